@@ -1,0 +1,161 @@
+//! What passes between the daemon and a keeper: the processes to run, and how they ended.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The files of a turn's folder that a keeper reads or writes.
+pub mod file {
+    pub const REQUEST: &str = "request.json";
+    pub const PROMPT: &str = "prompt.md";
+    pub const STARTED: &str = "started";
+    pub const LOG: &str = "output.log";
+    pub const EXIT: &str = "exit.json";
+}
+
+/// The variable that marks every process of a turn with the turn's id.
+pub const TURN_VARIABLE: &str = "SUPERLOOP_TURN";
+
+/// The part of `request.json` that a keeper reads.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Order {
+    pub version: u32,
+    pub id: String,
+    pub launch: Launch,
+}
+
+/// The processes of one turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Launch {
+    pub cwd: PathBuf,
+    /// The turn's desk, a folder below `cwd`.
+    pub desk: PathBuf,
+    /// Argument vectors, run in order with no shell. An agent turn has one.
+    pub commands: Vec<Vec<String>>,
+    /// Whether the commands after a failed one still run.
+    pub keep_going: bool,
+    /// Added to the keeper's own environment.
+    pub env: BTreeMap<String, String>,
+    /// Whether `prompt.md` is the standard input; otherwise there is none.
+    pub prompt_on_stdin: bool,
+    /// How an agent's output is read. Gates and set-up have none.
+    pub dialect: Option<Dialect>,
+    /// Awake time for all commands together.
+    pub timeout_seconds: Option<u64>,
+    /// Awake time without output.
+    pub silence_seconds: Option<u64>,
+}
+
+/// The language that an agent's output speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    Plain,
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+}
+
+/// `started`: the keeper that took the turn, named so that a reused pid cannot pass for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Started {
+    pub version: u32,
+    pub boot_id: String,
+    pub pid: u32,
+    /// The process's start time, in the kernel's own unit.
+    pub start_time: u64,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// `exit.json`: written once no process of the turn is left.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Exit {
+    pub version: u32,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub awake_ms: u64,
+    pub end: End,
+    /// One for each command that ran.
+    pub runs: Vec<Run>,
+    /// What an agent's output said.
+    pub reading: Option<Reading>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    /// The commands ran to their end, or the agent gave its result and was ended after a grace period.
+    Finished,
+    TimedOut,
+    /// No output for too long.
+    Silent,
+    /// Asked to stop.
+    Stopped,
+    /// The keeper, its machine or its node died.
+    Lost,
+    /// The turn could not be started, for this reason.
+    Unstartable(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    /// 128 plus the signal, for a command that was killed.
+    pub code: i32,
+    /// The last few kilobytes of its output.
+    pub tail: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    /// The final message.
+    pub message: String,
+    /// Why the call failed, in the CLI's own judgement.
+    pub failure: Option<Failure>,
+    pub usage: Usage,
+    pub utilisation: Option<Utilisation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The CLI's words, shortened.
+    pub message: String,
+    #[schemars(with = "Option<String>")]
+    pub resets_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    UsageLimit,
+    Login,
+    Credit,
+    /// Overload, or a rate limit with no stated end.
+    Overloaded,
+    Network,
+    Unknown,
+}
+
+/// What a call used. `None` is unknown, which is not zero.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Usage {
+    pub cost_usd: Option<f64>,
+    /// Cached tokens included.
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+/// How much of a subscription's window is used.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Utilisation {
+    /// From 0 to 100.
+    pub percent: f64,
+    #[schemars(with = "Option<String>")]
+    pub resets_at: Option<Timestamp>,
+}

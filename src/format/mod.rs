@@ -1,0 +1,19 @@
+//! Bytes to values, and back. No I/O and no clock.
+
+pub mod config;
+pub mod digest;
+pub mod json;
+pub mod launch;
+pub mod machine;
+pub mod merge;
+pub mod problem;
+pub mod schema;
+pub mod settings;
+pub mod spec;
+pub mod tasks;
+pub mod text;
+pub mod tree;
+pub mod verdict;
+
+/// The version of everything that the daemon stores.
+pub const VERSION: u32 = 1;

@@ -1,0 +1,61 @@
+//! Text as people save it, and text made safe to show.
+
+use std::path::Path;
+
+use super::problem::Problem;
+
+/// The most that a control file may hold.
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+
+/// The file's text, unchanged: a byte-order mark and CRLF line ends stay, so that offsets are the file's own.
+pub fn decode<'a>(path: &Path, bytes: &'a [u8]) -> Result<&'a str, Problem> {
+    const SAVE_AS_UTF8: &str = "save it as UTF-8";
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Problem::error(
+            path,
+            1,
+            "the file is larger than 4 MB",
+            "split it, or move the bulk elsewhere",
+        ));
+    }
+    let line_at = |offset: usize| 1 + bytes[..offset].iter().filter(|byte| **byte == b'\n').count();
+    if let Some(offset) = bytes.iter().position(|byte| *byte == 0) {
+        return Err(Problem::error(path, line_at(offset), "the file is UTF-16 or binary", SAVE_AS_UTF8));
+    }
+    str::from_utf8(bytes).map_err(|error| {
+        Problem::error(path, line_at(error.valid_up_to()), "the file is not UTF-8", SAVE_AS_UTF8)
+    })
+}
+
+/// Without white space or a byte-order mark at either end.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+/// Without the characters that would steer a terminal. Line ends and tabs stay.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
+}
+
+/// Printable, and on one line.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+/// At most `max` characters, with an ellipsis where the rest was.
+pub fn shorten(text: &str, max: usize) -> String {
+    match text.chars().nth(max) {
+        Some(_) => text.chars().take(max.saturating_sub(1)).chain(['…']).collect(),
+        None => text.to_owned(),
+    }
+}
+
+/// The last `max` bytes or fewer, from the start of a line where there is one.
+pub fn tail(text: &str, max: usize) -> &str {
+    if text.len() <= max {
+        return text;
+    }
+    let rest = &text[text.ceil_char_boundary(text.len() - max)..];
+    rest.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.trim().is_empty()).unwrap_or(rest)
+}

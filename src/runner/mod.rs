@@ -1,0 +1,1 @@
+//! The agent CLIs: command line in, outcome out.

@@ -1,0 +1,121 @@
+//! Git: worktrees, snapshots, commits and merges. Mechanism only; the engine decides what is allowed.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::format::tree::{Change, Head, Oid, Workspace};
+
+/// The seam between the engine and git. Every method may be repeated after a crash.
+///
+/// What only a person can mend (no commit, no identity, a branch checked out elsewhere) is an error that
+/// holds a [`Problem`](crate::format::problem::Problem).
+pub trait Git: Send + Sync {
+    /// Fails unless the repository has a commit and an identity to commit with.
+    fn check_ready(&self) -> Result<()>;
+
+    /// The local branch that work is based on and merged into, when settings name none.
+    fn main_branch(&self) -> Result<String>;
+
+    /// The commit that `name` stands for, if any.
+    fn resolve(&self, name: &str) -> Result<Option<Oid>>;
+
+    fn tree_of(&self, commit: &Oid) -> Result<Oid>;
+
+    fn is_ancestor(&self, ancestor: &Oid, commit: &Oid) -> Result<bool>;
+
+    /// Whether the checkout's HEAD holds `path`, which is relative to the checkout.
+    fn is_committed(&self, path: &Path) -> Result<bool>;
+
+    /// Whether the workspace stands, whole, at its path. Runs no process.
+    fn is_open(&self, workspace: &Workspace) -> bool;
+
+    /// Makes the worktree, on its branch if that exists and else at `start`, and copies in the ignored files
+    /// of the checkout that match `copy`. One that a crash left half made is made again.
+    fn open(&self, workspace: &Workspace, start: &Oid, copy: &[String]) -> Result<()>;
+
+    /// Removes the worktree and keeps its branch.
+    fn close(&self, workspace: &Workspace) -> Result<()>;
+
+    /// The workspace's files as a tree, and its HEAD. Ignored files and desks are left out, and in place so
+    /// is whatever changed under `.superloop`.
+    fn survey(&self, workspace: &Workspace) -> Result<Survey>;
+
+    /// With no rename detection. Runs no process if the trees are the same.
+    fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>>;
+
+    /// `onto`, with each of `paths` as it is in `source`, or absent if it is absent there.
+    fn overlay(&self, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid>;
+
+    /// Makes the files of a worktree, surveyed just before, those of `tree`. Ignored files stay.
+    fn restore(&self, workspace: &Workspace, tree: &Oid) -> Result<()>;
+
+    /// Puts a worktree's HEAD, its branch and its own index at `head`, and forgets any merge or rebase that
+    /// was under way. Files stay as they are.
+    fn reset_head(&self, workspace: &Workspace, head: &Head) -> Result<()>;
+
+    /// Points each `refs/superloop/<name>` at its tree or commit.
+    fn pin(&self, pins: &[(String, Oid)]) -> Result<()>;
+
+    /// Deletes the refs below `refs/superloop/<prefix>/`.
+    fn unpin(&self, prefix: &str) -> Result<()>;
+
+    /// Writes a commit and moves no ref. The same draft gives the same commit.
+    fn commit(&self, draft: &Draft<'_>) -> Result<Oid>;
+
+    /// Moves the workspace's HEAD from `from` to its descendant `to` by compare-and-swap, and brings the index
+    /// along for the paths that differ between them. Files stay as they are. Being at `to` is success.
+    fn advance(&self, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()>;
+
+    /// Merges two commits without touching any file.
+    fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged>;
+
+    /// Fast-forwards the local `branch` to `commit`, with the files of any checkout that has it.
+    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing>;
+
+    /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
+    fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
+
+    /// The text of `path` in `tree`, if it is a regular file there.
+    fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>>;
+
+    /// The difference between two trees, cut at `max_bytes`.
+    fn diff(&self, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Survey {
+    pub tree: Oid,
+    pub head: Head,
+}
+
+#[derive(Debug)]
+pub struct Draft<'a> {
+    pub tree: &'a Oid,
+    pub parents: &'a [Oid],
+    pub message: &'a str,
+    pub at: jiff::Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Merged {
+    /// Holds conflict markers in the files of `conflicts`.
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Landing {
+    /// The branch holds the commit, now or from before.
+    Landed,
+    /// The branch has moved on, so this would be no fast-forward.
+    Moved,
+    /// Uncommitted work or an unfinished git operation is in the way, as the text says.
+    Blocked(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DiffStyle {
+    Stat,
+    Patch,
+}
