@@ -1,0 +1,3 @@
+//! Drives the real binary.
+
+mod keeper;
