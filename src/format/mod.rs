@@ -1,9 +1,11 @@
 //! Bytes to values, and back. No I/O and no clock.
 
+pub mod cast;
 pub mod config;
 pub mod digest;
 pub mod json;
 pub mod launch;
+pub mod lint;
 pub mod machine;
 pub mod merge;
 pub mod problem;

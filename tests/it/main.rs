@@ -1,3 +1,4 @@
 //! Drives the real binary.
 
+mod clis;
 mod keeper;

@@ -1,0 +1,1 @@
+//! The pinned agent CLIs, and the scripted model that they talk to.
