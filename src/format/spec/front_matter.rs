@@ -1,0 +1,64 @@
+//! Telling a spec's settings from its prose.
+
+use std::path::Path;
+
+use crate::format::problem::Problem;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct FrontMatter {
+    pub yaml: String,
+    /// The line of the file on which `yaml` starts.
+    pub first_line: usize,
+}
+
+/// The front matter and the body. A `---` that no settings follow is only a rule.
+pub fn split<'a>(path: &Path, text: &'a str) -> Result<(Option<FrontMatter>, &'a str), Problem> {
+    let start = text.trim_start();
+    let line = 1 + text[..text.len() - start.len()].matches('\n').count();
+    let Some((_, rest)) = start.split_once('\n').filter(|(first, _)| first.trim_end() == "---") else {
+        return Ok((None, text));
+    };
+    let inside = rest.split_inclusive('\n').take_while(|line| !matches!(line.trim_end(), "---" | "..."));
+    let (yaml, closing) = rest.split_at(inside.map(str::len).sum());
+    let is_closed = !closing.is_empty();
+
+    let lines = || yaml.lines().map(str::trim).filter(|line| !line.is_empty());
+    let settings = || lines().filter(|line| !line.starts_with('#'));
+    let is_settings = match settings().next() {
+        // Settings that are all commented out, as opposed to a heading between two rules.
+        None => {
+            is_closed && (lines().next().is_none() || lines().any(|line| key(line).is_some_and(is_lower)))
+        }
+        Some(first) if first.starts_with('{') || key(first).is_some_and(is_lower) => true,
+        // "Goal: ..." may open prose, so every line has to agree.
+        Some(_) => {
+            is_closed && lines().all(|line| !line.starts_with('#')) && {
+                yaml.lines().all(|line| key(line).is_some() || line.starts_with([' ', '\t']))
+                    && key(yaml).is_some()
+            }
+        }
+    };
+    match (is_settings, is_closed) {
+        (false, _) => Ok((None, text)),
+        (true, false) => {
+            let hint = "put a line of `---` after the last setting";
+            Err(Problem::error(path, line, "the front matter is never closed", hint))
+        }
+        (true, true) => {
+            let body = closing.split_once('\n').map_or("", |(_, body)| body);
+            Ok((Some(FrontMatter { yaml: yaml.to_owned(), first_line: line + 1 }), body))
+        }
+    }
+}
+
+/// The key that a line sets. `=` counts, so that the slip is reported rather than read as prose.
+fn key(line: &str) -> Option<&str> {
+    let (key, value) = line.split_once([':', '='])?;
+    let key = key.trim_matches([' ', '#', '"', '\'']);
+    let is_word = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.$".contains(c));
+    (is_word && !value.starts_with("//")).then_some(key)
+}
+
+fn is_lower(key: &str) -> bool {
+    !key.starts_with(char::is_uppercase)
+}
