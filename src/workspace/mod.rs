@@ -1,9 +1,27 @@
 //! Git: worktrees, snapshots, commits and merges. Mechanism only; the engine decides what is allowed.
 
+mod call;
+mod checkouts;
+mod commits;
+mod copy;
+mod disk;
+mod handover;
+mod names;
+mod no_repository;
+mod objects;
+mod refs;
+mod repository;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod worktree;
+
 use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::no_repository::NoRepository;
+pub use self::repository::Repository;
 use crate::format::tree::{Change, Head, Oid, Workspace};
 
 /// The seam between the engine and git. Every method may be repeated after a crash.
@@ -38,7 +56,7 @@ pub trait Git: Send + Sync {
     fn close(&self, workspace: &Workspace) -> Result<()>;
 
     /// The workspace's files as a tree, and its HEAD. Ignored files and desks are left out, and in place so
-    /// is whatever changed under `.superloop`.
+    /// is whatever changed under `.superloop`. A HEAD that names no commit has an empty one.
     fn survey(&self, workspace: &Workspace) -> Result<Survey>;
 
     /// With no rename detection. Runs no process if the trees are the same.
@@ -47,7 +65,8 @@ pub trait Git: Send + Sync {
     /// `onto`, with each of `paths` as it is in `source`, or absent if it is absent there.
     fn overlay(&self, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid>;
 
-    /// Makes the files of a worktree, surveyed just before, those of `tree`. Ignored files stay.
+    /// Makes the files of a worktree, surveyed just before, those of `tree`. Ignored files stay. Files
+    /// that only an undone `.gitignore` hid are saved under `refs/superloop/<folder>/hidden/`, then removed.
     fn restore(&self, workspace: &Workspace, tree: &Oid) -> Result<()>;
 
     /// Puts a worktree's HEAD, its branch and its own index at `head`, and forgets any merge or rebase that
@@ -59,6 +78,9 @@ pub trait Git: Send + Sync {
 
     /// Deletes the refs below `refs/superloop/<prefix>/`.
     fn unpin(&self, prefix: &str) -> Result<()>;
+
+    /// Deletes a local branch, if it exists. Refuses one that is checked out.
+    fn remove_branch(&self, branch: &str) -> Result<()>;
 
     /// Writes a commit and moves no ref. The same draft gives the same commit.
     fn commit(&self, draft: &Draft<'_>) -> Result<Oid>;
@@ -75,6 +97,9 @@ pub trait Git: Send + Sync {
 
     /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
     fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
+
+    /// The path of every file in `tree`.
+    fn files(&self, tree: &Oid) -> Result<Vec<String>>;
 
     /// The text of `path` in `tree`, if it is a regular file there.
     fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>>;
@@ -118,4 +143,106 @@ pub enum Landing {
 pub enum DiffStyle {
     Stat,
     Patch,
+}
+
+impl Git for Repository {
+    fn check_ready(&self) -> Result<()> {
+        commits::check_ready(self)
+    }
+
+    fn main_branch(&self) -> Result<String> {
+        refs::main_branch(self)
+    }
+
+    fn resolve(&self, name: &str) -> Result<Option<Oid>> {
+        refs::resolve(self, name)
+    }
+
+    fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        objects::tree_of(self, commit)
+    }
+
+    fn is_ancestor(&self, ancestor: &Oid, commit: &Oid) -> Result<bool> {
+        commits::is_ancestor(self, ancestor, commit)
+    }
+
+    fn is_committed(&self, path: &Path) -> Result<bool> {
+        objects::is_committed(self, path)
+    }
+
+    fn is_open(&self, workspace: &Workspace) -> bool {
+        worktree::is_open(self, workspace)
+    }
+
+    fn open(&self, workspace: &Workspace, start: &Oid, copy: &[String]) -> Result<()> {
+        worktree::open(self, workspace, start, copy)
+    }
+
+    fn close(&self, workspace: &Workspace) -> Result<()> {
+        worktree::close(self, workspace)
+    }
+
+    fn survey(&self, workspace: &Workspace) -> Result<Survey> {
+        snapshot::survey(self, workspace)
+    }
+
+    fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        objects::changes(self, from, to)
+    }
+
+    fn overlay(&self, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
+        objects::overlay(self, onto, source, paths)
+    }
+
+    fn restore(&self, workspace: &Workspace, tree: &Oid) -> Result<()> {
+        snapshot::restore(self, workspace, tree)
+    }
+
+    fn reset_head(&self, workspace: &Workspace, head: &Head) -> Result<()> {
+        worktree::reset_head(self, workspace, head)
+    }
+
+    fn pin(&self, pins: &[(String, Oid)]) -> Result<()> {
+        refs::pin(self, pins)
+    }
+
+    fn unpin(&self, prefix: &str) -> Result<()> {
+        refs::unpin(self, prefix)
+    }
+
+    fn remove_branch(&self, branch: &str) -> Result<()> {
+        refs::remove_branch(self, branch)
+    }
+
+    fn commit(&self, draft: &Draft<'_>) -> Result<Oid> {
+        commits::commit(self, draft)
+    }
+
+    fn advance(&self, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()> {
+        commits::advance(self, workspace, from, to)
+    }
+
+    fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        commits::merge(self, ours, theirs)
+    }
+
+    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing> {
+        handover::land(self, branch, commit)
+    }
+
+    fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
+        handover::propose(self, branch, base, title, body)
+    }
+
+    fn files(&self, tree: &Oid) -> Result<Vec<String>> {
+        objects::files(self, tree)
+    }
+
+    fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        objects::read(self, tree, path)
+    }
+
+    fn diff(&self, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {
+        objects::diff(self, from, to, style, max_bytes)
+    }
 }

@@ -1,0 +1,300 @@
+//! One run of git, with everything turned off that could prompt, linger or run someone else's command.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+use super::disk;
+use crate::format::text;
+use crate::format::tree::Oid;
+
+const SETTINGS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.fsync=loose-object,reference",
+    "core.fsyncMethod=batch",
+    "color.ui=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "commit.gpgSign=false",
+    "push.gpgSign=false",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+    "i18n.commitEncoding=UTF-8",
+];
+
+const VARIABLES: &[(&str, &str)] = &[
+    ("LC_ALL", "C"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("GIT_EDITOR", ":"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GH_PROMPT_DISABLED", "1"),
+];
+
+/// What a daemon started from a hook or an alias inherits, and would point git elsewhere.
+const REMOVED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_ATTR_SOURCE",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_DIFF_OPTS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
+
+/// Variables that a repository's calls get on top of the process's own.
+pub type Environment = Vec<(OsString, OsString)>;
+
+/// An exclusive lock that outlives the daemon for as long as a child of its does.
+///
+/// The locked file is the child's standard input. So exactly that child inherits the lock, and it reads its
+/// whole input even if the daemon dies meanwhile.
+pub struct Lock(File);
+
+impl Lock {
+    pub fn wait_for(path: &Path) -> Result<Self> {
+        disk::make_parent(path)?;
+        let file = fs_err::File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        file.lock()?;
+        Ok(Self(file.into_parts().0))
+    }
+}
+
+pub struct Call<'a> {
+    command: Command,
+    name: String,
+    lock: Option<&'a Lock>,
+    input: &'a [u8],
+    max_output: u64,
+    timeout: Option<Duration>,
+    work_tree: Option<&'a Path>,
+}
+
+/// How a call ended.
+pub struct Ended {
+    name: String,
+    /// None after a signal.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl<'a> Call<'a> {
+    pub fn program(program: &str, folder: &Path, environment: &Environment) -> Self {
+        let mut command = Command::new(program);
+        command.current_dir(folder).process_group(0).envs(environment.iter().cloned());
+        command.envs(VARIABLES.iter().copied());
+        for name in REMOVED {
+            command.env_remove(name);
+        }
+        let name = program.to_owned();
+        Self { command, name, lock: None, input: &[], max_output: u64::MAX, timeout: None, work_tree: None }
+    }
+
+    pub fn git(folder: &Path, environment: &Environment) -> Self {
+        Self::program("git", folder, environment).arg("--no-pager").settings(SETTINGS)
+    }
+
+    /// Comes before the subcommand.
+    pub fn settings(self, settings: &[&str]) -> Self {
+        settings.iter().fold(self, |call, setting| call.arg("-c").arg(setting))
+    }
+
+    /// The subcommand and its first arguments.
+    pub fn subcommand(mut self, words: &[&str]) -> Self {
+        self.name = format!("{} {}", self.name, words.first().unwrap_or(&""));
+        self.args(words)
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn holding(self, lock: &'a Lock) -> Self {
+        Self { lock: Some(lock), ..self }
+    }
+
+    pub fn input(self, input: &'a [u8]) -> Self {
+        Self { input, ..self }
+    }
+
+    /// Stops reading, and so stops the program, after this many bytes.
+    pub fn max_output(self, max_output: u64) -> Self {
+        Self { max_output, ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Frees git should it hang on a FIFO that stands in for a `.gitignore` or the like in `work_tree`.
+    pub fn minding_fifos(self, work_tree: &'a Path) -> Self {
+        Self { work_tree: Some(work_tree), ..self }
+    }
+
+    /// Fails only if the program could not run to its end.
+    pub fn attempt(mut self) -> Result<Ended> {
+        let mut errors = scratch_file()?;
+        let stdin = self.stdin()?;
+        let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn();
+        let mut child = spawned.map_err(|error| self.explain(error))?;
+        let (pid, pipe) = (Pid::from_child(&child), child.stdout.take().context("no pipe to read")?);
+        let mut stdout = Vec::new();
+        let (timeout, work_tree) = (self.timeout, self.work_tree);
+        let (read, timed_out) = thread::scope(|scope| {
+            let (running, ended) = mpsc::channel::<()>();
+            let watcher = (timeout.is_some() || work_tree.is_some())
+                .then(|| scope.spawn(move || watch(pid, timeout, work_tree, &ended)));
+            let read = pipe.take(self.max_output).read_to_end(&mut stdout);
+            // The child is not reaped while the watcher lives, so its id cannot pass to a stranger.
+            let exited = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            let _ = rustix::io::retry_on_intr(exited);
+            drop(running);
+            (read, watcher.is_some_and(|watcher| watcher.join().unwrap_or(false)))
+        });
+        let code = child.wait()?.code();
+        read?;
+        if let (true, Some(timeout)) = (timed_out, timeout) {
+            bail!("`{}` gave no answer in {} seconds", self.name, timeout.as_secs());
+        }
+        let mut stderr = Vec::new();
+        errors.rewind()?;
+        errors.read_to_end(&mut stderr)?;
+        let stderr = text::printable(text::tail(&String::from_utf8_lossy(&stderr), 2000)).trim().to_owned();
+        Ok(Ended { name: self.name, code, stdout, stderr })
+    }
+
+    pub fn run(self) -> Result<Vec<u8>> {
+        self.attempt()?.success()
+    }
+
+    pub fn line(self) -> Result<String> {
+        self.run().map(|stdout| line(&stdout))
+    }
+
+    pub fn oid(self) -> Result<Oid> {
+        self.line().map(Oid)
+    }
+
+    /// For the commands that say "no" by exiting with 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        let ended = self.attempt()?;
+        if ended.code == Some(1) { Ok(None) } else { Ok(Some(line(&ended.success()?))) }
+    }
+
+    fn stdin(&self) -> io::Result<Stdio> {
+        let mut file = match self.lock {
+            Some(Lock(file)) => file.try_clone()?,
+            None if self.input.is_empty() => return Ok(Stdio::null()),
+            None => scratch_file()?,
+        };
+        // Not cut to nothing first: some file systems answer that with a flush.
+        file.write_all_at(self.input, 0)?;
+        file.set_len(self.input.len() as u64)?;
+        file.rewind()?;
+        Ok(file.into())
+    }
+
+    fn explain(&self, error: io::Error) -> anyhow::Error {
+        let program = self.command.get_program().display();
+        match self.command.get_current_dir() {
+            Some(folder) if !folder.is_dir() => anyhow!("there is no folder {}", folder.display()),
+            _ if error.kind() == io::ErrorKind::NotFound => {
+                anyhow!("{program} is not on PATH: install it, or add its folder to PATH")
+            }
+            _ => anyhow!("cannot run {program}: {error}"),
+        }
+    }
+}
+
+impl Ended {
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    pub fn failure(&self) -> anyhow::Error {
+        anyhow!(
+            "`{}` failed: {}",
+            self.name,
+            if self.stderr.is_empty() { "no reason given" } else { &self.stderr }
+        )
+    }
+
+    pub fn success(self) -> Result<Vec<u8>> {
+        if self.succeeded() { Ok(self.stdout) } else { Err(self.failure()) }
+    }
+}
+
+fn line(stdout: &[u8]) -> String {
+    String::from_utf8_lossy(stdout).trim().to_owned()
+}
+
+/// Stays with a call until it has `ended`. True if it had to be killed.
+fn watch(group: Pid, timeout: Option<Duration>, work_tree: Option<&Path>, ended: &Receiver<()>) -> bool {
+    const SUSPICIOUSLY_SLOW: Duration = Duration::from_secs(2);
+    let (started, mut pause, mut fifos) = (Instant::now(), SUSPICIOUSLY_SLOW, None);
+    while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+            return kill_process_group(group, Signal::KILL).is_ok();
+        }
+        let still_running = || ended.try_recv() == Err(mpsc::TryRecvError::Empty);
+        let fifos = fifos.get_or_insert_with(|| {
+            work_tree.map(|folder| disk::fifos_git_reads(folder, still_running)).unwrap_or_default()
+        });
+        for fifo in fifos {
+            disk::release_readers(fifo);
+        }
+        pause = Duration::from_millis(50);
+    }
+    false
+}
+
+/// A file with no name. Unlike a pipe it needs no reader, so neither a dead daemon nor a lingering
+/// grandchild is a trouble.
+fn scratch_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = rustix::fs::memfd_create("git", rustix::fs::MemfdFlags::CLOEXEC) {
+        return Ok(file.into());
+    }
+    tempfile::tempfile()
+}

@@ -1,0 +1,134 @@
+//! Reading, comparing and combining trees. Nothing here touches a work tree or a ref.
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::call::Call;
+use super::repository::Repository;
+use super::{DiffStyle, disk, names, refs};
+use crate::format::tree::{Change, ChangeKind, Oid};
+
+/// One path that differs between two trees, as the second has it.
+pub struct Difference {
+    pub path: Vec<u8>,
+    pub kind: ChangeKind,
+    /// `<mode> <id>`, in zeros where the path is gone.
+    object: String,
+}
+
+pub fn differences(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Difference>> {
+    if from == to {
+        return Ok(Vec::new());
+    }
+    let output = diff_tree(repo, &["-z", "--raw", "--no-abbrev", "--no-renames"], from, to).run()?;
+    let mut fields = names::fields(&output);
+    let mut differences = Vec::new();
+    while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
+        let header = String::from_utf8_lossy(header);
+        let [_, mode, _, oid, status] = *header
+            .split(' ')
+            .collect::<Vec<_>>()
+            .first_chunk()
+            .context("cannot read git's list of changes")?;
+        let kind = match status {
+            "A" => ChangeKind::Added,
+            "D" => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        differences.push(Difference { path: path.to_owned(), kind, object: format!("{mode} {oid}") });
+    }
+    Ok(differences)
+}
+
+/// The arguments that take [`index_info`] as input.
+pub const SET_ENTRIES: &[&str] = &["update-index", "-z", "--index-info"];
+
+/// What makes an index follow these differences.
+pub fn index_info(differences: &[Difference]) -> Vec<u8> {
+    differences
+        .iter()
+        .flat_map(|entry| [entry.object.as_bytes(), b"\t", &entry.path, b"\0"].concat())
+        .collect()
+}
+
+pub fn tree_of(repo: &Repository, commit: &Oid) -> Result<Oid> {
+    repo.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid()
+}
+
+pub fn is_committed(repo: &Repository, path: &Path) -> Result<bool> {
+    let head = refs::head(repo, &repo.git_dir)?.commit;
+    Ok(head != Oid::default() && look_up(repo, &head, path)?.is_some())
+}
+
+pub fn changes(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+    let differences = differences(repo, from, to)?.into_iter();
+    Ok(differences
+        .map(|Difference { path, kind, .. }| Change { path: names::to_text(&path), kind })
+        .collect())
+}
+
+pub fn overlay(repo: &Repository, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
+    if paths.is_empty() {
+        return Ok(onto.clone());
+    }
+    let paths: HashSet<&String> = paths.iter().collect();
+    let mut wanted = differences(repo, onto, source)?;
+    wanted.retain(|difference| paths.contains(&names::to_text(&difference.path)));
+    let lock = repo.lock("overlay")?;
+    let index = repo.private_dir().join("overlay");
+    disk::remove(&index.with_added_extension("lock"))?;
+    disk::remove(&index)?;
+    let git = |words: &[&str]| {
+        let call = repo.git_in(&repo.git_dir, repo.root());
+        let call = call.settings(&["core.splitIndex=false", "core.sparseCheckout=false"]);
+        call.subcommand(words).env("GIT_INDEX_FILE", &index).holding(&lock)
+    };
+    git(&["read-tree", &onto.0]).run()?;
+    git(SET_ENTRIES).input(&index_info(&wanted)).run()?;
+    git(&["write-tree"]).oid()
+}
+
+pub fn files(repo: &Repository, tree: &Oid) -> Result<Vec<String>> {
+    let output = repo.git(&["ls-tree", "-r", "-z", "--name-only", &tree.0]).run()?;
+    Ok(names::fields(&output).map(names::to_text).collect())
+}
+
+pub fn read(repo: &Repository, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+    let entry = look_up(repo, tree, disk::path_of(&names::to_bytes(path)))?.unwrap_or_default();
+    match entry.split_once(" blob ") {
+        Some((mode, oid)) if mode.starts_with("100") => repo.git(&["cat-file", "blob", oid]).run().map(Some),
+        _ => Ok(None),
+    }
+}
+
+pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {
+    let style = match style {
+        DiffStyle::Stat => "--stat=120",
+        DiffStyle::Patch => "--patch",
+    };
+    // A few bytes more, so that the character at the cut arrives whole.
+    let limit = max_bytes.saturating_add(4);
+    let ended = diff_tree(repo, &[style, "--find-renames"], from, to).max_output(limit as u64).attempt()?;
+    let output = if ended.stdout.len() == limit { ended.stdout } else { ended.success()? };
+    let mut text = String::from_utf8_lossy(&output).into_owned();
+    text.truncate(text.floor_char_boundary(max_bytes));
+    Ok(text)
+}
+
+fn diff_tree<'a>(repo: &Repository, options: &[&str], from: &Oid, to: &Oid) -> Call<'a> {
+    let call = repo.git(&["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"]);
+    call.args(options).args([&from.0, &to.0, "--"])
+}
+
+/// `<mode> <type> <id>` of what `tree` has at `path`.
+fn look_up(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<String>> {
+    let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+    let is_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+    if !is_inside || path.as_os_str().is_empty() || disk::bytes_of(&path).contains(&0) {
+        return Ok(None);
+    }
+    let line = repo.git(&["ls-tree", "-z", &tree.0, "--"]).arg(path).line()?;
+    Ok(line.split_once('\t').map(|(entry, _)| entry.to_owned()))
+}

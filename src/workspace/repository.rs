@@ -1,0 +1,207 @@
+//! Finding a repository, and the places that the daemon keeps in and beside it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::call::{Call, Ended, Environment, Lock};
+use super::disk;
+use crate::format::digest::Digest;
+use crate::format::problem::Problem;
+use crate::format::tree::Workspace;
+
+/// The file beside a checkout's loop worktrees that names the checkout.
+const OWNER: &str = ".checkout";
+
+/// How the daemon's entries in git's list of worktrees begin.
+pub(super) const ENTRY_PREFIX: &str = "superloop-";
+
+/// A person's checkout, worked on through the git command.
+#[derive(Debug, Clone)]
+pub struct Repository {
+    root: PathBuf,
+    pub(super) git_dir: PathBuf,
+    /// What all worktrees share. It differs from `git_dir` in a linked worktree.
+    pub(super) common_dir: PathBuf,
+    pub(super) environment: Environment,
+    pub(super) ready: OnceLock<()>,
+}
+
+impl Repository {
+    /// The checkout that holds `from`, or that owns the loop worktree that holds it.
+    pub fn discover(from: &Path) -> Result<Self> {
+        Self::discover_with(from, Environment::new())
+    }
+
+    pub(super) fn discover_with(from: &Path, environment: Environment) -> Result<Self> {
+        let from =
+            from.canonicalize().with_context(|| format!("cannot open the folder {}", from.display()))?;
+        let from = owner_of(&from).unwrap_or(from);
+        let ended = Call::git(&from, &environment).subcommand(&["rev-parse", "--show-toplevel"]).attempt()?;
+        let Some(root) = ended.stdout.strip_suffix(b"\n").filter(|_| ended.succeeded()) else {
+            return Err(not_a_checkout(&from, &ended));
+        };
+        let root = disk::path_of(root).to_owned();
+        let dot_git = root.join(".git");
+        let git_dir = fs_err::canonicalize(disk::read_pointer(&dot_git, "gitdir: ").unwrap_or(dot_git))?;
+        let common_dir = disk::read_pointer(&git_dir.join("commondir"), "");
+        let common_dir = fs_err::canonicalize(common_dir.as_ref().unwrap_or(&git_dir))?;
+        Ok(Self { root, git_dir, common_dir, environment, ready: OnceLock::new() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// For locks and kept indexes, out of the reach of `git clean`. It may not exist yet.
+    pub fn private_dir(&self) -> PathBuf {
+        self.git_dir.join("superloop")
+    }
+
+    /// The folder, outside the checkout, that holds each loop's worktree under the loop's id.
+    pub fn worktrees_dir(&self) -> PathBuf {
+        let folder = |name| self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let home = || folder("HOME").or_else(std::env::home_dir).unwrap_or_else(std::env::temp_dir);
+        let state = folder("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state"));
+        state.join("superloop").join(label(&self.root))
+    }
+
+    /// What a git command that only reads prints in the checkout.
+    pub fn output(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.git(args).run()?).into_owned())
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.environment.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
+        own.or_else(|| std::env::var_os(name))
+    }
+
+    pub(super) fn git<'a>(&self, words: &[&str]) -> Call<'a> {
+        self.git_in(&self.git_dir, &self.root).subcommand(words)
+    }
+
+    /// Git is told both places, so that it never looks for a `.git`.
+    pub(super) fn git_in<'a>(&self, git_dir: &Path, work_tree: &Path) -> Call<'a> {
+        Call::git(work_tree, &self.environment)
+            .arg("--git-dir")
+            .arg(git_dir)
+            .arg("--work-tree")
+            .arg(work_tree)
+    }
+
+    pub(super) fn lock(&self, name: &str) -> Result<Lock> {
+        Lock::wait_for(&self.private_dir().join("locks").join(name))
+    }
+
+    /// Lets [`Self::discover`] find the way back from a worktree.
+    pub(super) fn claim(&self, worktree: &Path) -> Result<()> {
+        if let Some(folder) = worktree.parent().filter(|folder| folder.ends_with(label(&self.root))) {
+            disk::write_pointer(&folder.join(OWNER), "", &self.root)?;
+        }
+        Ok(())
+    }
+
+    /// The daemon's own files about a workspace.
+    pub(super) fn records(&self, workspace: &Workspace) -> PathBuf {
+        self.private_dir().join("workspaces").join(label(&workspace.path))
+    }
+
+    /// Where git keeps the workspace's HEAD and index. An agent can write to its worktree's, so no call
+    /// that reads files has that one as its git directory.
+    pub(super) fn entry(&self, workspace: &Workspace) -> PathBuf {
+        if !workspace.is_own() {
+            return self.git_dir.clone();
+        }
+        self.common_dir.join("worktrees").join(format!("{ENTRY_PREFIX}{}", label(&workspace.path)))
+    }
+
+    /// Waits until no git of this or an earlier daemon is at work in the workspace.
+    pub(super) fn hold<'a>(&'a self, workspace: &'a Workspace) -> Result<Held<'a>> {
+        let lock = self.lock(&label(&workspace.path))?;
+        let held = Held { repo: self, workspace, records: self.records(workspace), lock };
+        fs_err::create_dir_all(&held.records)?;
+        disk::remove(&held.index().with_added_extension("lock"))?;
+        Ok(held)
+    }
+}
+
+/// A workspace whose lock is held.
+pub(super) struct Held<'a> {
+    pub repo: &'a Repository,
+    pub workspace: &'a Workspace,
+    pub records: PathBuf,
+    pub lock: Lock,
+}
+
+impl Held<'_> {
+    /// The index that the daemon keeps for the workspace.
+    pub fn index(&self) -> PathBuf {
+        self.records.join("index")
+    }
+
+    /// A call on the workspace's files and the kept index.
+    pub fn git(&self, words: &[&str]) -> Call<'_> {
+        // Only git ever reads the kept index, so it can do without the checksum that other tools insist on.
+        self.on_index(&self.index()).settings(&["index.skipHash=true"]).subcommand(words)
+    }
+
+    /// Git on the workspace's files and `index`, with no shortcut that could miss an edit.
+    pub fn on_index(&self, index: &Path) -> Call<'_> {
+        const EXACT: &[&str] = &[
+            "core.ignoreStat=false",
+            "core.trustctime=true",
+            "core.checkStat=default",
+            "core.untrackedCache=false",
+            "core.splitIndex=false",
+            "core.sparseCheckout=false",
+            "index.sparse=false",
+        ];
+        let work_tree = &self.workspace.path;
+        let call = self.repo.git_in(&self.repo.git_dir, work_tree).settings(EXACT);
+        call.env("GIT_INDEX_FILE", index).holding(&self.lock).minding_fifos(work_tree)
+    }
+}
+
+/// An error that only a person can mend.
+pub(super) fn problem(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Problem::error(".git", 1, message, hint).into()
+}
+
+/// A name for `path` that is readable, unique, and fit for a file or a ref.
+fn label(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name: String =
+        name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    let whole: PathBuf = path.components().collect();
+    format!("{name}-{:.12}", Digest::of(disk::bytes_of(&whole)).as_str())
+}
+
+/// The checkout that owns the loop worktree around `from`, unless another repository is nearer.
+fn owner_of(from: &Path) -> Option<PathBuf> {
+    for folder in from.ancestors() {
+        let parent = folder.parent()?;
+        let owner = disk::read_pointer(&parent.join(OWNER), "").filter(|root| parent.ends_with(label(root)));
+        if owner.is_some() || disk::exists(&folder.join(".git")) {
+            return owner;
+        }
+    }
+    None
+}
+
+fn not_a_checkout(folder: &Path, ended: &Ended) -> anyhow::Error {
+    let folder = folder.display();
+    if ended.stderr.contains("dubious ownership") || ended.stderr.contains("unsafe repository") {
+        let cure = ended.stderr.lines().last().unwrap_or_default().trim();
+        anyhow!(
+            "the repository at {folder} belongs to another user: run as that user, or trust it with `{cure}`"
+        )
+    } else if ended.stderr.contains("not a git repository") {
+        anyhow!("{folder} is not in a git repository: run `git init` there, or name one with --repo")
+    } else if ended.stderr.contains("work tree") || ended.stderr.contains("bare repository") {
+        anyhow!("{folder} is a bare repository or a git directory, with no files to work on: use a checkout")
+    } else {
+        ended.failure()
+    }
+}

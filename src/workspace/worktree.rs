@@ -1,0 +1,215 @@
+//! Making, mending and removing a loop's worktree.
+//!
+//! Its entry in the git directory is written here, in git's documented layout, and not by `git worktree add`.
+//! So the entry's name is known in advance, and the steps that make it also mend it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::repository::{Held, Repository, problem};
+use super::{checkouts, copy, disk, refs};
+use crate::format::tree::{Head, Oid, Workspace};
+
+/// Among a workspace's records while its folder is being made or removed, and so holds nobody's work.
+const UNFINISHED: &str = "unfinished";
+
+/// What a git command that was cut short leaves in an entry, beside [`checkouts::OPERATIONS`].
+const LEFTOVERS: &[&str] = &[
+    "HEAD.lock",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "SQUASH_MSG",
+    "AUTO_MERGE",
+    "REBASE_HEAD",
+    "BISECT_LOG",
+    "config.worktree",
+];
+
+pub fn is_open(repo: &Repository, workspace: &Workspace) -> bool {
+    !workspace.is_own()
+        || (disk::is_folder(&workspace.path)
+            && disk::is_folder(&repo.entry(workspace))
+            && !disk::exists(&repo.records(workspace).join(UNFINISHED)))
+}
+
+pub fn open(repo: &Repository, workspace: &Workspace, start: &Oid, copy: &[String]) -> Result<()> {
+    if !workspace.is_own() {
+        return Ok(());
+    }
+    let held = repo.hold(workspace)?;
+    if is_open(repo, workspace) {
+        return relink(&held);
+    }
+    let entry = repo.entry(workspace);
+    let commit = match workspace.branch() {
+        Some(branch) => {
+            ensure_usable(repo, branch, &entry)?;
+            refs::branch(repo, branch)?
+        }
+        None => None,
+    };
+    let head =
+        Head { commit: commit.unwrap_or_else(|| start.clone()), branch: workspace.branch().map(Into::into) };
+    clear(&held)?;
+    fs_err::create_dir_all(&workspace.path)?;
+    repo.claim(&workspace.path)?;
+    make_entry(&held, &head)?;
+    point_head(&held, &head)?;
+    held.git(&["read-tree", "--reset", "-u", &head.commit.0]).run()?;
+    rebuild_index(&held, &head.commit)?;
+    copy::copy_in(&held, copy)?;
+    Ok(disk::remove(&held.records.join(UNFINISHED))?)
+}
+
+pub fn close(repo: &Repository, workspace: &Workspace) -> Result<()> {
+    if workspace.is_own() {
+        let held = repo.hold(workspace)?;
+        clear(&held)?;
+        disk::remove(&held.records)?;
+    }
+    Ok(())
+}
+
+pub fn reset_head(repo: &Repository, workspace: &Workspace, head: &Head) -> Result<()> {
+    let held = hold_own(repo, workspace)?;
+    let entry = repo.entry(workspace);
+    if let Some(branch) = &head.branch {
+        ensure_usable(repo, branch, &entry)?;
+    }
+    relink(&held)?;
+    for name in checkouts::OPERATIONS.iter().map(|(file, _)| file).chain(LEFTOVERS) {
+        disk::remove(&entry.join(name))?;
+    }
+    point_head(&held, head)?;
+    rebuild_index(&held, &head.commit)
+}
+
+/// For what must never be done to the person's checkout.
+pub fn hold_own<'a>(repo: &'a Repository, workspace: &'a Workspace) -> Result<Held<'a>> {
+    ensure!(workspace.is_own(), "nothing is ever undone in the checkout itself");
+    hold_standing(repo, workspace)
+}
+
+pub fn hold_standing<'a>(repo: &'a Repository, workspace: &'a Workspace) -> Result<Held<'a>> {
+    let held = repo.hold(workspace)?;
+    let stands = disk::is_folder(&workspace.path) && !disk::exists(&held.records.join(UNFINISHED));
+    ensure!(stands || !workspace.is_own(), "the worktree {} is gone", workspace.path.display());
+    Ok(held)
+}
+
+/// Mends the files by which the worktree and its entry find each other.
+pub fn relink(held: &Held<'_>) -> Result<()> {
+    let entry = held.repo.entry(held.workspace);
+    if !disk::is_folder(&entry) {
+        disk::remove(&entry)?;
+        let branch = held.workspace.branch().map(Into::into);
+        return make_entry(held, &Head { commit: Oid::default(), branch });
+    }
+    link(held, &entry)
+}
+
+/// Gives the agent's git a fresh index at `commit`, with what the kept index knows about unchanged files.
+pub fn rebuild_index(held: &Held<'_>, commit: &Oid) -> Result<()> {
+    let index = held.repo.entry(held.workspace).join("index");
+    disk::remove(&index.with_added_extension("lock"))?;
+    if disk::is_folder(&index) {
+        disk::remove(&index)?;
+    }
+    let rebuild = || {
+        let call = held.on_index(&held.index()).subcommand(&["read-tree", "--reset", "-i", &commit.0]);
+        let mut output = std::ffi::OsString::from("--index-output=");
+        output.push(&index);
+        call.arg(output).run().map(drop)
+    };
+    rebuild().or_else(|_| {
+        disk::remove(&held.index())?;
+        rebuild()
+    })
+}
+
+fn ensure_usable(repo: &Repository, branch: &str, entry: &Path) -> Result<()> {
+    if !refs::is_valid(branch) {
+        return Err(problem(format!("git allows no branch named {branch}"), "rename the spec"));
+    }
+    for above in branch.match_indices('/').filter_map(|(end, _)| branch.get(..end)) {
+        if refs::branch(repo, above)?.is_some() {
+            let message = format!("the branch {above} is in the way of {branch}: git cannot have both");
+            return Err(problem(message, format!("rename it: `git branch -m {above} {above}-old`")));
+        }
+    }
+    checkouts::ensure_free(repo, branch, Some(entry))
+}
+
+/// Leaves nothing of the worktree but the mark that it is unfinished.
+fn clear(held: &Held<'_>) -> Result<()> {
+    let (folder, entry) = (&held.workspace.path, held.repo.entry(held.workspace));
+    let mark = held.records.join(UNFINISHED);
+    ensure!(!held.repo.root().starts_with(folder), "{} holds the checkout itself", folder.display());
+    if !disk::exists(&mark) && !disk::exists(&entry) && disk::entries(folder).next().is_some() {
+        set_aside(folder)?;
+    }
+    disk::ensure(&mark, b"")?;
+    disk::remove(folder)?;
+    disk::remove(&entry)?;
+    for (record, _) in disk::entries(&held.records).filter(|(record, _)| *record != mark) {
+        disk::remove(&record)?;
+    }
+    Ok(())
+}
+
+/// For a folder that git no longer knows, as after a fresh clone. It may hold the only copy of some work.
+fn set_aside(folder: &Path) -> Result<()> {
+    let mut names = (1..).map(|number| folder.with_added_extension(format!("saved-{number}")));
+    let aside: PathBuf = names.find(|name| !disk::exists(name)).unwrap_or_default();
+    fs_err::rename(folder, &aside)?;
+    tracing::warn!("{} was no worktree of this repository, and is now {}", folder.display(), aside.display());
+    Ok(())
+}
+
+/// The entry appears by rename, so that the person's git never meets half of one.
+fn make_entry(held: &Held<'_>, head: &Head) -> Result<()> {
+    let (draft, entry) = (held.records.join("entry"), held.repo.entry(held.workspace));
+    disk::remove(&draft)?;
+    if refs::are_files(held.repo) {
+        disk::ensure(&draft.join("HEAD"), head_file(head).as_bytes())?;
+    } else {
+        disk::ensure(&draft.join("HEAD"), b"ref: refs/heads/.invalid\n")?;
+        fs_err::create_dir(draft.join("reftable"))?;
+    }
+    link(held, &draft)?;
+    disk::make_parent(&entry)?;
+    Ok(fs_err::rename(draft, entry)?)
+}
+
+fn link(held: &Held<'_>, entry_files: &Path) -> Result<()> {
+    let dot_git = fs_err::canonicalize(&held.workspace.path)?.join(".git");
+    disk::ensure(&entry_files.join("commondir"), b"../..\n")?;
+    disk::write_pointer(&entry_files.join("gitdir"), "", &dot_git)?;
+    Ok(disk::write_pointer(&dot_git, "gitdir: ", &held.repo.entry(held.workspace))?)
+}
+
+fn point_head(held: &Held<'_>, head: &Head) -> Result<()> {
+    let (repo, entry) = (held.repo, held.repo.entry(held.workspace));
+    let head_name = refs::head_name(repo, &entry);
+    let branch = head.branch.as_ref().map(|branch| format!("{}{branch}", refs::BRANCHES));
+    if refs::are_files(repo) {
+        disk::ensure(&entry.join("HEAD"), head_file(head).as_bytes())?;
+    } else if let Some(branch) = &branch {
+        // Git sets no other worktree's symbolic ref. The entry is freshly made or mended, and no file is read.
+        let call = repo.git_in(&entry, repo.root()).subcommand(&["symbolic-ref", "HEAD", branch]);
+        call.holding(&held.lock).run()?;
+    }
+    let name = branch.unwrap_or(head_name);
+    if head.branch.as_deref() == held.workspace.branch() {
+        refs::clear_stale_lock(repo, &name)?;
+    }
+    refs::transact(repo, &held.lock, &format!("update {name} {}\n", head.commit))
+}
+
+fn head_file(head: &Head) -> String {
+    match &head.branch {
+        Some(branch) => format!("ref: {}{branch}\n", refs::BRANCHES),
+        None => format!("{}\n", head.commit),
+    }
+}
