@@ -1,1 +1,76 @@
-//! The agent CLIs: command line in, outcome out.
+//! The agent CLIs: command line in, outcome out. No I/O and no clock.
+//!
+//! Each CLI has one file, which completes its command line and turns its stream into [`event::Event`]s.
+//! [`Reader`] folds those into an outcome, and [`Narrator`] tells them to a person.
+
+mod claude;
+mod clip;
+mod codex;
+mod event;
+mod failure;
+mod gemini;
+mod invocation;
+mod line;
+mod narrator;
+mod opencode;
+mod plain;
+mod reader;
+mod reset;
+#[cfg(test)]
+mod tests;
+
+pub use invocation::{Invocation, Place, dialect, invocation, program};
+pub use narrator::Narrator;
+pub use reader::{Ending, Reader, Stream};
+
+use crate::format::cast::Cast;
+use crate::format::launch::Dialect;
+
+/// All that is known of one agent CLI.
+struct Cli {
+    dialect: Dialect,
+    program: &'static str,
+    /// The last part of its npm package's name, by which `npx` calls it.
+    package: &'static str,
+    /// The spellings of the subcommand that runs it unattended, if it has one.
+    subcommand: &'static [&'static str],
+    /// Flags that show a wrapper or an alias to be calling this CLI.
+    telltales: &'static [&'static str],
+    /// The flags that choose its output, and the values that give events.
+    output: (&'static [&'static str], &'static [&'static str]),
+    complete: fn(&mut line::Line, &Cast, &Place<'_>),
+    events: fn(&serde_json::Value) -> Vec<event::Event>,
+    reports_cost: bool,
+    required: RequiredFlags,
+    state_paths: &'static [&'static str],
+}
+
+static CLIS: [&Cli; 4] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI];
+
+fn cli(dialect: Dialect) -> Option<&'static Cli> {
+    CLIS.into_iter().find(|cli| cli.dialect == dialect)
+}
+
+/// How to tell that an installed CLI is one that Superloop can drive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RequiredFlags {
+    /// The arguments that make the program print its help, on either stream.
+    pub help: &'static [&'static str],
+    /// What that help must list.
+    pub flags: &'static [&'static str],
+}
+
+/// A plain command has none.
+pub fn required_flags(dialect: Dialect) -> Option<RequiredFlags> {
+    cli(dialect).map(|cli| cli.required)
+}
+
+/// Whether its output states a cost. A plain command's does not, though it may leave `usage.json`.
+pub fn reports_cost(dialect: Dialect) -> bool {
+    cli(dialect).is_some_and(|cli| cli.reports_cost)
+}
+
+/// The files and folders below the home directory that the CLI must be able to write.
+pub fn state_paths(dialect: Dialect) -> &'static [&'static str] {
+    cli(dialect).map_or(&[], |cli| cli.state_paths)
+}

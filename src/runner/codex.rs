@@ -1,0 +1,140 @@
+//! Codex.
+
+use serde_json::Value;
+
+use super::event::{Event, items, text};
+use super::failure::Complaint;
+use super::line::Line;
+use super::{Cli, Place, RequiredFlags};
+use crate::format::cast::{Cast, Thinking};
+use crate::format::launch::{Dialect, Usage};
+
+const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
+
+pub static CLI: Cli = Cli {
+    dialect: Dialect::Codex,
+    program: "codex",
+    package: "codex",
+    subcommand: &["exec", "e"],
+    telltales: &["--full-auto", BYPASS],
+    output: (&[], &[]),
+    complete,
+    events,
+    reports_cost: false,
+    required: RequiredFlags {
+        help: &["exec", "--help"],
+        flags: &["--json", "--skip-git-repo-check", "--model", "--config", "--sandbox"],
+    },
+    state_paths: &[".codex"],
+};
+
+fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
+    line.ensure(&["--json", "--experimental-json"], &[]);
+    line.ensure(&["--skip-git-repo-check"], &[]);
+    if !sets(line, "model") {
+        line.model(&["--model", "-m"], cast.model.as_deref());
+    }
+    if let Some(thinking) = cast.thinking {
+        set(line, "model_reasoning_effort", effort(thinking));
+    }
+    let full_auto = line.remove("--full-auto");
+    if full_auto {
+        line.warn(
+            "Codex refuses `--full-auto`, so its modern equivalent runs: write `--sandbox workspace-write`",
+        );
+    }
+    if (full_auto || line.built_in) && !line.has(&[BYPASS, "--yolo", "--approve-for-me"]) {
+        set(line, "approval_policy", "never");
+    }
+    if line.has(&["--sandbox", "-s", BYPASS, "--yolo", "--approve-for-me"]) || sets(line, "sandbox_mode") {
+        return;
+    }
+    if full_auto {
+        line.add(&["--sandbox", "workspace-write"]);
+    } else if place.sandboxed {
+        // Superloop's sandbox is the boundary, and a second one may not be able to start inside it.
+        line.permit(&["--sandbox", "danger-full-access"]);
+    } else {
+        line.permit(&["--sandbox", "workspace-write"]);
+        if line.built_in {
+            set(line, "sandbox_workspace_write.network_access", "true");
+        }
+    }
+}
+
+fn sets(line: &Line, key: &str) -> bool {
+    let settings = line.values(&["-c", "--config"]);
+    settings.iter().any(|setting| setting.split('=').next().map(str::trim) == Some(key))
+}
+
+fn set(line: &mut Line, key: &str, value: &str) {
+    if !sets(line, key) {
+        line.add(&["-c", &format!("{key}={value}")]);
+    }
+}
+
+fn effort(thinking: Thinking) -> &'static str {
+    match thinking {
+        Thinking::None => "none",
+        Thinking::Minimal => "minimal",
+        Thinking::Low => "low",
+        Thinking::Standard => "medium",
+        Thinking::High => "high",
+        Thinking::Max => "xhigh",
+    }
+}
+
+fn events(record: &Value) -> Vec<Event> {
+    let item = &record["item"];
+    match record["type"].as_str() {
+        Some("item.started") => [Event::Working].into_iter().chain(started(item)).collect(),
+        Some("item.completed") if item["type"] == "error" => vec![Event::Notice(text(&item["message"]))],
+        Some("item.completed") => [Event::Working].into_iter().chain(completed(item)).collect(),
+        Some("error") => vec![Event::Retrying(Complaint::new(text(&record["message"])))],
+        Some("turn.failed") => vec![Event::Failed(Complaint::new(text(&record["error"]["message"])))],
+        Some("turn.completed") => {
+            let count = |key: &str| record["usage"][key].as_u64();
+            let usage = Usage {
+                cost_usd: None,
+                input_tokens: count("input_tokens"),
+                output_tokens: count("output_tokens"),
+            };
+            vec![Event::Used(usage), Event::Done(None)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn started(item: &Value) -> Option<Event> {
+    match item["type"].as_str()? {
+        "command_execution" => {
+            Some(Event::Tool { name: "Bash".into(), subject: script(text(&item["command"])) })
+        }
+        "mcp_tool_call" => Some(Event::tool(&item["tool"], &item["arguments"])),
+        _ => None,
+    }
+}
+
+fn completed(item: &Value) -> Option<Event> {
+    match item["type"].as_str()? {
+        "agent_message" => Some(Event::Said(text(&item["text"]))),
+        "command_execution" => Some(Event::Output {
+            text: text(&item["aggregated_output"]),
+            failed: item["status"] != "completed",
+        }),
+        "file_change" => {
+            let paths: Vec<_> = items(&item["changes"]).map(|change| text(&change["path"])).collect();
+            Some(Event::Tool { name: "Edit".into(), subject: paths.join(", ") })
+        }
+        "web_search" => Some(Event::Tool { name: "Search".into(), subject: text(&item["query"]) }),
+        _ => None,
+    }
+}
+
+/// The script in `/bin/bash -lc 'script'`.
+fn script(command: String) -> String {
+    match shlex::split(&command).as_deref() {
+        Some([_, flag, script]) if flag == "-lc" || flag == "-c" => script.clone(),
+        _ => command,
+    }
+}

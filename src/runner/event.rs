@@ -1,0 +1,80 @@
+//! What the streams of all CLIs come down to.
+
+use serde_json::Value;
+
+use super::Cli;
+use super::failure::Complaint;
+use crate::format::launch::{Usage, Utilisation};
+
+#[derive(Debug)]
+pub enum Event {
+    /// The model is at work, so earlier trouble is over.
+    Working,
+    /// A whole message of the agent's.
+    Said(String),
+    /// A fragment of one.
+    Saying(String),
+    Tool {
+        name: String,
+        subject: String,
+    },
+    Output {
+        text: String,
+        failed: bool,
+    },
+    /// Something that the CLI mentions and gets over.
+    Notice(String),
+    /// An error that the CLI may still get over.
+    Retrying(Complaint),
+    /// The usage of the whole call so far.
+    Used(Usage),
+    /// The usage of one step.
+    UsedMore(Usage),
+    Window(Utilisation),
+    /// The call succeeded, with this answer if the CLI repeats it.
+    Done(Option<String>),
+    Failed(Complaint),
+}
+
+impl Event {
+    /// A tool call, known by the argument that says most about it.
+    pub fn tool(name: &Value, input: &Value) -> Self {
+        const TELLING: [&str; 9] = [
+            "command",
+            "file_path",
+            "filePath",
+            "pattern",
+            "query",
+            "url",
+            "path",
+            "dir_path",
+            "description",
+        ];
+        let subject = TELLING.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+        Self::Tool { name: text(name), subject: subject.to_owned() }
+    }
+}
+
+/// The events of one line, or `None` if it is no part of the CLI's stream.
+pub fn parse(cli: &Cli, line: &str) -> Option<Vec<Event>> {
+    let records = match serde_json::from_str(line).ok()? {
+        Value::Array(records) => records,
+        record => vec![record],
+    };
+    records.first()?["type"].as_str()?;
+    Some(records.iter().flat_map(cli.events).collect())
+}
+
+/// A string, or nothing: a field that a new release drops or reshapes must not void its line.
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The sum of the counts that are known, if any is.
+pub fn total(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().flatten().reduce(u64::saturating_add)
+}

@@ -1,0 +1,142 @@
+//! Telling failures apart by the CLIs' own words.
+
+use std::sync::LazyLock;
+
+use jiff::ZonedDateTime;
+use regex::Regex;
+
+use super::reset;
+use crate::format::launch::{Failure, FailureKind};
+use crate::format::text::{one_line, shorten, trim};
+
+const MAX_WORDS: usize = 400;
+
+struct Wording {
+    kind: FailureKind,
+    /// What the CLIs print. These are trusted in a plain command's output too.
+    notices: &'static [&'static str],
+    /// Looser signs, trusted only in text that is known to be an error.
+    signs: &'static str,
+}
+
+/// The first that fits decides.
+const WORDINGS: [Wording; 5] = [
+    Wording {
+        kind: FailureKind::UsageLimit,
+        notices: &[
+            r"you(['’]ve| have) (hit|reached) your ([\w-]+ ){0,3}limit",
+            r"you['’]re out of (extra )?usage",
+            r"(claude (ai )?)?(usage|\d+-hour|session|daily|(opus |sonnet )?weekly) limit reached",
+            r"you have exhausted your (daily quota|capacity)( on this model)?",
+            r"your quota will reset after [\d.hms]+",
+            r"try again in \d+ (days?|hours?)( \d+ [a-z]+)*",
+        ],
+        signs: "usage.limit",
+    },
+    Wording {
+        kind: FailureKind::Credit,
+        notices: &[
+            "(your )?credit balance is too low( to access the [a-z ]+)?",
+            "quota exceeded",
+            "you exceeded your current quota",
+        ],
+        signs: "billing|insufficient.(quota|credit|balance|funds)|out of credits|payment required",
+    },
+    Wording {
+        kind: FailureKind::Login,
+        notices: &[
+            "invalid api key",
+            "not logged in",
+            "unexpected status 401( unauthorized)?",
+            "request had invalid authentication credentials",
+            "please set an auth method in your .*",
+            r"when using gemini api, you must specify the \w+ environment variable",
+        ],
+        signs: "unauthori[sz]ed|unauthenticated|authenticat(e|ion)|api.key|(log|sign) ?in again|/login|token (has )?(expired|revoked)",
+    },
+    Wording {
+        kind: FailureKind::Overloaded,
+        notices: &[
+            r"request rejected \(429\)",
+            "exceeded retry limit, last status: (429|5..)[a-z ]*",
+            "repeated 529 overloaded errors",
+            "selected model is at capacity",
+            r"suggested retry after [\d.hms]+",
+        ],
+        signs: "overloaded|at capacity|high demand|rate.limit|too many requests|resource.{1,10}exhausted",
+    },
+    Wording {
+        kind: FailureKind::Network,
+        notices: &[r"(reconnecting\.\.\. )?waiting for network"],
+        signs: "connection (failed|refused|reset|error|closed)|(unable to|cannot) connect|error sending request|fetch failed\
+                |stream disconnected|timed out|\\be(connrefused|connreset|notfound|timedout|ai_again)\\b",
+    },
+];
+
+/// An error in a CLI's own words, never the agent's.
+#[derive(Debug, Clone)]
+pub struct Complaint {
+    pub text: String,
+    /// The HTTP status behind it.
+    pub status: Option<u64>,
+    /// Its kind, where that is known without reading the text.
+    pub kind: Option<FailureKind>,
+}
+
+impl Complaint {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), status: None, kind: None }
+    }
+
+    pub fn failure(&self, now: &ZonedDateTime) -> Failure {
+        static NOTICES: LazyLock<[Regex; 5]> =
+            LazyLock::new(|| WORDINGS.map(|wording| pattern(&wording.notices.join("|"))));
+        static SIGNS: LazyLock<[Regex; 5]> = LazyLock::new(|| WORDINGS.map(|wording| pattern(wording.signs)));
+        static STATUS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?:status|api error|"code")\W{1,3}([45]\d\d)\b"#));
+        let fits = |patterns: &[Regex]| {
+            WORDINGS
+                .iter()
+                .zip(patterns)
+                .find(|(_, pattern)| pattern.is_match(&self.text))
+                .map(|(wording, _)| wording.kind)
+        };
+        let status = self.status.or_else(|| STATUS.captures(&self.text)?.get(1)?.as_str().parse().ok());
+        let by_status = match status {
+            Some(401) => Some(FailureKind::Login),
+            Some(402) => Some(FailureKind::Credit),
+            Some(429 | 500..=599) => Some(FailureKind::Overloaded),
+            _ => None,
+        };
+        let kind = self.kind.or_else(|| fits(&*NOTICES)).or(by_status).or_else(|| fits(&*SIGNS));
+        let kind = kind.unwrap_or(FailureKind::Unknown);
+
+        // A quota or a rate limit that states its end is a usage limit, whatever it is called.
+        let may_end = matches!(kind, FailureKind::UsageLimit | FailureKind::Credit | FailureKind::Overloaded);
+        let resets_at =
+            reset::stated(&self.text, now).filter(|_| may_end && status.is_none_or(|status| status < 500));
+        let words = Some(trim(&self.text)).filter(|words| !words.is_empty()).unwrap_or("it gave no reason");
+        Failure {
+            kind: if resets_at.is_some() { FailureKind::UsageLimit } else { kind },
+            message: shorten(&one_line(words), MAX_WORDS),
+            resets_at,
+        }
+    }
+}
+
+/// Whether a line is a CLI's notice, rather than a sentence that mentions one.
+/// After a failure, a notice may follow a log's labels, such as `[12:00] agent.sh:`.
+pub fn is_notice(line: &str, failed: bool) -> bool {
+    static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+        let notices = WORDINGS.map(|wording| wording.notices.join("|")).join("|");
+        pattern(&format!(r"^(error: )?(\[?api error(: | \()|({notices})\s*($|[.,:!|·∙•—(\]]|- ))"))
+    });
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\[[^\]]*\]:?|\S+:|\d\S+|error|[■⚠✖✗])\s+"));
+    let unlabelled = std::iter::successors(Some(line), |rest| rest.get(LABEL.find(rest)?.end()..));
+    unlabelled.take(if failed { 5 } else { 1 }).any(|rest| NOTICE.is_match(rest))
+}
+
+/// Compiles one of this module's own patterns, ignoring case.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?i){source}")).expect("the pattern is a constant, and tested")
+}

@@ -1,0 +1,71 @@
+//! Gemini CLI.
+
+use serde_json::Value;
+
+use super::event::{Event, text};
+use super::failure::Complaint;
+use super::line::Line;
+use super::{Cli, Place, RequiredFlags};
+use crate::format::cast::Cast;
+use crate::format::launch::{Dialect, Usage};
+
+const OUTPUT: &[&str] = &["--output-format", "-o"];
+
+pub static CLI: Cli = Cli {
+    dialect: Dialect::Gemini,
+    program: "gemini",
+    package: "gemini-cli",
+    subcommand: &[],
+    telltales: &["--approval-mode", "--yolo", "--skip-trust"],
+    output: (OUTPUT, &["stream-json"]),
+    complete,
+    events,
+    reports_cost: false,
+    required: RequiredFlags {
+        help: &["--help"],
+        flags: &["--output-format", "--skip-trust", "--model", "--approval-mode"],
+    },
+    state_paths: &[".gemini"],
+};
+
+fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {
+    line.ensure(OUTPUT, &["stream-json"]);
+    // Every worktree is a folder that it has never seen.
+    line.ensure(&["--skip-trust"], &[]);
+    line.model(&["--model", "-m"], cast.model.as_deref());
+    if cast.thinking.is_some() {
+        line.warn("Gemini CLI has no flag for `thinking`, so its own settings decide");
+    }
+    if !line.has(&["--approval-mode", "--yolo", "-y", "--policy", "--allowed-tools"]) {
+        line.permit(&["--approval-mode", "yolo"]);
+    }
+}
+
+fn events(record: &Value) -> Vec<Event> {
+    let error = || text(&record["error"]["message"]);
+    match record["type"].as_str() {
+        // The prompt is echoed as the user's message.
+        Some("message") if record["role"] == "assistant" => vec![Event::Saying(text(&record["content"]))],
+        Some("tool_use") => vec![Event::Working, Event::tool(&record["tool_name"], &record["parameters"])],
+        Some("tool_result") => {
+            let text = record["output"].as_str().map_or_else(error, str::to_owned);
+            vec![Event::Output { text, failed: record["status"] != "success" }]
+        }
+        Some("error") if record["severity"] == "warning" => vec![Event::Notice(text(&record["message"]))],
+        Some("error") => vec![Event::Retrying(Complaint::new(text(&record["message"])))],
+        Some("result") => {
+            let count = |key: &str| record["stats"][key].as_u64();
+            let usage = Usage {
+                cost_usd: None,
+                input_tokens: count("input_tokens"),
+                output_tokens: count("output_tokens"),
+            };
+            let succeeded = record["status"] == "success";
+            vec![
+                Event::Used(usage),
+                if succeeded { Event::Done(None) } else { Event::Failed(Complaint::new(error())) },
+            ]
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,94 @@
+//! opencode.
+
+use serde_json::Value;
+
+use super::event::{Event, text, total};
+use super::failure::Complaint;
+use super::line::Line;
+use super::{Cli, Place, RequiredFlags};
+use crate::format::cast::{Cast, Thinking};
+use crate::format::launch::{Dialect, FailureKind, Usage};
+
+const OUTPUT: &[&str] = &["--format"];
+
+pub static CLI: Cli = Cli {
+    dialect: Dialect::Opencode,
+    program: "opencode",
+    package: "opencode-ai",
+    subcommand: &["run"],
+    telltales: &[],
+    output: (OUTPUT, &["json"]),
+    complete,
+    events,
+    reports_cost: true,
+    required: RequiredFlags {
+        help: &["run", "--help"],
+        flags: &["--format", "--model", "--variant", "--auto"],
+    },
+    state_paths: &[".local/share/opencode", ".local/state/opencode", ".cache/opencode", ".config/opencode"],
+};
+
+fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
+    line.ensure(OUTPUT, &["json"]);
+    line.model(&["--model", "-m"], cast.model.as_deref());
+    if let Some(thinking) = cast.thinking {
+        line.ensure(&["--variant"], &[variant(thinking)]);
+    }
+    // Without the flag it may still write the workspace, so a user's own line draws no warning.
+    if line.built_in {
+        line.ensure(&["--auto"], &[]);
+    }
+    // It works where this variable points, whatever folder it was started in.
+    line.env.insert("PWD".into(), place.workspace.display().to_string());
+}
+
+fn variant(thinking: Thinking) -> &'static str {
+    match thinking {
+        Thinking::None => "none",
+        Thinking::Minimal => "minimal",
+        Thinking::Low => "low",
+        Thinking::Standard => "medium",
+        Thinking::High => "high",
+        Thinking::Max => "max",
+    }
+}
+
+fn events(record: &Value) -> Vec<Event> {
+    let part = &record["part"];
+    match record["type"].as_str() {
+        Some("step_start") => vec![Event::Working],
+        Some("text") => vec![Event::Saying(text(&part["text"]) + "\n")],
+        Some("tool_use") => {
+            let state = &part["state"];
+            let failed = state["status"] == "error";
+            let text = text(&state[if failed { "error" } else { "output" }]);
+            vec![Event::tool(&part["tool"], &state["input"]), Event::Output { text, failed }]
+        }
+        // There is no closing event: the last step is the one that calls no tool.
+        Some("step_finish") => {
+            let last = part["reason"] == "stop" || part["reason"] == "length";
+            [Event::UsedMore(usage(part))].into_iter().chain(last.then_some(Event::Done(None))).collect()
+        }
+        Some("error") => vec![Event::Failed(complaint(&record["error"]))],
+        _ => Vec::new(),
+    }
+}
+
+fn usage(step: &Value) -> Usage {
+    let tokens = &step["tokens"];
+    Usage {
+        cost_usd: step["cost"].as_f64(),
+        input_tokens: total(
+            [&tokens["input"], &tokens["cache"]["read"], &tokens["cache"]["write"]].map(Value::as_u64),
+        ),
+        output_tokens: total([&tokens["output"], &tokens["reasoning"]].map(Value::as_u64)),
+    }
+}
+
+fn complaint(error: &Value) -> Complaint {
+    Complaint {
+        text: error["data"]["message"].as_str().map_or_else(|| text(&error["name"]), str::to_owned),
+        status: error["data"]["statusCode"].as_u64(),
+        kind: (error["name"] == "ProviderAuthError").then_some(FailureKind::Login),
+    }
+}

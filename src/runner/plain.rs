@@ -1,0 +1,76 @@
+//! Any other command. Its errors and its work share two streams, so only a line that is a known notice counts.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::failure::{Complaint, is_notice, pattern};
+use super::line::Line;
+use super::{Ending, reset};
+use crate::format::cast::Cast;
+use crate::format::launch::FailureKind;
+use crate::format::text::{printable, trim};
+
+/// How many lines count as the end of the output.
+const LAST_LINES: usize = 5;
+
+pub fn complete(line: &mut Line, cast: &Cast) {
+    if let Some(model) = &cast.model {
+        line.add(&["--model", model]);
+    }
+}
+
+/// Without colours and other terminal commands.
+pub fn uncoloured(text: &str) -> String {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))"));
+    printable(&ESCAPE.replace_all(text, ""))
+}
+
+/// Without a copy of the prompt that stands on lines of its own.
+pub fn without_echo(out: String, prompt: &str) -> String {
+    match out.split_once(trim(prompt)) {
+        Some((before, after))
+            if before.chars().next_back().is_none_or(|c| c == '\n')
+                && after.lines().next().is_none_or(|rest| trim(rest).is_empty()) =>
+        {
+            [before, after].concat()
+        }
+        _ => out,
+    }
+}
+
+/// What a command that exited by itself has to complain of.
+pub fn complaint(out: &str, err: &str, ending: &Ending<'_>) -> Option<Complaint> {
+    let (out, err) = (uncoloured(out), uncoloured(err));
+    let (out, err) = (last_lines(&out, ending.prompt), last_lines(&err, ending.prompt));
+    let code = ending.code?;
+    if code == 0 {
+        let answer = uncoloured(ending.last_message.unwrap_or_default());
+        let whole =
+            [last_lines(&answer, ending.prompt), out, err].into_iter().find(|lines| !lines.is_empty())?;
+        let belongs = |line: &&str| is_notice(line, false) || reset::stated(line, ending.now).is_some();
+        let only_a_notice =
+            whole.len() < LAST_LINES && is_notice(whole.first()?, false) && whole.iter().all(belongs);
+        return only_a_notice.then(|| Complaint::new(whole.join(" ")));
+    }
+    let notice = [&err, &out].into_iter().find_map(|lines| {
+        let at = lines.iter().position(|line| is_notice(line, true))?;
+        Some(Complaint::new(lines[at..].join(" ")))
+    });
+    notice.or_else(|| {
+        let words = if err.is_empty() { out } else { err }.join(" ");
+        let text =
+            if words.is_empty() { format!("exit code {code}") } else { format!("exit code {code}: {words}") };
+        Some(Complaint { kind: Some(FailureKind::Unknown), ..Complaint::new(text) })
+    })
+}
+
+/// The last lines that say something, less those that repeat the prompt.
+fn last_lines<'a>(text: &'a str, prompt: &str) -> Vec<&'a str> {
+    let lines = text.lines().rev().map(trim).filter(|line| !line.is_empty()).take(LAST_LINES);
+    let mut lines: Vec<_> =
+        lines.filter(|line| !prompt.lines().any(|echoed| trim(echoed) == *line)).collect();
+    lines.reverse();
+    lines
+}

@@ -1,0 +1,189 @@
+//! From an agent's output to its outcome.
+
+use jiff::ZonedDateTime;
+
+use super::clip::Clip;
+use super::event::{self, Event, total};
+use super::failure::Complaint;
+use super::{Cli, plain, reset};
+use crate::format::launch::{Dialect, Failure, FailureKind, Reading, Usage, Utilisation};
+use crate::format::text::trim;
+
+const MAX_MESSAGE: usize = 256 << 10;
+const MAX_RECORD: usize = 2 * MAX_MESSAGE;
+const MAX_ERRORS: usize = 32 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// How the process ended.
+#[derive(Debug, Clone, Copy)]
+pub struct Ending<'a> {
+    /// `None` if the keeper ended it.
+    pub code: Option<i32>,
+    /// In the zone of the machine that ran it, which is the one that CLIs mean when they name none.
+    pub now: &'a ZonedDateTime,
+    /// The text of `{last_message_file}`, if there is one.
+    pub last_message: Option<&'a str>,
+    pub prompt: &'a str,
+}
+
+enum Progress {
+    /// No event so far, as with a plain command.
+    Unheard,
+    Working,
+    Retrying(Complaint),
+    Done,
+    Failed(Complaint),
+}
+
+/// Reads output as it comes, in bounded memory.
+pub struct Reader {
+    cli: Option<&'static Cli>,
+    record: Clip,
+    out: Clip,
+    err: Clip,
+    message: Clip,
+    /// Whether a fragment continues `message` rather than starts the next.
+    mid_message: bool,
+    progress: Progress,
+    usage: Usage,
+    utilisation: Option<Utilisation>,
+}
+
+impl Reader {
+    pub fn new(dialect: Dialect) -> Self {
+        Self {
+            cli: super::cli(dialect),
+            record: Clip::new(MAX_RECORD),
+            out: Clip::new(MAX_MESSAGE),
+            err: Clip::new(MAX_ERRORS),
+            message: Clip::new(MAX_MESSAGE),
+            mid_message: false,
+            progress: Progress::Unheard,
+            usage: Usage::default(),
+            utilisation: None,
+        }
+    }
+
+    pub fn feed(&mut self, stream: Stream, bytes: &[u8]) {
+        if stream == Stream::Err {
+            return self.err.push(bytes);
+        }
+        self.out.push(bytes);
+        if self.cli.is_some() {
+            for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+                self.record.push(piece);
+                if piece.ends_with(b"\n") {
+                    self.end_record();
+                }
+            }
+        }
+    }
+
+    /// Whether the CLI has given its final result. It takes that back if it goes on working.
+    pub fn has_result(&self) -> bool {
+        matches!(self.progress, Progress::Done | Progress::Failed(_))
+    }
+
+    pub fn finish(mut self, ending: &Ending<'_>) -> Reading {
+        self.end_record();
+        let out = match self.progress {
+            Progress::Unheard => plain::without_echo(self.out.text(), ending.prompt),
+            _ => String::new(),
+        };
+        let said = self.message.text();
+        let sources = [said.as_str(), ending.last_message.unwrap_or_default(), &out];
+        let message = sources.into_iter().map(trim).find(|text| !text.is_empty()).unwrap_or_default();
+        let failure =
+            self.complaint(&out, message, ending).map(|complaint| self.failure(&complaint, ending.now));
+
+        self.message.clear();
+        self.message.push(message.as_bytes());
+        // Tokens at no cost mean that the CLI does not know the model's price.
+        let used_tokens = total([self.usage.input_tokens, self.usage.output_tokens]) > Some(0);
+        self.usage.cost_usd =
+            self.usage.cost_usd.filter(|cost| *cost > 0.0 || (*cost == 0.0 && !used_tokens));
+        Reading { message: self.message.text(), failure, usage: self.usage, utilisation: self.utilisation }
+    }
+
+    fn end_record(&mut self) {
+        let events = self.cli.and_then(|cli| event::parse(cli, trim(&self.record.text())));
+        self.record.clear();
+        if events.is_some() && matches!(self.progress, Progress::Unheard) {
+            self.progress = Progress::Working;
+        }
+        events.into_iter().flatten().for_each(|event| self.apply(event));
+    }
+
+    fn apply(&mut self, event: Event) {
+        match event {
+            Event::Working => (self.progress, self.mid_message) = (Progress::Working, false),
+            Event::Said(text) => self.say(&text, false),
+            Event::Saying(text) => self.say(&text, true),
+            Event::Retrying(complaint) if !self.has_result() => self.progress = Progress::Retrying(complaint),
+            Event::Used(usage) => self.usage = usage,
+            Event::UsedMore(more) => {
+                self.usage = Usage {
+                    cost_usd: [self.usage.cost_usd, more.cost_usd].into_iter().flatten().reduce(|a, b| a + b),
+                    input_tokens: total([self.usage.input_tokens, more.input_tokens]),
+                    output_tokens: total([self.usage.output_tokens, more.output_tokens]),
+                };
+            }
+            Event::Window(utilisation) => self.utilisation = Some(utilisation),
+            Event::Done(answer) => {
+                answer.inspect(|answer| self.say(answer, false));
+                self.progress = Progress::Done;
+            }
+            // A failure that gives no reason has the last error for one.
+            Event::Failed(complaint) => {
+                self.progress = Progress::Failed(match &self.progress {
+                    Progress::Retrying(last) if complaint.text.is_empty() => last.clone(),
+                    _ => complaint,
+                });
+            }
+            Event::Retrying(_) | Event::Tool { .. } | Event::Output { .. } | Event::Notice(_) => {}
+        }
+    }
+
+    fn say(&mut self, text: &str, fragment: bool) {
+        if !(fragment && self.mid_message) {
+            self.message.clear();
+        }
+        self.message.push(text.as_bytes());
+        (self.progress, self.mid_message) = (Progress::Working, fragment);
+    }
+
+    fn complaint(&self, out: &str, message: &str, ending: &Ending<'_>) -> Option<Complaint> {
+        let in_words = || plain::complaint(out, &self.err.text(), ending);
+        let unfinished = || Complaint::new("the agent exited without giving a result");
+        match (&self.progress, ending.code) {
+            (Progress::Done, _) | (Progress::Unheard | Progress::Working, None) => None,
+            (Progress::Failed(complaint) | Progress::Retrying(complaint), _) => Some(complaint.clone()),
+            (Progress::Working, Some(_)) => in_words().or_else(|| Some(unfinished())),
+            (Progress::Unheard, Some(_)) => {
+                in_words().or_else(|| (self.cli.is_some() && message.is_empty()).then(unfinished))
+            }
+        }
+        // Where the keeper ended it, an error that fits no kind says less than the keeper's own reason.
+        .filter(|complaint| {
+            ending.code.is_some()
+                || self.has_result()
+                || complaint.failure(ending.now).kind != FailureKind::Unknown
+        })
+    }
+
+    /// A spent window knows its end to the second, which the CLI's prose does not.
+    fn failure(&self, complaint: &Complaint, now: &ZonedDateTime) -> Failure {
+        let mut failure = complaint.failure(now);
+        if failure.kind == FailureKind::UsageLimit {
+            let spent = self.utilisation.filter(|window| window.percent >= 100.0);
+            failure.resets_at =
+                spent.and_then(|window| reset::ahead(window.resets_at?, now)).or(failure.resets_at);
+        }
+        failure
+    }
+}

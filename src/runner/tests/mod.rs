@@ -1,0 +1,1 @@
+//! The runners, against output captured from the real CLIs.
