@@ -25,6 +25,7 @@ pub const TURN_VARIABLE: &str = "SUPERLOOP_TURN";
 #[derive(Debug, Clone, Deserialize)]
 pub struct Order {
     pub version: u32,
+    /// Unique on the machine: it is the proof that a process belongs to this turn.
     pub id: String,
     pub launch: Launch,
 }
@@ -88,6 +89,13 @@ pub struct Exit {
     pub reading: Option<Reading>,
 }
 
+impl Exit {
+    /// The end of a turn in which no command is known to have run.
+    pub fn without_runs(end: End, at: Timestamp) -> Self {
+        Self { version: super::VERSION, at, awake_ms: 0, end, runs: Vec::new(), reading: None }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum End {
@@ -106,7 +114,7 @@ pub enum End {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
-    /// 128 plus the signal, for a command that was killed.
+    /// 128 plus the signal, for a command that was killed; 0 for an agent that was ended after its result.
     pub code: i32,
     /// The last few kilobytes of its output.
     pub tail: String,

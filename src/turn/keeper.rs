@@ -1,0 +1,91 @@
+//! The keeper process: it takes a turn's folder, has the turn run, and writes how it ended.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::folder::Folder;
+use super::log::Log;
+use super::supervisor::{self, Owner, Signals};
+use super::{detach, process, system};
+use crate::format::launch::{End, Exit, file};
+
+/// How long to wait before offering `exit.json` to a full disk again.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// Must be the first thing that the process does.
+pub fn main(turn: &Path) -> ExitCode {
+    match keep(turn) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn keep(turn: &Path) -> Result<()> {
+    // SAFETY: nothing has run before this.
+    unsafe { detach::from_parent() }?;
+    system::name_this_process("superloop-keep");
+    // Working from inside, a keeper follows its folder when it moves, and never writes to a namesake.
+    std::env::set_current_dir(turn).with_context(|| format!("cannot enter {}", turn.display()))?;
+    let folder = Folder(Path::new("."));
+
+    // Once `started` names this process, it may be asked to stop.
+    let signals = Signals::listen()?;
+    if !take(folder)? {
+        return Ok(());
+    }
+    detach::from_standard_streams()?;
+
+    let mut keeper = Keeper { folder, log: Log::create(folder.path(file::LOG)) };
+    let exit = folder.order().and_then(|order| Ok(supervisor::run(&order, signals, &mut keeper)?));
+    let exit = exit
+        .unwrap_or_else(|error| Exit::without_runs(End::Unstartable(format!("{error:#}")), Timestamp::now()));
+    if let End::Unstartable(reason) = &exit.end {
+        keeper.log(format!("[superloop: {reason}]\n").as_bytes());
+    }
+    while folder.write_exit(&exit).is_err() && !keeper.is_gone() {
+        std::thread::sleep(RETRY);
+    }
+    Ok(())
+}
+
+/// Says whether the turn is this keeper's.
+fn take(folder: Folder) -> io::Result<bool> {
+    let _lock = folder.lock()?;
+    if folder.is_taken() {
+        return Ok(false);
+    }
+    folder.write_started(&process::this_process())?;
+    Ok(true)
+}
+
+struct Keeper<'a> {
+    folder: Folder<'a>,
+    log: Log,
+}
+
+impl Owner for Keeper<'_> {
+    fn open_prompt(&self) -> io::Result<std::fs::File> {
+        Ok(fs_err::File::open(self.folder.path(file::PROMPT))?.into())
+    }
+
+    fn prompt(&self) -> String {
+        self.folder.prompt()
+    }
+
+    fn log(&mut self, bytes: &[u8]) {
+        self.log.write(bytes);
+    }
+
+    /// With its folder deleted, nothing could find this turn to stop it.
+    fn is_gone(&self) -> bool {
+        matches!(self.folder.path(file::STARTED).try_exists(), Ok(false))
+    }
+}

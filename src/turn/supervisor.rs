@@ -1,0 +1,330 @@
+//! Runs a turn's commands, and ends every process that they start. It knows nothing of the turn's folder.
+
+use std::collections::HashSet;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use rustix::io::Errno;
+use rustix::process::{Signal, WaitOptions, getpgrp, kill_process_group, wait};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use super::output::{Pipe, Weaver};
+use super::process::{self, Entry, KILL_DEADLINE, LOOK_AGAIN, TERM_DEADLINE};
+use super::{agent, command, leftovers, system};
+use crate::format::VERSION;
+use crate::format::launch::{End, Exit, Order, Run};
+use crate::runner::{Reader, Stream};
+
+/// How long an agent that has given its result may take to exit.
+const RESULT_GRACE: Duration = Duration::from_secs(5);
+/// How often a quiet turn asks whether it is still wanted.
+const OWNER_CHECK: Duration = Duration::from_secs(2);
+const KILLED: i32 = 128 + Signal::KILL.as_raw();
+
+/// Whoever a turn is run for.
+pub trait Owner {
+    /// The prompt as a file, to be a command's standard input.
+    fn open_prompt(&self) -> io::Result<std::fs::File>;
+    fn prompt(&self) -> String;
+    fn log(&mut self, bytes: &[u8]);
+    /// Whether nobody is left to take the result.
+    fn is_gone(&self) -> bool;
+}
+
+/// The signals that a supervisor hears. There is one for the whole process.
+pub struct Signals {
+    wake: UnixStream,
+    stop: Arc<AtomicBool>,
+}
+
+impl Signals {
+    /// From now on SIGTERM, SIGINT and SIGHUP mean stop.
+    pub fn listen() -> io::Result<Self> {
+        let (wake, waker) = UnixStream::pair()?;
+        wake.set_nonblocking(true)?;
+        let stop = Arc::new(AtomicBool::new(false));
+        for signal in [SIGTERM, SIGINT, SIGHUP, SIGCHLD] {
+            if signal != SIGCHLD {
+                signal_hook::flag::register(signal, Arc::clone(&stop))?;
+            }
+            signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
+        }
+        Ok(Self { wake, stop })
+    }
+}
+
+/// Returns once no process of the turn is left. The calling process must have no other children.
+pub fn run(order: &Order, signals: Signals, owner: &mut impl Owner) -> io::Result<Exit> {
+    // `Instant` stands still while the machine sleeps, so every limit counts awake time.
+    let began = Instant::now();
+    let supervisor = Supervisor {
+        order,
+        owner,
+        signals,
+        adopts_orphans: system::adopt_orphans(),
+        pipes: [Pipe::new()?, Pipe::new()?],
+        buffer: Vec::new(),
+        weaver: Weaver::default(),
+        reader: order.launch.dialect.map(Reader::new),
+        began,
+        last_output: began,
+        result_at: None,
+        current: None,
+        runs: Vec::new(),
+    };
+    Ok(supervisor.run())
+}
+
+struct Supervisor<'a, O> {
+    order: &'a Order,
+    owner: &'a mut O,
+    signals: Signals,
+    adopts_orphans: bool,
+    /// Standard output and standard error.
+    pipes: [Pipe; 2],
+    buffer: Vec<u8>,
+    weaver: Weaver,
+    reader: Option<Reader>,
+    began: Instant,
+    last_output: Instant,
+    result_at: Option<Instant>,
+    /// The latest command, until it is recorded in `runs`.
+    current: Option<Command>,
+    runs: Vec<Run>,
+}
+
+#[derive(Clone, Copy)]
+enum Command {
+    Running { pid: u32 },
+    Exited { code: i32 },
+}
+
+impl<O: Owner> Supervisor<'_, O> {
+    fn run(mut self) -> Exit {
+        let end = self.run_commands();
+        let own_code = self.code();
+        self.end_descendants();
+        let ended_after_result = end == End::Finished && own_code.is_none();
+        self.record(if ended_after_result { Some(0) } else { self.code() });
+
+        let reading = self.reader.filter(|_| !self.runs.is_empty()).map(|reader| {
+            agent::reading(reader, &self.order.launch, &self.owner.prompt(), own_code, &ZonedDateTime::now())
+        });
+        let awake_ms = self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        Exit { version: VERSION, at: Timestamp::now(), awake_ms, end, runs: self.runs, reading }
+    }
+
+    fn run_commands(&mut self) -> End {
+        let launch = &self.order.launch;
+        for words in &launch.commands {
+            if self.code().is_some_and(|code| code != 0) && !launch.keep_going {
+                break;
+            }
+            if self.must_stop() {
+                return End::Stopped;
+            }
+            self.record(self.code());
+            if let Err(error) = self.start(words) {
+                return End::Unstartable(format!("{error:#}"));
+            }
+            if self.reader.is_some() {
+                // The reading needs the time zone. Finding it takes a while, so do that while the agent works.
+                let _ = TimeZone::system();
+            }
+            if let Some(end) = self.watch() {
+                return end;
+            }
+        }
+        End::Finished
+    }
+
+    fn start(&mut self, words: &[String]) -> Result<()> {
+        let launch = &self.order.launch;
+        if launch.dialect.is_none() {
+            self.owner.log(format!("$ {}\n", command::show(words)).as_bytes());
+        }
+        let stdin = if launch.prompt_on_stdin { self.owner.open_prompt()?.into() } else { Stdio::null() };
+        let [stdout, stderr] = &self.pipes;
+        let pid =
+            command::start(self.order, words, [stdin, stdout.writer()?.into(), stderr.writer()?.into()])?;
+        self.current = Some(Command::Running { pid });
+        self.last_output = Instant::now();
+        Ok(())
+    }
+
+    /// Waits for the command to exit, or for a reason to cut the turn short, which it gives.
+    fn watch(&mut self) -> Option<End> {
+        let cut = loop {
+            self.reap();
+            self.read();
+            match self.code() {
+                // A shutdown signals keeper and command together, and that is no failure of the command.
+                Some(code) if code != 0 && self.must_stop() => break End::Stopped,
+                Some(_) => return None,
+                None if self.must_stop() => break End::Stopped,
+                None => {}
+            }
+            match self.nearest_limit() {
+                Some((left, end)) if left.is_zero() => break end,
+                Some((left, _)) => _ = self.sleep(left.min(OWNER_CHECK)),
+                None => _ = self.sleep(OWNER_CHECK),
+            }
+        };
+        // A result is paid for, whatever ends the agent afterwards.
+        Some(if self.result_at.is_some() { End::Finished } else { cut })
+    }
+
+    fn must_stop(&self) -> bool {
+        self.signals.stop.load(Ordering::SeqCst) || self.owner.is_gone()
+    }
+
+    fn nearest_limit(&self) -> Option<(Duration, End)> {
+        let launch = &self.order.launch;
+        let left = |since: Instant, limit: Duration| limit.saturating_sub(since.elapsed());
+        let limits = [
+            launch.timeout_seconds.map(|limit| (left(self.began, Duration::from_secs(limit)), End::TimedOut)),
+            launch
+                .silence_seconds
+                .map(|limit| (left(self.last_output, Duration::from_secs(limit)), End::Silent)),
+            self.result_at.map(|since| (left(since, RESULT_GRACE), End::Finished)),
+        ];
+        limits.into_iter().flatten().min_by_key(|(left, _)| *left)
+    }
+
+    /// Every descendant has this process as an ancestor to the last, so no child means none at all.
+    fn end_descendants(&mut self) {
+        let is_empty = !self.reap() || self.terminate() || self.kill();
+        if !is_empty {
+            self.owner.log(b"\n[superloop: a process of this turn could not be ended]\n");
+        }
+        if !self.adopts_orphans {
+            leftovers::end(&self.order.id, None);
+        }
+        self.read();
+    }
+
+    /// Asks every descendant to end, and says whether they all did in time.
+    fn terminate(&mut self) -> bool {
+        let deadline = Instant::now() + TERM_DEADLINE;
+        let mut asked = HashSet::new();
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            // What a process starts in order to tidy up is left to it, unless it becomes an orphan.
+            let is_first_round = asked.is_empty();
+            for entry in descendants().into_iter().filter(|entry| is_first_round || is_child(entry)) {
+                if asked.insert(entry.identity) {
+                    entry.identity.ask_to_end();
+                }
+            }
+            self.pause(left.min(LOOK_AGAIN));
+            if !self.reap() {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Kills every descendant, and says whether they are all gone.
+    fn kill(&mut self) -> bool {
+        let deadline = Instant::now() + KILL_DEADLINE;
+        while Instant::now() < deadline {
+            for entry in descendants() {
+                // No fork outruns a signal to a group. An unreaped child keeps its group's number from
+                // being reused, and a group never spans sessions, so all its members are this turn's.
+                let group =
+                    process::to_pid(entry.group).filter(|group| is_child(&entry) && *group != getpgrp());
+                let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+                let _ = entry.identity.signal(Signal::KILL);
+            }
+            if !self.reap() {
+                return true;
+            }
+            self.pause(LOOK_AGAIN);
+        }
+        false
+    }
+
+    /// Keeps reading until a signal arrives, as when a child ends, or the time is over.
+    fn pause(&mut self, at_most: Duration) {
+        let deadline = Instant::now() + at_most;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            let was_signalled = self.sleep(left);
+            self.read();
+            if was_signalled {
+                break;
+            }
+        }
+    }
+
+    /// Sleeps until there is output or a signal, and says whether there was a signal.
+    fn sleep(&mut self, at_most: Duration) -> bool {
+        let [stdout, stderr] = &self.pipes;
+        let at_most = self.weaver.patience().map_or(at_most, |patience| patience.min(at_most));
+        process::wait_readable([self.signals.wake.as_fd(), stdout.as_fd(), stderr.as_fd()], Some(at_most));
+        self.signals.wake.read(&mut [0; 256]).is_ok()
+    }
+
+    /// Collects the children that have ended, and says whether any child is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((ended, status))) => {
+                    if matches!(self.current, Some(Command::Running { pid }) if process::to_pid(pid) == Some(ended))
+                    {
+                        let code =
+                            status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                        self.current = Some(Command::Exited { code: code.unwrap_or(KILLED) });
+                    }
+                }
+                Ok(None) => return true,
+                Err(Errno::INTR) => {}
+                Err(_) => return false,
+            }
+        }
+    }
+
+    fn read(&mut self) {
+        for (number, stream) in [Stream::Out, Stream::Err].into_iter().enumerate() {
+            self.pipes[number].take(&mut self.buffer);
+            self.weaver.push(number, &self.buffer, &mut |bytes| self.owner.log(bytes));
+            if self.buffer.is_empty() {
+                continue;
+            }
+            self.last_output = Instant::now();
+            if let Some(reader) = &mut self.reader {
+                reader.feed(stream, &self.buffer);
+                self.result_at = reader.has_result().then(|| self.result_at.unwrap_or(self.last_output));
+            }
+        }
+    }
+
+    /// The latest command's exit code, if it has exited.
+    fn code(&self) -> Option<i32> {
+        match self.current? {
+            Command::Running { .. } => None,
+            Command::Exited { code } => Some(code),
+        }
+    }
+
+    fn record(&mut self, code: Option<i32>) {
+        let tail = self.weaver.finish(&mut |bytes| self.owner.log(bytes));
+        if self.current.take().is_some() {
+            self.runs.push(Run { code: code.unwrap_or(KILLED), tail });
+        }
+    }
+}
+
+fn is_child(entry: &Entry) -> bool {
+    entry.parent == std::process::id()
+}
+
+fn descendants() -> Vec<Entry> {
+    process::families(system::table(), is_child)
+}
