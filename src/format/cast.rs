@@ -1,10 +1,41 @@
 //! Who plays a role: a runner, a model and a thinking level.
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// The runners that need no entry, in the order in which an installed one is chosen.
 pub const BUILT_IN_RUNNERS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+
+/// The name under which a config's lone `runner` is known.
+pub const DEFAULT_RUNNER: &str = "default";
+
+/// The roles of the build workflow, in their usual order.
+pub const BUILD_ROLES: [&str; 4] = ["planner", "implementer", "tester", "reviewer"];
+
+/// Every other built-in role, with the role whose player it takes unless it is given its own.
+const UNDERSTUDIES: [(&str, &str); 6] = [
+    ("meta_judge", "judge"),
+    ("judge", "reviewer"),
+    ("debater", "planner"),
+    ("constructor", "planner"),
+    ("child", "implementer"),
+    ("reader", "planner"),
+];
+
+pub fn built_in_roles() -> impl Iterator<Item = &'static str> {
+    BUILD_ROLES.into_iter().chain(UNDERSTUDIES.map(|(role, _)| role))
+}
+
+pub(super) fn cast_like(role: &str) -> Option<&'static str> {
+    UNDERSTUDIES.into_iter().find(|(understudy, _)| *understudy == role).map(|(_, lead)| lead)
+}
+
+/// The schema of a map from roles to `T`. It names the built-in ones, for editors and to catch slips.
+pub(super) fn by_role<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    let each = generator.subschema_for::<T>().to_value();
+    let named: serde_json::Map<_, _> = built_in_roles().map(|role| (role.to_owned(), each.clone())).collect();
+    json_schema!({"type": "object", "properties": named, "additionalProperties": each})
+}
 
 /// A way to call an agent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +47,7 @@ pub struct Runner {
     pub args: Vec<String>,
     /// Replaces `args` under `--fast`.
     pub fast_args: Vec<String>,
+    /// How the command gets its prompt.
     pub prompt_mode: PromptMode,
     /// The runner to use while this one is at its usage limit.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,4 +82,31 @@ pub struct Cast {
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thinking: Option<Thinking>,
+}
+
+/// Who should play a role. What is left out comes from a weaker setting.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Casting {
+    /// The name of an entry in `runners`, or claude, codex, gemini or opencode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    /// The model's name, as the runner knows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// How hard the model thinks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thinking: Option<Thinking>,
+}
+
+impl Casting {
+    /// Fills the gaps from `weaker`. A model stays with the runner that it was written beside.
+    pub fn over(self, weaker: Self) -> Self {
+        let recast = self.runner.is_some() && weaker.runner.is_some() && self.runner != weaker.runner;
+        Self {
+            runner: self.runner.or(weaker.runner),
+            model: self.model.or(weaker.model.filter(|_| !recast)),
+            thinking: self.thinking.or(weaker.thinking),
+        }
+    }
 }

@@ -92,6 +92,33 @@ impl<'a> Document<'a> {
         format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
     }
 
+    /// The values that a pointer with `*` for any key or index stands for, each with its own pointer.
+    pub fn select(&self, pattern: &str) -> Vec<(String, &Value)> {
+        let Some((before, after)) = pattern.split_once("/*") else {
+            return self
+                .value
+                .pointer(pattern)
+                .map(|value| (pattern.to_owned(), value))
+                .into_iter()
+                .collect();
+        };
+        let mut found = self.select(before);
+        for segment in ["*".to_owned()].into_iter().chain(segments(after)) {
+            found = found.into_iter().flat_map(|(at, value)| inside(&at, value, &segment)).collect();
+        }
+        found
+    }
+
+    /// Takes out the keys of the object at `pointer` that belong in a `T`, which lives in another file.
+    pub fn evict<T: JsonSchema>(&mut self, pointer: &str, hint: &str) -> Vec<Problem> {
+        let checker = Checker::of::<T>();
+        let Some(Value::Object(members)) = self.value.pointer_mut(pointer) else { return Vec::new() };
+        let shape = Shape::root(&checker.schema);
+        let evicted: Vec<_> = shape.keys().filter(|key| members.shift_remove(*key).is_some()).collect();
+        let places = evicted.into_iter().map(|key| Self::pointer(pointer, key));
+        places.map(|at| self.error(&at, format!("{} is in the wrong file", self.name(&at)), hint)).collect()
+    }
+
     /// For a file with no rules beyond its schema.
     pub fn read<T: DeserializeOwned + JsonSchema>(mut self) -> Checked<T> {
         let problems = self.check::<T>();
@@ -129,6 +156,17 @@ impl<'a> Document<'a> {
 
 pub(super) fn segments(pointer: &str) -> impl Iterator<Item = String> {
     pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~"))
+}
+
+fn inside<'v>(at: &str, value: &'v Value, segment: &str) -> Vec<(String, &'v Value)> {
+    let found = |key: &str, inner| (Document::pointer(at, key), inner);
+    match (value, segment) {
+        (Value::Array(items), "*") => {
+            (0..).zip(items).map(|(n, item): (usize, _)| found(&n.to_string(), item)).collect()
+        }
+        (Value::Object(members), "*") => members.iter().map(|(key, member)| found(key, member)).collect(),
+        (_, key) => value.get(key).map(|member| found(key, member)).into_iter().collect(),
+    }
 }
 
 fn split(

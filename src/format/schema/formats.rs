@@ -16,7 +16,22 @@ pub struct Format {
     pub hint: &'static str,
 }
 
-static FORMATS: [Format; 7] = [
+static FORMATS: &[Format] = &[
+    Format {
+        name: "filled",
+        holds: |text| !text.trim().is_empty(),
+        fault: "is blank",
+        hint: "fill it in, or remove it",
+    },
+    Format {
+        name: "git-revision",
+        holds: |name| {
+            let odd = |c: char| c.is_whitespace() || c.is_control();
+            !(name.is_empty() || name.starts_with('-') || name.contains(odd))
+        },
+        fault: "is not a branch, a tag or a commit",
+        hint: "give a name such as `main` or `origin/main`",
+    },
     Format {
         name: "glob",
         holds: |glob| globset::Glob::new(glob).is_ok(),

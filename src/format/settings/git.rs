@@ -1,0 +1,68 @@
+//! Commits, and what becomes of a finished branch.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Git {
+    /// What becomes of the branch when the loop completes.
+    pub on_complete: OnComplete,
+    /// When to commit. Unless set: every iteration in a worktree, never in place.
+    pub commit_strategy: Option<CommitStrategy>,
+    /// A shell command to run before each commit. Its failure blocks nothing.
+    pub pre_commit_commands: Option<String>,
+    /// Have an agent write the commit messages.
+    pub commit_message: Option<CommitMessage>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnComplete {
+    /// Leave the branch for a person.
+    #[default]
+    Branch,
+    /// Merge it into the base, once the gates pass on the merged tree.
+    Merge,
+    /// Push it, and open a pull request with `gh`.
+    Pr,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CommitStrategy {
+    Never,
+    PerIteration,
+    OnTestPass,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CommitMessage {
+    pub authoring: Authoring,
+    /// The role whose runner writes the message.
+    #[schemars(extend("format" = "safe-name"))]
+    pub author_role: String,
+    #[schemars(range(min = 30))]
+    pub timeout_seconds: u64,
+    /// In characters.
+    #[schemars(range(min = 40))]
+    pub max_subject_length: usize,
+}
+
+impl Default for CommitMessage {
+    fn default() -> Self {
+        Self {
+            authoring: Authoring::Llm,
+            author_role: "reviewer".to_owned(),
+            timeout_seconds: 120,
+            max_subject_length: 72,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Authoring {
+    Llm,
+}

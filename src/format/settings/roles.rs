@@ -1,0 +1,96 @@
+//! Which roles a loop has, and who plays them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::format::cast::{self, BUILD_ROLES, BUILT_IN_RUNNERS, Cast, Casting, DEFAULT_RUNNER, Runner};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Roles {
+    /// Who plays each role. In an entry with `spec_file`, a build role that is left out does not run.
+    Cast(#[schemars(schema_with = "cast::by_role::<Casting>")] BTreeMap<String, Casting>),
+    /// The roles of a build loop, in order. A name of your own needs a prompt in `.superloop/roles/`.
+    #[schemars(extend("uniqueItems" = true, "items" = {"type": "string", "format": "safe-name", "examples": BUILD_ROLES}))]
+    List(Vec<String>),
+}
+
+impl Default for Roles {
+    fn default() -> Self {
+        Self::Cast(BTreeMap::new())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ReviewerPacket {
+    pub enabled: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TesterExploration {
+    pub enabled: bool,
+    /// The browser tool for the tester to use.
+    pub tool: Option<String>,
+    /// Where to begin.
+    pub entry_url: Option<String>,
+    /// What to look at most closely.
+    pub focus_areas: Vec<String>,
+    /// The most actions to take in the browser.
+    pub max_steps: Option<u32>,
+    /// Where to save screenshots.
+    pub screenshot_dir: Option<String>,
+}
+
+impl Settings {
+    /// The agent roles of the build workflow, in order.
+    pub fn role_order(&self) -> Vec<String> {
+        let listed = match &self.roles {
+            Roles::List(listed) => listed,
+            Roles::Cast(_) => &self.lineup,
+        };
+        if listed.is_empty() { BUILD_ROLES.map(String::from).into() } else { listed.clone() }
+    }
+
+    /// Who plays `role`. `None` if no runner is configured and no built-in one is among `installed`.
+    pub fn cast(&self, role: &str, installed: &[String]) -> Option<Cast> {
+        self.cast_as(role, &Casting::default(), installed)
+    }
+
+    /// As `cast`, under a stronger wish: a step's tier, or one debater's own runner.
+    pub fn cast_as(&self, role: &str, wish: &Casting, installed: &[String]) -> Option<Cast> {
+        let Casting { runner, model, thinking } = self.casting(role, wish.clone(), installed);
+        Some(Cast { runner: runner?, model: model.filter(|model| !model.trim().is_empty()), thinking })
+    }
+
+    /// The runner's entry. A built-in one needs none.
+    pub fn runner(&self, name: &str) -> Runner {
+        self.runners.get(name).cloned().unwrap_or_default()
+    }
+
+    fn casting(&self, role: &str, wish: Casting, installed: &[String]) -> Casting {
+        let own = match &self.roles {
+            Roles::Cast(roles) => roles.get(role),
+            Roles::List(_) => None,
+        };
+        let written = [own, self.role_defaults.get(role)].map(|casting| casting.cloned().unwrap_or_default());
+        let [own, by_default] = written;
+        let fallback = match cast::cast_like(role) {
+            Some(lead) => self.casting(lead, Casting::default(), installed),
+            None => Casting { runner: self.usual_runner(installed).map(str::to_owned), ..Casting::default() },
+        };
+        // A wish for another runner leaves behind the model that the role would have had.
+        wish.over(own.over(by_default).over(fallback))
+    }
+
+    fn usual_runner(&self, installed: &[String]) -> Option<&str> {
+        let entry = || self.runners.get_key_value(DEFAULT_RUNNER).or(self.runners.first_key_value());
+        let built_in =
+            || BUILT_IN_RUNNERS.into_iter().find(|name| installed.iter().any(|found| found == name));
+        self.runner.as_deref().or_else(|| entry().map(|(name, _)| name.as_str())).or_else(built_in)
+    }
+}
