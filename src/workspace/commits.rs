@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::repository::{Held, Repository, problem};
 use super::{Draft, Merged, names, objects, refs, snapshot, worktree};
-use crate::format::tree::{Oid, Workspace, WorkspaceKind};
+use crate::format::tree::{Head, Oid, Workspace, WorkspaceKind};
 
 pub fn check_ready(repo: &Repository) -> Result<()> {
     if repo.ready.get().is_some() {
@@ -44,21 +44,28 @@ pub fn commit(repo: &Repository, draft: &Draft<'_>) -> Result<Oid> {
 
 pub fn advance(repo: &Repository, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()> {
     let held = repo.hold(workspace)?;
-    let entry = repo.entry(workspace);
-    let head = refs::head(repo, &entry)?;
-    let (name, at) = match (&workspace.kind, head.branch) {
-        (WorkspaceKind::Worktree { branch }, _) => {
-            (format!("{}{branch}", refs::BRANCHES), refs::branch(repo, branch)?.unwrap_or_default())
-        }
-        (WorkspaceKind::InPlace, Some(branch)) => (format!("{}{branch}", refs::BRANCHES), head.commit),
-        (WorkspaceKind::InPlace | WorkspaceKind::Detached, _) => (refs::head_name(repo, &entry), head.commit),
+    let head = refs::head(repo, &repo.entry(workspace))?;
+    let at = match workspace.branch() {
+        Some(branch) => refs::branch(repo, branch)?.unwrap_or_default(),
+        None => head.commit,
     };
     if at != *to {
-        ensure!(at == *from, "{name} has moved: it is at {}, not at {}", at.short(), from.short());
-        if workspace.is_own() {
-            refs::clear_stale_lock(repo, &name)?;
+        ensure!(at == *from, "HEAD has moved: it is at {}, not at {}", at.short(), from.short());
+        match &workspace.kind {
+            WorkspaceKind::Worktree { branch } => {
+                let name = format!("{}{branch}", refs::BRANCHES);
+                refs::clear_stale_lock(repo, &name)?;
+                refs::transact(repo, &held.lock, &format!("update {name} {to} {from}\n"))?;
+            }
+            WorkspaceKind::Detached => {
+                worktree::point_head(&held, &Head { commit: to.clone(), branch: None })?
+            }
+            WorkspaceKind::InPlace => {
+                repo.git(&["update-ref", "-m", "superloop", "HEAD", &to.0, &from.0])
+                    .holding(&held.lock)
+                    .run()?;
+            }
         }
-        refs::transact(repo, &held.lock, &format!("update {name} {to} {from}\n"))?;
     }
     if workspace.is_own() {
         snapshot::note_own_commit(&held, from, to)?;

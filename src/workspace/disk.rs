@@ -29,10 +29,12 @@ pub fn is_folder(path: &Path) -> bool {
 
 /// The content of a regular file. Never follows a link or waits on a FIFO.
 pub fn read(path: &Path) -> Option<Vec<u8>> {
+    const MAX_BYTES: u64 = 256 << 20;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let mut file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
     let mut content = Vec::new();
-    (file.metadata().ok()?.is_file() && file.read_to_end(&mut content).is_ok()).then_some(content)
+    (file.metadata().ok()?.is_file() && file.take(MAX_BYTES).read_to_end(&mut content).is_ok())
+        .then_some(content)
 }
 
 /// The path that a one-line file holds after `prefix`, taken from the file's folder if it is relative.

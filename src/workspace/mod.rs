@@ -11,6 +11,7 @@ mod no_repository;
 mod objects;
 mod refs;
 mod repository;
+mod restore;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -195,7 +196,7 @@ impl Git for Repository {
     }
 
     fn restore(&self, workspace: &Workspace, tree: &Oid) -> Result<()> {
-        snapshot::restore(self, workspace, tree)
+        restore::restore(self, workspace, tree)
     }
 
     fn reset_head(&self, workspace: &Workspace, head: &Head) -> Result<()> {

@@ -18,6 +18,12 @@ pub struct Difference {
     object: String,
 }
 
+impl Difference {
+    pub fn is_submodule(&self) -> bool {
+        self.object.starts_with("160000")
+    }
+}
+
 pub fn differences(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Difference>> {
     if from == to {
         return Ok(Vec::new());

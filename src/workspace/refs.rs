@@ -121,7 +121,7 @@ pub fn head(repo: &Repository, entry: &Path) -> Result<Head> {
 }
 
 /// What every worktree calls the HEAD in `entry`.
-pub fn head_name(repo: &Repository, entry: &Path) -> String {
+fn head_name(repo: &Repository, entry: &Path) -> String {
     if entry == repo.common_dir {
         return "main-worktree/HEAD".to_owned();
     }

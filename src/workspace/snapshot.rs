@@ -1,4 +1,4 @@
-//! A workspace's files as a tree, and back, through an index that only the daemon writes.
+//! A workspace's files as a tree, through an index that only the daemon writes.
 //!
 //! `git status` finds what changed and `update-index` takes it in. `git add` would be one process, but it
 //! runs git inside every nested repository, under that repository's settings, and stops at the first odd file.
@@ -40,34 +40,12 @@ pub fn survey(repo: &Repository, workspace: &Workspace) -> Result<Survey> {
     take(&held)
 }
 
-pub fn restore(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Result<()> {
-    /// Each round can uncover one more level of `.gitignore` files that hid each other.
-    const ROUNDS: usize = 8;
-    let held = worktree::hold_own(repo, workspace)?;
-    if read_note(&held).is_none_or(|note| note.stamp != stamp(&held)) {
-        take(&held)?;
+/// What the kept index holds, by a new survey only if the last one no longer tells.
+pub fn last_tree(held: &Held<'_>) -> Result<Oid> {
+    match read_note(held).filter(|note| note.stamp == stamp(held)) {
+        Some(note) => Ok(note.tree),
+        None => Ok(take(held)?.tree),
     }
-    for _ in 0..ROUNDS {
-        let check_out = || held.git(&["read-tree", "--reset", "-u", &tree.0]);
-        // Git only warns of a file that it cannot remove.
-        let ended = check_out().attempt()?;
-        if !ended.succeeded() || !ended.stderr.is_empty() {
-            disk::make_folders_writable(&workspace.path);
-            check_out().run()?;
-        }
-        let found = take(&held)?.tree;
-        if !objects::differences(repo, tree, &found)?.iter().any(|extra| extra.kind == ChangeKind::Added) {
-            break;
-        }
-        let name =
-            format!("{}/hidden/{}", workspace.path.file_name().unwrap_or_default().display(), found.short());
-        if let Err(error) = refs::pin(repo, &[(name.clone(), found)]) {
-            tracing::warn!("files that a .gitignore hid stay in {}: {error:#}", workspace.path.display());
-            break;
-        }
-        tracing::info!("files that a .gitignore hid are saved in refs/superloop/{name}");
-    }
-    Ok(())
 }
 
 /// Spares the next survey a look at a commit that was made from the kept index.
@@ -78,7 +56,7 @@ pub fn note_own_commit(held: &Held<'_>, parent: &Oid, commit: &Oid) -> Result<()
     }
 }
 
-fn take(held: &Held<'_>) -> Result<Survey> {
+pub fn take(held: &Held<'_>) -> Result<Survey> {
     let head = refs::head(held.repo, &held.repo.entry(held.workspace))?;
     let scan = Scan { held, copied: copy::copied(held) };
     let last = read_note(held);
@@ -160,6 +138,10 @@ impl Scan<'_> {
             (change.kind == ChangeKind::Added || self.is_unwatched(&change.path))
                 && !self.is_barred(&change.path)
         });
+        if self.held.workspace.is_own() {
+            // An agent that commits a nested repository gets a bare pointer, which would displace its files.
+            missed.retain(|change| !change.is_submodule());
+        }
         if !missed.is_empty() {
             self.held.git(objects::SET_ENTRIES).input(&objects::index_info(&missed)).run()?;
         }

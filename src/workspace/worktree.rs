@@ -189,22 +189,28 @@ fn link(held: &Held<'_>, entry_files: &Path) -> Result<()> {
     Ok(disk::write_pointer(&dot_git, "gitdir: ", &held.repo.entry(held.workspace))?)
 }
 
-fn point_head(held: &Held<'_>, head: &Head) -> Result<()> {
+/// Sets HEAD and its branch, whatever they were.
+pub fn point_head(held: &Held<'_>, head: &Head) -> Result<()> {
     let (repo, entry) = (held.repo, held.repo.entry(held.workspace));
-    let head_name = refs::head_name(repo, &entry);
     let branch = head.branch.as_ref().map(|branch| format!("{}{branch}", refs::BRANCHES));
+    if let Some(name) = &branch {
+        if head.branch.as_deref() == held.workspace.branch() {
+            refs::clear_stale_lock(repo, name)?;
+        }
+        refs::transact(repo, &held.lock, &format!("update {name} {}\n", head.commit))?;
+    }
     if refs::are_files(repo) {
-        disk::ensure(&entry.join("HEAD"), head_file(head).as_bytes())?;
-    } else if let Some(branch) = &branch {
-        // Git sets no other worktree's symbolic ref. The entry is freshly made or mended, and no file is read.
-        let call = repo.git_in(&entry, repo.root()).subcommand(&["symbolic-ref", "HEAD", branch]);
-        call.holding(&held.lock).run()?;
+        return Ok(disk::ensure(&entry.join("HEAD"), head_file(head).as_bytes())?);
     }
-    let name = branch.unwrap_or(head_name);
-    if head.branch.as_deref() == held.workspace.branch() {
-        refs::clear_stale_lock(repo, &name)?;
-    }
-    refs::transact(repo, &held.lock, &format!("update {name} {}\n", head.commit))
+    // A reftable is written only from its own worktree, so first the entry is cleared of what could steer git.
+    relink(held)?;
+    disk::remove(&entry.join("config.worktree"))?;
+    disk::remove(&entry.join("reftable/tables.list.lock"))?;
+    let words: &[&str] = match &branch {
+        Some(name) => &["symbolic-ref", "HEAD", name],
+        None => &["update-ref", "--no-deref", "HEAD", &head.commit.0],
+    };
+    repo.git_in(&entry, repo.root()).subcommand(words).holding(&held.lock).run().map(drop)
 }
 
 fn head_file(head: &Head) -> String {

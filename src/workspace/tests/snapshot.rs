@@ -89,6 +89,8 @@ fn a_nested_repository_is_plain_files_unless_it_is_a_submodule() {
     );
     assert_eq!(f.files(&w), ".gitignore .gitmodules a.txt app/c app/inner/c kept.log src/b.txt sub");
     let before = f.tree(&w);
+    f.sh_in(&w, "git -C app commit -q --allow-empty -m C; git add app; git commit -qm Pointer");
+    assert_eq!(f.tree(&w), before);
     f.sh_in(&w, "git -C sub commit -q --allow-empty -m D");
     assert_eq!(f.repo.changes(&before, &f.tree(&w)).unwrap()[0].path, "sub");
 }
@@ -172,6 +174,18 @@ fn a_restore_keeps_ignored_files_and_saves_hidden_ones_before_removing_them() {
         f.sh("git show $(git for-each-ref --format='%(refname)' refs/superloop/a/hidden):hidden"),
         "sly"
     );
+}
+
+#[test]
+fn undoing_an_emptied_gitignore_keeps_the_files_that_it_exposed() {
+    let f = Fixture::new();
+    let w = f.open("a");
+    f.sh_in(&w, "echo built > build.log");
+    let before = f.tree(&w);
+    f.sh_in(&w, ": > .gitignore; echo new > new.txt");
+    assert!(f.files(&w).contains("build.log"));
+    f.repo.restore(&w, &before).unwrap();
+    assert_eq!((f.tree(&w), f.sh_in(&w, "git status --porcelain; cat build.log")), (before, "built".into()));
 }
 
 #[test]

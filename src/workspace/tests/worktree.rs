@@ -199,3 +199,34 @@ fn a_call_that_outlasts_its_time_is_ended_with_its_children() {
     let call = Call::program("sh", Path::new("/"), &Environment::new()).args(["-c", "sleep 600 & sleep 600"]);
     assert!(call.timeout(Duration::ZERO).run().unwrap_err().to_string().contains("no answer"));
 }
+
+#[test]
+fn every_step_can_be_repeated_after_git_dies_at_any_call() {
+    let f = Fixture::new();
+    f.sh("echo secret > .env");
+    let (start, real) = (f.tip("main"), f.sh("command -v git"));
+    // Does its work and then dies, once the countdown has run out.
+    let script = r#"left=$(cat "$HOME/left"); echo $((left - 1)) > "$HOME/left"
+        [ "$left" -lt 0 ] || REAL "$@" || exit
+        [ "$left" -gt 0 ] || kill -9 $$"#;
+    f.program("git", &script.replace("REAL", &real));
+    let survive = |step: &dyn Fn() -> anyhow::Result<()>, calls: usize| {
+        write(&f.top, "left", &calls.to_string());
+        let _ = step();
+        write(&f.top, "left", "999");
+        step().unwrap();
+    };
+    for calls in 0..12 {
+        let w = f.workspace(&format!("loop-{calls}"));
+        survive(&|| f.repo.open(&w, &start, &[".env".into()]), calls);
+        survive(&|| f.repo.survey(&w).map(drop), calls);
+        let before = f.repo.survey(&w).unwrap();
+        f.sh_in(&w, "rm a.txt; echo new > new.txt; echo hidden > .gitignore; : > hidden; : > build.log");
+        survive(&|| f.repo.survey(&w).map(drop), calls);
+        assert_eq!(f.files(&w), ".gitignore build.log kept.log new.txt src/b.txt");
+        survive(&|| f.repo.restore(&w, &before.tree), calls);
+        survive(&|| f.repo.reset_head(&w, &before.head), calls);
+        assert_eq!(f.repo.survey(&w).unwrap(), before, "after {calls} calls");
+        assert_eq!(f.sh_in(&w, "git status --porcelain; cat .env build.log"), "secret");
+    }
+}
