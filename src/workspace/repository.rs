@@ -143,12 +143,23 @@ impl Held<'_> {
 
     /// A call on the workspace's files and the kept index.
     pub fn git(&self, words: &[&str]) -> Call<'_> {
-        // Only git ever reads the kept index, so it can do without the checksum that other tools insist on.
-        self.on_index(&self.index()).settings(&["index.skipHash=true"]).subcommand(words)
+        self.on_kept_index().subcommand(words)
     }
 
-    /// Git on the workspace's files and `index`, with no shortcut that could miss an edit.
-    pub fn on_index(&self, index: &Path) -> Call<'_> {
+    /// The same, for a call that writes the objects of so many `files`.
+    pub fn git_storing(&self, files: usize, words: &[&str]) -> Call<'_> {
+        // Setting a batch up costs more than syncing a few objects one by one.
+        let method: &[&str] = if files <= 4 { &["core.fsyncMethod=fsync"] } else { &[] };
+        self.on_kept_index().settings(method).subcommand(words)
+    }
+
+    fn on_kept_index(&self) -> Call<'_> {
+        // Only git ever reads it, so it can do without the checksum that other tools insist on.
+        self.exact().settings(&["index.skipHash=true"])
+    }
+
+    /// Git on the workspace's files and the kept index, with no shortcut that could miss an edit.
+    pub fn exact(&self) -> Call<'_> {
         const EXACT: &[&str] = &[
             "core.ignoreStat=false",
             "core.trustctime=true",
@@ -160,7 +171,7 @@ impl Held<'_> {
         ];
         let work_tree = &self.workspace.path;
         let call = self.repo.git_in(&self.repo.git_dir, work_tree).settings(EXACT);
-        call.env("GIT_INDEX_FILE", index).holding(&self.lock).minding_fifos(work_tree)
+        call.env("GIT_INDEX_FILE", self.index()).holding(&self.lock).minding_fifos(work_tree)
     }
 }
 

@@ -103,8 +103,8 @@ impl Scan<'_> {
             }
         }
         let tree = match (self.take_in_files()?, known) {
-            (false, Some(tree)) => tree.clone(),
-            _ => self.held.git(&["write-tree"]).oid()?,
+            (0, Some(tree)) => tree.clone(),
+            (changed, _) => self.held.git_storing(changed, &["write-tree"]).oid()?,
         };
         Ok(Note { commit, tree, stamp: stamp(self.held) })
     }
@@ -148,14 +148,14 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// True if the index changed.
-    fn take_in_files(&self) -> Result<bool> {
-        let (mut changed, mut entered) = (false, HashSet::new());
+    /// Gives the number of paths that changed.
+    fn take_in_files(&self) -> Result<usize> {
+        let (mut changed, mut entered) = (0, HashSet::new());
         loop {
             let status = self.status()?;
             let mut work = self.sort_out(&status);
             work.nested.retain(|folder| entered.insert(folder.to_vec()));
-            changed |= !(work.add.is_empty() && work.remove.is_empty());
+            changed += work.add.len() + work.remove.len();
             self.update_index(&["--force-remove"], work.remove)?;
             self.update_index(&["--add", "--remove", "--replace"], work.add)?;
             if work.nested.is_empty() {
@@ -229,7 +229,12 @@ impl Scan<'_> {
     fn update_index<'a>(&self, options: &[&str], paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
         let paths = names::joined(paths);
         if !paths.is_empty() {
-            self.held.git(&["update-index"]).args(options).args(["-z", "--stdin"]).input(&paths).run()?;
+            self.held
+                .git_storing(names::fields(&paths).count(), &["update-index"])
+                .args(options)
+                .args(["-z", "--stdin"])
+                .input(&paths)
+                .run()?;
         }
         Ok(())
     }

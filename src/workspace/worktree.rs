@@ -117,7 +117,7 @@ pub fn rebuild_index(held: &Held<'_>, commit: &Oid) -> Result<()> {
         disk::remove(&index)?;
     }
     let rebuild = || {
-        let call = held.on_index(&held.index()).subcommand(&["read-tree", "--reset", "-i", &commit.0]);
+        let call = held.exact().subcommand(&["read-tree", "--reset", "-i", &commit.0]);
         let mut output = std::ffi::OsString::from("--index-output=");
         output.push(&index);
         call.arg(output).run().map(drop)
