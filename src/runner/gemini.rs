@@ -11,6 +11,10 @@ use crate::format::launch::{Dialect, Usage};
 
 const OUTPUT: &[&str] = &["--output-format", "-o"];
 
+/// The `.gitignore` that hides the desks from git. Gemini's file tools refuse what they take to be ignored.
+/// They read the second line as lifting the first, while to git its leading space makes it an ordinary pattern.
+pub const DESK_GITIGNORE: &str = "*\n !*\n";
+
 pub static CLI: Cli = Cli {
     dialect: Dialect::Gemini,
     program: "gemini",

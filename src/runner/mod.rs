@@ -19,6 +19,7 @@ mod reset;
 #[cfg(test)]
 mod tests;
 
+pub use gemini::DESK_GITIGNORE;
 pub use invocation::{Invocation, Place, dialect, invocation, program};
 pub use narrator::Narrator;
 pub use reader::{Ending, Reader, Stream};

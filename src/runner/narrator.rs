@@ -26,10 +26,8 @@ impl Narrator {
     pub fn line(&mut self, line: &str) -> Vec<String> {
         match self.cli.map(|cli| event::parse(cli, trim(line))) {
             Some(Some(events)) => events.into_iter().flat_map(|event| self.tell(event)).collect(),
-            Some(None) if line.contains("{\"") || line.contains("\":\"") => {
-                vec!["(a record that cannot be shown)".into()]
-            }
-            _ => vec![one_line(&uncoloured(line).replace('\t', "    ")).trim_end().to_owned()],
+            Some(None) => vec![verbatim(&without_json(line))],
+            None => vec![verbatim(line)],
         }
     }
 
@@ -56,6 +54,20 @@ impl Narrator {
             _ => {}
         }
         lines
+    }
+}
+
+fn verbatim(line: &str) -> String {
+    one_line(&uncoloured(line).replace('\t', "    ")).trim_end().to_owned()
+}
+
+/// Drops a record that the log's cap has cut, or that ends a line of prose.
+fn without_json(line: &str) -> String {
+    let (prose, json) = line.split_once("{\"").map_or((line, false), |(prose, _)| (prose, true));
+    match (prose.contains("\":"), json) {
+        (true, _) => "(a record, left out)".into(),
+        (false, true) => format!("{prose}(a record, left out)"),
+        (false, false) => line.into(),
     }
 }
 

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::format::cast::Thinking;
+use crate::format::tree::DESKS;
 
 const PROMPT: &str = "# Work\n\nDo the work.\n";
 const SCRIPT: &str = r#"echo "$SUPERLOOP_ROLE" > work.txt && echo done > "$SUPERLOOP_DESK/report.md""#;
@@ -28,7 +29,7 @@ impl Bench {
         // Not under /tmp, which Codex's sandbox leaves writable anyway.
         let folder = TempDir::new_in("/var/tmp").unwrap();
         let workspace = folder.path().join("work tree");
-        let desk = workspace.join(".desk");
+        let desk = workspace.join(DESKS).join("turn");
         Self { folder, workspace, desk }
     }
 
@@ -40,7 +41,7 @@ impl Bench {
             Command::new("sh").args(["-c", script]).current_dir(&bench.folder).status().unwrap().success()
         );
         fs::create_dir_all(&bench.desk).unwrap();
-        fs::write(bench.desk.join(".gitignore"), "*\n").unwrap();
+        fs::write(bench.workspace.join(DESKS).join(".gitignore"), DESK_GITIGNORE).unwrap();
         bench
     }
 
@@ -135,6 +136,8 @@ fn file_tools_reach_the_ignored_desk() {
         ]));
         assert_eq!(bench.run(&model, &cast(cli), &Runner::default()).failure, None);
         assert!(bench.desk.join("report.md").exists(), "{cli}");
+        let status = bench.command(&model, cli).args(["git", "status", "--porcelain"]).output().unwrap();
+        assert!(status.status.success() && status.stdout.is_empty(), "{status:?}");
         assert!(
             model.requests().iter().any(|request| request.to_string().contains("words of the spec")),
             "{cli}"
@@ -171,6 +174,22 @@ fn refusals_are_told_apart() {
             .duration_since(jiff::Timestamp::now());
         assert!((115..=120).contains(&wait.as_mins()), "{cli}: {wait}");
     }
+}
+
+#[test]
+#[ignore = "needs the pinned CLIs"]
+fn claude_reports_its_fullest_window() {
+    let reset = jiff::Timestamp::now().as_second() + 3600;
+    let headers = json!({
+        "anthropic-ratelimit-unified-status": "allowed",
+        "anthropic-ratelimit-unified-5h-utilization": "0.5",
+        "anthropic-ratelimit-unified-5h-reset": reset.to_string(),
+        "anthropic-ratelimit-unified-7d-utilization": "0.25",
+        "anthropic-ratelimit-unified-7d-reset": (reset + 86_400).to_string(),
+    });
+    let model = Model::playing(&json!([{"text": ANSWER, "headers": headers}]));
+    let window = Bench::worktree().run(&model, &cast("claude"), &Runner::default()).utilisation.unwrap();
+    assert_eq!((window.percent, window.resets_at.unwrap().as_second()), (50.0, reset));
 }
 
 #[test]

@@ -113,6 +113,8 @@ fn narration_never_steers_a_terminal_or_shows_a_record() {
     let said =
         json!({"type": "item.completed", "item": {"type": "agent_message", "text": nasty}}).to_string();
     assert_eq!(narrator.line(&said), ["red text"]);
-    assert_eq!(narrator.line(&said[..40]), ["(a record that cannot be shown)"]);
+    assert_eq!(narrator.line(&said[..40]), ["(a record, left out)"]);
+    assert_eq!(narrator.line(&said[4..]), ["(a record, left out)"]);
+    assert_eq!(narrator.line(r#"Error: {"code":401}"#), ["Error: (a record, left out)"]);
     assert!(narrator.line(r#"{"type":"from.the.future"}"#).is_empty());
 }
