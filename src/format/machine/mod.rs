@@ -206,7 +206,7 @@ fn read(path: &Path, bytes: &[u8]) -> Checked<Machine> {
 /// A webhook's address is its password. It may be on a line that does not parse, so this goes by the text.
 fn without_addresses(mut problems: Vec<Problem>, bytes: &[u8]) -> Vec<Problem> {
     let text = String::from_utf8_lossy(bytes).to_lowercase();
-    let secret = |line: &str| ["://", "http", "url", "hook", "token"].iter().any(|sign| line.contains(sign));
+    let secret = |line: &str| ["/", "url", "token"].iter().any(|sign| line.contains(sign));
     let secrets: Vec<_> = text.lines().map(secret).collect();
     for problem in &mut problems {
         problem.text.take_if(|_| secrets.get(problem.line.saturating_sub(1)) != Some(&false));

@@ -16,7 +16,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
-use super::{config, launch, machine, settings};
+use super::{config, launch, machine, settings, verdict};
 
 pub use document::{Content, Document, Node};
 pub use keys::near_miss;
@@ -30,6 +30,7 @@ pub const FILES: &[(&str, Generator)] = &[
     ("front-matter.schema.json", of::<settings::Settings>),
     ("superloop-toml.schema.json", of::<machine::Machine>),
     ("debate-config.schema.json", of::<settings::Debate>),
+    ("verdict.schema.json", of::<verdict::Verdict>),
     ("exit.schema.json", of::<launch::Exit>),
     ("started.schema.json", of::<launch::Started>),
 ];

@@ -77,8 +77,7 @@ impl Settings {
             Roles::Cast(roles) => roles.get(role),
             Roles::List(_) => None,
         };
-        let written = [own, self.role_defaults.get(role)].map(|casting| casting.cloned().unwrap_or_default());
-        let [own, by_default] = written;
+        let [own, by_default] = [own, self.role_defaults.get(role)].map(|it| it.cloned().unwrap_or_default());
         let fallback = match cast::cast_like(role) {
             Some(lead) => self.casting(lead, Casting::default(), installed),
             None => Casting { runner: self.usual_runner(installed).map(str::to_owned), ..Casting::default() },
