@@ -1,5 +1,6 @@
 //! Acceptance criteria, and other labelled statements, where they are defined rather than mentioned.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -41,7 +42,7 @@ pub fn labelled(document: &Document, prefix: &str, home: &str) -> Vec<Criterion>
             found.push((at_home.is_some_and(|home| home.contains(&index)), criterion));
         }
     }
-    let at_home: std::collections::HashSet<_> =
+    let at_home: HashSet<_> =
         found.iter().filter(|(at_home, _)| *at_home).map(|(_, criterion)| criterion.id.clone()).collect();
     found.retain(|(here, criterion)| *here || !at_home.contains(&criterion.id));
     found.into_iter().map(|(_, criterion)| criterion).collect()

@@ -118,11 +118,17 @@ impl Shell {
     }
 
     fn operator(&mut self, c: char, doubled: bool) {
+        let follows_word = !self.word.is_empty();
         self.end_word();
-        self.words.clear();
+        let opens_command = mem::take(&mut self.words).is_empty();
         self.continues = c == '|' || (c == '&' && doubled);
-        self.escapes_errexit |= c == '&' && doubled;
+        let closes_subshell = c == ')' && opens_command;
+        self.escapes_errexit |= (c == '&' && doubled) || closes_subshell;
         self.ends_command = c == ')' || (c == ';' && !doubled);
+        // It stands for a word, so that the `)` of `name()` closes no subshell.
+        if c == '(' && follows_word {
+            self.words.push(c.to_string());
+        }
     }
 
     fn end_word(&mut self) {
