@@ -1,9 +1,11 @@
 //! A spec: its front matter, its acceptance criteria, its test command and its sections.
 
+pub mod binding;
 pub(super) mod criteria;
 mod front_matter;
 mod script;
 pub(super) mod section;
+pub mod seed;
 #[cfg(test)]
 mod tests;
 

@@ -1,1 +1,208 @@
+use std::process::Command;
 
+use super::*;
+
+fn spec(text: &str) -> Spec {
+    parse(Path::new("a.md"), text)
+}
+
+#[test]
+fn front_matter_is_split_off_however_the_file_is_saved() {
+    let read = spec("\u{feff}--- \r\ndraft: true\r\n---\r\n# Title #\r\nAC-1: Holds\r\n");
+    assert_eq!(read.front_matter, Some(FrontMatter { yaml: "draft: true\r\n".into(), first_line: 2 }));
+    assert_eq!((read.body_line, read.title.as_deref(), read.criteria[0].line), (4, Some("Title"), 5));
+    for text in
+        ["---\n---", "\n---\n# draft: true\n---\n", "---\nDraft: true\n---\n", "---\ndraft = true\n...\n"]
+    {
+        assert_eq!((spec(text).front_matter.is_some(), spec(text).body.as_str()), (true, ""), "{text}");
+    }
+}
+
+#[test]
+fn a_rule_is_not_front_matter_and_unclosed_front_matter_is_an_error() {
+    for text in
+        ["---\nAdd a login.\n", "---\n# Login\n---\nText", "---\nGoal: a login\n\nMore.\n---\n", "---"]
+    {
+        let read = spec(text);
+        assert_eq!((read.front_matter, read.body.as_str(), read.problems), (None, text, vec![]));
+    }
+    assert!(spec("---\ndraft: true\n# Title\n").problems[0].is_error());
+}
+
+#[test]
+fn criteria_are_read_where_they_are_defined() {
+    let text = "AC-1 and AC-2 matter most, see\nAC-9.\n\n- AC-2: a reference\n## Acceptance Criteria\n\
+                - [ ] AC-1: one\n  wrapped\n- **AC-2:** two\n- AC-1: again\n\n| AC-3 | three |\n\nAC-4 Four\n\n\
+                ```\nAC-7: code\n```\n<!-- AC-8: no -->\n- AC3 audio\n### AC-5 — five\n\n- Then this\n";
+    let found: Vec<_> =
+        spec(text).criteria.iter().map(|it| format!("{} {} {}", it.id, it.line, it.text)).collect();
+    assert_eq!(
+        found,
+        ["AC-1 6 one wrapped", "AC-2 8 two", "AC-3 11 three", "AC-4 13 Four", "AC-5 20 five Then this"]
+    );
+}
+
+#[test]
+fn a_fence_left_open_cannot_lower_the_bar() {
+    for text in ["```\n- AC-1: a\n", "<!--\n## Test Commands\n", "## Test Commands\n```\nmake\n"] {
+        assert!(spec(text).problems.iter().any(Problem::is_error), "{text}");
+    }
+    assert_eq!(spec("Like this:\n```\ncode\n").problems, []);
+}
+
+#[test]
+fn a_section_is_found_at_any_level_case_or_numbering() {
+    for heading in
+        ["## Out of Scope", "#### 3.1 OUT-OF-SCOPE:", "# **Out of scope** (MVP)", "## IV. Out of Scope"]
+    {
+        let section =
+            spec(&format!("a\n\n{heading}\nb\n##### c\n```sh\nd\n```\n# e")).section("Out of Scope").unwrap();
+        assert_eq!((section.line, section.text.as_str()), (3, "b\n##### c\n```sh\nd\n```\n"));
+        assert_eq!(section.blocks, [Fence { line: 6, language: "sh".into(), code: "d\n".into() }]);
+    }
+}
+
+#[test]
+fn every_line_of_the_test_commands_must_pass() {
+    for (block, passes) in [
+        ("true\ntrue", true),
+        ("false\ntrue", false),
+        ("false; true", false),
+        ("false && true\ntrue", false),
+        ("false && true # why\ntrue", false),
+        ("! true\ntrue", false),
+        ("false || true\ntrue", true),
+        ("true &&\n  # why\n  false && true\ntrue", false),
+        ("true && test a \\ \n  = a\ntrue", true),
+        ("true && echo a |\n  grep a", true),
+        ("cd /\nexport A=b\ntest \"$PWD$A\" = /b", true),
+        ("# it's a comment\n$ true\n$ false && true\n$ true", false),
+        ("$ true\n$ true", true),
+        ("if false && true\nthen\n  false\nfi", true),
+        ("if true && true; then\n  false && true\n  true\nfi", false),
+        ("for a in 1 2; do\n  [ $a = 1 ] && continue\n  true\ndone", true),
+        ("for a in 1 2; do\n  [ $a = 2 ] && true\ndone", false),
+        ("false && {\n  true\n}\ntrue", false),
+        ("false && (\n  true\n)\ntrue", false),
+        ("true && case a in\n  a) true && true ;;\n  b)\n    false\n    ;;\nesac", true),
+        ("f() {\n  true && true\n}\nf 2>&1 && f", true),
+        ("true && grep -c . <<'END' | grep -x 2\n$ a && b\n# it's\nEND\ntrue", true),
+        ("true && test 'a &&\n\nb' = \"$(printf 'a &&\\n\\nb')\"", true),
+    ] {
+        let text = format!("## Test Commands\n```sh\n{block}\n```\n").replace('\n', "\r\n");
+        let script = spec(&text).test_command.unwrap();
+        let run = Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!((run.status.success(), &*String::from_utf8_lossy(&run.stderr)), (passes, ""), "{script}");
+    }
+}
+
+#[test]
+fn only_commands_become_the_test_command() {
+    let command =
+        |blocks: &str| spec(&format!("## Test commands\n{blocks}\n## Next\n```\nno\n```")).test_command;
+    assert_eq!(command("```\n# all\nmake && make test\n```").unwrap(), "make && make test");
+    assert_eq!(
+        command("```console\n$ a\nok\n```\n```json\n{}\n```\n### More\n~~~\nb\n~~~").unwrap(),
+        "set -e\na\nb"
+    );
+    assert_eq!(command("```\n# none\n```"), None);
+}
+
+#[test]
+fn a_loop_id_is_safe_and_leftovers_have_none() {
+    assert_eq!(loop_id("Add Login_v2..lock.MD").unwrap(), "add-login-v2-lock");
+    let long = format!("{}.md", "a".repeat(200));
+    let ids = ["登录.md", "注销.md", "café.md", "cafè.md", "--.md", &long].map(|name| loop_id(name).unwrap());
+    assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len());
+    for id in ids {
+        assert!(
+            id.len() <= 64
+                && !id.starts_with('-')
+                && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        );
+    }
+    for name in
+        [".a.md", "_a.md", "README.md", "readme.MD", "a.md~", "#a.md#", "a.md.swp", "~$a.md", "a.txt", ".md"]
+    {
+        assert_eq!(loop_id(name), None, "{name}");
+    }
+}
+
+#[test]
+fn a_binding_reads_from_a_list_a_table_or_a_fence() {
+    for lines in [
+        "- `horizon_ref`: `h1` (growth)\n- **Slice objective:** ship it\n- slice_exit_criteria:\n  - done",
+        "| Key | Value |\n|--|--|\n| horizon_ref | h1 |\n| slice_objective | ship it |\n| slice_exit_criteria | done |",
+        "```yaml\nhorizon_ref: \"h1\"\nslice_objective: >\n  ship\n  it\nslice_exit_criteria:\n- done\n```\nProse.",
+    ] {
+        let spec = spec(&format!("## Horizon Binding\n{lines}"));
+        let (read, warnings) = binding::read(Path::new("a.md"), &spec).unwrap().unwrap();
+        assert_eq!((&*read.horizon_ref, &*read.slice_objective, warnings.len()), ("h1", "ship it", 1));
+        assert_eq!(read.slice_exit_criteria, ["done"]);
+    }
+}
+
+#[test]
+fn no_jumble_of_markdown_panics_a_reader() {
+    use crate::format::{lint, merge, tasks, verdict};
+    let pieces = [
+        "\n",
+        "\n",
+        "\n",
+        "\r",
+        "\r\n",
+        " ",
+        "\t",
+        "    ",
+        "- ",
+        "1. ",
+        "> ",
+        "# ",
+        "[ ]",
+        "[x]",
+        "[",
+        "]",
+        "*",
+        "```",
+        "`",
+        "<!--",
+        "-->",
+        "<pre>",
+        "---",
+        "é",
+        "\u{a0}",
+        "\u{feff}",
+        "|",
+        ":",
+        "AC-1",
+        "REQ-1",
+        "a",
+        "\\",
+        "'",
+        "<<",
+        "SCORE:",
+        "\n## Test Commands\n",
+        "\n## Horizon Binding\n",
+        "horizon_ref",
+        "\n- [ ] a\n",
+    ];
+    let around = lint::Surroundings { exists: &|_| false, has_test_command: false, horizons: None };
+    let path = Path::new("a.md");
+    for seed in 0..500 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut jumble = || (0..25).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();
+        let (base, person, agent) = (jumble(), jumble(), jumble());
+        lint::lint(path, &base, &around);
+        verdict::from_header(&base, &person);
+        for task in tasks::parse(path, &base).tasks {
+            let ticked = tasks::parse(path, &tasks::set(&base, &task, tasks::State::Done)).tasks;
+            assert!(
+                ticked.iter().any(|it| it.line == task.line && it.state == tasks::State::Done),
+                "{base:?}"
+            );
+        }
+        merge::merge(path, Some(&base), Some(&person), Some(&(agent + &base)), merge::Rights::Everything);
+        let kept = merge::merge(path, Some(&base), Some(&person), Some(""), merge::Rights::Ticks);
+        assert_eq!(kept.text, Some(person));
+    }
+}
