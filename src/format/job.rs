@@ -1,0 +1,228 @@
+//! What a workflow asks the engine to do. A job that has been recorded is a turn.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::cast::Cast;
+use super::digest::Digest;
+use super::merge::Rights;
+use super::state::Stage;
+use super::term::Term;
+use super::verdict::Verdict;
+
+/// The roles that the engine itself knows.
+pub mod role {
+    pub const PLANNER: &str = "planner";
+    pub const IMPLEMENTER: &str = "implementer";
+    pub const TESTER: &str = "tester";
+    pub const REVIEWER: &str = "reviewer";
+    pub const PERSON: &str = "person";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Job {
+    /// Names the turn's folder.
+    pub role: String,
+    #[serde(flatten)]
+    pub mark: Mark,
+    pub work: Work,
+    /// Set when the job answers a verdict that asked for a transition which is not allowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+}
+
+impl Job {
+    pub fn new(role: &str, mark: Mark, work: Work) -> Self {
+        Self { role: role.to_owned(), mark, work, refusal: None }
+    }
+
+    /// Tells apart the jobs that can be live side by side. A retry has the seat of what it repeats.
+    pub fn seat(&self) -> String {
+        match &self.mark.agent {
+            Some(agent) => format!("{} {agent}", self.role),
+            None => self.role.clone(),
+        }
+    }
+
+    pub fn assignment(&self) -> Option<&Assignment> {
+        match &self.work {
+            Work::Agent(assignment) => Some(assignment),
+            _ => None,
+        }
+    }
+}
+
+/// Where in its workflow a job stands.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Mark {
+    /// None for the engine's own jobs, which leave the stage as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    pub iteration: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// Terms of the workflow's own, which it reads back when it folds the turn.
+    #[serde(skip_serializing_if = "serde_json::Value::is_null")]
+    pub memo: serde_json::Value,
+}
+
+impl Mark {
+    pub fn at(stage: Stage, iteration: u32) -> Self {
+        Self { stage: Some(stage), iteration, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Work {
+    Agent(Assignment),
+    /// Prepares a new worktree.
+    Setup { commands: Vec<String> },
+    /// Asks how much of a runner's subscription is used.
+    UsageCheck { runner: String, command: Vec<String> },
+    /// A gate with commands runs them under a keeper; the daemon checks the others itself.
+    /// The result holds while `key` is the same.
+    Gate { gate: Gate, key: Digest, commands: Vec<String> },
+    /// Closes an iteration or a step. Without a message, nothing is committed.
+    Commit { message: Option<String> },
+    /// Makes the worktree again.
+    Open,
+    /// Frees the worktree.
+    Close,
+    /// Brings the base into the worktree's files.
+    Sync,
+    /// Commits what was brought in, and fast-forwards the base to it.
+    Land,
+    /// Puts the worktree back as it was before a merge that failed.
+    Retreat { reason: String },
+    /// Opens a pull request.
+    Propose { title: String, body: String },
+    /// Runs nothing: the record is the point.
+    Record { entry: Entry },
+}
+
+/// The terms of one agent call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Assignment {
+    pub cast: Cast,
+    pub timeout_seconds: Option<u64>,
+    pub site: Site,
+    /// What it may do to the plan and the tasks. None lets it only read them.
+    pub plan: Option<Rights>,
+    /// The files on its desk whose text the workflow needs.
+    pub outputs: Vec<String>,
+    pub judging: Option<Judging>,
+    /// Whether notes in the inbox go to it.
+    pub takes_notes: bool,
+    /// Whether the workflow deals with an ordinary failure itself, where the engine would retry.
+    pub dispensable: bool,
+}
+
+impl Assignment {
+    /// A role that reads the code and writes a report.
+    pub fn new(cast: Cast, timeout_seconds: Option<u64>) -> Self {
+        Self {
+            cast,
+            timeout_seconds,
+            site: Site::Reading,
+            plan: None,
+            outputs: Vec::new(),
+            judging: None,
+            takes_notes: true,
+            dispensable: false,
+        }
+    }
+}
+
+/// Where an agent works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Site {
+    /// In the workspace, changing its code.
+    Writing,
+    /// In the workspace, leaving it as it is.
+    Reading,
+    /// Outside the workspace, with only its desk.
+    Apart,
+}
+
+/// How a role's verdict is read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "by", rename_all = "snake_case")]
+pub enum Judging {
+    /// Its word counts, or the promise.
+    Word { promise: String },
+    /// Its score decides.
+    Score { strict: bool },
+    /// Its confidence decides.
+    Confidence { threshold: f64 },
+}
+
+/// In the order in which they run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    Tests,
+    Coverage,
+}
+
+impl Gate {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tests => "tests",
+            Self::Coverage => "coverage",
+        }
+    }
+}
+
+/// A decision, by a person or by the daemon, that later decisions must remember.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "what", rename_all = "snake_case")]
+pub enum Entry {
+    /// A person's `verdict.json`.
+    Verdict { verdict: Verdict, file: VerdictStamp },
+    /// A person took these held changes as their own.
+    Accept { terms: Vec<Term> },
+    /// A person let a draft start.
+    Start,
+    /// An edit, a note or `start` released a loop that had stopped.
+    Release { notes: Digest },
+    /// A person changed the workspace between two turns.
+    Edit,
+    /// A person asked for the branch to be merged.
+    Merge,
+    Complete(Completion),
+    /// A task was opened in a complete loop.
+    Reopen,
+}
+
+/// Tells one save of `verdict.json` from another.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct VerdictStamp {
+    pub digest: Digest,
+    #[schemars(with = "String")]
+    pub modified_at: jiff::Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Completion {
+    /// No test command checked the work.
+    pub unverified: bool,
+    /// What came of the loop, in a line.
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Refusal {
+    pub reason: String,
+    pub hint: String,
+}

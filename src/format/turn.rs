@@ -1,0 +1,246 @@
+//! A turn as it is stored: its terms in `request.json`, and its outcome in `result.json`.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::job::{Entry, Job, Work};
+use super::launch::{Failure, Launch, Usage, Utilisation};
+use super::settings::Workflow;
+use super::term::Term;
+use super::tree::{Change, Head, Oid, Workspace};
+use super::verdict::Verdict;
+
+/// `request.json`: the terms of a turn, fixed before it starts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    pub version: u32,
+    /// Unique among all turns anywhere.
+    pub id: String,
+    pub number: u32,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub workflow: Workflow,
+    #[serde(flatten)]
+    pub job: Job,
+    pub basis: Basis,
+    pub ground: Option<Ground>,
+    pub tree_before: Option<Oid>,
+    /// The bar that the loop had to clear when the turn began.
+    pub terms: Vec<Term>,
+    /// What it took from the inbox.
+    pub notes: Vec<Note>,
+    /// None for what the daemon does itself.
+    pub launch: Option<Launch>,
+}
+
+impl Request {
+    pub fn folder(&self) -> String {
+        format!("{:04}-{}", self.number, self.job.role)
+    }
+}
+
+/// What a turn saw.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Basis {
+    pub code: Oid,
+    /// The spec's body.
+    pub spec: Digest,
+    /// The tasks' texts and states.
+    pub tasks: Digest,
+    /// Every byte of the plan and PHASE files.
+    pub plan: Digest,
+    pub settings: Digest,
+}
+
+impl Basis {
+    /// Whether a verdict given on one holds for the other.
+    pub fn same_work(&self, other: &Self) -> bool {
+        self.code == other.code && self.spec == other.spec && self.tasks == other.tasks
+    }
+}
+
+/// A loop's workspace, and what is in it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Ground {
+    pub workspace: Workspace,
+    /// The branch that the work is meant for.
+    pub base: String,
+    /// The tree that the loop's work is measured from.
+    pub origin: Oid,
+    pub head: Head,
+    /// The tree of `head`.
+    pub committed: Oid,
+    /// The files as they are.
+    pub tree: Oid,
+    /// The files without what set-up and gates dropped: what is judged, and what the branch gets.
+    pub code: Oid,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    pub name: String,
+    pub text: String,
+}
+
+/// `result.json`: what came of a turn. It is written last.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    pub version: u32,
+    /// Turns can end out of order. This is the order in which they were taken up, and are folded.
+    pub order: u32,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// The local date, for the daily budget.
+    pub day: String,
+    pub awake_ms: u64,
+    pub ending: Ending,
+    /// The request's, with the code and tasks as the turn left them.
+    pub basis: Basis,
+    /// None if the turn had no part in the workspace.
+    pub ground: Option<Ground>,
+    /// The files as the turn left them, before anything was undone.
+    pub tree_after: Option<Oid>,
+    /// What it changed in the code.
+    pub changes: Vec<Change>,
+    pub violation: Option<Violation>,
+    pub held: Vec<Term>,
+    pub product: Product,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Ending {
+    Done,
+    Asked { question: String },
+    /// It gave no verdict that could be read, and will be asked once more.
+    Unreadable { reason: String },
+    Failed(Failure),
+    Unstartable { reason: String },
+    TimedOut,
+    Silent,
+    Stopped,
+    Lost,
+}
+
+impl Ending {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Done => "finished".into(),
+            Self::Asked { .. } => "asked a question".into(),
+            Self::Unreadable { reason } => format!("gave no readable verdict: {reason}"),
+            Self::Failed(failure) => format!("failed: {}", failure.message),
+            Self::Unstartable { reason } => format!("could not start: {reason}"),
+            Self::TimedOut => "timed out".into(),
+            Self::Silent => "timed out after a long silence".into(),
+            Self::Stopped => "was stopped".into(),
+            Self::Lost => "was lost with its keeper".into(),
+        }
+    }
+
+    pub fn is_interruption(&self) -> bool {
+        matches!(self, Self::TimedOut | Self::Silent | Self::Stopped | Self::Lost)
+    }
+}
+
+/// Changes that the role was not allowed to make.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Violation {
+    pub paths: Vec<String>,
+    /// It committed, or switched branch.
+    pub moved_head: bool,
+    /// False in place, where they could be a person's own work.
+    pub undone: bool,
+    pub saved_as: String,
+    /// The command that brings them back.
+    pub restore: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Product {
+    #[default]
+    Nothing,
+    Agent(Delivery),
+    Gate(GateReport),
+    Utilisation(Utilisation),
+    Commit { commit: Oid },
+    /// `base` is the commit that was brought in; none if the branch already held it.
+    Synced { base: Option<Oid>, conflicts: Vec<String> },
+    Landed { commit: Oid },
+    /// The base moved on meanwhile.
+    Overtaken,
+    /// Conflict markers remain in these files.
+    Unresolved { paths: Vec<String> },
+    Blocked { reason: String },
+    Proposed { url: String },
+    /// Uncommitted files were found, and kept under this ref.
+    Saved { saved_as: String },
+}
+
+/// What an agent handed in.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Delivery {
+    pub usage: Usage,
+    pub utilisation: Option<Utilisation>,
+    /// The end of its report.
+    pub summary: String,
+    /// Those of its assignment's outputs that it wrote.
+    pub outputs: BTreeMap<String, String>,
+    /// What it tried that its role does not allow.
+    pub dropped: Vec<String>,
+    pub verdict: Option<Verdict>,
+    /// The verdict could not be read twice, and stands as `CONTINUE` for that reason alone.
+    pub defaulted: bool,
+    /// The content of the `verdict.json` that it published.
+    pub published: Option<Digest>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GateReport {
+    pub ok: bool,
+    pub summary: String,
+    /// For the next prompts; bounded.
+    pub detail: String,
+    /// For scripts, in the gate's own shape.
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub data: serde_json::Value,
+}
+
+/// A turn that has been taken up.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Turn {
+    pub request: Request,
+    pub outcome: Outcome,
+}
+
+impl Turn {
+    pub fn job(&self) -> &Job {
+        &self.request.job
+    }
+
+    pub fn entry(&self) -> Option<&Entry> {
+        match &self.job().work {
+            Work::Record { entry } => Some(entry),
+            _ => None,
+        }
+    }
+
+    pub fn delivery(&self) -> Option<&Delivery> {
+        match &self.outcome.product {
+            Product::Agent(delivery) => Some(delivery),
+            _ => None,
+        }
+    }
+
+    /// An agent's or a person's.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        match self.entry() {
+            Some(Entry::Verdict { verdict, .. }) => Some(verdict),
+            _ => self.delivery()?.verdict.as_ref(),
+        }
+    }
+}

@@ -1,0 +1,371 @@
+//! The one decision: given a loop's files and the time, what now? The order of the steps is the policy.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use jiff::Timestamp;
+
+use super::snapshot::{Live, Marker, Stands};
+use super::{Next, Rest, Situation, Until, admit, dependencies, handover, held, some_of};
+use crate::format::digest::Digest;
+use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
+use crate::format::problem::Problem;
+use crate::format::state::{Queued, Stage, State, Stopped, Waiting};
+use crate::format::term::Term;
+use crate::format::turn::Ending;
+
+/// The line of a `pause` marker that also ends the running turn.
+pub const PAUSE_NOW: &str = "--now";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decision {
+    pub action: Action,
+    /// Where the loop stands until the action is done.
+    pub rest: Rest,
+    /// Beyond those of the snapshot.
+    pub problems: Vec<Problem>,
+}
+
+/// Turns are named by their numbers.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Nothing,
+    /// Record these as turns, as far as the scheduler allows.
+    Start(Vec<Job>),
+    Spawn(u32),
+    Stop(Vec<u32>),
+    Bury(u32),
+    TakeUp(u32),
+    /// Remove a marker that has nothing left to do.
+    Consume(Marker),
+    /// The workflow asked for a transition that its chart lacks.
+    Refuse(Refusal),
+}
+
+type Step = ControlFlow<Decision>;
+
+pub fn decide(situation: &Situation<'_>) -> Decision {
+    let steps = || {
+        situation.recover()?;
+        situation.interrupt()?;
+        situation.require_valid_files()?;
+        situation.hear_person()?;
+        situation.tend_turns()?;
+        situation.honour_markers()?;
+        situation.await_beginning()
+    };
+    let decision = steps().break_value().unwrap_or_else(|| situation.advance());
+    // `start` is an impulse. Left lying, it would release a stop that has not happened yet.
+    let spent = decision.action == Action::Nothing && !matches!(decision.rest.state, State::Paused | State::Invalid(_));
+    let waits_to_begin = matches!(decision.rest.state, State::Queued(_));
+    if spent && !waits_to_begin && situation.has(Marker::Start) {
+        return Decision { action: Action::Consume(Marker::Start), ..decision };
+    }
+    decision
+}
+
+impl From<Rest> for Decision {
+    fn from(rest: Rest) -> Self {
+        Self { action: Action::Nothing, rest, problems: Vec::new() }
+    }
+}
+
+impl Situation<'_> {
+    /// Finishes what a dead daemon or keeper left half done.
+    fn recover(&self) -> Step {
+        if let Some(live) = self.find(|live| live.stands == Stands::Journalled) {
+            return Break(self.act(Action::TakeUp(live.request.number)));
+        }
+        match self.find(|live| live.stands == Stands::Orphaned) {
+            Some(live) => Break(self.act(Action::Bury(live.request.number))),
+            None => Continue(()),
+        }
+    }
+
+    fn interrupt(&self) -> Step {
+        let snapshot = self.snapshot;
+        let pause = snapshot.markers.get(&Marker::Pause);
+        let stop_all = self.outside.closing
+            || self.has(Marker::Cancel)
+            || pause.is_some_and(|marker| marker.text.lines().any(|line| line.trim() == PAUSE_NOW));
+        let plans_old_spec = |live: &Live| {
+            snapshot.memory.first_work.is_none()
+                && live.request.job.role == role::PLANNER
+                && snapshot.spec.saved.is_some()
+                && live.request.basis.spec != self.basis.spec
+        };
+        let doomed = snapshot.live.iter().filter(|live| live.has_processes() && (stop_all || plans_old_spec(live)));
+        let doomed: Vec<_> = doomed.map(|live| live.request.number).collect();
+        if !doomed.is_empty() {
+            return Break(Decision { action: Action::Stop(doomed), ..Rest::new(State::Running, "stopping the turn").into() });
+        }
+        match self.find(|live| live.stands == Stands::Unstarted) {
+            Some(live) => Break(self.act(Action::Spawn(live.request.number))),
+            None => Continue(()),
+        }
+    }
+
+    /// A turn that ends meanwhile waits too, since there is nothing sound to merge it into.
+    fn require_valid_files(&self) -> Step {
+        let Some(error) = self.snapshot.problems.iter().find(|problem| problem.is_error()) else { return Continue(()) };
+        if self.has(Marker::Cancel) {
+            self.honour_markers()?;
+        }
+        self.await_moment(self.snapshot.seen.settled_at(&self.outside.machine))?;
+        Break(Rest::invalid(error).into())
+    }
+
+    fn hear_person(&self) -> Step {
+        // A record that is under way comes first, or it would be made twice.
+        if let Some(live) = self.find(|live| live.stands == Stands::Ended(None)) {
+            return Break(self.act(Action::TakeUp(live.request.number)));
+        }
+        let accepted = self.bar.accepted(self.snapshot);
+        if let Some(file) = held::unrecorded(self.snapshot) {
+            let term = Term::Judgement(file.stamp.digest.clone());
+            if !self.bar.held.contains(&term) || accepted.contains(&term) {
+                let entry = Entry::Verdict { verdict: file.verdict.clone(), file: file.stamp.clone() };
+                let refusal = self.flow().objects_to(&file.verdict, self);
+                return Break(self.start(vec![Job { refusal, ..self.record(entry) }]));
+            }
+        }
+        if !accepted.is_empty() {
+            return Break(self.start(vec![self.record(Entry::Accept { terms: accepted })]));
+        }
+        if self.has(Marker::Accept) {
+            return Break(self.act(Action::Consume(Marker::Accept)));
+        }
+        Continue(())
+    }
+
+    fn tend_turns(&self) -> Step {
+        match self.find(|live| matches!(live.stands, Stands::Ended(_))) {
+            Some(live) => Break(self.act(Action::TakeUp(live.request.number))),
+            None => Continue(()),
+        }
+    }
+
+    fn honour_markers(&self) -> Step {
+        let id = &self.snapshot.id;
+        let because = |marker| {
+            let text = self.snapshot.markers.get(&marker).map_or("", |file| &file.text);
+            let reason = text.lines().map(str::trim).find(|line| !line.is_empty() && *line != PAUSE_NOW);
+            reason.map(|reason| format!("{reason}; ")).unwrap_or_default()
+        };
+        let (state, marker) = match () {
+            () if self.has(Marker::Cancel) => (State::Stopped(Stopped::Cancelled), Marker::Cancel),
+            () if self.has(Marker::Pause) => (State::Paused, Marker::Pause),
+            () if self.outside.closing => return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into()),
+            () => return Continue(()),
+        };
+        if self.is_busy() {
+            return Break(Rest::new(State::Running, "pauses when the running turn has finished").into());
+        }
+        let path = self.snapshot.path(marker.name());
+        Break(Rest::new(state, format!("{}run `superloop resume {id}`, or delete {path}", because(marker))).into())
+    }
+
+    fn await_beginning(&self) -> Step {
+        let snapshot = self.snapshot;
+        let memory = &snapshot.memory;
+        if self.is_busy() || memory.completion.is_some() {
+            return Continue(());
+        }
+        if self.bar.settings.draft && !memory.undrafted {
+            if self.has(Marker::Start) {
+                return Break(self.start(vec![self.record(Entry::Start)]));
+            }
+            let hint = format!("run `superloop start {}`, or remove `draft: true`", snapshot.id);
+            return Break(Rest::new(State::Queued(Queued::Draft), hint).into());
+        }
+        if memory.first_work.is_none() {
+            self.await_quiet()?;
+            match dependencies::check(self) {
+                Ok(None) => {}
+                Ok(Some(rest)) => return Break(rest.into()),
+                Err(problem) => return Break(invalid(vec![problem])),
+            }
+        }
+        Continue(())
+    }
+
+    fn advance(&self) -> Decision {
+        let snapshot = self.snapshot;
+        let next = match &snapshot.memory.completion {
+            Some(completion) => handover::next(self, completion),
+            None if self.has(Marker::Merge) => return self.act(Action::Consume(Marker::Merge)),
+            None => self.flow().next(self),
+        };
+        // Tasks that changed since the last turn may be half saved.
+        let retasked = snapshot.memory.taken > 0 && snapshot.memory.basis.tasks != self.basis.tasks;
+        if retasked && let Break(wait) = self.await_moment(snapshot.seen.settled_at(&self.outside.machine)) {
+            return wait;
+        }
+        match next {
+            Next::Run(jobs) => self.run(jobs),
+            Next::Invalid(problems) => invalid(problems),
+            _ if self.is_busy() => self.act(Action::Nothing),
+            Next::Rest(rest) => self.rest(rest),
+            Next::Complete(completion) => self.complete(completion),
+        }
+    }
+
+    fn complete(&self, completion: Completion) -> Decision {
+        if !self.bar.held.is_empty() {
+            return self.rest(self.holding());
+        }
+        let mark = Mark::at(Stage::Complete, self.snapshot.memory.iteration);
+        self.run(vec![Job::new("complete", mark, Work::Record { entry: Entry::Complete(completion) })])
+    }
+
+    fn holding(&self) -> Rest {
+        let hint = format!(
+            "changed during an agent's turn: {}; if that was you, run `superloop accept {}`, otherwise put it back",
+            some_of(&self.bar.held, 3),
+            self.snapshot.id
+        );
+        Rest::new(State::Waiting(Waiting::Held), hint)
+    }
+
+    fn run(&self, mut jobs: Vec<Job>) -> Decision {
+        let snapshot = self.snapshot;
+        jobs.retain(|job| !snapshot.live.iter().any(|live| live.request.job.seat() == job.seat()));
+        if let Some(refusal) = jobs.iter().find_map(|job| self.off_chart(job)) {
+            let rest = Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
+            return Decision { action: Action::Refuse(refusal), ..rest.into() };
+        }
+        if !self.is_busy() && let Some(chore) = jobs.first().and_then(|job| self.groundwork(job)) {
+            jobs = vec![chore];
+        }
+        // Whoever asked gets the answer.
+        jobs.sort_by_key(|job| !self.has_asked(job));
+        if !self.is_busy() && jobs.first().is_some_and(|job| self.has_asked(job)) && snapshot.notes().next().is_some()
+            && let Break(wait) = self.await_quiet()
+        {
+            return wait;
+        }
+        let (mut admitted, mut rests) = (Vec::new(), Vec::new());
+        for job in jobs {
+            match admit::admit(job, self) {
+                Ok(job) if admitted.contains(&job) => {}
+                Ok(job) => admitted.push(job),
+                Err(rest) => rests.push(rest),
+            }
+        }
+        let soonest = |rest: &Rest| if let Until::Time(at) = rest.until { at } else { Timestamp::MAX };
+        match rests.into_iter().min_by_key(soonest) {
+            _ if !admitted.is_empty() => self.start(admitted),
+            Some(rest) if !self.is_busy() => self.rest(rest),
+            Some(Rest { until: until @ Until::Time(_), .. }) => self.act(Action::Nothing).rest.until(until).into(),
+            _ => self.act(Action::Nothing),
+        }
+    }
+
+    fn off_chart(&self, job: &Job) -> Option<Refusal> {
+        let (from, to) = (self.snapshot.memory.stage, job.mark.stage?);
+        let from = self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage).unwrap_or(from);
+        (!self.flow().chart().allows(from, to)).then(|| Refusal {
+            reason: format!("the {} workflow may not go from {from} to {to}", self.snapshot.workflow()),
+            hint: "this is a fault in Superloop; please report it with the loop's events.jsonl".into(),
+        })
+    }
+
+    /// What the workspace needs before `job` can run there.
+    fn groundwork(&self, job: &Job) -> Option<Job> {
+        let (snapshot, commands) = (self.snapshot, &self.bar.settings.setup);
+        snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own())?;
+        match job.work {
+            Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
+            _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
+            Work::Agent(_) | Work::Gate { .. }
+                if self.flow().changes_code() && !commands.is_empty() && snapshot.memory.set_up != *commands =>
+            {
+                Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
+            }
+            _ => None,
+        }
+    }
+
+    fn has_asked(&self, job: &Job) -> bool {
+        self.snapshot.memory.setbacks.get(&job.seat()).is_some_and(|setback| matches!(setback.ending, Ending::Asked { .. }))
+    }
+
+    fn rest(&self, rest: Rest) -> Decision {
+        let memory = &self.snapshot.memory;
+        if rest.state == State::Waiting(Waiting::Approval) && !self.bar.held.is_empty() {
+            return self.holding().into();
+        }
+        if rest.until != Until::Edited {
+            return rest.into();
+        }
+        let notes: Vec<_> = self.snapshot.notes().collect();
+        let (noted, notes) = (!notes.is_empty(), Digest::of_value(&notes));
+        let (then, now) = (&memory.basis, &self.basis);
+        let edited = then.spec != now.spec || then.plan != now.plan || then.settings != now.settings;
+        if !(edited || (noted && notes != memory.releasing_notes) || self.has(Marker::Start)) {
+            return rest.into();
+        }
+        self.await_quiet().break_value().unwrap_or_else(|| self.start(vec![self.record(Entry::Release { notes })]))
+    }
+
+    /// Keeps an idle loop from waking on a spec or note that is still being typed.
+    fn await_quiet(&self) -> Step {
+        if self.outside.attended || self.has(Marker::Start) {
+            return Continue(());
+        }
+        self.await_moment(self.snapshot.seen.quiet_at(&self.outside.machine))
+    }
+
+    fn await_moment(&self, moment: Option<Timestamp>) -> Step {
+        let Some(moment) = moment.filter(|moment| *moment > self.now) else { return Continue(()) };
+        let seconds = moment.duration_since(self.now).as_secs_f64().ceil();
+        let hint = format!("goes on in {seconds} s unless its files change again; `superloop start {}` skips the wait", self.snapshot.id);
+        let rest = if self.is_busy() { self.act(Action::Nothing).rest } else { Rest::new(State::Queued(Queued::Typing), hint) };
+        Break(rest.until(Until::Time(moment)).into())
+    }
+
+    pub fn record(&self, entry: Entry) -> Job {
+        self.chore(role::PERSON, Work::Record { entry })
+    }
+
+    fn start(&self, jobs: Vec<Job>) -> Decision {
+        let stage = jobs.first().and_then(|job| job.mark.stage).filter(|_| !self.is_busy());
+        let mut decision = self.act(Action::Start(jobs));
+        decision.rest.stage = stage.or(decision.rest.stage);
+        decision
+    }
+
+    fn act(&self, action: Action) -> Decision {
+        let working: Vec<_> = self.snapshot.live.iter().map(|live| live.request.job.seat()).collect();
+        let hint = match working.as_slice() {
+            [] => "between two turns".to_owned(),
+            seats => format!("{} at work; `superloop logs -f {}` follows it", some_of(seats, 4), self.snapshot.id),
+        };
+        let stage = self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage);
+        Decision { action, ..Rest { stage, ..Rest::new(State::Running, hint) }.into() }
+    }
+
+    fn find(&self, wanted: impl Fn(&Live) -> bool) -> Option<&Live> {
+        self.snapshot.live.iter().find(|live| wanted(live))
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.snapshot.live.iter().any(Live::has_processes)
+    }
+
+    pub fn has(&self, marker: Marker) -> bool {
+        self.snapshot.markers.contains_key(&marker)
+    }
+}
+
+fn invalid(problems: Vec<Problem>) -> Decision {
+    let rest = problems.first().map_or_else(|| Rest::new(State::Invalid(String::new()), ""), Rest::invalid);
+    Decision { problems, ..rest.into() }
+}
+
+impl Rest {
+    pub fn invalid(Problem { path, line, message, hint, .. }: &Problem) -> Self {
+        let path = path.display().to_string();
+        let hint = format!("{path}:{line}: {message}; {hint}");
+        Self::new(State::Invalid(path), hint)
+    }
+}

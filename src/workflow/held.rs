@@ -1,0 +1,132 @@
+//! Changes that lower the bar while an agent could have made them, and the bar that stands meanwhile.
+
+use std::borrow::Cow;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::snapshot::{Live, Marker, Outside, Snapshot, Stands, VerdictFile};
+use crate::format::job::role;
+use crate::format::settings::{GateMode, Settings};
+use crate::format::term::Term;
+use crate::format::verdict::Word;
+
+/// File times come from a coarser clock than ours, and can lag it by a tick.
+const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(20);
+
+/// What a loop must do to complete: its files' terms, and the held ones.
+#[derive(Debug, Clone)]
+pub struct Bar<'a> {
+    /// With the spec's own test command among the others.
+    pub settings: Cow<'a, Settings>,
+    pub criteria: Vec<String>,
+    pub roles: Vec<String>,
+    pub held: Vec<Term>,
+}
+
+impl<'a> Bar<'a> {
+    pub fn of(snapshot: &'a Snapshot, outside: &Outside) -> Self {
+        let mut bar = Self::as_written(snapshot);
+        // The sandbox keeps agents from these files, so every change is a person's.
+        if !outside.machine.sandbox.enabled {
+            let mut written = bar.terms();
+            let verdict = waiver(snapshot);
+            let suspects = snapshot.live.iter().flat_map(|live| lowered_during(live, snapshot, verdict));
+            for term in snapshot.memory.held.iter().cloned().chain(suspects) {
+                let stands = match &term {
+                    Term::Judgement(digest) => verdict.is_some_and(|file| file.stamp.digest == *digest),
+                    _ => true,
+                };
+                if stands && !written.contains(&term) {
+                    written.push(term.clone());
+                    bar.restore(&term);
+                    bar.held.push(term);
+                }
+            }
+        }
+        bar
+    }
+
+    fn as_written(snapshot: &'a Snapshot) -> Self {
+        let (spec, mut settings) = (&snapshot.spec.content, Cow::Borrowed(&*snapshot.settings));
+        if settings.tests.mode == GateMode::Disabled {
+            settings.to_mut().tests.commands.clear();
+        } else if let Some(command) = spec.test_command.as_ref().filter(|_| settings.spec_tests) {
+            settings.to_mut().tests.commands.push(command.clone());
+        }
+        let criteria = spec.criteria.iter().map(|criterion| criterion.id.clone()).collect();
+        Self { roles: settings.role_order(), settings, criteria, held: Vec::new() }
+    }
+
+    pub fn terms(&self) -> Vec<Term> {
+        let settings = &self.settings;
+        let switches = [
+            (settings.coverage && !self.criteria.is_empty(), Term::Coverage),
+            (self.roles.iter().any(|name| name == role::REVIEWER), Term::Reviewer),
+            (settings.approval.is_required(), Term::Approval),
+        ];
+        let commands = settings.tests.commands.iter().cloned().map(Term::TestCommand);
+        commands
+            .chain(settings.protect.iter().cloned().map(Term::Protect))
+            .chain(self.criteria.iter().cloned().map(Term::Criterion))
+            .chain(switches.into_iter().filter_map(|(on, term)| on.then_some(term)))
+            .collect()
+    }
+
+    fn restore(&mut self, term: &Term) {
+        match term {
+            Term::TestCommand(command) => self.settings.to_mut().tests.commands.push(command.clone()),
+            Term::Protect(glob) => self.settings.to_mut().protect.push(glob.clone()),
+            Term::Criterion(id) => self.criteria.push(id.clone()),
+            Term::Coverage => self.settings.to_mut().coverage = true,
+            Term::Reviewer => self.roles.push(role::REVIEWER.to_owned()),
+            Term::Approval => self.settings.to_mut().approval.require(),
+            Term::Judgement(_) => {}
+        }
+    }
+
+    /// The held terms that the `accept` marker takes. An agent could leave an empty marker as easily as the
+    /// change itself, so one made during a turn takes only the terms that it names, as the commands do.
+    pub fn accepted(&self, snapshot: &Snapshot) -> Vec<Term> {
+        let Some(marker) = snapshot.markers.get(&Marker::Accept) else { return Vec::new() };
+        let names_some = marker.text.starts_with(ACCEPTS);
+        let takes_all = !names_some && !snapshot.live.iter().any(|live| live.spans(marker.changed_at));
+        self.held.iter().filter(|term| takes_all || marker.text.contains(term.key().as_str())).cloned().collect()
+    }
+}
+
+const ACCEPTS: &str = "accepts";
+
+/// The text of an `accept` marker that takes just these terms.
+pub fn acceptance(terms: &[Term]) -> String {
+    terms.iter().map(|term| format!("{ACCEPTS} {}: {term}\n", term.key())).collect()
+}
+
+/// A `verdict.json` that no turn knows.
+pub fn unrecorded(snapshot: &Snapshot) -> Option<&VerdictFile> {
+    snapshot.verdict.as_ref().filter(|file| !snapshot.memory.knows(&file.stamp, file.verdict.verdict))
+}
+
+fn waiver(snapshot: &Snapshot) -> Option<&VerdictFile> {
+    unrecorded(snapshot).filter(|file| matches!(file.verdict.verdict, Word::Done | Word::Skip))
+}
+
+/// The terms that this turn's agent could have lowered, whether or not they are gone.
+fn lowered_during(live: &Live, snapshot: &Snapshot, verdict: Option<&VerdictFile>) -> Vec<Term> {
+    let (in_spec, in_config) = (live.spans(snapshot.spec.changed_at), live.spans(snapshot.config_changed_at));
+    let accepted = |term: &Term| snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term);
+    let terms = live.request.terms.iter().filter(|term| in_spec || (in_config && !matches!(term, Term::Criterion(_))));
+    let judgement = verdict.filter(|file| live.spans(file.changed_at)).map(|file| Term::Judgement(file.stamp.digest.clone()));
+    terms.filter(|term| !accepted(term)).cloned().chain(judgement).collect()
+}
+
+impl Live {
+    /// Whether the turn's processes ran at this moment.
+    fn spans(&self, at: Timestamp) -> bool {
+        let began = self.started_at.is_some_and(|start| start.duration_since(at) <= CLOCK_TICK);
+        match &self.stands {
+            Stands::Running | Stands::Orphaned => began,
+            Stands::Ended(Some(exit)) => began && at <= exit.at,
+            Stands::Unstarted | Stands::Ended(None) | Stands::Journalled => false,
+        }
+    }
+}

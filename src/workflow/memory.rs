@@ -1,0 +1,256 @@
+//! A loop's state, as a fold over its turns. It stays small however many there are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::handover::Handover;
+use super::seen::after_seconds;
+use super::setback::Setback;
+use super::spend::{Allowance, Spend};
+use super::{Flows, events};
+use crate::format::digest::Digest;
+use crate::format::job::{Completion, Entry, Gate, Site, VerdictStamp, Work};
+use crate::format::launch::FailureKind;
+use crate::format::settings::Workflow;
+use crate::format::state::Stage;
+use crate::format::term::Term;
+use crate::format::turn::{Basis, Ending, GateReport, Ground, Product, Turn};
+use crate::format::verdict::Word;
+
+/// How long a usage limit is taken to last when the runner does not say.
+pub const UNSTATED_LIMIT_SECONDS: f64 = 300.0;
+const SHORTEST_LIMIT_SECONDS: f64 = 2.0;
+const PUBLISHED_KEPT: usize = 32;
+const INCIDENTS_KEPT: usize = 12;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// How many turns are folded.
+    pub taken: u32,
+    pub first_turn: String,
+    pub began_at: Option<Timestamp>,
+    pub last_at: Option<Timestamp>,
+    pub workflow: Option<Workflow>,
+    pub stage: Stage,
+    pub iteration: u32,
+    /// As the latest turn left it.
+    pub basis: Basis,
+    pub ground: Option<Ground>,
+    /// The folder of the first agent turn that did its job, whose desk has the spec as it was then.
+    pub first_work: Option<String>,
+    pub first_spec: Digest,
+    /// The set-up commands that the worktree has had.
+    pub set_up: Vec<String>,
+    /// In place: the paths that the loop changed and has not committed.
+    pub touched: BTreeSet<String>,
+    pub undrafted: bool,
+    pub spend: Spend,
+    pub day: String,
+    pub spent_that_day: Spend,
+    /// A person's verdict lets the loop overrun its budget until the next verdict of an agent.
+    pub on_credit: bool,
+    pub allowances: BTreeMap<String, Allowance>,
+    /// Runners whose usage was checked since their last call.
+    pub usage_checked: BTreeMap<String, Timestamp>,
+    /// By seat.
+    pub setbacks: BTreeMap<String, Setback>,
+    /// The inbox as it was when it last released the loop.
+    pub releasing_notes: Digest,
+    /// The folder of each seat's latest turn that did its job.
+    pub latest: BTreeMap<String, String>,
+    pub incidents: Vec<Incident>,
+    pub gates: BTreeMap<Gate, GateResult>,
+    pub held: Vec<Term>,
+    /// With the number of the turn that accepted each.
+    pub accepted: Vec<(u32, Term)>,
+    pub published: Vec<Digest>,
+    /// The latest verdict by a person, unless an agent's has been published over it, and its turn's number.
+    pub recorded: Option<(u32, VerdictStamp)>,
+    pub completion: Option<Completion>,
+    pub tasks_at_completion: Digest,
+    pub handover: Handover,
+    pub flows: Flows,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GateResult {
+    /// None once a person has asked for another try.
+    pub key: Option<Digest>,
+    pub turn: String,
+    pub report: GateReport,
+}
+
+/// Something that an agent tried and its role does not allow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub seat: String,
+    pub turn: String,
+    pub what: String,
+    /// The seat has had a turn since, and was told.
+    pub told: bool,
+}
+
+impl Memory {
+    pub fn absorb(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        let progressed = !outcome.changes.is_empty() || outcome.basis.tasks != request.basis.tasks;
+        self.keep_books(turn);
+        self.follow_ground(turn);
+        self.note_incidents(turn);
+        self.held.clone_from(&outcome.held);
+        if let Some(stage) = request.job.mark.stage {
+            self.workflow.get_or_insert(request.workflow);
+            (self.stage, self.iteration) = (stage, request.job.mark.iteration);
+        }
+        let seat = request.job.seat();
+        let workflow = self.workflow.unwrap_or(request.workflow);
+        match Setback::after(turn, self.setbacks.remove(&seat), progressed) {
+            Some(setback) => {
+                self.setbacks.insert(seat, setback);
+                self.flows.get_mut(workflow).overhear(turn);
+            }
+            None => {
+                let was_complete = self.completion.is_some();
+                self.conclude(turn);
+                self.handover.absorb(turn);
+                // What the hand-over runs is no part of the workflow.
+                if !was_complete || turn.entry().is_some() {
+                    self.flows.get_mut(workflow).absorb(turn);
+                }
+                if was_complete && self.flows.get(workflow).reopens(turn) {
+                    (self.completion, self.handover) = (None, Handover::default());
+                    self.stage = Stage::Complete;
+                }
+            }
+        }
+    }
+
+    fn keep_books(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        if self.taken == 0 {
+            (self.first_turn, self.began_at) = (request.id.clone(), Some(request.at));
+        }
+        (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
+        // What the engine does in passing must not swallow an edit that has yet to release the loop.
+        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) {
+            self.basis = outcome.basis.clone();
+        }
+        if outcome.day != self.day {
+            (self.day, self.spent_that_day) = (outcome.day.clone(), Spend::default());
+        }
+        self.spend = self.spend.plus(Spend::of(turn));
+        self.spent_that_day = self.spent_that_day.plus(Spend::of(turn));
+
+        let (runner, utilisation) = match (&request.job.work, &outcome.product) {
+            (Work::Agent(assignment), Product::Agent(delivery)) => {
+                self.usage_checked.remove(&assignment.cast.runner);
+                (&assignment.cast.runner, delivery.utilisation)
+            }
+            (Work::UsageCheck { runner, .. }, product) => {
+                self.usage_checked.insert(runner.clone(), outcome.at);
+                (runner, if let Product::Utilisation(used) = product { Some(*used) } else { None })
+            }
+            _ => return,
+        };
+        let limited_until = match &outcome.ending {
+            Ending::Failed(failure) if failure.kind == FailureKind::UsageLimit => Some(match failure.resets_at {
+                Some(reset) if reset > request.at => reset.max(after_seconds(outcome.at, SHORTEST_LIMIT_SECONDS)),
+                // A reset that had passed before the call says nothing about the next one.
+                _ => after_seconds(outcome.at, UNSTATED_LIMIT_SECONDS),
+            }),
+            _ => None,
+        };
+        if limited_until.is_some() || utilisation.is_some() {
+            Allowance { at: outcome.at, limited_until, utilisation }.merge_into(&mut self.allowances, runner);
+        }
+    }
+
+    fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {
+        self.ground = outcome.ground.clone().or(self.ground.take()).or_else(|| request.ground.clone());
+        let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
+        if in_place && request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing) {
+            self.touched.extend(outcome.changes.iter().map(|change| change.path.clone()));
+        }
+    }
+
+    fn note_incidents(&mut self, turn: &Turn) {
+        let Some(delivery) = turn.delivery() else { return };
+        let (seat, folder) = (turn.job().seat(), turn.request.folder());
+        if turn.outcome.ending == Ending::Done {
+            self.incidents.iter_mut().filter(|incident| incident.seat == seat).for_each(|incident| incident.told = true);
+        }
+        let violation = turn.outcome.violation.as_ref().map(events::describe_violation);
+        for what in violation.into_iter().chain(delivery.dropped.iter().take(INCIDENTS_KEPT / 2).cloned()) {
+            self.incidents.retain(|incident| incident.seat != seat || incident.what != what);
+            self.incidents.push(Incident { seat: seat.clone(), turn: folder.clone(), what, told: false });
+        }
+        self.incidents.drain(..self.incidents.len().saturating_sub(INCIDENTS_KEPT));
+    }
+
+    /// Takes in what a turn that did its job settles.
+    fn conclude(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        match (&request.job.work, &outcome.product) {
+            (Work::Agent(_), Product::Agent(delivery)) => {
+                if self.first_work.is_none() {
+                    (self.first_work, self.first_spec) = (Some(request.folder()), request.basis.spec.clone());
+                }
+                self.latest.insert(request.job.seat(), request.folder());
+                self.on_credit &= delivery.verdict.is_none();
+                if let Some(digest) = &delivery.published {
+                    self.recorded = None;
+                    self.published.push(digest.clone());
+                    self.published.drain(..self.published.len().saturating_sub(PUBLISHED_KEPT));
+                }
+            }
+            (Work::Setup { commands }, _) => self.set_up.clone_from(commands),
+            (Work::Open | Work::Close, _) => self.set_up.clear(),
+            (Work::Gate { gate, key, .. }, Product::Gate(report)) => {
+                let result = GateResult { key: Some(key.clone()), turn: request.folder(), report: report.clone() };
+                self.gates.insert(*gate, result);
+            }
+            (Work::Commit { message }, _) => {
+                self.setbacks.clear();
+                if message.is_some() {
+                    self.touched.clear();
+                }
+            }
+            (Work::Record { entry }, _) => self.enter(request.number, entry),
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, number: u32, entry: &Entry) {
+        match entry {
+            Entry::Verdict { verdict, file } => {
+                self.recorded = Some((number, file.clone()));
+                self.on_credit = verdict.verdict != Word::Abort;
+                self.try_again();
+            }
+            Entry::Accept { terms } => self.accepted.extend(terms.iter().map(|term| (number, term.clone()))),
+            Entry::Start => self.undrafted = true,
+            Entry::Release { notes } => {
+                self.releasing_notes = notes.clone();
+                self.try_again();
+            }
+            Entry::Merge => self.try_again(),
+            Entry::Complete(completion) => (self.completion, self.tasks_at_completion) = (Some(completion.clone()), self.basis.tasks.clone()),
+            Entry::Edit | Entry::Reopen => {}
+        }
+    }
+
+    /// A person may have mended something that no tree shows, so failures deserve another run.
+    fn try_again(&mut self) {
+        self.setbacks.values_mut().for_each(Setback::release);
+        self.gates.values_mut().filter(|result| !result.report.ok).for_each(|result| result.key = None);
+    }
+
+    /// Whether a turn published, or has recorded, this save of `verdict.json`.
+    pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
+        // Saving the same DONE again approves what there is now. Nothing else is repeated by a mere touch.
+        let same_save = |known: &VerdictStamp| if word == Word::Done { known == stamp } else { known.digest == stamp.digest };
+        self.published.contains(&stamp.digest) || self.recorded.as_ref().is_some_and(|(_, known)| same_save(known))
+    }
+}

@@ -1,0 +1,249 @@
+//! Pure decisions: no I/O and no clock.
+//!
+//! [`decide`] holds what every loop shares: crashes, hand edits, failures, budgets, the hand-over. A [`Flow`]
+//! holds only what one workflow does next.
+
+mod admit;
+pub mod briefing;
+mod build;
+pub mod chart;
+mod commit;
+mod decide;
+mod dependencies;
+pub mod events;
+pub mod gates;
+pub mod handover;
+pub mod held;
+pub mod memory;
+pub mod schedule;
+pub mod seen;
+pub mod setback;
+pub mod snapshot;
+pub mod spend;
+#[cfg(test)]
+pub mod rehearsal;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::build::COVERAGE;
+use self::briefing::Briefing;
+use self::chart::Chart;
+pub use self::decide::{Action, Decision, PAUSE_NOW, decide};
+use self::held::Bar;
+use self::snapshot::{Outside, Snapshot};
+use crate::format::event::Event;
+use crate::format::job::{Assignment, Completion, Entry, Job, Mark, Refusal, Work};
+use crate::format::problem::Problem;
+use crate::format::settings::Workflow;
+use crate::format::state::{Stage, State};
+use crate::format::turn::{Basis, Turn};
+use crate::format::verdict::{Verdict, Word};
+
+/// One workflow: a fold over the turns that did their job, and what follows from it.
+pub trait Flow {
+    fn chart(&self) -> &'static Chart;
+
+    /// Whether its loops change code, and so have a branch, set-up and a hand-over.
+    fn changes_code(&self) -> bool;
+
+    /// Takes in a turn that did its job, a dispensable one that failed, or a record.
+    fn absorb(&mut self, turn: &Turn);
+
+    /// Hears of a turn that the engine will run again.
+    fn overhear(&mut self, _turn: &Turn) {}
+
+    /// What to do now. Jobs that are already live may be named again.
+    fn next(&self, situation: &Situation<'_>) -> Next;
+
+    /// What the agent of `job` is told and given.
+    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing;
+
+    /// What stands between the loop and completion.
+    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition>;
+
+    /// Why a person's verdict cannot have the effect that it asks for. It is recorded all the same.
+    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal>;
+
+    /// Whether this record sets a complete loop going again.
+    fn reopens(&self, turn: &Turn) -> bool {
+        turn.entry() == Some(&Entry::Reopen) || turn.verdict().is_some_and(|given| given.verdict == Word::Continue)
+    }
+
+    /// What to write for people when `turn` is taken up, before it is absorbed.
+    fn publications(&self, _turn: &Turn, _situation: &Situation<'_>) -> Vec<Publication> {
+        Vec::new()
+    }
+
+    /// Events of its own about a turn, before it is absorbed.
+    fn events(&self, _turn: &Turn) -> Vec<Event> {
+        Vec::new()
+    }
+
+    /// Files below the loop's folder that the next snapshot should hold.
+    fn watched(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The file of its folder that loops after it get on their desks.
+    fn bequest(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What `status --json` shows of it under `detail`.
+    fn detail(&self, _situation: &Situation<'_>) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+}
+
+/// The progress of each workflow. A loop uses one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Flows {
+    pub build: build::Build,
+}
+
+impl Flows {
+    pub fn get(&self, workflow: Workflow) -> &dyn Flow {
+        match workflow {
+            Workflow::Build => &self.build,
+            Workflow::Steps => &self.build,
+            Workflow::Debate => &self.build,
+            Workflow::Construct => &self.build,
+        }
+    }
+
+    fn get_mut(&mut self, workflow: Workflow) -> &mut dyn Flow {
+        match workflow {
+            Workflow::Build => &mut self.build,
+            Workflow::Steps => &mut self.build,
+            Workflow::Debate => &mut self.build,
+            Workflow::Construct => &mut self.build,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Next {
+    /// Side by side.
+    Run(Vec<Job>),
+    Rest(Rest),
+    Invalid(Vec<Problem>),
+    Complete(Completion),
+}
+
+impl From<Job> for Next {
+    fn from(job: Job) -> Self {
+        Self::Run(vec![job])
+    }
+}
+
+/// Why a loop does nothing, and what would move it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rest {
+    pub state: State,
+    pub hint: String,
+    /// Where the loop rests, if not at the stage of its latest turn.
+    pub stage: Option<Stage>,
+    pub until: Until,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Until {
+    /// The files say something else.
+    Changed,
+    /// Any edit to its tasks, spec, settings or inbox, or `start`. The engine records an [`Entry::Release`].
+    Edited,
+    Time(#[schemars(with = "String")] Timestamp),
+}
+
+impl Rest {
+    pub fn new(state: State, hint: impl Into<String>) -> Self {
+        Self { state, hint: hint.into(), stage: None, until: Until::Changed }
+    }
+
+    pub fn until(self, until: Until) -> Self {
+        Self { until, ..self }
+    }
+
+    pub fn at(self, stage: Stage) -> Self {
+        Self { stage: Some(stage), ..self }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Condition {
+    pub name: String,
+    pub met: bool,
+    pub detail: String,
+    /// The file that says more.
+    pub see: Option<String>,
+}
+
+impl Condition {
+    pub fn new(name: &str, met: bool, detail: impl Into<String>) -> Self {
+        Self { name: name.to_owned(), met, detail: detail.into(), see: None }
+    }
+}
+
+/// A write to a file that people read or edit. It happens once, even across a crash.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Publication {
+    /// `path` is below the loop's folder.
+    File { path: String, text: String },
+    /// Ticks the first open task with this key.
+    Tick { key: String },
+    /// A new spec. One that exists is never replaced.
+    Spec { id: String, text: String },
+}
+
+/// A snapshot, with what follows from it directly.
+pub struct Situation<'a> {
+    pub snapshot: &'a Snapshot,
+    pub outside: &'a Outside,
+    pub now: Timestamp,
+    pub bar: Bar<'a>,
+    pub basis: Basis,
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
+        Self { snapshot, outside, now, bar: Bar::of(snapshot, outside), basis: snapshot.basis() }
+    }
+
+    pub fn flow(&self) -> &'a dyn Flow {
+        self.snapshot.memory.flows.get(self.snapshot.workflow())
+    }
+
+    /// The usual terms for `role`. With no runner to be had, the job is refused when it is admitted.
+    pub fn assignment(&self, role: &str) -> Assignment {
+        let settings = &self.bar.settings;
+        Assignment::new(settings.cast(role, &self.outside.installed).unwrap_or_default(), settings.timeouts.role(role))
+    }
+
+    /// A job of the engine's own, which leaves the stage as it is.
+    pub fn chore(&self, role: &str, work: Work) -> Job {
+        Job::new(role, Mark { iteration: self.snapshot.memory.iteration, ..Mark::default() }, work)
+    }
+
+    /// The spec's title, or the loop's id.
+    pub fn title(&self) -> &str {
+        self.snapshot.spec.content.title.as_deref().unwrap_or(&self.snapshot.id)
+    }
+}
+
+/// "a, b and 3 more".
+pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let named: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+/// "1 task", "2 tasks".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

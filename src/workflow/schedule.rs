@@ -1,0 +1,135 @@
+//! Shares out what loops compete for.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::handover::Handover;
+use super::{Action, Decision, Situation, Until};
+use crate::format::job::{Job, Work};
+use crate::format::machine::Machine;
+use crate::format::settings::WorkspaceMode;
+use crate::format::state::{Queued, State};
+
+/// What one running turn takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Agent,
+    Gate,
+    /// There is no shortage of these.
+    Free,
+}
+
+/// What one loop at a time may have, across its turns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    Checkout,
+    Merge,
+}
+
+/// What a loop has, and what it asks for.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Bid {
+    pub priority: i64,
+    pub began_at: Option<Timestamp>,
+    pub holds: Vec<Slot>,
+    pub wants: Vec<Slot>,
+    /// It only keeps its place: its files are settling, and specs dropped together should start by priority.
+    pub tentative: bool,
+    pub lane: Option<Lane>,
+    /// It has begun what the lane is for, and so goes before any loop that has not.
+    pub in_lane: bool,
+}
+
+impl Slot {
+    pub fn of(job: &Job) -> Self {
+        match &job.work {
+            Work::Agent(_) => Self::Agent,
+            Work::Gate { commands, .. } if !commands.is_empty() => Self::Gate,
+            _ => Self::Free,
+        }
+    }
+}
+
+impl Bid {
+    pub fn of(situation: &Situation<'_>, decision: &Decision) -> Self {
+        let snapshot = situation.snapshot;
+        let memory = &snapshot.memory;
+        let jobs = if let Action::Start(jobs) = &decision.action { jobs.as_slice() } else { &[] };
+        let running = snapshot.live.iter().filter(|live| live.has_processes());
+        let state = &decision.rest.state;
+        let in_place = match &snapshot.ground {
+            Some(ground) => !ground.workspace.is_own(),
+            None => snapshot.settings.workspace == WorkspaceMode::InPlace && situation.flow().changes_code(),
+        };
+        let (lane, in_lane) = if memory.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
+            (Some(Lane::Merge).filter(|_| *state == State::Running), matches!(memory.handover, Handover::Merging(_)))
+        } else {
+            // A loop that waits keeps the checkout: another's edits would void what it waits for.
+            let engaged = situation.is_busy() || state.is_active() || matches!(state, State::Waiting(_));
+            (Some(Lane::Checkout).filter(|_| in_place && engaged), memory.workflow.is_some() || !snapshot.live.is_empty())
+        };
+        let settling = snapshot.seen.settled_at(&situation.outside.machine).filter(|_| *state == State::Queued(Queued::Typing));
+        let tentative = settling.is_some_and(|at| decision.rest.until == Until::Time(at));
+        Self {
+            tentative,
+            priority: snapshot.settings.priority,
+            began_at: memory.began_at,
+            holds: running.map(|live| Slot::of(&live.request.job)).collect(),
+            wants: jobs.iter().map(Slot::of).chain(tentative.then_some(Slot::Agent)).collect(),
+            lane,
+            in_lane: in_lane && lane.is_some(),
+        }
+    }
+
+    /// Whether `job` has to wait for the scheduler. A record never does.
+    pub fn is_needed_for(&self, job: &Job) -> bool {
+        !matches!(job.work, Work::Record { .. }) && (self.lane.is_some() || Slot::of(job) != Slot::Free)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Share {
+    /// For the first of its wants, in order.
+    Granted(Vec<Slot>),
+    /// With what it waits for.
+    Refused(String),
+}
+
+/// A share for each bid that wants something. Higher priority goes first, and then the loop that began
+/// first, so that loops finish one after another.
+pub fn share<'a>(bids: impl IntoIterator<Item = (&'a str, &'a Bid)>, machine: &Machine) -> Vec<(&'a str, Share)> {
+    let mut bids: Vec<_> = bids.into_iter().filter(|(_, bid)| !bid.holds.is_empty() || !bid.wants.is_empty() || bid.in_lane).collect();
+    bids.sort_by_key(|(id, bid)| (std::cmp::Reverse(bid.priority), bid.began_at.unwrap_or(Timestamp::MAX), *id));
+    let held = |slot| bids.iter().flat_map(|(_, bid)| &bid.holds).filter(|held| **held == slot).count();
+    let (mut agents, mut gates) = (machine.slots.saturating_sub(held(Slot::Agent)), machine.gate_slots.saturating_sub(held(Slot::Gate)));
+
+    let mut owners = BTreeMap::new();
+    let claims: [fn(&Bid) -> bool; 3] = [|bid| !bid.holds.is_empty(), |bid| bid.in_lane, |_| true];
+    for has_claim in claims {
+        for (id, bid) in bids.iter().filter(|(_, bid)| has_claim(bid)) {
+            bid.lane.map(|lane| owners.entry(lane).or_insert(*id));
+        }
+    }
+
+    let mut share_of = |id: &str, bid: &Bid| {
+        if let Some((lane, owner)) = bid.lane.and_then(|lane| Some((lane, owners.get(&lane).filter(|owner| **owner != id)?))) {
+            return Share::Refused(match lane {
+                Lane::Checkout => format!("waits for {owner}, which works in the checkout"),
+                Lane::Merge => format!("waits for {owner} to merge first"),
+            });
+        }
+        let mut take = |slot: &Slot| match slot {
+            Slot::Agent => agents.checked_sub(1).map(|left| agents = left).is_some(),
+            Slot::Gate => gates.checked_sub(1).map(|left| gates = left).is_some(),
+            Slot::Free => true,
+        };
+        let granted: Vec<_> = bid.wants.iter().copied().take_while(|slot| take(slot)).collect();
+        match bid.wants.first() {
+            Some(Slot::Gate) if granted.is_empty() => Share::Refused("waits for a free gate slot (`gate_slots` in superloop.toml)".into()),
+            _ if granted.is_empty() => Share::Refused("waits for a free slot (`slots` in superloop.toml)".into()),
+            _ => Share::Granted(granted),
+        }
+    };
+    bids.iter().filter(|(_, bid)| !bid.wants.is_empty()).map(|(id, bid)| (*id, share_of(id, bid))).collect()
+}

@@ -1,0 +1,105 @@
+//! Turns that did not do their job, remembered until the same seat does.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::seen::after_seconds;
+use crate::format::job::Work;
+use crate::format::launch::FailureKind;
+use crate::format::settings::Settings;
+use crate::format::turn::{Ending, Turn};
+
+/// An agent that keeps making progress and running out of time is moved on from after this many tries.
+const OVERRUNS: u32 = 3;
+/// Reboots are nobody's fault, but a turn that kills its own keeper must not run for ever.
+const LOSSES: u32 = 10;
+const REMARKS: usize = 40;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    /// The folder of the latest try.
+    pub turn: String,
+    pub at: Timestamp,
+    pub ending: Ending,
+    /// In a row.
+    pub failures: u32,
+    overruns: u32,
+    losses: u32,
+    /// It has been asked again for its verdict.
+    pub reasked: bool,
+    /// A person has said to go on.
+    pub released: bool,
+    /// Notes that it was given and questions that it asked, since the next try starts with no memory.
+    pub remarks: Vec<Remark>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remark {
+    Note(String),
+    Question(String),
+}
+
+impl Setback {
+    /// The setback that `turn` leaves, or none if it counts as done. `progressed`: it changed code or tasks.
+    pub fn after(turn: &Turn, before: Option<Self>, progressed: bool) -> Option<Self> {
+        let Turn { request, outcome } = turn;
+        let fresh = Self {
+            turn: request.folder(),
+            at: outcome.at,
+            ending: outcome.ending.clone(),
+            failures: 0,
+            overruns: 0,
+            losses: 0,
+            reasked: false,
+            released: false,
+            remarks: Vec::new(),
+        };
+        let mut next = match before {
+            Some(Self { failures, overruns, losses, reasked, remarks, .. }) => Self { failures, overruns, losses, reasked, remarks, ..fresh },
+            None => fresh,
+        };
+        next.remarks.extend(request.notes.iter().map(|note| Remark::Note(note.text.clone())));
+        // A gate that fails or hangs is red, and a usage check that does says nothing: both are answers.
+        let dispensable = match &request.job.work {
+            Work::Agent(assignment) => assignment.dispensable,
+            Work::Setup { .. } => false,
+            _ => true,
+        };
+        match &outcome.ending {
+            Ending::Done => return None,
+            Ending::Stopped => {}
+            Ending::Lost => next.losses += 1,
+            Ending::Asked { question } => {
+                next.failures = 0;
+                next.remarks.push(Remark::Question(question.clone()));
+            }
+            Ending::Unreadable { .. } => next.reasked = true,
+            Ending::Failed(failure) if matches!(failure.kind, FailureKind::UsageLimit | FailureKind::Login | FailureKind::Credit) => {}
+            _ if dispensable => return None,
+            Ending::TimedOut | Ending::Silent if progressed && next.overruns + 1 >= OVERRUNS => return None,
+            Ending::TimedOut | Ending::Silent if progressed => (next.overruns, next.failures) = (next.overruns + 1, 0),
+            Ending::TimedOut | Ending::Silent | Ending::Failed(_) | Ending::Unstartable { .. } => next.failures += 1,
+        }
+        next.remarks.drain(..next.remarks.len().saturating_sub(REMARKS));
+        Some(next)
+    }
+
+    pub fn release(&mut self) {
+        (self.failures, self.losses, self.released) = (0, 0, true);
+    }
+
+    pub fn is_hopeless(&self, settings: &Settings) -> bool {
+        let unstartable = matches!(self.ending, Ending::Unstartable { .. }) && !self.released;
+        unstartable || self.failures >= settings.retry.attempts.max(1) || self.losses >= LOSSES
+    }
+
+    /// When the next try is due, if it has to wait.
+    pub fn backoff(&self, settings: &Settings) -> Option<Timestamp> {
+        let Ending::Failed(failure) = &self.ending else { return None };
+        let outage = matches!(failure.kind, FailureKind::Overloaded | FailureKind::Network);
+        let first = settings.retry.backoff_seconds.unwrap_or(if outage { 60.0 } else { 2.0 });
+        let doublings = self.failures.checked_sub(1)?.min(16);
+        Some(after_seconds(self.at, (first * f64::from(1 << doublings)).min(3600.0)))
+    }
+}

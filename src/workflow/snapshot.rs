@@ -1,0 +1,210 @@
+//! Everything that a decision may know: one loop's files, and a little of the world around it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::memory::Memory;
+use super::seen::Seen;
+use super::spend::Limits;
+use crate::format::digest::Digest;
+use crate::format::job::VerdictStamp;
+use crate::format::launch::Exit;
+use crate::format::machine::Machine;
+use crate::format::plan::Plan;
+use crate::format::problem::Problem;
+use crate::format::settings::{Settings, Workflow};
+use crate::format::spec::Spec;
+use crate::format::turn::{Basis, Ground, Note, Request};
+use crate::format::verdict::Verdict;
+
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    pub id: String,
+    /// The loop's folder, as messages name it.
+    pub folder: PathBuf,
+    pub spec: SpecFile,
+    pub settings: Arc<Settings>,
+    pub settings_digest: Digest,
+    /// When `config.json` last changed.
+    pub config_changed_at: Timestamp,
+    pub plan: Arc<Plan>,
+    pub verdict: Option<VerdictFile>,
+    /// The inbox, oldest first. A note that is still empty is here too.
+    pub inbox: Vec<Note>,
+    pub markers: Markers,
+    /// Files below the loop's folder that its workflow asked to see.
+    pub watched: BTreeMap<String, WatchedFile>,
+    pub memory: Arc<Memory>,
+    /// Turns that have no result yet, oldest first.
+    pub live: Vec<Live>,
+    pub ground: Option<Ground>,
+    /// Whether the workspace of `ground` exists.
+    pub workspace_open: bool,
+    pub seen: Seen,
+    pub problems: Vec<Problem>,
+}
+
+impl Snapshot {
+    pub fn basis(&self) -> Basis {
+        Basis {
+            code: self.ground.as_ref().map(|ground| ground.code.clone()).unwrap_or_default(),
+            spec: self.spec.digest.clone(),
+            tasks: self.plan.tasks_digest.clone(),
+            plan: self.plan.digest.clone(),
+            settings: self.settings_digest.clone(),
+        }
+    }
+
+    /// Fixed by the first turn that did any work.
+    pub fn workflow(&self) -> Workflow {
+        let of_live = self.live.iter().find(|live| live.request.job.mark.stage.is_some());
+        self.memory.workflow.or(of_live.map(|live| live.request.workflow)).unwrap_or(self.settings.workflow)
+    }
+
+    /// The notes that say something, and that no turn has taken.
+    pub fn notes(&self) -> impl Iterator<Item = &Note> {
+        let taken = |note: &Note| self.live.iter().any(|live| live.stands == Stands::Unstarted && live.request.notes.contains(note));
+        self.inbox.iter().filter(move |note| !note.text.is_empty() && !taken(note))
+    }
+
+    /// A file of the loop's folder, as messages name it.
+    pub fn path(&self, name: &str) -> String {
+        self.folder.join(name).display().to_string()
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SpecFile {
+    pub path: PathBuf,
+    pub content: Arc<Spec>,
+    /// Of the body, line ends aside.
+    pub digest: Digest,
+    /// Of the whole file; none while it is missing or blank.
+    pub saved: Option<Digest>,
+    pub changed_at: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct VerdictFile {
+    pub verdict: Verdict,
+    pub stamp: VerdictStamp,
+    pub changed_at: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct WatchedFile {
+    pub bytes: Vec<u8>,
+    pub changed_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Marker {
+    Pause,
+    Cancel,
+    Start,
+    Accept,
+    Merge,
+}
+
+impl Marker {
+    pub const ALL: [Self; 5] = [Self::Pause, Self::Cancel, Self::Start, Self::Accept, Self::Merge];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pause => "pause",
+            Self::Cancel => "cancel",
+            Self::Start => "start",
+            Self::Accept => "accept",
+            Self::Merge => "merge",
+        }
+    }
+}
+
+pub type Markers = BTreeMap<Marker, MarkerFile>;
+
+#[derive(Debug, Clone, Default)]
+pub struct MarkerFile {
+    pub text: String,
+    pub changed_at: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct Live {
+    pub request: Arc<Request>,
+    pub started_at: Option<Timestamp>,
+    pub stands: Stands,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stands {
+    /// Recorded, and no keeper has taken it.
+    Unstarted,
+    Running,
+    /// Its keeper died without a word.
+    Orphaned,
+    /// Ready to be taken up. What the daemon does itself has no exit.
+    Ended(Option<Arc<Exit>>),
+    /// Half taken up.
+    Journalled,
+}
+
+impl Live {
+    pub fn has_processes(&self) -> bool {
+        matches!(self.stands, Stands::Unstarted | Stands::Running | Stands::Orphaned)
+    }
+}
+
+/// What one loop may know of the others, and of the machine.
+#[derive(Debug, Clone)]
+pub struct Outside {
+    pub machine: Arc<Machine>,
+    pub peers: Arc<BTreeMap<String, Peer>>,
+    pub limits: Arc<Limits>,
+    /// The built-in runners that are on PATH.
+    pub installed: Arc<[String]>,
+    pub zone: TimeZone,
+    pub has_repository: bool,
+    /// A person started this run and is watching, so nothing waits for them to finish typing.
+    pub attended: bool,
+    /// The daemon is shutting down.
+    pub closing: bool,
+}
+
+impl Default for Outside {
+    fn default() -> Self {
+        Self {
+            machine: Arc::default(),
+            peers: Arc::default(),
+            limits: Arc::default(),
+            installed: Arc::default(),
+            zone: TimeZone::UTC,
+            has_repository: true,
+            attended: false,
+            closing: false,
+        }
+    }
+}
+
+impl Outside {
+    pub fn day(&self, now: Timestamp) -> String {
+        now.to_zoned(self.zone.clone()).date().to_string()
+    }
+
+    /// A moment as a person would say it.
+    pub fn clock(&self, at: Timestamp) -> String {
+        at.to_zoned(self.zone.clone()).strftime("%a %-d %b %H:%M:%S %Z").to_string()
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Peer {
+    pub after: Vec<String>,
+    pub complete: bool,
+    pub branch: Option<String>,
+    /// A file of its folder that loops after it get on their desks.
+    pub bequest: Option<String>,
+}
