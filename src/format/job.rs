@@ -110,6 +110,13 @@ pub enum Work {
     Record { entry: Entry },
 }
 
+impl Work {
+    /// Whether the daemon itself changes the workspace's files for it.
+    pub fn rewrites_files(&self) -> bool {
+        matches!(self, Self::Sync | Self::Retreat { .. })
+    }
+}
+
 /// The terms of one agent call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {

@@ -2,7 +2,17 @@
 
 pub mod cast;
 pub mod config;
+pub mod coverage;
 pub mod digest;
+pub mod event;
+pub mod globs;
+pub mod job;
+pub mod judging;
+pub mod plan;
+pub mod state;
+pub mod term;
+pub mod turn;
+pub mod usage_report;
 pub mod json;
 pub mod launch;
 pub mod lint;

@@ -83,3 +83,7 @@ pub fn phase_number(name: &str) -> Option<u32> {
 pub fn find<'a>(files: &'a PlanFiles, name: &str) -> Option<(&'a String, &'a String)> {
     files.get_key_value(name).or_else(|| files.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)))
 }
+
+pub fn is_plan_file(name: &str) -> bool {
+    name.eq_ignore_ascii_case(PLAN) || phase_number(name).is_some()
+}

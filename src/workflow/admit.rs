@@ -119,7 +119,7 @@ fn available(wanted: &Cast, limits: &Limits, situation: &Situation<'_>) -> Resul
 
 fn blocked_until(runner: &str, limits: &Limits, situation: &Situation<'_>) -> Option<Timestamp> {
     let (allowance, check) = (limits.runners.get(runner)?, &situation.bar.settings.usage_check);
-    let nearly_spent = allowance.utilisation.filter(|used| check.enabled && used.percent >= f64::from(check.block_threshold));
+    let nearly_spent = allowance.utilisation.filter(|used| check.enabled && used.percent >= check.block_threshold);
     let recovers = nearly_spent.map(|used| used.resets_at.unwrap_or(after_seconds(allowance.at, UNSTATED_LIMIT_SECONDS)));
     allowance.limited_until.max(recovers).filter(|until| *until > situation.now)
 }

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use jiff::Timestamp;
 
+use super::seen::Seen;
 use super::snapshot::{Live, Marker, Stands};
 use super::{Next, Rest, Situation, Until, admit, dependencies, handover, held, some_of};
 use crate::format::digest::Digest;
@@ -61,6 +62,21 @@ pub fn decide(situation: &Situation<'_>) -> Decision {
         return Decision { action: Action::Consume(Marker::Start), ..decision };
     }
     decision
+}
+
+impl Decision {
+    /// Where the loop stands, given what became of the daemon's attempts at the action, and all its problems.
+    pub fn standing(&self, situation: &Situation<'_>, seen: &Seen) -> (Rest, Vec<Problem>) {
+        let pending = self.action != Action::Nothing;
+        let fault = seen.fault.as_ref().filter(|_| pending);
+        let rest = match (fault, &seen.queued) {
+            (Some(fault), _) => fault.rest.clone(),
+            (None, Some(why)) if pending && !situation.is_busy() => Rest { state: State::Queued(Queued::Slot), hint: why.clone(), ..self.rest.clone() },
+            _ => self.rest.clone(),
+        };
+        let found = situation.snapshot.problems.iter().chain(&self.problems).chain(fault.and_then(|fault| fault.problem.as_ref()));
+        (rest, found.cloned().chain(super::advice::warnings(situation)).collect())
+    }
 }
 
 impl From<Rest> for Decision {

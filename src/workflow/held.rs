@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::snapshot::{Live, Marker, Outside, Snapshot, Stands, VerdictFile};
 use crate::format::job::role;
-use crate::format::settings::{GateMode, Settings};
+use crate::format::settings::{Approval, GateMode, Settings};
 use crate::format::term::Term;
 use crate::format::verdict::Word;
 
@@ -79,7 +79,7 @@ impl<'a> Bar<'a> {
             Term::Criterion(id) => self.criteria.push(id.clone()),
             Term::Coverage => self.settings.to_mut().coverage = true,
             Term::Reviewer => self.roles.push(role::REVIEWER.to_owned()),
-            Term::Approval => self.settings.to_mut().approval.require(),
+            Term::Approval => self.settings.to_mut().approval = Approval { enabled: true, require_on_completion: true },
             Term::Judgement(_) => {}
         }
     }

@@ -4,6 +4,7 @@
 //! holds only what one workflow does next.
 
 mod admit;
+mod advice;
 pub mod briefing;
 mod build;
 pub mod chart;
@@ -192,8 +193,8 @@ impl Condition {
 pub enum Publication {
     /// `path` is below the loop's folder.
     File { path: String, text: String },
-    /// Ticks the first open task with this key.
-    Tick { key: String },
+    /// Ticks the first open task with this key in a PHASE file.
+    Tick { file: String, key: String },
     /// A new spec. One that exists is never replaced.
     Spec { id: String, text: String },
 }

@@ -18,6 +18,8 @@ use crate::format::term::Term;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Seen {
+    /// It has been decided whether to park it.
+    pub welcomed: bool,
     pub spec: Option<Sighting>,
     pub notes: BTreeMap<String, Sighting>,
     pub plan: Option<Sighting>,

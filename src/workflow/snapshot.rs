@@ -18,6 +18,7 @@ use crate::format::plan::Plan;
 use crate::format::problem::Problem;
 use crate::format::settings::{Settings, Workflow};
 use crate::format::spec::Spec;
+use crate::format::state::State;
 use crate::format::turn::{Basis, Ground, Note, Request};
 use crate::format::verdict::Verdict;
 
@@ -59,6 +60,15 @@ impl Snapshot {
         }
     }
 
+    pub fn is_valid(&self) -> bool {
+        !self.problems.iter().any(Problem::is_error)
+    }
+
+    /// A blank spec is no loop, unless it has been one.
+    pub fn is_unborn(&self) -> bool {
+        self.spec.blank && self.memory.taken == 0 && self.live.is_empty()
+    }
+
     /// Fixed by the first turn that did any work.
     pub fn workflow(&self) -> Workflow {
         let of_live = self.live.iter().find(|live| live.request.job.mark.stage.is_some());
@@ -85,6 +95,7 @@ pub struct SpecFile {
     pub digest: Digest,
     /// Of the whole file; none while it is missing or blank.
     pub saved: Option<Digest>,
+    pub blank: bool,
     pub changed_at: Timestamp,
 }
 
@@ -207,4 +218,15 @@ pub struct Peer {
     pub branch: Option<String>,
     /// A file of its folder that loops after it get on their desks.
     pub bequest: Option<String>,
+}
+
+impl Peer {
+    pub fn of(snapshot: &Snapshot, state: &State) -> Self {
+        Self {
+            after: snapshot.settings.after.clone(),
+            complete: state.is_complete(),
+            branch: snapshot.ground.as_ref().and_then(|ground| ground.workspace.branch()).map(str::to_owned),
+            bequest: snapshot.memory.flows.get(snapshot.workflow()).bequest().map(str::to_owned),
+        }
+    }
 }

@@ -50,7 +50,7 @@ impl Progress {
 
     /// Where things stand, for the memo of the turn that closes the iteration.
     pub fn milestone(&self, situation: &Situation<'_>) -> serde_json::Value {
-        let ignored = Globs::new(&situation.bar.settings.stuck.ignore);
+        let ignored = Globs::new(&situation.bar.settings.stuck.ignored());
         let only_noise = self.changed.len() < PATHS_KEPT && self.changed.iter().all(|path| ignored.matches(path));
         let code = self.milestones.last().filter(|_| only_noise).map_or(&situation.basis.code, |last| &last.code);
         let failures: Vec<_> = gates::all(situation).iter().filter(|hurdle| hurdle.is_red(situation)).map(|hurdle| hurdle.gate).collect();

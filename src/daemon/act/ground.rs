@@ -1,0 +1,193 @@
+//! Gets the workspace ready for a turn, and notices what a person has done to it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+
+use super::Actor;
+use crate::daemon::Blocked;
+use crate::format::job::{Entry, Job, Work};
+use crate::format::problem::Problem;
+use crate::format::settings::WorkspaceMode;
+use crate::format::state::{Stage, State, Waiting};
+use crate::format::tree::{Change, Oid, Workspace, WorkspaceKind};
+use crate::format::turn::Ground;
+use crate::workflow::{Rest, some_of};
+use crate::workspace::{Draft, Survey};
+
+/// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.
+const FRESH: SignedDuration = SignedDuration::from_millis(250);
+
+/// What the daemon knows of a workspace beyond the loop's turns.
+#[derive(Debug, Default)]
+pub struct Footing {
+    /// A new workspace, until a turn records it.
+    pub laid: Option<Ground>,
+    pub surveyed_at: Option<Timestamp>,
+}
+
+/// What has to come before a job.
+pub enum Preparation {
+    None,
+    /// The workspace has just been made, so the decision is to be taken again.
+    Laid,
+    /// A person's changes are to be recorded first.
+    Edit,
+}
+
+impl Actor<'_> {
+    pub(super) fn prepare(&mut self, job: &Job) -> Result<Preparation> {
+        let (snapshot, now) = (self.snapshot(), self.world.now());
+        let Some(ground) = &snapshot.ground else {
+            if matches!(job.work, Work::Record { .. }) || !self.world.host.has_repository {
+                return Ok(Preparation::None);
+            }
+            self.check_runners()?;
+            self.footing.laid = Some(self.lay()?);
+            self.footing.surveyed_at = Some(self.world.now());
+            return Ok(Preparation::Laid);
+        };
+        let sees_code = match &job.work {
+            Work::Record { entry } => matches!(entry, Entry::Verdict { .. } | Entry::Complete(_)),
+            _ => true,
+        };
+        let fresh = self.footing.surveyed_at.is_some_and(|at| now.duration_since(at) < FRESH);
+        if !sees_code || fresh || !snapshot.live.is_empty() || !snapshot.workspace_open {
+            return Ok(Preparation::None);
+        }
+        let survey = self.world.git.survey(&ground.workspace)?;
+        if survey.tree == ground.tree && survey.head == ground.head {
+            self.footing.surveyed_at = Some(now);
+            return Ok(Preparation::None);
+        }
+        // A verdict is about the code as it was when the verdict was saved.
+        if let (Work::Record { entry: Entry::Verdict { .. } }, Some(file)) = (&job.work, &snapshot.verdict) {
+            let changes = self.world.git.changes(&ground.tree, &survey.tree)?;
+            if changes.iter().any(|change| self.changed_at(ground, change) >= file.changed_at) {
+                return Ok(Preparation::None);
+            }
+        }
+        if let Some(branch) = ground.workspace.branch().filter(|branch| survey.head.branch.as_deref() != Some(branch)) {
+            let hint = format!("run `git switch {branch}` in {}", ground.workspace.path.display());
+            return Err(Problem::error(&ground.workspace.path, 1, "the worktree has left the loop's branch", hint).into());
+        }
+        Ok(Preparation::Edit)
+    }
+
+    /// For a deleted file, its folder's time.
+    fn changed_at(&self, ground: &Ground, change: &Change) -> Timestamp {
+        let path = ground.workspace.path.join(&change.path);
+        path.ancestors().find_map(|path| self.world.store.disk.stat(path).ok()?).map_or(Timestamp::MAX, |stat| stat.changed_at)
+    }
+
+    fn lay(&self) -> Result<Ground> {
+        let (world, settings, id) = (self.world, &self.situation.bar.settings, self.folder.id);
+        world.git.check_ready()?;
+        let own = |kind| Workspace { path: world.host.worktrees_dir.join(id), kind };
+        let workspace = match settings.workspace {
+            _ if !self.situation.flow().changes_code() => own(WorkspaceKind::Detached),
+            WorkspaceMode::Worktree => own(WorkspaceKind::Worktree { branch: branch_of(id) }),
+            WorkspaceMode::InPlace => Workspace { path: world.store.root.clone(), kind: WorkspaceKind::InPlace },
+        };
+        let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
+        let mut origin = None;
+        if workspace.is_own() {
+            let start = self.starting_point(&base)?;
+            // With its folder there, the branch that comes next does not pass for a forgotten loop's.
+            self.folder.create()?;
+            world.git.open(&workspace, &start, &settings.copy)?;
+            origin = Some(world.git.tree_of(&start)?);
+        }
+        let Survey { tree, head } = world.git.survey(&workspace)?;
+        self.pin([&tree])?;
+        let committed = world.git.tree_of(&head.commit)?;
+        Ok(Ground { workspace, base, origin: origin.unwrap_or_else(|| tree.clone()), head, committed, code: tree.clone(), tree })
+    }
+
+    /// The base, with the branches of `after` that it does not hold yet.
+    fn starting_point(&self, base: &str) -> Result<Oid> {
+        let (git, settings) = (&self.world.git, &self.situation.bar.settings);
+        let unknown = || Problem::error(&self.snapshot().spec.path, 1, format!("`base` is `{base}`, which git does not know"), "name a branch");
+        let mut start = git.resolve(base)?.ok_or_else(unknown)?;
+        for branch in settings.after.iter().filter_map(|id| self.situation.outside.peers.get(id)?.branch.as_ref()) {
+            let Some(tip) = git.resolve(branch)? else { continue };
+            if git.is_ancestor(&start, &tip)? {
+                start = tip;
+            } else if !git.is_ancestor(&tip, &start)? {
+                let merged = git.merge(&start, &tip)?;
+                if !merged.conflicts.is_empty() {
+                    let paths = some_of(&merged.conflicts, 5);
+                    let hint = format!("{branch} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first");
+                    return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
+                }
+                let message = format!("Merge {branch}\n");
+                start = git.commit(&Draft { tree: &merged.tree, parents: &[start, tip], message: &message, at: self.world.now() })?;
+            }
+        }
+        Ok(start)
+    }
+
+    /// Makes a worktree that was freed or deleted again, with any work that was not yet committed.
+    pub(super) fn reopen(&self, ground: &Ground) -> Result<Ground> {
+        let git = &self.world.git;
+        let merged_into = match git.resolve(&ground.base)? {
+            Some(base) if git.is_ancestor(&ground.head.commit, &base).unwrap_or(true) && self.snapshot().memory.stage == Stage::Complete => Some(base),
+            _ => None,
+        };
+        git.open(&ground.workspace, merged_into.as_ref().unwrap_or(&ground.head.commit), &self.situation.bar.settings.copy)?;
+        let Survey { tree, head } = git.survey(&ground.workspace)?;
+        let committed = git.tree_of(&head.commit)?;
+        let unfinished = head == ground.head && self.snapshot().memory.completion.is_none();
+        let code = if unfinished { ground.code.clone() } else { committed.clone() };
+        if tree != code {
+            git.restore(&ground.workspace, &code)?;
+        }
+        Ok(Ground { head, committed, tree: code.clone(), code, ..ground.clone() })
+    }
+
+    /// The workspace with a person's changes taken into its code.
+    pub(super) fn adopt(&self, ground: &Ground, survey: &Survey) -> Result<(Ground, Vec<Change>)> {
+        let git = &self.world.git;
+        let committed = if survey.head == ground.head { ground.committed.clone() } else { git.tree_of(&survey.head.commit)? };
+        let changes = git.changes(&ground.tree, &survey.tree)?;
+        // What a gate dropped is code once a person has committed it.
+        let all = [changes.clone(), git.changes(&ground.committed, &committed)?].concat();
+        let code = self.with_changes(ground, &survey.tree, &all)?;
+        Ok((Ground { head: survey.head.clone(), committed, tree: survey.tree.clone(), code, ..ground.clone() }, changes))
+    }
+
+    /// The code, with `changes` as they are in `tree`, which differs from the ground's own by them.
+    pub(super) fn with_changes(&self, ground: &Ground, tree: &Oid, changes: &[Change]) -> Result<Oid> {
+        match changes {
+            [] => Ok(ground.code.clone()),
+            _ if ground.code == ground.tree => Ok(tree.clone()),
+            _ => self.world.git.overlay(&ground.code, tree, &paths_of(changes)),
+        }
+    }
+
+    /// Keeps trees from being collected. Named by content, a tree that is pinned already costs nothing.
+    pub(super) fn pin<'t>(&self, trees: impl IntoIterator<Item = &'t Oid>) -> Result<()> {
+        let pins: BTreeMap<_, _> = trees.into_iter().map(|tree| (format!("{}/trees/{tree}", self.folder.id), tree.clone())).collect();
+        self.world.git.pin(&pins.into_iter().collect::<Vec<_>>())
+    }
+
+    /// Keeps a tree or commit where a person can find it, and gives the ref.
+    pub(super) fn save(&self, name: &str, object: &Oid) -> Result<String> {
+        let name = format!("{}/{name}", self.folder.id);
+        self.world.git.pin(&[(name.clone(), object.clone())])?;
+        Ok(format!("refs/superloop/{name}"))
+    }
+
+    pub(super) fn ground(&self) -> Result<&Ground> {
+        self.snapshot().ground.as_ref().context("the loop has no workspace")
+    }
+}
+
+pub fn branch_of(id: &str) -> String {
+    format!("superloop/{id}")
+}
+
+pub(super) fn paths_of(changes: &[Change]) -> Vec<String> {
+    changes.iter().map(|change| change.path.clone()).collect()
+}

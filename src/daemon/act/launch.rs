@@ -1,0 +1,126 @@
+//! From a job to the processes that a keeper is to run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Actor;
+use crate::format::cast::Cast;
+use crate::format::event::Event;
+use crate::format::job::{Assignment, Site, Work};
+use crate::format::launch::{Launch, TURN_VARIABLE, file};
+use crate::format::problem::Problem;
+use crate::format::turn::Request;
+use crate::runner::{self, Place};
+use crate::store::Store;
+
+impl Actor<'_> {
+    /// None for what the daemon does itself.
+    pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
+        let timeouts = &self.situation.bar.settings.timeouts;
+        let plain = |commands, keep_going, timeout_seconds| {
+            let cwd = self.cwd(request);
+            let desk = Store::desk_path(&cwd, &request.id);
+            let env = variables(self.folder.id, request, &desk);
+            Launch { cwd, desk, commands, keep_going, env, prompt_on_stdin: false, dialect: None, timeout_seconds, silence_seconds: None }
+        };
+        Ok(match &request.job.work {
+            Work::Agent(assignment) => {
+                let launch = plain(Vec::new(), false, assignment.timeout_seconds);
+                Some(self.call(assignment, Launch { silence_seconds: timeouts.silence(), ..launch })?)
+            }
+            Work::Setup { commands } => Some(plain(self.in_shell(commands), false, timeouts.gates())),
+            Work::Gate { commands, .. } if !commands.is_empty() => Some(plain(self.in_shell(commands), true, timeouts.gates())),
+            Work::UsageCheck { command, .. } => Some(plain(vec![self.located(command.clone())], false, Some(60))),
+            _ => None,
+        })
+    }
+
+    fn cwd(&self, request: &Request) -> PathBuf {
+        match &request.ground {
+            Some(ground) if !works_apart(request) => ground.workspace.path.clone(),
+            _ => self.world.host.worktrees_dir.join(".apart").join(&request.id),
+        }
+    }
+
+    fn call(&mut self, assignment: &Assignment, mut launch: Launch) -> Result<Launch> {
+        self.check_runner(&assignment.cast)?;
+        let (host, cast) = (&self.world.host, &assignment.cast);
+        let place = Place {
+            workspace: &launch.cwd,
+            prompt_file: &launch.desk.join(file::PROMPT),
+            last_message_file: &launch.desk.join(file::LAST_MESSAGE),
+            as_root: host.as_root,
+            fast: host.fast,
+            sandboxed: self.situation.outside.machine.sandbox.enabled,
+        };
+        let invocation = runner::invocation(cast, &self.situation.bar.settings.runner(&cast.runner), &place);
+        let warnings = invocation.warnings.iter().map(|warning| Event::new("runner_warning").status("warning").saying(warning));
+        self.log.add(self.snapshot().memory.iteration, warnings);
+        launch.env.extend(invocation.env);
+        let commands = vec![self.located(invocation.argv)];
+        Ok(Launch { commands, dialect: Some(invocation.dialect), prompt_on_stdin: invocation.prompt_on_stdin, ..launch })
+    }
+
+    /// `./agent.sh` means the checkout's: it may be uncommitted, and the worktree's copy is an agent's to edit.
+    fn located(&self, mut argv: Vec<String>) -> Vec<String> {
+        if let Some(program) = argv.first_mut().filter(|program| program.contains('/'))
+            && let Some(found) = self.world.find_program(program)
+        {
+            *program = found.to_string_lossy().into_owned();
+        }
+        argv
+    }
+
+    fn in_shell(&self, commands: &[String]) -> Vec<Vec<String>> {
+        let shell = if self.world.find_program("bash").is_some() { "bash" } else { "sh" };
+        commands.iter().map(|command| vec![shell.to_owned(), "-c".to_owned(), command.clone()]).collect()
+    }
+
+    /// Finds a missing CLI before the roles ahead of it have been paid for.
+    pub(super) fn check_runners(&self) -> Result<()> {
+        let roles = self.situation.bar.roles.iter().filter(|_| self.situation.flow().changes_code());
+        roles.map(|role| self.situation.assignment(role).cast).try_for_each(|cast| self.check_runner(&cast))
+    }
+
+    fn check_runner(&self, cast: &Cast) -> Result<()> {
+        let entry = self.situation.bar.settings.runner(&cast.runner);
+        let program = runner::program(&cast.runner, &entry);
+        // A placeholder is known only once it is filled in.
+        if program.contains('{') || self.world.find_program(program).is_some() {
+            return Ok(());
+        }
+        let (fault, hint) = if program.contains('/') {
+            ("is not an executable file", format!("check the path, and run `chmod +x {program}`"))
+        } else {
+            ("was not found on PATH", format!("install {program}, or name another runner"))
+        };
+        let message = format!("runner `{}` needs `{program}`, which {fault}", cast.runner);
+        Err(Problem::error(&self.world.store.config_path, 1, message, hint).into())
+    }
+}
+
+/// Whether the turn's processes have nothing to do with the workspace.
+pub(super) fn works_apart(request: &Request) -> bool {
+    let apart = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Apart);
+    apart || request.ground.is_none() || matches!(request.job.work, Work::UsageCheck { .. })
+}
+
+fn variables(id: &str, request: &Request, desk: &Path) -> BTreeMap<String, String> {
+    let mark = &request.job.mark;
+    let number = |value: Option<u32>| value.map(|value| value.to_string());
+    let all = [
+        ("SUPERLOOP_LOOP", Some(id.to_owned())),
+        ("SUPERLOOP_ROLE", Some(request.job.role.clone())),
+        ("SUPERLOOP_ITERATION", number(Some(mark.iteration))),
+        (TURN_VARIABLE, Some(request.id.clone())),
+        ("SUPERLOOP_DESK", Some(desk.to_string_lossy().into_owned())),
+        ("SUPERLOOP_STEP", number(mark.step)),
+        ("SUPERLOOP_ATTEMPT", number(mark.attempt)),
+        ("SUPERLOOP_ROUND", number(mark.round)),
+        ("SUPERLOOP_PHASE", mark.phase.clone()),
+        ("SUPERLOOP_AGENT", mark.agent.clone()),
+    ];
+    all.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}

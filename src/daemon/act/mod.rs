@@ -1,0 +1,55 @@
+//! Carries one decision out.
+
+mod delivery;
+mod ground;
+mod handover;
+mod launch;
+mod papers;
+mod publish;
+mod scope;
+mod start;
+mod take_up;
+
+use anyhow::{Context, Result};
+
+pub use self::ground::{Footing, branch_of};
+use super::log::Log;
+use crate::format::turn::Request;
+use crate::store::Folder;
+use crate::store::history::History;
+use crate::workflow::Situation;
+use crate::workflow::snapshot::{Live, Snapshot};
+use crate::world::World;
+
+/// What it takes to act on one snapshot of one loop.
+pub struct Actor<'a> {
+    pub world: &'a World,
+    pub folder: &'a Folder<'a>,
+    pub situation: &'a Situation<'a>,
+    pub history: &'a mut History,
+    pub footing: &'a mut Footing,
+    pub log: &'a mut Log,
+}
+
+impl<'a> Actor<'a> {
+    pub fn spawn(&self, request: &Request) -> Result<()> {
+        self.folder.file_notes(request)?;
+        self.world.keepers.spawn(&self.folder.turn_path(&request.folder()))
+    }
+
+    pub fn stop(&self, request: &Request) -> Result<()> {
+        self.world.keepers.stop(&self.folder.turn_path(&request.folder()))
+    }
+
+    pub fn bury(&self, request: &Request) -> Result<()> {
+        self.world.keepers.bury(&self.folder.turn_path(&request.folder()))
+    }
+
+    pub fn live(&self, number: u32) -> Result<&'a Live> {
+        self.snapshot().live.iter().find(|live| live.request.number == number).context("the turn is not live")
+    }
+
+    fn snapshot(&self) -> &'a Snapshot {
+        self.situation.snapshot
+    }
+}

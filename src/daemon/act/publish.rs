@@ -1,0 +1,96 @@
+//! Writes what a turn has settled into the files that people read and edit.
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::Actor;
+use super::delivery::plan_edits;
+use crate::format::digest::Digest;
+use crate::format::job::Entry;
+use crate::format::plan::{self, PlanFiles};
+use crate::format::tasks::{self, State};
+use crate::format::turn::{Request, Turn};
+use crate::format::verdict::{Verdict, Word};
+use crate::format::{VERSION, judging, text};
+use crate::store::disk::Care;
+use crate::store::{BeingSaved, Store, to_json};
+use crate::workflow::Publication;
+use crate::workflow::snapshot::Marker;
+
+impl Actor<'_> {
+    /// Gives the plan files as they would be had no person touched them since the snapshot.
+    pub(super) fn publish(&self, turn: &Turn) -> Result<PlanFiles> {
+        let (request, name) = (&turn.request, turn.request.folder());
+        let mut files = self.snapshot().plan.files.clone();
+        if let (Some(assignment), Some(launch)) = (request.job.assignment(), &request.launch) && assignment.plan.is_some() {
+            let (desk, given) = (self.world.store.collect_desk(&launch.desk), self.folder.given(&name)?);
+            for edit in plan_edits(&desk, &given, assignment, &turn.outcome.ending) {
+                self.edit_plan(&name, &edit.real_name(&files), &mut files, |person| edit.merge(person).text)?;
+            }
+        }
+        if let Some(verdict) = turn.delivery().and_then(|delivery| delivery.verdict.as_ref()) {
+            self.publish_verdict(verdict, request)?;
+        }
+        for publication in self.situation.flow().publications(turn, self.situation) {
+            match publication {
+                Publication::File { path, text } => self.folder.rewrite(&name, &path, |_| Ok(Some(text.clone().into_bytes())))?,
+                Publication::Tick { file, key } => self.edit_plan(&name, &file, &mut files, |person| {
+                    let (source, list) = (person?, tasks::parse(file.as_ref(), person?));
+                    let task = list.tasks.iter().find(|task| task.state == State::Open && task.key() == key);
+                    Some(task.map_or_else(|| source.to_owned(), |task| tasks::set(source, task, State::Done)))
+                })?,
+                Publication::Spec { id, text } => {
+                    let (disk, path) = (&self.world.store.disk, self.world.store.root.join(Store::spec_path(&id)));
+                    if disk.stat(&path)?.is_none() {
+                        disk.write(&path, text.as_bytes(), Care::Durable)?;
+                    }
+                }
+            }
+        }
+        match turn.entry() {
+            Some(Entry::Verdict { verdict, .. }) if verdict.verdict == Word::Abort => self.folder.set_marker(Marker::Cancel, "aborted by a verdict\n")?,
+            Some(Entry::Release { .. }) => self.folder.remove_marker(Marker::Start)?,
+            Some(Entry::Merge) => self.folder.remove_marker(Marker::Merge)?,
+            _ => {}
+        }
+        Ok(files)
+    }
+
+    fn edit_plan(&self, turn: &str, name: &str, files: &mut PlanFiles, change: impl Fn(Option<&str>) -> Option<String>) -> Result<()> {
+        let path = self.folder.shown.join(name);
+        self.folder.rewrite(turn, name, |current| {
+            let person = current.map(|bytes| text::decode(&path, bytes)).transpose()?;
+            // Between an editor's truncating or moving the file and its writing the new one.
+            let vanished = person.is_none() && files.contains_key(name);
+            if vanished || (plan::phase_number(name).is_some() && person.is_some_and(|text| text::trim(text).is_empty())) {
+                return Err(BeingSaved(path.clone()).into());
+            }
+            Ok(change(person).map(String::into_bytes))
+        })?;
+        match change(files.get(name).map(String::as_str)) {
+            Some(text) => files.insert(name.to_owned(), text),
+            None => files.remove(name),
+        };
+        Ok(())
+    }
+
+    /// Content that no turn knows is a person's, and stays.
+    fn publish_verdict(&self, verdict: &Verdict, request: &Request) -> Result<()> {
+        let (memory, bytes) = (&self.snapshot().memory, published_verdict(verdict, request)?);
+        let known = |current: &[u8]| {
+            let digest = Digest::of(current);
+            let recorded = memory.recorded.as_ref().is_some_and(|(_, stamp)| stamp.digest == digest);
+            recorded || memory.published.contains(&digest) || current.trim_ascii().is_empty()
+        };
+        let replace = |current: Option<&[u8]>| Ok(Some(current.filter(|current| !known(current)).unwrap_or(&bytes).to_vec()));
+        self.folder.rewrite(&request.folder(), judging::FILE, replace)
+    }
+}
+
+/// The verdict as `verdict.json` shows it. The turn's name makes it unlike any other.
+pub(super) fn published_verdict(verdict: &Verdict, request: &Request) -> Result<Vec<u8>> {
+    let mut value = json!(verdict);
+    let stamps = [("by", json!(request.job.role)), ("turn", json!(request.folder())), ("version", json!(VERSION))];
+    value.as_object_mut().context("a verdict is an object")?.extend(stamps.map(|(key, stamp)| (key.to_owned(), stamp)));
+    to_json(&value)
+}

@@ -1,0 +1,55 @@
+//! Records a job as a turn, and starts it.
+
+use anyhow::Result;
+
+use super::Actor;
+use super::ground::Preparation;
+use crate::format::VERSION;
+use crate::format::job::{Entry, Job};
+use crate::format::turn::Request;
+use crate::workflow::events;
+use crate::workflow::snapshot::Marker;
+
+impl Actor<'_> {
+    /// Whether `job` itself was started, and not something that has to come before it.
+    pub fn start(&mut self, job: Job) -> Result<bool> {
+        match self.prepare(&job)? {
+            Preparation::None => self.record(job).map(|()| true),
+            Preparation::Edit => self.record(self.situation.record(Entry::Edit)).map(|()| false),
+            Preparation::Laid => Ok(false),
+        }
+    }
+
+    fn record(&mut self, job: Job) -> Result<()> {
+        let (situation, snapshot) = (self.situation, self.snapshot());
+        let number = self.history.last + 1;
+        let takes_notes = job.assignment().is_some_and(|assignment| assignment.takes_notes);
+        let mut request = Request {
+            version: VERSION,
+            id: format!("{}-{number:04}-{:012x}", snapshot.id, fastrand::u64(..1 << 48)),
+            number,
+            at: situation.now,
+            workflow: snapshot.workflow(),
+            job,
+            basis: situation.basis.clone(),
+            tree_before: snapshot.ground.as_ref().map(|ground| ground.tree.clone()),
+            ground: snapshot.ground.clone(),
+            terms: situation.bar.terms(),
+            notes: snapshot.notes().filter(|_| takes_notes).cloned().collect(),
+            launch: None,
+        };
+        request.launch = self.launch(&request)?;
+        let briefed = self.lay_desk(&request)?;
+        self.folder.record_turn(&request, briefed.as_ref().map(|(prompt, given)| (prompt.as_str(), given)))?;
+        self.footing.laid = None;
+        self.history.recorded(self.folder, request.clone())?;
+        self.log.add(request.job.mark.iteration, events::started(&request, snapshot));
+        if request.launch.is_some() {
+            self.spawn(&request)?;
+            if request.job.assignment().is_some() && situation.has(Marker::Start) {
+                self.folder.remove_marker(Marker::Start)?;
+            }
+        }
+        Ok(())
+    }
+}

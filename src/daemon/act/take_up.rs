@@ -1,0 +1,129 @@
+//! Takes up a turn that has ended: works out what came of it, journals that, makes it so, and seals it.
+//!
+//! Nothing before the journal destroys anything, and everything after it can be repeated.
+
+use anyhow::Result;
+
+use super::Actor;
+use super::launch::works_apart;
+use crate::format::VERSION;
+use crate::format::job::{Entry, Work};
+use crate::format::launch::{End, Exit, Failure, FailureKind};
+use crate::format::plan::PlanFiles;
+use crate::format::text;
+use crate::format::turn::{Ending, Outcome, Product, Request, Turn};
+use crate::format::usage_report;
+use crate::gate;
+use crate::workflow::events;
+use crate::workflow::snapshot::{Live, Stands};
+use crate::workspace::Survey;
+
+impl Actor<'_> {
+    /// Gives the plan files as the turn has left them.
+    pub fn take_up(&mut self, live: &Live) -> Result<PlanFiles> {
+        let (request, name) = (&*live.request, live.request.folder());
+        self.folder.file_notes(request)?;
+        let (outcome, survey) = match self.folder.journal(&name)? {
+            Some(outcome) => (outcome, None),
+            None => {
+                let exit = if let Stands::Ended(exit) = &live.stands { exit.as_deref() } else { None };
+                let (outcome, survey) = self.assess(request, exit)?;
+                self.folder.write_journal(&name, &outcome)?;
+                (outcome, survey)
+            }
+        };
+        let turn = Turn { request: request.clone(), outcome };
+        let surveyed = survey.is_some();
+        self.put_workspace_right(&turn, survey)?;
+        let plan = self.publish(&turn)?;
+        self.folder.seal(&name)?;
+
+        self.log.add(request.job.mark.iteration, events::ended(&turn).into_iter().chain(self.situation.flow().events(&turn)));
+        self.history.absorb(&turn);
+        if surveyed {
+            self.footing.surveyed_at = Some(self.world.now());
+        }
+        match &request.launch {
+            Some(launch) if works_apart(request) => self.world.store.disk.remove(&launch.cwd)?,
+            Some(launch) => self.world.store.clear_desk(&launch.desk)?,
+            None => {}
+        }
+        Ok(plan)
+    }
+
+    fn assess(&self, request: &Request, exit: Option<&Exit>) -> Result<(Outcome, Option<Survey>)> {
+        let (situation, snapshot) = (self.situation, self.snapshot());
+        let at = exit.map_or(situation.now, |exit| exit.at);
+        let mut outcome = Outcome {
+            version: VERSION,
+            order: snapshot.memory.taken + 1,
+            at,
+            day: situation.outside.day(at),
+            awake_ms: exit.map_or(0, |exit| exit.awake_ms),
+            ending: exit.map_or(Ending::Done, |exit| ending_of(request, exit)),
+            basis: request.basis.clone(),
+            ground: None,
+            tree_after: None,
+            changes: Vec::new(),
+            violation: None,
+            // What cannot be read cannot be compared, and what was held before stays so.
+            held: if snapshot.is_valid() { situation.bar.held.clone() } else { snapshot.memory.held.clone() },
+            product: Product::Nothing,
+        };
+        let in_workspace = exit.is_some() && !works_apart(request) && snapshot.workspace_open;
+        let looks = in_workspace || matches!(request.job.work, Work::Record { entry: Entry::Edit } | Work::Sync | Work::Retreat { .. });
+        let survey = if looks && snapshot.workspace_open { Some(self.world.git.survey(&self.ground()?.workspace)?) } else { None };
+        if let Some(survey) = survey.as_ref().filter(|_| in_workspace) {
+            self.hold_to_scope(request, survey, &mut outcome)?;
+        } else if exit.is_some() && !works_apart(request) {
+            // The worktree was deleted under it, and its work with it.
+            outcome.ending = Ending::Lost;
+        }
+        outcome.product = match (&request.job.work, exit, &survey) {
+            (Work::Agent(assignment), Some(exit), _) => Product::Agent(self.receive(request, assignment, exit, &mut outcome)?),
+            (Work::Gate { gate, commands, .. }, ..) if !matches!(outcome.ending, Ending::Stopped | Ending::Lost) => {
+                Product::Gate(gate::check(*gate, exit.map(|exit| (commands.as_slice(), exit)), situation, self.world)?)
+            }
+            (Work::UsageCheck { .. }, Some(exit), _) => {
+                let answer = exit.runs.first().filter(|run| run.code == 0).and_then(|run| usage_report::utilisation(&run.tail));
+                answer.map_or(Product::Nothing, Product::Utilisation)
+            }
+            (Work::Record { entry: Entry::Edit }, _, Some(survey)) => {
+                let (ground, changes) = self.adopt(self.ground()?, survey)?;
+                (outcome.ground, outcome.changes) = (Some(ground), changes);
+                Product::Nothing
+            }
+            (Work::Record { entry: Entry::Accept { terms } }, ..) => {
+                outcome.held.retain(|term| !terms.contains(term));
+                Product::Nothing
+            }
+            _ => self.move_git(request, &mut outcome)?,
+        };
+        outcome.tree_after = survey.as_ref().map(|survey| survey.tree.clone()).or_else(|| request.tree_before.clone());
+        if let Some(ground) = &outcome.ground {
+            outcome.basis.code = ground.code.clone();
+            self.pin([&ground.tree, &ground.code].into_iter().chain(&outcome.tree_after))?;
+        }
+        Ok((outcome, survey))
+    }
+}
+
+fn ending_of(request: &Request, exit: &Exit) -> Ending {
+    let failure = exit.reading.as_ref().and_then(|reading| reading.failure.clone());
+    let failed_run = exit.runs.iter().find(|run| run.code != 0);
+    match (&exit.end, failure, failed_run) {
+        (End::Stopped, ..) => Ending::Stopped,
+        (End::Lost, ..) => Ending::Lost,
+        (End::Unstartable(reason), ..) => Ending::Unstartable { reason: reason.clone() },
+        (End::Finished, Some(failure), _) => Ending::Failed(failure),
+        // A CLI that retried a dead network until its time was up did not hang.
+        (_, Some(failure), _) if failure.kind != FailureKind::Unknown => Ending::Failed(failure),
+        (End::TimedOut, ..) => Ending::TimedOut,
+        (End::Silent, ..) => Ending::Silent,
+        (End::Finished, None, Some(run)) if matches!(request.job.work, Work::Setup { .. }) => {
+            let last_words = text::shorten(&text::one_line(run.tail.trim_end().lines().last().unwrap_or_default()), 200);
+            Ending::Failed(Failure { kind: FailureKind::Unknown, message: format!("exit {}: {last_words}", run.code), resets_at: None })
+        }
+        (End::Finished, None, _) => Ending::Done,
+    }
+}

@@ -1,0 +1,198 @@
+//! All loops together: which are due for a pass, and what they share. It waits for nothing itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::steward::{Pass, Report, Steward};
+use crate::format::digest::Digest;
+use crate::store::catalog::SpecSource;
+use crate::workflow::schedule::{self, Share};
+use crate::workflow::snapshot::{Outside, Peer};
+use crate::world::World;
+
+pub struct Fleet {
+    world: Arc<World>,
+    members: BTreeMap<String, Member>,
+    outside: Outside,
+    /// The one loop to advance, if not all.
+    only: Option<String>,
+    told_problems: Digest,
+}
+
+struct Member {
+    source: SpecSource,
+    /// None while it is out on a pass.
+    steward: Option<Box<Steward>>,
+    due: bool,
+    /// Its spec and folder are gone, and it leaves once it is back.
+    gone: bool,
+    report: Option<Report>,
+}
+
+/// A pass that any thread may run.
+pub struct Errand {
+    pass: Pass,
+    steward: Box<Steward>,
+    world: Arc<World>,
+}
+
+pub struct Done {
+    pub id: String,
+    pub report: Report,
+    steward: Box<Steward>,
+}
+
+impl Errand {
+    pub fn run(mut self) -> Done {
+        let report = self.steward.run(&self.pass, &self.world);
+        Done { id: self.pass.id, report, steward: self.steward }
+    }
+}
+
+impl Fleet {
+    pub fn new(world: Arc<World>, attended: bool, only: Option<String>) -> Self {
+        let outside = Outside { attended, ..world.outside() };
+        Self { world, members: BTreeMap::new(), outside, only, told_problems: Digest::default() }
+    }
+
+    pub fn outside(&self) -> &Outside {
+        &self.outside
+    }
+
+    /// Reads the settings, and finds new loops and those that are gone.
+    pub fn recount(&mut self) -> Result<()> {
+        let (store, now) = (&self.world.store, self.world.now());
+        let (config, machine) = (store.config(now), store.machine(now));
+        let problems: Vec<_> = config.problems.iter().chain(&machine.problems).collect();
+        if std::mem::replace(&mut self.told_problems, Digest::of_value(&problems)) != self.told_problems {
+            problems.iter().for_each(|problem| tracing::warn!("{}", problem.to_string().replace("\n ", "")));
+        }
+        (self.outside.machine, self.outside.installed) = (Arc::clone(&machine.value), self.world.installed_runners());
+
+        let specs = store.specs(&config.value)?;
+        self.members.iter_mut().for_each(|(id, member)| member.gone = !specs.contains_key(id));
+        let gone: Vec<_> = self.members.iter().filter(|(_, it)| it.gone && it.steward.is_some()).map(|(id, _)| id.clone()).collect();
+        gone.iter().for_each(|id| self.dismiss(id));
+        for (id, source) in specs {
+            let new = || Member { source: source.clone(), steward: Some(Box::default()), due: true, gone: false, report: None };
+            let member = self.members.entry(id.clone()).or_insert_with(new);
+            member.due |= member.source != source;
+            member.source = source;
+            if !self.outside.peers.contains_key(&id) {
+                self.meet(&id, Some(Peer::default()));
+            }
+        }
+        self.world.store.keep_last_good(now)
+    }
+
+    fn dismiss(&mut self, id: &str) {
+        self.members.remove(id);
+        self.meet(id, None);
+        // A spec of the same name is a new spec.
+        let _ = self.world.store.folder(id).forget_seen();
+    }
+
+    /// Tells the loops that wait for others what has become of this one.
+    fn meet(&mut self, id: &str, peer: Option<Peer>) {
+        let peers = Arc::make_mut(&mut self.outside.peers);
+        match peer {
+            Some(peer) => peers.insert(id.to_owned(), peer),
+            None => peers.remove(id),
+        };
+        let waits = |report: &Report| !report.peer.after.is_empty() && report.memory.first_work.is_none();
+        // One that is out on its first pass may turn out to wait.
+        self.members.values_mut().for_each(|member| member.due |= member.report.as_ref().map_or(member.steward.is_none(), waits));
+    }
+
+    pub fn touch(&mut self, id: &str) {
+        if let Some(member) = self.members.get_mut(id) {
+            member.due = true;
+        }
+    }
+
+    pub fn touch_where(&mut self, wanted: impl Fn(&SpecSource) -> bool) {
+        self.members.values_mut().for_each(|member| member.due |= wanted(&member.source));
+    }
+
+    /// From now on, turns are stopped and none starts.
+    pub fn close(&mut self) {
+        self.outside.closing = true;
+        self.members.values_mut().for_each(|member| member.due |= member.steward.is_none() || member.report.as_ref().is_none_or(|it| it.busy));
+    }
+
+    /// The passes to run now.
+    pub fn errands(&mut self, now: Timestamp) -> Vec<Errand> {
+        // Until every loop has been seen, nobody knows which slots are taken or who comes first.
+        let bids: Option<Vec<_>> = self.members.iter().map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid))).collect();
+        let shares = schedule::share(bids.filter(|_| !self.outside.closing).unwrap_or_default(), &self.outside.machine);
+        let mut shares: BTreeMap<_, _> = shares.into_iter().map(|(id, share)| (id.to_owned(), share)).collect();
+        let mut errands = Vec::new();
+        for (id, member) in &mut self.members {
+            let share = shares.remove(id).filter(|_| member.report.as_ref().is_some_and(|report| !report.bid.tentative));
+            let news = member.report.as_ref().is_some_and(|report| match &share {
+                Some(Share::Refused(why)) => report.queued.as_ref() != Some(why),
+                Some(Share::Granted(_)) => true,
+                None => false,
+            });
+            let woken = member.report.as_ref().and_then(|report| report.wake_at).is_some_and(|at| at <= now);
+            let Some(steward) = member.steward.take_if(|_| member.due || news || woken) else { continue };
+            member.due = false;
+            if let (Some(Share::Granted(slots)), Some(report)) = (&share, &mut member.report) {
+                report.bid.holds.extend(slots);
+                report.bid.wants.clear();
+            }
+            let idle = self.only.as_ref().is_some_and(|only| only != id);
+            let pass = Pass { id: id.clone(), source: member.source.clone(), outside: self.outside.clone(), share, idle };
+            errands.push(Errand { pass, steward, world: Arc::clone(&self.world) });
+        }
+        errands
+    }
+
+    pub fn finish(&mut self, Done { id, mut report, steward }: Done) {
+        if self.only.as_ref().is_some_and(|only| *only != id) {
+            (report.wake_at, report.bid.wants) = (None, Vec::new());
+        }
+        let mut limits = (*self.outside.limits).clone();
+        limits.gather(&report.memory);
+        if limits != *self.outside.limits {
+            if let Err(error) = self.world.store.save_limits(&limits) {
+                tracing::warn!("{error:#}");
+            }
+            self.outside.limits = Arc::new(limits);
+        }
+        let peer = Some(report.peer.clone()).filter(|peer| self.outside.peers.get(&id) != Some(peer));
+        let Some(member) = self.members.get_mut(&id) else { return };
+        (member.steward, member.report) = (Some(steward), Some(report));
+        if member.gone {
+            self.dismiss(&id);
+        } else if peer.is_some() {
+            self.meet(&id, peer);
+        }
+    }
+
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        self.members.values().filter(|member| member.steward.is_some()).filter_map(|member| member.report.as_ref()?.wake_at).min()
+    }
+
+    /// No pass is under way or due.
+    pub fn is_still(&self) -> bool {
+        self.members.values().all(|member| member.steward.is_some() && !member.due)
+    }
+
+    /// The loops that this fleet advances, as their last passes left them.
+    pub fn reports(&self) -> impl Iterator<Item = (&str, &Report)> {
+        let chosen = self.members.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only == *id));
+        chosen.filter_map(|(id, member)| Some((id.as_str(), member.report.as_ref().filter(|report| !report.unborn)?)))
+    }
+
+    /// Nothing more will happen without a person. A loop that is only queued moves when another one does.
+    pub fn is_at_rest(&self) -> bool {
+        let moves = |report: &Report| report.busy || (report.rest.state.is_active() && report.queued.is_none());
+        let foreign_turn = self.reports().any(|(_, report)| report.queued.is_some())
+            && self.members.values().filter_map(|member| member.report.as_ref()).any(|report| report.busy);
+        self.is_still() && !foreign_turn && !self.reports().any(|(_, report)| moves(report))
+    }
+}

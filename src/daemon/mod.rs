@@ -1,0 +1,183 @@
+//! The daemon: it waits for events, and sends each loop that is due on a pass.
+
+pub mod act;
+pub mod fleet;
+pub mod lock;
+mod log;
+mod notice;
+pub mod steward;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use self::fleet::{Done, Fleet};
+use self::lock::Lock;
+use self::watch::{Look, Watch};
+use crate::turn::Processes;
+use crate::workflow::Rest;
+use crate::world::World;
+
+/// Timers stand still while the machine sleeps, so the clock is read at least this often.
+const LONGEST_NAP: Duration = Duration::from_secs(10);
+/// Passes block on git and on disk, so they have threads of their own.
+const PASSES_AT_ONCE: usize = 8;
+
+/// An error that means that the loop has to wait, and for what.
+#[derive(Debug)]
+pub struct Blocked(pub Rest);
+
+impl std::fmt::Display for Blocked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.hint)
+    }
+}
+
+impl std::error::Error for Blocked {}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Mode {
+    /// Until a signal.
+    Serve,
+    /// Until this loop, or every loop, rests.
+    Attend(Option<String>),
+}
+
+/// Where each loop was left; none if a signal ended the run.
+pub type Rests = Option<BTreeMap<String, Rest>>;
+
+enum Message {
+    /// No path: events were lost.
+    Changed(Option<PathBuf>),
+    KeeperEnded(PathBuf),
+    Signal(i32),
+}
+
+pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
+    let (sender, inbox) = unbounded_channel();
+    forward_signals(sender.clone())?;
+    let to_daemon = sender.clone();
+    world.keepers = Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
+    world.store.prepare()?;
+    let watch = Watch::new(&world.store, move |path| drop(sender.send(Message::Changed(path))));
+    let world = Arc::new(world);
+    let fleet = match &mode {
+        Mode::Serve => Fleet::new(Arc::clone(&world), false, None),
+        Mode::Attend(only) => Fleet::new(Arc::clone(&world), true, only.clone()),
+    };
+    let daemon = Daemon { world, mode, fleet, watch, passes: JoinSet::new(), rescan_at: Instant::now(), recount: false, leaving: false };
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(PASSES_AT_ONCE).build()?.block_on(daemon.run(inbox))
+}
+
+struct Daemon {
+    world: Arc<World>,
+    mode: Mode,
+    fleet: Fleet,
+    watch: Watch,
+    passes: JoinSet<Done>,
+    rescan_at: Instant,
+    recount: bool,
+    /// It exits once the passes under way are back, and leaves the turns running.
+    leaving: bool,
+}
+
+impl Daemon {
+    async fn run(mut self, mut inbox: UnboundedReceiver<Message>) -> Result<Rests> {
+        loop {
+            if !self.leaving {
+                self.dispatch();
+            }
+            if let Some(rests) = self.ending() {
+                return Ok(rests);
+            }
+            let until_due = self.fleet.next_wake().map(|at| Duration::try_from(at.duration_since(self.world.now())).unwrap_or_default());
+            let nap = until_due.filter(|_| !self.leaving).unwrap_or(LONGEST_NAP).min(LONGEST_NAP);
+            tokio::select! {
+                Some(message) = inbox.recv() => self.hear(message),
+                Some(done) = self.passes.join_next() => self.welcome_back(done.context("a pass ended abnormally")?),
+                () = tokio::time::sleep_until(if self.leaving { Instant::now() + nap } else { self.rescan_at.min(Instant::now() + nap) }) => {}
+            }
+            while let Ok(message) = inbox.try_recv() {
+                self.hear(message);
+            }
+            while let Some(done) = self.passes.try_join_next() {
+                self.welcome_back(done.context("a pass ended abnormally")?);
+            }
+        }
+    }
+
+    fn dispatch(&mut self) {
+        let rescan = self.rescan_at <= Instant::now();
+        if rescan || std::mem::take(&mut self.recount) {
+            self.watch.cover_common();
+            if let Err(error) = self.fleet.recount() {
+                tracing::warn!("{error:#}");
+            }
+        }
+        if rescan {
+            self.fleet.touch_where(|_| true);
+            let seconds = if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
+            self.rescan_at = Instant::now() + Duration::from_secs(seconds);
+        }
+        for errand in self.fleet.errands(self.world.now()) {
+            self.passes.spawn_blocking(move || errand.run());
+        }
+    }
+
+    fn welcome_back(&mut self, done: Done) {
+        if self.watch.cover(&done.id, &done.report.places) {
+            self.fleet.touch(&done.id);
+        }
+        self.fleet.finish(done);
+    }
+
+    fn hear(&mut self, message: Message) {
+        match message {
+            Message::Changed(path) => match path.map_or(Some(Look::Everywhere), |path| self.watch.interpret(&path)) {
+                Some(Look::Everywhere) => self.rescan_at = Instant::now(),
+                Some(Look::Spec(path)) => {
+                    self.recount = true;
+                    self.fleet.touch_where(|source| source.path == path || source.rival.is_some());
+                }
+                Some(Look::Loops(ids)) => ids.iter().for_each(|id| self.fleet.touch(id)),
+                None => {}
+            },
+            Message::KeeperEnded(turn) => self.fleet.touch(&self.world.store.loop_of_turn(&turn)),
+            Message::Signal(SIGUSR1) => {
+                tracing::info!("exiting; running turns go on, and the next daemon adopts them");
+                self.leaving = true;
+            }
+            // The keepers have been told, and finish stopping by themselves.
+            Message::Signal(_) if self.fleet.outside().closing => self.leaving = true,
+            Message::Signal(_) => {
+                tracing::info!("stopping; the work so far is kept");
+                self.fleet.close();
+            }
+        }
+    }
+
+    fn ending(&self) -> Option<Rests> {
+        let stopped = self.fleet.outside().closing && self.fleet.is_still() && !self.fleet.reports().any(|(_, report)| report.busy);
+        if stopped || (self.leaving && self.passes.is_empty()) {
+            return Some(None);
+        }
+        let rested = self.mode != Mode::Serve && !self.fleet.outside().closing && self.fleet.is_at_rest();
+        rested.then(|| Some(self.fleet.reports().map(|(id, report)| (id.to_owned(), report.rest.clone())).collect()))
+    }
+}
+
+fn forward_signals(sender: UnboundedSender<Message>) -> Result<()> {
+    // Closing the terminal is like Ctrl-C. Under `nohup` there is none, and a hang-up stays ignored.
+    let hang_up = std::io::IsTerminal::is_terminal(&std::io::stderr()).then_some(SIGHUP);
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGUSR1].into_iter().chain(hang_up))?;
+    std::thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal))).is_ok());
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! Tells the log, once, what a person has changed and where the loop has come to rest.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::format::digest::Digest;
+use crate::format::event::Event;
+use crate::format::plan::{self, Plan, PlanFiles};
+use crate::format::problem::Problem;
+use crate::format::tasks;
+use crate::store::Folder;
+use crate::workflow::seen::Told;
+use crate::workflow::{Rest, Situation, events};
+
+pub fn hand_edits(told: &mut Told, situation: &Situation<'_>, folder: &Folder<'_>) -> Result<Vec<Event>> {
+    let snapshot = situation.snapshot;
+    let mut lines = Vec::new();
+    let changed = |told: &mut Digest, now: &Digest| {
+        let before = std::mem::replace(told, now.clone());
+        before != *now && before != Digest::default()
+    };
+    if changed(&mut told.spec, &snapshot.spec.digest) {
+        lines.push("spec edited by hand".to_owned());
+    }
+    if changed(&mut told.settings, &snapshot.settings_digest) {
+        lines.push("settings edited by hand".to_owned());
+    }
+    if told.plan != snapshot.plan.digest {
+        if told.plan != Digest::default() {
+            lines.extend(plan_edits(folder.plan_as_seen(), &snapshot.plan).into_iter().map(|edit| format!("{edit} by hand")));
+        }
+        remember_plan(told, snapshot.plan.files.clone(), folder)?;
+    }
+    let mut events: Vec<_> = lines.into_iter().map(|line| Event::new("hand_edit").saying(line)).collect();
+    for term in situation.bar.held.iter().filter(|term| !told.held.contains(term)) {
+        let message = format!("held, since it happened during a turn: {term}; `superloop accept {}` if that was you", snapshot.id);
+        events.push(Event::new("change_held").with("term", term).saying(message));
+    }
+    told.held.clone_from(&situation.bar.held);
+    Ok(events)
+}
+
+pub fn remember_plan(told: &mut Told, files: PlanFiles, folder: &Folder<'_>) -> Result<()> {
+    let digest = Digest::of_value(&files);
+    if told.plan != digest {
+        told.plan = digest;
+        folder.save_plan_as_seen(files)?;
+    }
+    Ok(())
+}
+
+fn plan_edits(before: PlanFiles, after: &Plan) -> Vec<String> {
+    let before = Plan::new("".as_ref(), before);
+    let tasks_of = |plan: &'_ Plan, name: &str| plan.phases.iter().find(|phase| phase.name == name).map(|phase| phase.tasks.clone()).unwrap_or_default();
+    let names: BTreeSet<_> = before.files.keys().chain(after.files.keys()).collect();
+    let edits = names.into_iter().flat_map(|name| {
+        let of_tasks = || plan::phase_number(name).map(|_| tasks::describe_edit(&tasks_of(&before, name), &tasks_of(after, name))).unwrap_or_default();
+        match (before.files.get(name), after.files.get(name)) {
+            (old, new) if old == new => Vec::new(),
+            (None, _) => [vec![format!("{name} added")], of_tasks()].concat(),
+            (_, None) => vec![format!("{name} deleted")],
+            _ => Some(of_tasks()).filter(|edits| !edits.is_empty()).unwrap_or_else(|| vec![format!("{name} edited")]),
+        }
+    });
+    edits.collect()
+}
+
+pub fn standing(told: &mut Told, rest: &Rest, problems: &[Problem]) -> Vec<Event> {
+    let mut events = Vec::new();
+    let digest = Digest::of_value(&problems);
+    if told.problems != digest {
+        told.problems = digest;
+        let event = |problem: &Problem| Event::new("problem").with("problem", problem).saying(problem.to_string().replace("\n ", ""));
+        events.extend(problems.iter().take(20).map(event));
+    }
+    if told.state.as_ref() != Some(&rest.state) {
+        told.state = Some(rest.state.clone());
+        events.extend(events::rested(rest));
+    }
+    events
+}

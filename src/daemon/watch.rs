@@ -1,0 +1,99 @@
+//! Turns file events into "look again".
+//!
+//! Only the folders that people write in are watched, one by one, so turns cost no watches.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use crate::store::{self, Folder, Store};
+
+/// What a change calls for.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Look {
+    Everywhere,
+    /// At the list of specs, and at this one.
+    Spec(PathBuf),
+    Loops(Vec<String>),
+}
+
+pub struct Watch {
+    /// None where the system offers none, and only the rescan is left.
+    watcher: Option<RecommendedWatcher>,
+    root: PathBuf,
+    config: PathBuf,
+    /// Each folder that is watched, with the loops that it matters to.
+    places: BTreeMap<PathBuf, BTreeSet<String>>,
+    exhausted: bool,
+}
+
+impl Watch {
+    /// `on_change` gets the path that changed, or none if events were lost.
+    pub fn new(store: &Store, on_change: impl Fn(Option<PathBuf>) + Send + 'static) -> Self {
+        let handler = move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => event.paths.into_iter().for_each(|path| on_change(Some(path))),
+            _ => on_change(None),
+        };
+        // By default notify reports opening a file, and every look would call for another.
+        let watcher = RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE));
+        let watcher = watcher.inspect_err(|error| tracing::warn!("cannot watch files ({error}); looking every second instead")).ok();
+        let exhausted = watcher.is_none();
+        Self { watcher, root: store.root.clone(), config: store.root.join(&store.config_path), places: BTreeMap::new(), exhausted }
+    }
+
+    /// Whether some changes will send no event.
+    pub fn is_partial(&self) -> bool {
+        self.exhausted
+    }
+
+    pub fn cover_common(&mut self) {
+        let folders = ["", store::HOME, store::SPECS, store::LOOPS].map(|folder| self.root.join(folder));
+        for folder in folders.into_iter().chain(self.config.parent().map(Path::to_owned)) {
+            self.add(&folder);
+        }
+    }
+
+    /// Whether a folder is newly watched, so that a change in it may have been missed.
+    pub fn cover(&mut self, id: &str, folders: &[PathBuf]) -> bool {
+        let mut new = false;
+        for folder in folders {
+            self.add(folder);
+            new |= self.places.get_mut(folder).is_some_and(|ids| ids.insert(id.to_owned()));
+        }
+        new
+    }
+
+    fn add(&mut self, folder: &Path) {
+        let Some(watcher) = self.watcher.as_mut().filter(|_| !self.places.contains_key(folder)) else { return };
+        match watcher.watch(folder, RecursiveMode::NonRecursive) {
+            Ok(()) => drop(self.places.insert(folder.to_owned(), BTreeSet::new())),
+            Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) && !self.exhausted => {
+                self.exhausted = true;
+                tracing::warn!("out of file watches; looking every second instead. Raise fs.inotify.max_user_watches with sysctl");
+            }
+            // A folder that is not there yet is added when its parent says that it has come.
+            Err(_) => {}
+        }
+    }
+
+    pub fn interpret(&mut self, path: &Path) -> Option<Look> {
+        let (folder, name) = (path.parent()?, path.file_name()?.to_string_lossy());
+        let ids = |folder: &Path| self.places.get(folder).into_iter().flatten().cloned().collect::<Vec<_>>();
+        let is = |relative: &str| path == self.root.join(relative);
+        let look = match () {
+            () if path == self.config || [store::MACHINE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is) => Look::Everywhere,
+            () if folder == self.root.join(store::SPECS) => Look::Spec(Path::new(store::SPECS).join(&*name)),
+            () if folder == self.root.join(store::LOOPS) => Look::Loops(vec![name.into_owned()]),
+            () if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) => return None,
+            () => Look::Loops(ids(folder)),
+        };
+        // A watched folder that is itself the subject has been replaced or removed, and its watch went with it.
+        let stale: Vec<_> = self.places.range(path.to_owned()..).map(|(place, _)| place).take_while(|place| place.starts_with(path)).cloned().collect();
+        for place in stale {
+            self.places.remove(&place);
+            let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(&place));
+        }
+        Some(look)
+    }
+}

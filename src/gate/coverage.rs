@@ -1,0 +1,95 @@
+//! Acceptance coverage: each criterion of the spec names a test that is in the code.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+
+use anyhow::Result;
+
+use crate::format::coverage::{Claim, Claims};
+use crate::format::turn::GateReport;
+use crate::format::{json, text};
+use crate::workflow::{COVERAGE, Situation, some_of};
+use crate::world::World;
+
+pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
+    let written = situation.snapshot.memory.flows.build.coverage.as_deref().unwrap_or("{}");
+    let (claims, mut lines) = match json::read::<Claims>(Path::new(COVERAGE), written.as_bytes()) {
+        Ok((claims, _)) => (claims, Vec::new()),
+        Err(problems) => (Claims::default(), problems.iter().take(5).map(ToString::to_string).collect()),
+    };
+    let (mut sources, mut gaps) = (BTreeMap::new(), Vec::new());
+    for id in &situation.bar.criteria {
+        let verdict = match claims.of(id) {
+            None => Err("no test is named for it".to_owned()),
+            Some(Claim { file, test }) => match inner_path(file) {
+                None => Err(format!("{file} is not a path inside the workspace")),
+                Some(path) => {
+                    if !sources.contains_key(&path) {
+                        sources.insert(path.clone(), world.git.read(&situation.basis.code, &path)?);
+                    }
+                    match sources.get(&path).and_then(Option::as_ref) {
+                        None => Err(format!("{file} is not among the code's files")),
+                        Some(source) if holds(&String::from_utf8_lossy(source), test) => Ok(format!("{file}: {test}")),
+                        Some(_) => Err(format!("{file} holds no test named `{test}`")),
+                    }
+                }
+            },
+        };
+        gaps.extend(verdict.is_err().then_some(id));
+        lines.push(format!("{id}: {}", text::shorten(&text::one_line(&verdict.unwrap_or_else(|gap| format!("GAP, {gap}"))), 300)));
+    }
+    let summary = if gaps.is_empty() { "each criterion names a test".to_owned() } else { format!("no test for {}", some_of(&gaps, 12)) };
+    Ok(GateReport { ok: gaps.is_empty(), summary, detail: lines.join("\n"), data: serde_json::json!({ "gaps": gaps }) })
+}
+
+fn inner_path(file: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in Path::new(file.trim()).components() {
+        match part {
+            Component::Normal(name) => parts.push(name.to_str()?),
+            Component::CurDir => {}
+            _ => return None,
+        }
+    }
+    (!parts.is_empty() && !file.contains(char::is_control)).then(|| parts.join("/"))
+}
+
+/// Whether `test` stands in `source` as a whole name. Of `Class::name`, each part must.
+fn holds(source: &str, test: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let stands = |name: &str| {
+        let whole = |(at, _): (usize, &str)| !source[..at].ends_with(is_word) && !source[at + name.len()..].starts_with(is_word);
+        name.contains(char::is_alphanumeric) && source.match_indices(name).any(whole)
+    };
+    stands(test.trim()) || test.split("::").map(str::trim).all(stands)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_name_counts() {
+        let source = "class Login:\n    def test_rejects(self): pass\nit('locks the account', f)";
+        for (test, found) in [
+            ("test_rejects", true),
+            ("Login::test_rejects", true),
+            ("locks the account", true),
+            ("test_rej", false),
+            ("Other::test_rejects", false),
+            ("", false),
+            (" ", false),
+            ("(", false),
+        ] {
+            assert_eq!(holds(source, test), found, "{test:?}");
+        }
+    }
+
+    #[test]
+    fn a_path_stays_inside_the_workspace() {
+        assert_eq!(inner_path("./tests//a.py").as_deref(), Some("tests/a.py"));
+        for outside in ["/etc/passwd", "../x", "tests/../../x", "", "."] {
+            assert_eq!(inner_path(outside), None, "{outside}");
+        }
+    }
+}

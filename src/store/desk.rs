@@ -1,0 +1,143 @@
+//! A turn's desk: laid with copies, and collected with suspicion.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::disk::{Care, Trust};
+use super::folder::Folder;
+use super::turns::DESK;
+use crate::format::digest::Digest;
+use crate::format::plan::{self, PlanFiles};
+use crate::format::text::MAX_FILE_BYTES;
+use crate::format::tree::DESKS;
+
+const MOST_FILES: usize = 1000;
+const MOST_BYTES: usize = 32 << 20;
+const DEEPEST: usize = 4;
+
+/// `given.json`: what lay on the desk when the turn began.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Given {
+    pub version: u32,
+    pub spec: String,
+    /// By the names of the real files.
+    pub plan: PlanFiles,
+    pub papers: BTreeMap<String, Digest>,
+}
+
+/// What lay on the desk when the turn had ended.
+#[derive(Debug, Default)]
+pub struct Desk {
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// Names, with the reason why they were not read.
+    pub refused: BTreeMap<String, String>,
+}
+
+impl Desk {
+    pub fn text(&self, name: &str) -> Option<String> {
+        let text = String::from_utf8_lossy(self.files.get(name)?);
+        Some(crate::format::text::trim(&text).to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The plan as the agent left it, by the names of the real files. A file that cannot be read is as it was given.
+    pub fn plan(&self, given: &Given) -> PlanFiles {
+        // With the whole desk gone, as after `git clean -x`, nobody meant to delete the plan.
+        if !self.files.keys().any(|name| given.papers.contains_key(name)) && self.plan_files().next().is_none() {
+            return given.plan.clone();
+        }
+        let real_name = |name: &str| plan::find(&given.plan, name).map_or(name, |(real, _)| real).to_owned();
+        let unread = |name: &str| self.refused.keys().any(|refused| name.eq_ignore_ascii_case(refused) || name.starts_with(&format!("{refused}/")));
+        let mut files: PlanFiles = given.plan.clone().into_iter().filter(|(name, _)| unread(name)).collect();
+        for (name, bytes) in self.plan_files() {
+            let (real, usable) = (real_name(name), str::from_utf8(bytes).ok().filter(|text| !text.trim().is_empty() && !text.contains('\0')));
+            let as_given = given.plan.get(&real).map(String::as_str);
+            // Of two spellings of one name, the one that changed is meant.
+            if let Some(text) = usable.or(as_given).filter(|text| !files.contains_key(&real) || Some(*text) != as_given) {
+                files.insert(real, text.to_owned());
+            }
+        }
+        files
+    }
+
+    fn plan_files(&self) -> impl Iterator<Item = (&String, &Vec<u8>)> {
+        self.files.iter().filter(|(name, _)| plan::is_plan_file(name))
+    }
+}
+
+impl Store {
+    /// The desk of turn `turn_id`, for an agent that works in `cwd`.
+    pub fn desk_path(cwd: &Path, turn: &str) -> PathBuf {
+        cwd.join(DESKS).join(turn)
+    }
+
+    pub fn lay_desk(&self, desk: &Path, papers: &BTreeMap<String, String>) -> Result<()> {
+        let desks = desk.parent().unwrap_or(desk);
+        // An agent may have left a link or a file where the desks belong.
+        if self.disk.follow(desks).is_some() || self.disk.make_folder(desks).is_err() {
+            self.disk.remove(desks)?;
+        }
+        self.disk.remove(desk)?;
+        self.disk.write(&desks.join(".gitignore"), b"*\n", Care::Derived)?;
+        self.disk.make_folder(&desk.join(plan::TASKS))?;
+        Ok(papers.iter().try_for_each(|(name, text)| self.disk.write(&desk.join(name), text.as_bytes(), Care::Scratch))?)
+    }
+
+    /// Reads regular files only, follows no link, and stops at the limits.
+    pub fn collect_desk(&self, desk: &Path) -> Desk {
+        let mut collected = Desk::default();
+        if desk.ancestors().take(2).any(|folder| self.disk.follow(folder).is_some()) {
+            return collected;
+        }
+        let (mut folders, mut room) = (std::collections::VecDeque::from([String::new()]), MOST_BYTES);
+        while let Some(folder) = folders.pop_front() {
+            for listed in self.disk.list(&desk.join(&folder)).unwrap_or_default() {
+                let name = format!("{folder}{}", listed.name);
+                if collected.files.len() + collected.refused.len() + folders.len() >= MOST_FILES {
+                    collected.refused.insert(plan::TASKS.into(), format!("the desk holds more than {MOST_FILES} files"));
+                    collected.files.retain(|name, _| plan::phase_number(name).is_none());
+                    return collected;
+                }
+                if listed.is_folder {
+                    folders.extend((name.matches('/').count() + 1 < DEEPEST).then(|| format!("{name}/")));
+                    continue;
+                }
+                match self.disk.read(&desk.join(&name), Trust::Agent) {
+                    Ok(Some(saved)) if saved.bytes.len() <= MAX_FILE_BYTES.min(room) => {
+                        room -= saved.bytes.len();
+                        collected.files.insert(name, saved.bytes);
+                    }
+                    Ok(Some(_)) => drop(collected.refused.insert(name, "it is too large".into())),
+                    Ok(None) => {}
+                    Err(error) => drop(collected.refused.insert(name, error.to_string())),
+                }
+            }
+        }
+        collected
+    }
+
+    /// Removes a desk, and the folder of desks with the last one.
+    pub fn clear_desk(&self, desk: &Path) -> Result<()> {
+        let desks = desk.parent().unwrap_or(desk);
+        if self.disk.follow(desks).is_none() {
+            self.disk.remove(desk)?;
+        }
+        if self.disk.list(desks)?.iter().all(|listed| !listed.is_folder) {
+            self.disk.remove(desks)?;
+        }
+        Ok(())
+    }
+}
+
+impl Folder<'_> {
+    /// Keeps the agent's version of everything in the turn's folder.
+    pub fn keep_desk(&self, turn: &str, desk: &Desk) -> Result<()> {
+        let kept = self.turn_path(turn).join(DESK);
+        self.store.disk.make_folder(&kept)?;
+        Ok(desk.files.iter().try_for_each(|(name, bytes)| self.store.disk.write(&kept.join(name), bytes, Care::Scratch))?)
+    }
+}

@@ -1,0 +1,134 @@
+//! One loop's folder: the files by which it is steered, and those that the daemon derives.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{Care, Trust};
+use super::{Store, to_json};
+use crate::format::event::LoggedEvent;
+use crate::format::judging;
+use crate::format::plan::{PLAN, PlanFiles, TASKS};
+use crate::workflow::seen::Seen;
+use crate::workflow::snapshot::Marker;
+
+pub const INBOX: &str = "inbox";
+pub const TURNS: &str = "turns";
+pub const EVENTS: &str = "events.jsonl";
+
+#[derive(Clone)]
+pub struct Folder<'a> {
+    pub(super) store: &'a Store,
+    pub id: &'a str,
+    pub path: PathBuf,
+    /// From the root, for messages.
+    pub shown: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PlanAsSeen {
+    files: PlanFiles,
+}
+
+impl Folder<'_> {
+    /// Whether a change to this entry of a loop's folder can matter to a decision.
+    pub fn steers(name: &str) -> bool {
+        let files = [PLAN, TASKS, INBOX, judging::FILE].into_iter().chain(Marker::ALL.map(Marker::name));
+        files.into_iter().any(|file| file.eq_ignore_ascii_case(name))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.holds("")
+    }
+
+    pub fn has_turns(&self) -> bool {
+        self.holds(TURNS)
+    }
+
+    fn holds(&self, name: &str) -> bool {
+        self.store.disk.stat(&self.path.join(name)).is_ok_and(|stat| stat.is_some())
+    }
+
+    /// Makes the folders that a person would write into.
+    pub fn create(&self) -> Result<()> {
+        Ok([INBOX, TASKS].into_iter().try_for_each(|name| self.store.disk.make_folder(&self.path.join(name)))?)
+    }
+
+    pub fn set_marker(&self, marker: Marker, text: &str) -> Result<()> {
+        self.write(marker.name(), text.as_bytes(), Care::Durable)
+    }
+
+    pub fn remove_marker(&self, marker: Marker) -> Result<()> {
+        Ok(self.store.disk.remove(&self.path.join(marker.name()))?)
+    }
+
+    /// Leaves a note in the inbox. Notes are read in the order of their names.
+    pub fn add_note(&self, text: &str, now: jiff::Timestamp) -> Result<PathBuf> {
+        let name = format!("{INBOX}/{}-{:04x}.md", now.strftime("%Y%m%d-%H%M%S%.3f"), fastrand::u16(..));
+        self.write(&name, format!("{}\n", text.trim_end()).as_bytes(), Care::Durable)?;
+        Ok(self.shown.join(name))
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8], care: Care) -> Result<()> {
+        Ok(self.store.disk.write(&self.real_path(name), bytes, care)?)
+    }
+
+    /// Writes a derived file, unless it says this already.
+    pub fn derive(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        if self.read(name).as_deref() == Some(bytes) {
+            return Ok(());
+        }
+        self.write(name, bytes, Care::Derived)
+    }
+
+    /// For showing and for prompts; never for deciding.
+    pub fn read(&self, name: impl AsRef<Path>) -> Option<Vec<u8>> {
+        Some(self.store.disk.read(&self.path.join(name), Trust::Ours).ok()??.bytes)
+    }
+
+    /// Through a symbolic link, so that a write keeps the link.
+    pub(super) fn real_path(&self, name: &str) -> PathBuf {
+        let path = self.path.join(name);
+        self.store.disk.follow(&path).unwrap_or(path)
+    }
+
+    pub fn log(&self, events: &[LoggedEvent]) -> Result<()> {
+        let mut lines = Vec::new();
+        for event in events {
+            serde_json::to_writer(&mut lines, event)?;
+            lines.push(b'\n');
+        }
+        Ok(self.store.disk.append_lines(&self.path.join(EVENTS), &lines)?)
+    }
+
+    pub fn seen(&self) -> Option<Seen> {
+        self.store.record(&self.record("json"))
+    }
+
+    pub fn save_seen(&self, seen: &Seen) -> Result<()> {
+        self.store.save_record(&self.record("json"), seen, Care::Derived)
+    }
+
+    pub fn forget_seen(&self) -> Result<()> {
+        let remove = |kind| self.store.disk.remove(&self.store.record_path(&self.record(kind)));
+        Ok(["json", "plan"].into_iter().try_for_each(remove)?)
+    }
+
+    /// The plan as the log last knew it, to tell what a person has changed.
+    pub fn plan_as_seen(&self) -> PlanFiles {
+        self.store.record::<PlanAsSeen>(&self.record("plan")).map(|seen| seen.files).unwrap_or_default()
+    }
+
+    pub fn save_plan_as_seen(&self, files: PlanFiles) -> Result<()> {
+        self.store.save_record(&self.record("plan"), &PlanAsSeen { files }, Care::Derived)
+    }
+
+    fn record(&self, kind: &str) -> String {
+        format!("seen/{}.{kind}", self.id)
+    }
+
+    pub(super) fn write_json(&self, path: &Path, value: &impl Serialize, care: Care) -> Result<()> {
+        Ok(self.store.disk.write(path, &to_json(value)?, care)?)
+    }
+}

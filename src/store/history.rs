@@ -1,0 +1,110 @@
+//! The fold of a loop's turns, kept up to date without reading finished turns twice.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{Care, Stat};
+use super::folder::{Folder, TURNS};
+use crate::format::turn::{Request, Turn};
+use crate::workflow::memory::Memory;
+
+const CHECKPOINT: &str = "checkpoint.json";
+/// Another release may fold differently, so a checkpoint is good only for the one that wrote it.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// Also the checkpoint. Deleting that changes nothing.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct History {
+    version: u32,
+    release: String,
+    pub memory: Arc<Memory>,
+    /// The turns without a result.
+    pub live: Vec<Arc<Request>>,
+    /// The highest number in use.
+    pub last: u32,
+    /// `turns/` as it was when it was last listed.
+    listed: Option<Stat>,
+    #[serde(skip)]
+    unsaved: bool,
+}
+
+impl History {
+    /// For a reader that takes a quick look.
+    pub fn from_checkpoint(folder: &Folder<'_>) -> Self {
+        let stored = folder.read(CHECKPOINT).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        stored.filter(|history| history.release == RELEASE && history.version == crate::format::VERSION).unwrap_or_default()
+    }
+
+    /// For the daemon, which must not miss a turn that was recorded just before a crash.
+    pub fn verified(folder: &Folder<'_>) -> Self {
+        Self { listed: None, ..Self::from_checkpoint(folder) }
+    }
+
+    pub fn refresh(&mut self, folder: &Folder<'_>) -> Result<()> {
+        let stat = folder.store.disk.stat(&folder.path.join(TURNS))?;
+        if stat != self.listed || stat.is_none() {
+            let names = folder.turn_names()?;
+            let known = names.iter().filter(|(number, _)| *number <= self.last).count();
+            if known != self.memory.taken as usize + self.live.len() || (self.last > 0 && !self.begins_as(folder, &names)) {
+                *self = Self::default();
+            }
+            let new = names.into_iter().filter(|(number, _)| *number > self.last);
+            let requests: Vec<_> = new.map(|(_, name)| folder.request(&name)).collect::<Result<_, _>>()?;
+            requests.into_iter().for_each(|request| self.add(request));
+            self.listed = stat;
+        }
+        let mut ended = Vec::new();
+        for request in &self.live {
+            ended.extend(folder.result(&request.folder())?.map(|outcome| (Arc::clone(request), outcome)));
+        }
+        ended.sort_by_key(|(request, outcome)| (outcome.order, request.number));
+        let numbers: std::collections::BTreeSet<_> = ended.iter().map(|(request, _)| request.number).collect();
+        self.live.retain(|request| !numbers.contains(&request.number));
+        for (request, outcome) in ended {
+            self.absorb(&Turn { request: Arc::unwrap_or_clone(request), outcome });
+        }
+        Ok(())
+    }
+
+    /// Whether these turns are the ones that were folded, and not another run's that has as many.
+    fn begins_as(&self, folder: &Folder<'_>, names: &[(u32, String)]) -> bool {
+        let is_ours = |id: &String| *id == self.memory.first_turn || self.live.iter().any(|request| request.id == *id);
+        let early = names.iter().take(MOST_SIDE_BY_SIDE);
+        early.filter_map(|(_, name)| folder.request(name).ok()).any(|request| is_ours(&request.id))
+    }
+
+    /// Notes a turn that this process has just recorded.
+    pub fn recorded(&mut self, folder: &Folder<'_>, request: Request) -> Result<()> {
+        self.add(request);
+        self.listed = folder.store.disk.stat(&folder.path.join(TURNS))?;
+        Ok(())
+    }
+
+    fn add(&mut self, request: Request) {
+        (self.last, self.unsaved) = (request.number, true);
+        self.live.push(Arc::new(request));
+    }
+
+    pub fn absorb(&mut self, turn: &Turn) {
+        self.live.retain(|request| request.number != turn.request.number);
+        Arc::make_mut(&mut self.memory).absorb(turn);
+        self.unsaved = true;
+    }
+
+    pub fn began_at(&self) -> Option<jiff::Timestamp> {
+        self.memory.began_at.or(self.live.first().map(|request| request.at))
+    }
+
+    pub fn save(&mut self, folder: &Folder<'_>) -> Result<()> {
+        if std::mem::take(&mut self.unsaved) {
+            (self.version, self.release) = (crate::format::VERSION, RELEASE.to_owned());
+            folder.write(CHECKPOINT, &serde_json::to_vec(self)?, Care::Derived)?;
+        }
+        Ok(())
+    }
+}
+
+/// The first turn to be folded is among the first turns that ran side by side.
+const MOST_SIDE_BY_SIDE: usize = 64;

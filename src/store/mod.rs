@@ -1,0 +1,135 @@
+//! The only code that knows the paths under `.superloop`.
+
+pub mod catalog;
+pub mod desk;
+pub mod disk;
+pub mod folder;
+pub mod history;
+mod read;
+mod rewrite;
+mod turns;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::catalog::Shelf;
+use self::disk::{Care, Disk, Saved, Trust};
+pub use self::folder::Folder;
+pub use self::read::Probes;
+pub use self::rewrite::BeingSaved;
+use crate::format::problem::Problem;
+use crate::format::{VERSION, text};
+use crate::workflow::spend::Limits;
+
+pub const HOME: &str = ".superloop";
+pub const CONFIG: &str = ".superloop/config.json";
+pub const MACHINE: &str = "superloop.toml";
+pub const SPECS: &str = ".superloop/specs";
+pub const ROLES: &str = ".superloop/roles";
+pub const LOOPS: &str = ".superloop/loops";
+/// The daemon's own records.
+const RECORDS: &str = ".superloop/daemon";
+const LIMITS: &str = "limits.json";
+
+/// What `init` puts in `.superloop/.gitignore`.
+pub const IGNORED: &str = "# What Superloop writes as it runs.\n/daemon/\n/loops/\n/state.json\n";
+
+pub struct Store {
+    pub disk: Arc<dyn Disk>,
+    /// The checkout.
+    pub root: PathBuf,
+    /// From the root, unless it is absolute.
+    pub config_path: PathBuf,
+    shelf: Shelf,
+}
+
+impl Store {
+    pub fn new(disk: Arc<dyn Disk>, root: PathBuf) -> Self {
+        Self { disk, root, config_path: CONFIG.into(), shelf: Shelf::default() }
+    }
+
+    pub fn folder<'a>(&'a self, id: &'a str) -> Folder<'a> {
+        let shown = Path::new(LOOPS).join(id);
+        Folder { store: self, id, path: self.root.join(&shown), shown }
+    }
+
+    /// The id of the loop that a turn's folder belongs to.
+    pub fn loop_of_turn(&self, turn: &Path) -> String {
+        turn.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn spec_path(id: &str) -> PathBuf {
+        Path::new(SPECS).join(format!("{id}.md"))
+    }
+
+    /// Makes the folder that specs are dropped in, and keeps what the daemon writes out of `git status`.
+    pub fn prepare(&self) -> Result<()> {
+        self.disk.make_folder(&self.root.join(SPECS))?;
+        for folder in [LOOPS, RECORDS] {
+            let path = self.root.join(folder);
+            // A folder that is there already may be one that its owner commits.
+            if self.disk.stat(&path)?.is_none() {
+                self.disk.write(&path.join(".gitignore"), b"*\n", Care::Derived)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The prompt with which the user replaces a built-in one.
+    pub fn role_prompt(&self, name: &str) -> Result<Option<String>, Problem> {
+        let found = self.text(&Path::new(ROLES).join(format!("{name}.md")))?;
+        Ok(found.map(|(text, _)| text::trim(&text).replace("\r\n", "\n")).filter(|text| !text.is_empty()))
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.record(LIMITS).unwrap_or_default()
+    }
+
+    pub fn save_limits(&self, limits: &Limits) -> Result<()> {
+        self.save_record(LIMITS, limits, Care::Derived)
+    }
+
+    /// One of the daemon's own records. One that is missing or damaged is none.
+    pub fn record<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let saved = self.disk.read(&self.record_path(name), Trust::Ours).ok()??;
+        serde_json::from_slice(&saved.bytes).ok()
+    }
+
+    pub fn save_record(&self, name: &str, value: &impl Serialize, care: Care) -> Result<()> {
+        Ok(self.disk.write(&self.record_path(name), &to_json(&Versioned { version: VERSION, value })?, care)?)
+    }
+
+    pub fn record_path(&self, name: &str) -> PathBuf {
+        self.root.join(RECORDS).join(name)
+    }
+
+    /// A file that a person wrote, by its path from the root.
+    pub fn file(&self, path: &Path) -> Result<Option<Saved>, Problem> {
+        self.disk.read(&self.root.join(path), Trust::Person).map_err(|error| {
+            Problem::error(path, 1, format!("the file cannot be read: {error}"), "make it an ordinary, readable file")
+        })
+    }
+
+    pub fn text(&self, path: &Path) -> Result<Option<(String, disk::Stat)>, Problem> {
+        let Some(saved) = self.file(path)? else { return Ok(None) };
+        Ok(Some((text::decode(path, &saved.bytes)?.to_owned(), saved.stat)))
+    }
+}
+
+#[derive(Serialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    value: T,
+}
+
+/// As every JSON file is stored.
+pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec_pretty(value)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}

@@ -1,0 +1,36 @@
+//! Warnings that take more than one file to see.
+
+use super::Situation;
+use crate::format::launch::Dialect;
+use crate::format::problem::Problem;
+use crate::runner;
+
+pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
+    let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
+    if snapshot.memory.completion.is_some() {
+        return Vec::new();
+    }
+    let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
+    let mut runners: Vec<_> = situation.bar.roles.iter().map(|role| situation.assignment(role).cast.runner).collect();
+    runners.sort();
+    runners.dedup();
+
+    let mut warnings = Vec::new();
+    if settings.budget.usd.is_some() || situation.outside.machine.daily_budget.usd.is_some() {
+        let unpriced = |name: &&String| match runner::dialect(name, &settings.runner(name)) {
+            // Whether a plain command writes usage.json shows only once it has run.
+            Dialect::Plain => snapshot.memory.spend.turns > 0 && snapshot.memory.spend.cost_usd.is_none(),
+            dialect => !runner::reports_cost(dialect),
+        };
+        warnings.extend(runners.iter().filter(unpriced).map(|name| {
+            warning(format!("runner `{name}` reports no cost, so a budget in dollars cannot stop it"), "add a budget in `tokens` or `minutes`")
+        }));
+    }
+    for name in runners.iter().filter(|_| settings.usage_check.enabled) {
+        let used = snapshot.memory.allowances.get(name).and_then(|allowance| allowance.utilisation);
+        let high = used.filter(|used| used.percent >= settings.usage_check.warn_threshold && used.resets_at.is_none_or(|at| at > situation.now));
+        let hint = format!("the loop waits for the reset from {}% on (`usage_check.block_threshold`)", settings.usage_check.block_threshold);
+        warnings.extend(high.map(|used| warning(format!("{:.0}% of the usage limit of `{name}` is used", used.percent), &hint)));
+    }
+    warnings
+}

@@ -1,0 +1,98 @@
+//! Everything outside the engine, behind seams that a simulation can replace.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::format::cast::BUILT_IN_RUNNERS;
+use crate::format::tree::Workspace;
+use crate::store::{Probes, Store};
+use crate::turn::Keepers;
+use crate::workflow::snapshot::Outside;
+use crate::workspace::{Git, Repository};
+
+pub struct World {
+    pub store: Store,
+    pub git: Arc<dyn Git>,
+    pub keepers: Arc<dyn Keepers>,
+    pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+    pub host: Host,
+}
+
+/// What does not change while the process runs.
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub has_repository: bool,
+    /// For locks, and what only the user may read. `git clean` does not reach it.
+    pub private_dir: PathBuf,
+    /// For worktrees, and the desks of turns that work apart.
+    pub worktrees_dir: PathBuf,
+    pub environment: BTreeMap<String, OsString>,
+    pub zone: TimeZone,
+    pub as_root: bool,
+    /// Runners take their `fast_args`.
+    pub fast: bool,
+}
+
+impl Host {
+    pub fn new(private_dir: PathBuf, worktrees_dir: PathBuf, has_repository: bool) -> Self {
+        Self {
+            has_repository,
+            private_dir,
+            worktrees_dir,
+            environment: std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect(),
+            zone: TimeZone::system(),
+            as_root: rustix::process::geteuid().is_root(),
+            fast: false,
+        }
+    }
+
+    pub fn of(repository: &Repository) -> Self {
+        Self::new(repository.private_dir(), repository.worktrees_dir(), true)
+    }
+}
+
+impl World {
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// The executable that `program` names: on PATH, or from the checkout if it has a slash.
+    pub fn find_program(&self, program: &str) -> Option<PathBuf> {
+        let runs = |path: &PathBuf| self.store.disk.stat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.executable));
+        if program.contains('/') {
+            return Some(self.store.root.join(program.strip_prefix("./").unwrap_or(program))).filter(runs);
+        }
+        std::env::split_paths(self.host.environment.get("PATH")?).map(|folder| folder.join(program)).find(runs)
+    }
+
+    /// The world as the files tell it, with no peers yet.
+    pub fn outside(&self) -> Outside {
+        Outside {
+            machine: Arc::clone(&self.store.machine(self.now()).value),
+            limits: Arc::new(self.store.limits()),
+            installed: self.installed_runners(),
+            zone: self.host.zone.clone(),
+            has_repository: self.host.has_repository,
+            ..Outside::default()
+        }
+    }
+
+    pub fn installed_runners(&self) -> Arc<[String]> {
+        BUILT_IN_RUNNERS.into_iter().filter(|name| self.find_program(name).is_some()).map(str::to_owned).collect()
+    }
+}
+
+impl Probes for World {
+    fn keeper_is_alive(&self, turn: &Path) -> bool {
+        self.keepers.is_alive(turn)
+    }
+
+    fn workspace_is_open(&self, workspace: &Workspace) -> bool {
+        self.git.is_open(workspace)
+    }
+}
