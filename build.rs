@@ -11,7 +11,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rerun-if-changed={folder}");
         for path in files_below(&root.join(folder))? {
             let name = path.strip_prefix(&root)?.to_string_lossy();
-            writeln!(table, "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),")?;
+            writeln!(
+                table,
+                "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),"
+            )?;
         }
     }
     Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("embedded.rs"), table + "]")?)

@@ -1,12 +1,24 @@
 //! Superloop runs coding agents unattended. The product is the `superloop` binary; ARCHITECTURE.md is the map.
 #![allow(dead_code)]
 
+mod cli;
+mod daemon;
+mod embedded;
 mod format;
+mod gate;
+mod prompt;
 mod runner;
+#[cfg(test)]
+mod simulation;
+mod steer;
+mod store;
 mod turn;
+mod view;
+mod workflow;
 mod workspace;
+mod world;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
-    turn::run_if_internal().unwrap_or(std::process::ExitCode::FAILURE)
+    turn::run_if_internal().unwrap_or_else(cli::main)
 }

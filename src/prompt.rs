@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::Value;
 
@@ -12,8 +13,9 @@ use crate::format::text;
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    templates.set_trim_blocks(true);
-    templates.set_keep_trailing_newline(true);
+    templates.set_syntax(
+        SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build().unwrap_or_default(),
+    );
     templates.set_loader(|name| Ok(embedded::file(&format!("prompts/{name}")).map(str::to_owned)));
     templates.add_filter("fenced", fenced);
     templates.add_filter("quoted", quoted);
@@ -43,7 +45,8 @@ fn role(source: &str, facts: &Value) -> String {
 }
 
 fn built_in(name: &str, facts: &Value) -> Result<String> {
-    let rendered = TEMPLATES.get_template(name).and_then(|template| template.render(minijinja::value::Serde(facts)));
+    let rendered =
+        TEMPLATES.get_template(name).and_then(|template| template.render(minijinja::value::Serde(facts)));
     rendered.with_context(|| format!("cannot render the prompt {name}"))
 }
 

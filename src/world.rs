@@ -44,7 +44,9 @@ impl Host {
             has_repository,
             private_dir,
             worktrees_dir,
-            environment: std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect(),
+            environment: std::env::vars_os()
+                .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+                .collect(),
             zone: TimeZone::system(),
             as_root: rustix::process::geteuid().is_root(),
             fast: false,
@@ -63,11 +65,15 @@ impl World {
 
     /// The executable that `program` names: on PATH, or from the checkout if it has a slash.
     pub fn find_program(&self, program: &str) -> Option<PathBuf> {
-        let runs = |path: &PathBuf| self.store.disk.stat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.executable));
+        let runs = |path: &PathBuf| {
+            self.store.disk.stat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.executable))
+        };
         if program.contains('/') {
             return Some(self.store.root.join(program.strip_prefix("./").unwrap_or(program))).filter(runs);
         }
-        std::env::split_paths(self.host.environment.get("PATH")?).map(|folder| folder.join(program)).find(runs)
+        std::env::split_paths(self.host.environment.get("PATH")?)
+            .map(|folder| folder.join(program))
+            .find(runs)
     }
 
     /// The world as the files tell it, with no peers yet.
@@ -83,7 +89,11 @@ impl World {
     }
 
     pub fn installed_runners(&self) -> Arc<[String]> {
-        BUILT_IN_RUNNERS.into_iter().filter(|name| self.find_program(name).is_some()).map(str::to_owned).collect()
+        BUILT_IN_RUNNERS
+            .into_iter()
+            .filter(|name| self.find_program(name).is_some())
+            .map(str::to_owned)
+            .collect()
     }
 }
 

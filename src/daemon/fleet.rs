@@ -70,14 +70,26 @@ impl Fleet {
         if std::mem::replace(&mut self.told_problems, Digest::of_value(&problems)) != self.told_problems {
             problems.iter().for_each(|problem| tracing::warn!("{}", problem.to_string().replace("\n ", "")));
         }
-        (self.outside.machine, self.outside.installed) = (Arc::clone(&machine.value), self.world.installed_runners());
+        (self.outside.machine, self.outside.installed) =
+            (Arc::clone(&machine.value), self.world.installed_runners());
 
         let specs = store.specs(&config.value)?;
         self.members.iter_mut().for_each(|(id, member)| member.gone = !specs.contains_key(id));
-        let gone: Vec<_> = self.members.iter().filter(|(_, it)| it.gone && it.steward.is_some()).map(|(id, _)| id.clone()).collect();
+        let gone: Vec<_> = self
+            .members
+            .iter()
+            .filter(|(_, it)| it.gone && it.steward.is_some())
+            .map(|(id, _)| id.clone())
+            .collect();
         gone.iter().for_each(|id| self.dismiss(id));
         for (id, source) in specs {
-            let new = || Member { source: source.clone(), steward: Some(Box::default()), due: true, gone: false, report: None };
+            let new = || Member {
+                source: source.clone(),
+                steward: Some(Box::default()),
+                due: true,
+                gone: false,
+                report: None,
+            };
             let member = self.members.entry(id.clone()).or_insert_with(new);
             member.due |= member.source != source;
             member.source = source;
@@ -104,7 +116,9 @@ impl Fleet {
         };
         let waits = |report: &Report| !report.peer.after.is_empty() && report.memory.first_work.is_none();
         // One that is out on its first pass may turn out to wait.
-        self.members.values_mut().for_each(|member| member.due |= member.report.as_ref().map_or(member.steward.is_none(), waits));
+        self.members
+            .values_mut()
+            .for_each(|member| member.due |= member.report.as_ref().map_or(member.steward.is_none(), waits));
     }
 
     pub fn touch(&mut self, id: &str) {
@@ -120,18 +134,30 @@ impl Fleet {
     /// From now on, turns are stopped and none starts.
     pub fn close(&mut self) {
         self.outside.closing = true;
-        self.members.values_mut().for_each(|member| member.due |= member.steward.is_none() || member.report.as_ref().is_none_or(|it| it.busy));
+        self.members.values_mut().for_each(|member| {
+            member.due |= member.steward.is_none() || member.report.as_ref().is_none_or(|it| it.busy)
+        });
     }
 
     /// The passes to run now.
     pub fn errands(&mut self, now: Timestamp) -> Vec<Errand> {
         // Until every loop has been seen, nobody knows which slots are taken or who comes first.
-        let bids: Option<Vec<_>> = self.members.iter().map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid))).collect();
-        let shares = schedule::share(bids.filter(|_| !self.outside.closing).unwrap_or_default(), &self.outside.machine);
-        let mut shares: BTreeMap<_, _> = shares.into_iter().map(|(id, share)| (id.to_owned(), share)).collect();
+        let bids: Option<Vec<_>> = self
+            .members
+            .iter()
+            .map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid)))
+            .collect();
+        let shares = schedule::share(
+            bids.filter(|_| !self.outside.closing).unwrap_or_default(),
+            &self.outside.machine,
+        );
+        let mut shares: BTreeMap<_, _> =
+            shares.into_iter().map(|(id, share)| (id.to_owned(), share)).collect();
         let mut errands = Vec::new();
         for (id, member) in &mut self.members {
-            let share = shares.remove(id).filter(|_| member.report.as_ref().is_some_and(|report| !report.bid.tentative));
+            let share = shares
+                .remove(id)
+                .filter(|_| member.report.as_ref().is_some_and(|report| !report.bid.tentative));
             let news = member.report.as_ref().is_some_and(|report| match &share {
                 Some(Share::Refused(why)) => report.queued.as_ref() != Some(why),
                 Some(Share::Granted(_)) => true,
@@ -145,7 +171,13 @@ impl Fleet {
                 report.bid.wants.clear();
             }
             let idle = self.only.as_ref().is_some_and(|only| only != id);
-            let pass = Pass { id: id.clone(), source: member.source.clone(), outside: self.outside.clone(), share, idle };
+            let pass = Pass {
+                id: id.clone(),
+                source: member.source.clone(),
+                outside: self.outside.clone(),
+                share,
+                idle,
+            };
             errands.push(Errand { pass, steward, world: Arc::clone(&self.world) });
         }
         errands
@@ -174,7 +206,11 @@ impl Fleet {
     }
 
     pub fn next_wake(&self) -> Option<Timestamp> {
-        self.members.values().filter(|member| member.steward.is_some()).filter_map(|member| member.report.as_ref()?.wake_at).min()
+        self.members
+            .values()
+            .filter(|member| member.steward.is_some())
+            .filter_map(|member| member.report.as_ref()?.wake_at)
+            .min()
     }
 
     /// No pass is under way or due.
@@ -185,12 +221,15 @@ impl Fleet {
     /// The loops that this fleet advances, as their last passes left them.
     pub fn reports(&self) -> impl Iterator<Item = (&str, &Report)> {
         let chosen = self.members.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only == *id));
-        chosen.filter_map(|(id, member)| Some((id.as_str(), member.report.as_ref().filter(|report| !report.unborn)?)))
+        chosen.filter_map(|(id, member)| {
+            Some((id.as_str(), member.report.as_ref().filter(|report| !report.unborn)?))
+        })
     }
 
     /// Nothing more will happen without a person. A loop that is only queued moves when another one does.
     pub fn is_at_rest(&self) -> bool {
-        let moves = |report: &Report| report.busy || (report.rest.state.is_active() && report.queued.is_none());
+        let moves =
+            |report: &Report| report.busy || (report.rest.state.is_active() && report.queued.is_none());
         let foreign_turn = self.reports().any(|(_, report)| report.queued.is_some())
             && self.members.values().filter_map(|member| member.report.as_ref()).any(|report| report.busy);
         self.is_still() && !foreign_turn && !self.reports().any(|(_, report)| moves(report))

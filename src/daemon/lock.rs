@@ -28,7 +28,11 @@ impl Lock {
         for _ in 0..100 {
             match file.file().try_lock() {
                 Ok(()) => {
-                    FileSystem.write(&private_dir.join(HOLDER), &to_json(&turn::this_process())?, Care::Derived)?;
+                    FileSystem.write(
+                        &private_dir.join(HOLDER),
+                        &to_json(&turn::this_process())?,
+                        Care::Derived,
+                    )?;
                     return Ok(Some(Self { _file: file }));
                 }
                 Err(TryLockError::WouldBlock) if holder(private_dir).is_some() => break,

@@ -65,7 +65,8 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
     let (sender, inbox) = unbounded_channel();
     forward_signals(sender.clone())?;
     let to_daemon = sender.clone();
-    world.keepers = Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
+    world.keepers =
+        Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
     world.store.prepare()?;
     let watch = Watch::new(&world.store, move |path| drop(sender.send(Message::Changed(path))));
     let world = Arc::new(world);
@@ -73,8 +74,21 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
         Mode::Serve => Fleet::new(Arc::clone(&world), false, None),
         Mode::Attend(only) => Fleet::new(Arc::clone(&world), true, only.clone()),
     };
-    let daemon = Daemon { world, mode, fleet, watch, passes: JoinSet::new(), rescan_at: Instant::now(), recount: false, leaving: false };
-    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(PASSES_AT_ONCE).build()?.block_on(daemon.run(inbox))
+    let daemon = Daemon {
+        world,
+        mode,
+        fleet,
+        watch,
+        passes: JoinSet::new(),
+        rescan_at: Instant::now(),
+        recount: false,
+        leaving: false,
+    };
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(PASSES_AT_ONCE)
+        .build()?
+        .block_on(daemon.run(inbox))
 }
 
 struct Daemon {
@@ -98,7 +112,10 @@ impl Daemon {
             if let Some(rests) = self.ending() {
                 return Ok(rests);
             }
-            let until_due = self.fleet.next_wake().map(|at| Duration::try_from(at.duration_since(self.world.now())).unwrap_or_default());
+            let until_due = self
+                .fleet
+                .next_wake()
+                .map(|at| Duration::try_from(at.duration_since(self.world.now())).unwrap_or_default());
             let nap = until_due.filter(|_| !self.leaving).unwrap_or(LONGEST_NAP).min(LONGEST_NAP);
             tokio::select! {
                 Some(message) = inbox.recv() => self.hear(message),
@@ -124,7 +141,8 @@ impl Daemon {
         }
         if rescan {
             self.fleet.touch_where(|_| true);
-            let seconds = if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
+            let seconds =
+                if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
             self.rescan_at = Instant::now() + Duration::from_secs(seconds);
         }
         for errand in self.fleet.errands(self.world.now()) {
@@ -141,15 +159,17 @@ impl Daemon {
 
     fn hear(&mut self, message: Message) {
         match message {
-            Message::Changed(path) => match path.map_or(Some(Look::Everywhere), |path| self.watch.interpret(&path)) {
-                Some(Look::Everywhere) => self.rescan_at = Instant::now(),
-                Some(Look::Spec(path)) => {
-                    self.recount = true;
-                    self.fleet.touch_where(|source| source.path == path || source.rival.is_some());
+            Message::Changed(path) => {
+                match path.map_or(Some(Look::Everywhere), |path| self.watch.interpret(&path)) {
+                    Some(Look::Everywhere) => self.rescan_at = Instant::now(),
+                    Some(Look::Spec(path)) => {
+                        self.recount = true;
+                        self.fleet.touch_where(|source| source.path == path || source.rival.is_some());
+                    }
+                    Some(Look::Loops(ids)) => ids.iter().for_each(|id| self.fleet.touch(id)),
+                    None => {}
                 }
-                Some(Look::Loops(ids)) => ids.iter().for_each(|id| self.fleet.touch(id)),
-                None => {}
-            },
+            }
             Message::KeeperEnded(turn) => self.fleet.touch(&self.world.store.loop_of_turn(&turn)),
             Message::Signal(SIGUSR1) => {
                 tracing::info!("exiting; running turns go on, and the next daemon adopts them");
@@ -165,19 +185,26 @@ impl Daemon {
     }
 
     fn ending(&self) -> Option<Rests> {
-        let stopped = self.fleet.outside().closing && self.fleet.is_still() && !self.fleet.reports().any(|(_, report)| report.busy);
+        let stopped = self.fleet.outside().closing
+            && self.fleet.is_still()
+            && !self.fleet.reports().any(|(_, report)| report.busy);
         if stopped || (self.leaving && self.passes.is_empty()) {
             return Some(None);
         }
         let rested = self.mode != Mode::Serve && !self.fleet.outside().closing && self.fleet.is_at_rest();
-        rested.then(|| Some(self.fleet.reports().map(|(id, report)| (id.to_owned(), report.rest.clone())).collect()))
+        rested.then(|| {
+            Some(self.fleet.reports().map(|(id, report)| (id.to_owned(), report.rest.clone())).collect())
+        })
     }
 }
 
 fn forward_signals(sender: UnboundedSender<Message>) -> Result<()> {
     // Closing the terminal is like Ctrl-C. Under `nohup` there is none, and a hang-up stays ignored.
     let hang_up = std::io::IsTerminal::is_terminal(&std::io::stderr()).then_some(SIGHUP);
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGUSR1].into_iter().chain(hang_up))?;
-    std::thread::spawn(move || signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal))).is_ok());
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGUSR1].into_iter().chain(hang_up))?;
+    std::thread::spawn(move || {
+        signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal))).is_ok()
+    });
     Ok(())
 }

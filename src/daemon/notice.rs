@@ -28,13 +28,20 @@ pub fn hand_edits(told: &mut Told, situation: &Situation<'_>, folder: &Folder<'_
     }
     if told.plan != snapshot.plan.digest {
         if told.plan != Digest::default() {
-            lines.extend(plan_edits(folder.plan_as_seen(), &snapshot.plan).into_iter().map(|edit| format!("{edit} by hand")));
+            lines.extend(
+                plan_edits(folder.plan_as_seen(), &snapshot.plan)
+                    .into_iter()
+                    .map(|edit| format!("{edit} by hand")),
+            );
         }
         remember_plan(told, snapshot.plan.files.clone(), folder)?;
     }
     let mut events: Vec<_> = lines.into_iter().map(|line| Event::new("hand_edit").saying(line)).collect();
     for term in situation.bar.held.iter().filter(|term| !told.held.contains(term)) {
-        let message = format!("held, since it happened during a turn: {term}; `superloop accept {}` if that was you", snapshot.id);
+        let message = format!(
+            "held, since it happened during a turn: {term}; `superloop accept {}` if that was you",
+            snapshot.id
+        );
         events.push(Event::new("change_held").with("term", term).saying(message));
     }
     told.held.clone_from(&situation.bar.held);
@@ -52,15 +59,27 @@ pub fn remember_plan(told: &mut Told, files: PlanFiles, folder: &Folder<'_>) -> 
 
 fn plan_edits(before: PlanFiles, after: &Plan) -> Vec<String> {
     let before = Plan::new("".as_ref(), before);
-    let tasks_of = |plan: &'_ Plan, name: &str| plan.phases.iter().find(|phase| phase.name == name).map(|phase| phase.tasks.clone()).unwrap_or_default();
+    let tasks_of = |plan: &'_ Plan, name: &str| {
+        plan.phases
+            .iter()
+            .find(|phase| phase.name == name)
+            .map(|phase| phase.tasks.clone())
+            .unwrap_or_default()
+    };
     let names: BTreeSet<_> = before.files.keys().chain(after.files.keys()).collect();
     let edits = names.into_iter().flat_map(|name| {
-        let of_tasks = || plan::phase_number(name).map(|_| tasks::describe_edit(&tasks_of(&before, name), &tasks_of(after, name))).unwrap_or_default();
+        let of_tasks = || {
+            plan::phase_number(name)
+                .map(|_| tasks::describe_edit(&tasks_of(&before, name), &tasks_of(after, name)))
+                .unwrap_or_default()
+        };
         match (before.files.get(name), after.files.get(name)) {
             (old, new) if old == new => Vec::new(),
             (None, _) => [vec![format!("{name} added")], of_tasks()].concat(),
             (_, None) => vec![format!("{name} deleted")],
-            _ => Some(of_tasks()).filter(|edits| !edits.is_empty()).unwrap_or_else(|| vec![format!("{name} edited")]),
+            _ => Some(of_tasks())
+                .filter(|edits| !edits.is_empty())
+                .unwrap_or_else(|| vec![format!("{name} edited")]),
         }
     });
     edits.collect()
@@ -71,7 +90,9 @@ pub fn standing(told: &mut Told, rest: &Rest, problems: &[Problem]) -> Vec<Event
     let digest = Digest::of_value(&problems);
     if told.problems != digest {
         told.problems = digest;
-        let event = |problem: &Problem| Event::new("problem").with("problem", problem).saying(problem.to_string().replace("\n ", ""));
+        let event = |problem: &Problem| {
+            Event::new("problem").with("problem", problem).saying(problem.to_string().replace("\n ", ""))
+        };
         events.extend(problems.iter().take(20).map(event));
     }
     if told.state.as_ref() != Some(&rest.state) {

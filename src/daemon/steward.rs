@@ -9,13 +9,14 @@ use jiff::Timestamp;
 use super::act::{Actor, Footing, branch_of};
 use super::log::Log;
 use super::{Blocked, notice};
+use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Waiting};
 use crate::format::text;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
 use crate::store::{BeingSaved, Folder};
-use crate::view::derived;
+use crate::view::derived::{self, Scene};
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
 use crate::workflow::seen::{Fault, Seen, after_seconds};
@@ -35,6 +36,8 @@ pub struct Steward {
     /// As it is on disk.
     saved: Option<Seen>,
     seen: Seen,
+    /// Of what the derived files were last drawn from.
+    shown: Digest,
     footing: Footing,
     log: Log,
 }
@@ -79,15 +82,20 @@ impl Steward {
             self.seen = self.saved.clone().unwrap_or_default();
             History::verified(&folder)
         });
-        let mut slots = if let Some(Share::Granted(slots)) = &pass.share { Some(slots.clone()) } else { None };
+        let mut slots =
+            if let Some(Share::Granted(slots)) = &pass.share { Some(slots.clone()) } else { None };
         let (mut steps, mut stopping) = (0, Vec::new());
         let report = loop {
             let mut snapshot = folder.snapshot(&pass.source, &mut history, world, world.now());
             let now = world.now();
             self.seen = self.seen.follow(&snapshot, &pass.outside.machine, now);
             snapshot.seen = self.seen.clone();
-            if snapshot.ground.is_none() && let Some(ground) = self.footing.laid.take().filter(|ground| world.git.is_open(&ground.workspace)) {
-                (snapshot.ground, snapshot.workspace_open, self.footing.laid) = (Some(ground.clone()), true, Some(ground));
+            if snapshot.ground.is_none()
+                && let Some(ground) =
+                    self.footing.laid.take().filter(|ground| world.git.is_open(&ground.workspace))
+            {
+                (snapshot.ground, snapshot.workspace_open, self.footing.laid) =
+                    (Some(ground.clone()), true, Some(ground));
             }
             let situation = Situation::new(&snapshot, &pass.outside, now);
             let decision = decide(&situation);
@@ -104,7 +112,9 @@ impl Steward {
                 Err(error) => break self.conclude(&visit, Some(error)),
             }
         };
-        if !pass.idle && let Err(error) = self.save(&folder, &mut history, &report) {
+        if !pass.idle
+            && let Err(error) = self.save(&folder, &mut history, &report)
+        {
             tracing::warn!(loop_id = pass.id, "{error:#}");
         }
         self.log.flush(&folder, history.began_at(), world.now());
@@ -112,13 +122,20 @@ impl Steward {
         report
     }
 
-    fn step(&mut self, visit: &Visit<'_>, history: &mut History, slots: &mut Option<Vec<Slot>>, stopping: &mut Vec<u32>) -> Result<Step> {
+    fn step(
+        &mut self,
+        visit: &Visit<'_>,
+        history: &mut History,
+        slots: &mut Option<Vec<Slot>>,
+        stopping: &mut Vec<u32>,
+    ) -> Result<Step> {
         let Visit { world, folder, situation, decision, .. } = *visit;
         if self.welcome(visit)? {
             return Ok(Step::Again);
         }
         self.notice_edits(visit)?;
-        let mut actor = Actor { world, folder, situation, history, footing: &mut self.footing, log: &mut self.log };
+        let mut actor =
+            Actor { world, folder, situation, history, footing: &mut self.footing, log: &mut self.log };
         match &decision.action {
             Action::Nothing => return Ok(Step::Rest),
             Action::Refuse(refusal) => {
@@ -133,12 +150,17 @@ impl Steward {
                 if !granted && Bid::of(situation, decision).is_needed_for(job) {
                     return Ok(Step::Rest);
                 }
-                if actor.start(job.clone())? && let Some(slots) = slots && let Some(used) = slots.iter().position(|it| *it == slot) {
+                if actor.start(job.clone())?
+                    && let Some(slots) = slots
+                    && let Some(used) = slots.iter().position(|it| *it == slot)
+                {
                     slots.remove(used);
                 }
             }
             Action::Spawn(number) => actor.spawn(&actor.live(*number)?.request)?,
-            Action::Stop(numbers) if numbers.iter().all(|number| stopping.contains(number)) => return Ok(Step::Rest),
+            Action::Stop(numbers) if numbers.iter().all(|number| stopping.contains(number)) => {
+                return Ok(Step::Rest);
+            }
             Action::Stop(numbers) => {
                 stopping.extend(numbers);
                 numbers.iter().try_for_each(|number| actor.stop(&actor.live(*number)?.request))?;
@@ -161,17 +183,28 @@ impl Steward {
     /// Gives a new loop its folder, and parks one that nobody here asked for. Whether it did anything.
     fn welcome(&mut self, Visit { pass, world, folder, situation, .. }: &Visit<'_>) -> Result<bool> {
         let snapshot = situation.snapshot;
-        if snapshot.memory.taken > 0 || !snapshot.live.is_empty() || snapshot.spec.saved.is_none() || (self.seen.welcomed && folder.exists()) {
+        if snapshot.memory.taken > 0
+            || !snapshot.live.is_empty()
+            || snapshot.spec.saved.is_none()
+            || (self.seen.welcomed && folder.exists())
+        {
             return Ok(false);
         }
         // Forgotten first, so that a crash cannot leave the folder made and the spec not parked.
         folder.forget_seen()?;
         (self.saved, self.seen.told) = (None, Default::default());
-        let wanted = pass.outside.attended || situation.has(Marker::Start) || situation.has(Marker::Pause) || snapshot.settings.draft;
+        let wanted = pass.outside.attended
+            || situation.has(Marker::Start)
+            || situation.has(Marker::Pause)
+            || snapshot.settings.draft;
         let reason = match () {
             () if wanted || !world.host.has_repository => None,
-            () if world.git.resolve(&branch_of(folder.id))?.is_some() => Some("its branch exists, but its folder was gone"),
-            () if !pass.outside.machine.start_committed_specs && world.git.is_committed(&snapshot.spec.path)? => {
+            () if world.git.resolve(&branch_of(folder.id))?.is_some() => {
+                Some("its branch exists, but its folder was gone")
+            }
+            () if !pass.outside.machine.start_committed_specs
+                && world.git.is_committed(&snapshot.spec.path)? =>
+            {
                 Some("its spec was already committed when the daemon first saw it")
             }
             () => None,
@@ -187,10 +220,15 @@ impl Steward {
     /// Waits for a save to end, unless the loop is about to act on it.
     fn notice_edits(&mut self, Visit { folder, situation, decision, .. }: &Visit<'_>) -> Result<()> {
         let snapshot = situation.snapshot;
-        let settled = snapshot.seen.settled_at(&situation.outside.machine).is_none_or(|at| at <= situation.now);
+        let settled =
+            snapshot.seen.settled_at(&situation.outside.machine).is_none_or(|at| at <= situation.now);
         let replaying = snapshot.live.iter().any(|live| live.stands == Stands::Journalled);
-        if snapshot.is_valid() && !replaying && (settled || matches!(decision.action, Action::TakeUp(_) | Action::Start(_))) {
-            self.log.add(snapshot.memory.iteration, notice::hand_edits(&mut self.seen.told, situation, folder)?);
+        if snapshot.is_valid()
+            && !replaying
+            && (settled || matches!(decision.action, Action::TakeUp(_) | Action::Start(_)))
+        {
+            self.log
+                .add(snapshot.memory.iteration, notice::hand_edits(&mut self.seen.told, situation, folder)?);
         }
         Ok(())
     }
@@ -218,10 +256,19 @@ impl Steward {
         let unborn = snapshot.is_unborn();
         if !pass.idle && !unborn {
             if rest.state != State::Queued(Queued::Typing) {
-                self.log.add(snapshot.memory.iteration, notice::standing(&mut self.seen.told, &rest, &problems));
+                self.log
+                    .add(snapshot.memory.iteration, notice::standing(&mut self.seen.told, &rest, &problems));
             }
-            if !waits_for_slot || self.seen.queued.is_some() {
-                derived::write(folder, situation, &rest, problems, world);
+            let shown = Digest::of_value(&(
+                snapshot.memory.taken,
+                snapshot.live.len(),
+                &rest,
+                &situation.basis,
+                &problems,
+            ));
+            if (!waits_for_slot || self.seen.queued.is_some()) && self.shown != shown {
+                self.shown = shown;
+                derived::write(&Scene { world, folder, situation, rest: &rest, problems: &problems });
             }
         }
         let due = if let Until::Time(at) = rest.until { Some(at) } else { None };
@@ -264,7 +311,10 @@ fn fault(error: anyhow::Error, tries: u32, now: Timestamp) -> Fault {
         (Some(problem), _) => Rest::invalid(problem),
         (_, Some(Blocked(rest))) => rest.clone(),
         _ if error.is::<BeingSaved>() && tries < 6 => Rest::new(State::Running, error.to_string()),
-        _ => Rest::new(State::Waiting(Waiting::Backoff), format!("{}; it is tried again by itself", text::one_line(&format!("{error:#}")))),
+        _ => Rest::new(
+            State::Waiting(Waiting::Backoff),
+            format!("{}; it is tried again by itself", text::one_line(&format!("{error:#}"))),
+        ),
     };
     let wait = (0.05 * f64::from(1 << tries.min(10))).min(10.0);
     Fault { rest: rest.until(Until::Time(after_seconds(now, wait))), problem, tries: tries.saturating_add(1) }

@@ -32,14 +32,25 @@ impl Watch {
     /// `on_change` gets the path that changed, or none if events were lost.
     pub fn new(store: &Store, on_change: impl Fn(Option<PathBuf>) + Send + 'static) -> Self {
         let handler = move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if !event.need_rescan() => event.paths.into_iter().for_each(|path| on_change(Some(path))),
+            Ok(event) if !event.need_rescan() => {
+                event.paths.into_iter().for_each(|path| on_change(Some(path)))
+            }
             _ => on_change(None),
         };
         // By default notify reports opening a file, and every look would call for another.
-        let watcher = RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE));
-        let watcher = watcher.inspect_err(|error| tracing::warn!("cannot watch files ({error}); looking every second instead")).ok();
+        let watcher =
+            RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE));
+        let watcher = watcher
+            .inspect_err(|error| tracing::warn!("cannot watch files ({error}); looking every second instead"))
+            .ok();
         let exhausted = watcher.is_none();
-        Self { watcher, root: store.root.clone(), config: store.root.join(&store.config_path), places: BTreeMap::new(), exhausted }
+        Self {
+            watcher,
+            root: store.root.clone(),
+            config: store.root.join(&store.config_path),
+            places: BTreeMap::new(),
+            exhausted,
+        }
     }
 
     /// Whether some changes will send no event.
@@ -65,12 +76,16 @@ impl Watch {
     }
 
     fn add(&mut self, folder: &Path) {
-        let Some(watcher) = self.watcher.as_mut().filter(|_| !self.places.contains_key(folder)) else { return };
+        let Some(watcher) = self.watcher.as_mut().filter(|_| !self.places.contains_key(folder)) else {
+            return;
+        };
         match watcher.watch(folder, RecursiveMode::NonRecursive) {
             Ok(()) => drop(self.places.insert(folder.to_owned(), BTreeSet::new())),
             Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) && !self.exhausted => {
                 self.exhausted = true;
-                tracing::warn!("out of file watches; looking every second instead. Raise fs.inotify.max_user_watches with sysctl");
+                tracing::warn!(
+                    "out of file watches; looking every second instead. Raise fs.inotify.max_user_watches with sysctl"
+                );
             }
             // A folder that is not there yet is added when its parent says that it has come.
             Err(_) => {}
@@ -82,14 +97,26 @@ impl Watch {
         let ids = |folder: &Path| self.places.get(folder).into_iter().flatten().cloned().collect::<Vec<_>>();
         let is = |relative: &str| path == self.root.join(relative);
         let look = match () {
-            () if path == self.config || [store::MACHINE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is) => Look::Everywhere,
+            () if path == self.config
+                || [store::MACHINE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is) =>
+            {
+                Look::Everywhere
+            }
             () if folder == self.root.join(store::SPECS) => Look::Spec(Path::new(store::SPECS).join(&*name)),
             () if folder == self.root.join(store::LOOPS) => Look::Loops(vec![name.into_owned()]),
-            () if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) => return None,
+            () if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) => {
+                return None;
+            }
             () => Look::Loops(ids(folder)),
         };
         // A watched folder that is itself the subject has been replaced or removed, and its watch went with it.
-        let stale: Vec<_> = self.places.range(path.to_owned()..).map(|(place, _)| place).take_while(|place| place.starts_with(path)).cloned().collect();
+        let stale: Vec<_> = self
+            .places
+            .range(path.to_owned()..)
+            .map(|(place, _)| place)
+            .take_while(|place| place.starts_with(path))
+            .cloned()
+            .collect();
         for place in stale {
             self.places.remove(&place);
             let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(&place));

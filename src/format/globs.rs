@@ -15,7 +15,9 @@ impl Globs {
             let anywhere = if pattern.contains('/') { "" } else { "**/" };
             let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
             for below in ["", "/**"] {
-                if let Ok(glob) = GlobBuilder::new(&format!("{anywhere}{pattern}{below}")).literal_separator(true).build() {
+                if let Ok(glob) =
+                    GlobBuilder::new(&format!("{anywhere}{pattern}{below}")).literal_separator(true).build()
+                {
                     set.add(glob);
                 }
             }

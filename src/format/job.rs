@@ -86,14 +86,25 @@ impl Mark {
 pub enum Work {
     Agent(Assignment),
     /// Prepares a new worktree.
-    Setup { commands: Vec<String> },
+    Setup {
+        commands: Vec<String>,
+    },
     /// Asks how much of a runner's subscription is used.
-    UsageCheck { runner: String, command: Vec<String> },
+    UsageCheck {
+        runner: String,
+        command: Vec<String>,
+    },
     /// A gate with commands runs them under a keeper; the daemon checks the others itself.
     /// The result holds while `key` is the same.
-    Gate { gate: Gate, key: Digest, commands: Vec<String> },
+    Gate {
+        gate: Gate,
+        key: Digest,
+        commands: Vec<String>,
+    },
     /// Closes an iteration or a step. Without a message, nothing is committed.
-    Commit { message: Option<String> },
+    Commit {
+        message: Option<String>,
+    },
     /// Makes the worktree again.
     Open,
     /// Frees the worktree.
@@ -103,11 +114,18 @@ pub enum Work {
     /// Commits what was brought in, and fast-forwards the base to it.
     Land,
     /// Puts the worktree back as it was before a merge that failed.
-    Retreat { reason: String },
+    Retreat {
+        reason: String,
+    },
     /// Opens a pull request.
-    Propose { title: String, body: String },
+    Propose {
+        title: String,
+        body: String,
+    },
     /// Runs nothing: the record is the point.
-    Record { entry: Entry },
+    Record {
+        entry: Entry,
+    },
 }
 
 impl Work {
@@ -196,13 +214,20 @@ impl Gate {
 #[serde(tag = "what", rename_all = "snake_case")]
 pub enum Entry {
     /// A person's `verdict.json`.
-    Verdict { verdict: Verdict, file: VerdictStamp },
+    Verdict {
+        verdict: Verdict,
+        file: VerdictStamp,
+    },
     /// A person took these held changes as their own.
-    Accept { terms: Vec<Term> },
+    Accept {
+        terms: Vec<Term>,
+    },
     /// A person let a draft start.
     Start,
     /// An edit, a note or `start` released a loop that had stopped.
-    Release { notes: Digest },
+    Release {
+        notes: Digest,
+    },
     /// A person changed the workspace between two turns.
     Edit,
     /// A person asked for the branch to be merged.

@@ -29,14 +29,18 @@ impl Judging {
         let passes = match self {
             Self::Word { .. } => given.verdict == Word::Done,
             Self::Score { strict } => score_passes(&given, *strict).ok_or("the verdict has no score")?,
-            Self::Confidence { threshold } => given.confidence.ok_or("the verdict has no confidence")? >= *threshold,
+            Self::Confidence { threshold } => {
+                given.confidence.ok_or("the verdict has no confidence")? >= *threshold
+            }
         };
         Ok(Verdict { verdict: if passes { Word::Done } else { Word::Continue }, ..given })
     }
 
     fn without_file(&self, Testimony { message, report, prompt, .. }: &Testimony<'_>) -> Option<Verdict> {
         match self {
-            Self::Word { promise } if verdict::keeps_promise(message, promise, prompt) => Some(Verdict::new(Word::Done)),
+            Self::Word { promise } if verdict::keeps_promise(message, promise, prompt) => {
+                Some(Verdict::new(Word::Done))
+            }
             // A review in prose that withholds the promise is an answer. Silence is not.
             Self::Word { .. } => (!text::trim(report).is_empty()).then(|| Verdict {
                 reasoning: "The review gave neither a verdict.json nor the promise.".into(),
@@ -51,7 +55,9 @@ impl Judging {
 fn from_file(bytes: &[u8]) -> Result<Verdict, String> {
     verdict::parse(Path::new(FILE), bytes).map(|(verdict, _)| verdict).map_err(|problems| {
         let errors = problems.iter().filter(|problem| problem.is_error()).take(5);
-        let lines: Vec<_> = errors.map(|error| format!("{FILE}:{}: {} ({})", error.line, error.message, error.hint)).collect();
+        let lines: Vec<_> = errors
+            .map(|error| format!("{FILE}:{}: {} ({})", error.line, error.message, error.hint))
+            .collect();
         lines.join("; ")
     })
 }

@@ -49,7 +49,12 @@ impl Plan {
             problems.extend(list.problems);
             if let Some(excess) = list.tasks.get(MAX_TASKS.saturating_sub(count)) {
                 let message = format!("the loop has more than {MAX_TASKS} tasks");
-                problems.push(Problem::error(&path, excess.line, message, "split the work into several specs"));
+                problems.push(Problem::error(
+                    &path,
+                    excess.line,
+                    message,
+                    "split the work into several specs",
+                ));
                 break;
             }
             count += list.tasks.len();
@@ -58,7 +63,13 @@ impl Plan {
         let all = phases.iter().flat_map(|phase| &phase.tasks);
         let mut outline: Vec<_> = all.map(|task| (task.key(), task.is_open())).collect();
         outline.sort();
-        Self { digest: Digest::of_value(&files), tasks_digest: Digest::of_value(&outline), files, phases, problems }
+        Self {
+            digest: Digest::of_value(&files),
+            tasks_digest: Digest::of_value(&outline),
+            files,
+            phases,
+            problems,
+        }
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {

@@ -15,7 +15,9 @@ pub enum State {
     /// Names the file at fault.
     Invalid(String),
     Stopped(Stopped),
-    Complete { unverified: bool },
+    Complete {
+        unverified: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

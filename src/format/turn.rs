@@ -115,11 +115,17 @@ pub struct Outcome {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Ending {
     Done,
-    Asked { question: String },
+    Asked {
+        question: String,
+    },
     /// It gave no verdict that could be read, and will be asked once more.
-    Unreadable { reason: String },
+    Unreadable {
+        reason: String,
+    },
     Failed(Failure),
-    Unstartable { reason: String },
+    Unstartable {
+        reason: String,
+    },
     TimedOut,
     Silent,
     Stopped,
@@ -167,18 +173,33 @@ pub enum Product {
     Agent(Delivery),
     Gate(GateReport),
     Utilisation(Utilisation),
-    Commit { commit: Oid },
+    Commit {
+        commit: Oid,
+    },
     /// `base` is the commit that was brought in; none if the branch already held it.
-    Synced { base: Option<Oid>, conflicts: Vec<String> },
-    Landed { commit: Oid },
+    Synced {
+        base: Option<Oid>,
+        conflicts: Vec<String>,
+    },
+    Landed {
+        commit: Oid,
+    },
     /// The base moved on meanwhile.
     Overtaken,
     /// Conflict markers remain in these files.
-    Unresolved { paths: Vec<String> },
-    Blocked { reason: String },
-    Proposed { url: String },
+    Unresolved {
+        paths: Vec<String>,
+    },
+    Blocked {
+        reason: String,
+    },
+    Proposed {
+        url: String,
+    },
     /// Uncommitted files were found, and kept under this ref.
-    Saved { saved_as: String },
+    Saved {
+        saved_as: String,
+    },
 }
 
 /// What an agent handed in.

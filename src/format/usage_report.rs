@@ -14,15 +14,25 @@ pub fn usage(written: &str) -> Option<Usage> {
     let value: Value = serde_json::from_str(text::trim(written)).ok()?;
     let figure = |key: &str| value.get(key)?.as_f64().filter(|figure| *figure >= 0.0);
     let tokens = |key| figure(key).map(|figure| figure as u64);
-    Some(Usage { cost_usd: figure("cost_usd"), input_tokens: tokens("input_tokens"), output_tokens: tokens("output_tokens") })
+    Some(Usage {
+        cost_usd: figure("cost_usd"),
+        input_tokens: tokens("input_tokens"),
+        output_tokens: tokens("output_tokens"),
+    })
 }
 
 /// The output of `usage_check.command`: a percentage, or `{"percent": 80, "resets_at": ...}` with a time in RFC 3339 or epoch seconds.
 pub fn utilisation(output: &str) -> Option<Utilisation> {
     let parse = |words: &str| serde_json::from_str::<Value>(text::trim(words).trim_end_matches('%')).ok();
     let value = parse(output).or_else(|| parse(output.trim_end().lines().last()?))?;
-    let percent = ["percent", "utilization", "utilisation"].iter().find_map(|key| value.get(key)).unwrap_or(&value).as_f64()?;
-    let resets_at = value.get("resets_at").and_then(|at| at.as_str().map_or_else(|| Timestamp::from_second(at.as_i64()?).ok(), |at| at.parse().ok()));
+    let percent = ["percent", "utilization", "utilisation"]
+        .iter()
+        .find_map(|key| value.get(key))
+        .unwrap_or(&value)
+        .as_f64()?;
+    let resets_at = value.get("resets_at").and_then(|at| {
+        at.as_str().map_or_else(|| Timestamp::from_second(at.as_i64()?).ok(), |at| at.parse().ok())
+    });
     Some(Utilisation { percent, resets_at })
 }
 

@@ -29,17 +29,31 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
                     }
                     match sources.get(&path).and_then(Option::as_ref) {
                         None => Err(format!("{file} is not among the code's files")),
-                        Some(source) if holds(&String::from_utf8_lossy(source), test) => Ok(format!("{file}: {test}")),
+                        Some(source) if holds(&String::from_utf8_lossy(source), test) => {
+                            Ok(format!("{file}: {test}"))
+                        }
                         Some(_) => Err(format!("{file} holds no test named `{test}`")),
                     }
                 }
             },
         };
         gaps.extend(verdict.is_err().then_some(id));
-        lines.push(format!("{id}: {}", text::shorten(&text::one_line(&verdict.unwrap_or_else(|gap| format!("GAP, {gap}"))), 300)));
+        lines.push(format!(
+            "{id}: {}",
+            text::shorten(&text::one_line(&verdict.unwrap_or_else(|gap| format!("GAP, {gap}"))), 300)
+        ));
     }
-    let summary = if gaps.is_empty() { "each criterion names a test".to_owned() } else { format!("no test for {}", some_of(&gaps, 12)) };
-    Ok(GateReport { ok: gaps.is_empty(), summary, detail: lines.join("\n"), data: serde_json::json!({ "gaps": gaps }) })
+    let summary = if gaps.is_empty() {
+        "each criterion names a test".to_owned()
+    } else {
+        format!("no test for {}", some_of(&gaps, 12))
+    };
+    Ok(GateReport {
+        ok: gaps.is_empty(),
+        summary,
+        detail: lines.join("\n"),
+        data: serde_json::json!({ "gaps": gaps }),
+    })
 }
 
 fn inner_path(file: &str) -> Option<String> {
@@ -58,7 +72,9 @@ fn inner_path(file: &str) -> Option<String> {
 fn holds(source: &str, test: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let stands = |name: &str| {
-        let whole = |(at, _): (usize, &str)| !source[..at].ends_with(is_word) && !source[at + name.len()..].starts_with(is_word);
+        let whole = |(at, _): (usize, &str)| {
+            !source[..at].ends_with(is_word) && !source[at + name.len()..].starts_with(is_word)
+        };
         name.contains(char::is_alphanumeric) && source.match_indices(name).any(whole)
     };
     stands(test.trim()) || test.split("::").map(str::trim).all(stands)

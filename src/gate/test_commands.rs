@@ -18,10 +18,18 @@ pub fn report(commands: &[String], exit: &Exit) -> GateReport {
         _ if ok => format!("passed ({})", count(commands.len(), "command")),
         End::TimedOut | End::Silent => format!("timed out after {} s", exit.awake_ms / 1000),
         End::Unstartable(reason) => format!("could not start: {reason}"),
-        _ => format!("failed: {}", some_of(failed.iter().map(|(command, run)| format!("`{}` exits {}", brief(command), run.code)), 3)),
+        _ => format!(
+            "failed: {}",
+            some_of(
+                failed.iter().map(|(command, run)| format!("`{}` exits {}", brief(command), run.code)),
+                3
+            )
+        ),
     };
     let share = DETAIL_BYTES / failed.len().max(1);
-    let detail = failed.iter().map(|(command, run)| format!("$ {}\n{}\n", brief(command), text::printable(text::tail(&run.tail, share)).trim_end()));
+    let detail = failed.iter().map(|(command, run)| {
+        format!("$ {}\n{}\n", brief(command), text::printable(text::tail(&run.tail, share)).trim_end())
+    });
     let exit_code = failed.last().map_or(i32::from(!ok), |(_, run)| run.code);
     GateReport { ok, summary, detail: detail.collect(), data: json!({ "exit_code": exit_code }) }
 }

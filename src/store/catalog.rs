@@ -58,11 +58,14 @@ impl Store {
     /// Keeps a copy of each file that is good, for the day when it is not.
     pub fn keep_last_good(&self, now: Timestamp) -> Result<()> {
         let (config, machine) = (self.config(now), self.machine(now));
-        for (path, good) in [(self.config_path.as_path(), &config.good), (Path::new(MACHINE), &machine.good)] {
+        for (path, good) in [(self.config_path.as_path(), &config.good), (Path::new(MACHINE), &machine.good)]
+        {
             let copy = self.last_good(path);
             let kept = self.disk.read(&copy, Trust::Ours)?.map(|saved| saved.bytes);
             match good {
-                Some(bytes) if kept.as_ref() != Some(bytes) => self.disk.write(&copy, bytes, Care::Durable)?,
+                Some(bytes) if kept.as_ref() != Some(bytes) => {
+                    self.disk.write(&copy, bytes, Care::Durable)?
+                }
                 _ => {}
             }
         }
@@ -82,47 +85,81 @@ impl Store {
     ) -> Arc<InForce<T>> {
         let stat = self.disk.stat(&self.root.join(path)).ok().flatten();
         let mut shelf = shelf.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = shelf.as_ref().filter(|known| known.stat == stat && known.read_at.duration_since(known.changed_at) > RACY) {
+        if let Some(known) = shelf
+            .as_ref()
+            .filter(|known| known.stat == stat && known.read_at.duration_since(known.changed_at) > RACY)
+        {
             return Arc::clone(known);
         }
         let last_good = || {
             let saved = self.disk.read(&self.last_good(path), Trust::Ours).ok()??;
             Some(Arc::new(parse(path, &saved.bytes).ok()?.0))
         };
-        let parsed = self.file(path).map_err(|problem| vec![problem]).and_then(|found| {
-            found.map(|saved| Ok((parse(path, &saved.bytes)?, saved.bytes))).transpose()
-        });
+        let parsed = self
+            .file(path)
+            .map_err(|problem| vec![problem])
+            .and_then(|found| found.map(|saved| Ok((parse(path, &saved.bytes)?, saved.bytes))).transpose());
         let (value, problems, good) = match parsed {
             Ok(Some(((value, warnings), bytes))) => (Some(Arc::new(value)), warnings, Some(bytes)),
             Err(problems) => (last_good(), problems, None),
             // An editor's rename or a branch switch must not drop the tests, the runner or the sandbox.
             Ok(None) => match last_good() {
                 Some(value) => {
-                    let hint = format!("put it back, or delete {} to do without it", self.last_good(path).display());
-                    (Some(value), vec![Problem::warning(path, 1, "the file is gone, and its last good version stays in force", hint)], None)
+                    let hint =
+                        format!("put it back, or delete {} to do without it", self.last_good(path).display());
+                    (
+                        Some(value),
+                        vec![Problem::warning(
+                            path,
+                            1,
+                            "the file is gone, and its last good version stays in force",
+                            hint,
+                        )],
+                        None,
+                    )
                 }
                 None => (Some(Arc::default()), Vec::new(), None),
             },
         };
-        let changed_at = self.disk.stat(&self.root.join(path)).ok().flatten().map(|stat| stat.changed_at).unwrap_or_default();
+        let changed_at = self
+            .disk
+            .stat(&self.root.join(path))
+            .ok()
+            .flatten()
+            .map(|stat| stat.changed_at)
+            .unwrap_or_default();
         let usable = value.is_some();
-        Arc::clone(shelf.insert(Arc::new(InForce { value: value.unwrap_or_default(), problems, usable, changed_at, good, stat, read_at: now })))
+        Arc::clone(shelf.insert(Arc::new(InForce {
+            value: value.unwrap_or_default(),
+            problems,
+            usable,
+            changed_at,
+            good,
+            stat,
+            read_at: now,
+        })))
     }
 
     /// Every loop, by its id. One whose spec is blank or gone is here too.
     pub fn specs(&self, config: &Config) -> Result<BTreeMap<String, SpecSource>> {
         let source = |path: PathBuf| SpecSource { path, rival: None };
-        let entered = config.entries().filter_map(|entry| Some((entry.id.to_owned(), source(entry.spec_file?.to_owned()))));
+        let entered = config
+            .entries()
+            .filter_map(|entry| Some((entry.id.to_owned(), source(entry.spec_file?.to_owned()))));
         let mut specs: BTreeMap<_, _> = entered.collect();
         let claimed: std::collections::BTreeSet<_> = specs.values().map(|spec| spec.path.clone()).collect();
         for listed in self.disk.list(&self.root.join(SPECS))?.into_iter().filter(|listed| !listed.is_folder) {
             let path = Path::new(SPECS).join(&listed.name);
             if let Some(id) = spec::loop_id(&listed.name).filter(|_| !claimed.contains(&path)) {
-                specs.entry(id).and_modify(|first| first.rival = Some(path.clone())).or_insert_with(|| source(path));
+                specs
+                    .entry(id)
+                    .and_modify(|first| first.rival = Some(path.clone()))
+                    .or_insert_with(|| source(path));
             }
         }
         for listed in self.disk.list(&self.root.join(LOOPS))? {
-            if listed.is_folder && !specs.contains_key(&listed.name) && self.folder(&listed.name).has_turns() {
+            if listed.is_folder && !specs.contains_key(&listed.name) && self.folder(&listed.name).has_turns()
+            {
                 specs.insert(listed.name.clone(), source(Self::spec_path(&listed.name)));
             }
         }

@@ -15,6 +15,7 @@ use crate::format::digest::Digest;
 use crate::format::plan::{self, PlanFiles};
 use crate::format::text::MAX_FILE_BYTES;
 use crate::format::tree::DESKS;
+use crate::runner::DESK_GITIGNORE;
 
 const MOST_FILES: usize = 1000;
 const MOST_BYTES: usize = 32 << 20;
@@ -47,17 +48,28 @@ impl Desk {
     /// The plan as the agent left it, by the names of the real files. A file that cannot be read is as it was given.
     pub fn plan(&self, given: &Given) -> PlanFiles {
         // With the whole desk gone, as after `git clean -x`, nobody meant to delete the plan.
-        if !self.files.keys().any(|name| given.papers.contains_key(name)) && self.plan_files().next().is_none() {
+        if !self.files.keys().any(|name| given.papers.contains_key(name))
+            && self.plan_files().next().is_none()
+        {
             return given.plan.clone();
         }
         let real_name = |name: &str| plan::find(&given.plan, name).map_or(name, |(real, _)| real).to_owned();
-        let unread = |name: &str| self.refused.keys().any(|refused| name.eq_ignore_ascii_case(refused) || name.starts_with(&format!("{refused}/")));
+        let unread = |name: &str| {
+            self.refused
+                .keys()
+                .any(|refused| name.eq_ignore_ascii_case(refused) || name.starts_with(&format!("{refused}/")))
+        };
         let mut files: PlanFiles = given.plan.clone().into_iter().filter(|(name, _)| unread(name)).collect();
         for (name, bytes) in self.plan_files() {
-            let (real, usable) = (real_name(name), str::from_utf8(bytes).ok().filter(|text| !text.trim().is_empty() && !text.contains('\0')));
+            let (real, usable) = (
+                real_name(name),
+                str::from_utf8(bytes).ok().filter(|text| !text.trim().is_empty() && !text.contains('\0')),
+            );
             let as_given = given.plan.get(&real).map(String::as_str);
             // Of two spellings of one name, the one that changed is meant.
-            if let Some(text) = usable.or(as_given).filter(|text| !files.contains_key(&real) || Some(*text) != as_given) {
+            if let Some(text) =
+                usable.or(as_given).filter(|text| !files.contains_key(&real) || Some(*text) != as_given)
+            {
                 files.insert(real, text.to_owned());
             }
         }
@@ -82,9 +94,11 @@ impl Store {
             self.disk.remove(desks)?;
         }
         self.disk.remove(desk)?;
-        self.disk.write(&desks.join(".gitignore"), b"*\n", Care::Derived)?;
+        self.disk.write(&desks.join(".gitignore"), DESK_GITIGNORE.as_bytes(), Care::Derived)?;
         self.disk.make_folder(&desk.join(plan::TASKS))?;
-        Ok(papers.iter().try_for_each(|(name, text)| self.disk.write(&desk.join(name), text.as_bytes(), Care::Scratch))?)
+        Ok(papers
+            .iter()
+            .try_for_each(|(name, text)| self.disk.write(&desk.join(name), text.as_bytes(), Care::Scratch))?)
     }
 
     /// Reads regular files only, follows no link, and stops at the limits.
@@ -98,7 +112,9 @@ impl Store {
             for listed in self.disk.list(&desk.join(&folder)).unwrap_or_default() {
                 let name = format!("{folder}{}", listed.name);
                 if collected.files.len() + collected.refused.len() + folders.len() >= MOST_FILES {
-                    collected.refused.insert(plan::TASKS.into(), format!("the desk holds more than {MOST_FILES} files"));
+                    collected
+                        .refused
+                        .insert(plan::TASKS.into(), format!("the desk holds more than {MOST_FILES} files"));
                     collected.files.retain(|name, _| plan::phase_number(name).is_none());
                     return collected;
                 }
@@ -138,6 +154,9 @@ impl Folder<'_> {
     pub fn keep_desk(&self, turn: &str, desk: &Desk) -> Result<()> {
         let kept = self.turn_path(turn).join(DESK);
         self.store.disk.make_folder(&kept)?;
-        Ok(desk.files.iter().try_for_each(|(name, bytes)| self.store.disk.write(&kept.join(name), bytes, Care::Scratch))?)
+        Ok(desk
+            .files
+            .iter()
+            .try_for_each(|(name, bytes)| self.store.disk.write(&kept.join(name), bytes, Care::Scratch))?)
     }
 }

@@ -103,7 +103,8 @@ impl Disk for FileSystem {
 
     fn read(&self, path: &Path, trust: Trust) -> io::Result<Option<Saved>> {
         // Opening a FIFO would otherwise wait for a writer.
-        let flags = if trust == Trust::Agent { OFlags::NONBLOCK | OFlags::NOFOLLOW } else { OFlags::NONBLOCK };
+        let flags =
+            if trust == Trust::Agent { OFlags::NONBLOCK | OFlags::NOFOLLOW } else { OFlags::NONBLOCK };
         let opened = fs::OpenOptions::new().read(true).custom_flags(flags.bits().cast_signed()).open(path);
         let not_regular = || io::Error::new(ErrorKind::InvalidInput, "it is not a regular file");
         let file = match if_present(opened) {
@@ -137,9 +138,15 @@ impl Disk for FileSystem {
 
     fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()> {
         let in_place = matches!(care, Care::Scratch | Care::Staged);
-        let draft = if in_place { path.to_owned() } else { parent(path).join(format!(".{:016x}.tmp", fastrand::u64(..))) };
+        let draft = if in_place {
+            path.to_owned()
+        } else {
+            parent(path).join(format!(".{:016x}.tmp", fastrand::u64(..)))
+        };
         let mut file = with_parent(&draft, || fs::File::create(&draft))?;
-        let written = file.write_all(bytes).and_then(|()| if matches!(care, Care::Staged | Care::Durable) { file.sync_data() } else { Ok(()) });
+        let written = file.write_all(bytes).and_then(|()| {
+            if matches!(care, Care::Staged | Care::Durable) { file.sync_data() } else { Ok(()) }
+        });
         if in_place {
             return written;
         }
@@ -148,7 +155,8 @@ impl Disk for FileSystem {
     }
 
     fn append_lines(&self, path: &Path, lines: &[u8]) -> io::Result<()> {
-        let mut file = with_parent(path, || fs::OpenOptions::new().read(true).append(true).create(true).open(path))?;
+        let mut file =
+            with_parent(path, || fs::OpenOptions::new().read(true).append(true).create(true).open(path))?;
         let mut last = [b'\n'];
         if let Some(offset) = file.metadata()?.len().checked_sub(1) {
             file.file().read_exact_at(&mut last, offset)?;
@@ -166,9 +174,16 @@ impl Disk for FileSystem {
         }
         with_parent(to, || match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
             Err(errno) if is_unsupported(errno) && to.exists() => Err(ErrorKind::AlreadyExists.into()),
-            Err(Errno::XDEV) => self.write(to, &fs::read(from)?, Care::Durable).and_then(|()| fs::remove_file(from)),
+            Err(Errno::XDEV) => {
+                self.write(to, &fs::read(from)?, Care::Durable).and_then(|()| fs::remove_file(from))
+            }
             Err(errno) if is_unsupported(errno) => fs::rename(from, to),
-            other => other.map_err(|errno| io::Error::new(errno.kind(), format!("cannot move {} to {}: {errno}", from.display(), to.display()))),
+            other => other.map_err(|errno| {
+                io::Error::new(
+                    errno.kind(),
+                    format!("cannot move {} to {}: {errno}", from.display(), to.display()),
+                )
+            }),
         })?;
         sync(parent(to))
     }
@@ -213,7 +228,8 @@ impl Disk for FileSystem {
         const NFS: u32 = 0x6969;
         const SMB: [u32; 2] = [0xFF53_4D42, 0xFE53_4D42];
         let busy = refused && io::Error::last_os_error().kind() == ErrorKind::WouldBlock;
-        busy && rustix::fs::fstatfs(&file).is_ok_and(|system| system.f_type as u32 != NFS && !SMB.contains(&(system.f_type as u32)))
+        busy && rustix::fs::fstatfs(&file)
+            .is_ok_and(|system| system.f_type as u32 != NFS && !SMB.contains(&(system.f_type as u32)))
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -243,7 +259,9 @@ fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 fn with_parent<T>(path: &Path, attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match attempt() {
-        Err(error) if error.kind() == ErrorKind::NotFound => fs::create_dir_all(parent(path)).and_then(|()| attempt()),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(parent(path)).and_then(|()| attempt())
+        }
         other => other,
     }
 }

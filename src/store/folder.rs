@@ -52,7 +52,9 @@ impl Folder<'_> {
 
     /// Makes the folders that a person would write into.
     pub fn create(&self) -> Result<()> {
-        Ok([INBOX, TASKS].into_iter().try_for_each(|name| self.store.disk.make_folder(&self.path.join(name)))?)
+        Ok([INBOX, TASKS]
+            .into_iter()
+            .try_for_each(|name| self.store.disk.make_folder(&self.path.join(name)))?)
     }
 
     pub fn set_marker(&self, marker: Marker, text: &str) -> Result<()> {

@@ -34,7 +34,9 @@ impl History {
     /// For a reader that takes a quick look.
     pub fn from_checkpoint(folder: &Folder<'_>) -> Self {
         let stored = folder.read(CHECKPOINT).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        stored.filter(|history| history.release == RELEASE && history.version == crate::format::VERSION).unwrap_or_default()
+        stored
+            .filter(|history| history.release == RELEASE && history.version == crate::format::VERSION)
+            .unwrap_or_default()
     }
 
     /// For the daemon, which must not miss a turn that was recorded just before a crash.
@@ -47,7 +49,9 @@ impl History {
         if stat != self.listed || stat.is_none() {
             let names = folder.turn_names()?;
             let known = names.iter().filter(|(number, _)| *number <= self.last).count();
-            if known != self.memory.taken as usize + self.live.len() || (self.last > 0 && !self.begins_as(folder, &names)) {
+            if known != self.memory.taken as usize + self.live.len()
+                || (self.last > 0 && !self.begins_as(folder, &names))
+            {
                 *self = Self::default();
             }
             let new = names.into_iter().filter(|(number, _)| *number > self.last);
@@ -60,7 +64,8 @@ impl History {
             ended.extend(folder.result(&request.folder())?.map(|outcome| (Arc::clone(request), outcome)));
         }
         ended.sort_by_key(|(request, outcome)| (outcome.order, request.number));
-        let numbers: std::collections::BTreeSet<_> = ended.iter().map(|(request, _)| request.number).collect();
+        let numbers: std::collections::BTreeSet<_> =
+            ended.iter().map(|(request, _)| request.number).collect();
         self.live.retain(|request| !numbers.contains(&request.number));
         for (request, outcome) in ended {
             self.absorb(&Turn { request: Arc::unwrap_or_clone(request), outcome });
@@ -70,7 +75,8 @@ impl History {
 
     /// Whether these turns are the ones that were folded, and not another run's that has as many.
     fn begins_as(&self, folder: &Folder<'_>, names: &[(u32, String)]) -> bool {
-        let is_ours = |id: &String| *id == self.memory.first_turn || self.live.iter().any(|request| request.id == *id);
+        let is_ours =
+            |id: &String| *id == self.memory.first_turn || self.live.iter().any(|request| request.id == *id);
         let early = names.iter().take(MOST_SIDE_BY_SIDE);
         early.filter_map(|(_, name)| folder.request(name).ok()).any(|request| is_ours(&request.id))
     }

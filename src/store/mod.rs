@@ -100,7 +100,11 @@ impl Store {
     }
 
     pub fn save_record(&self, name: &str, value: &impl Serialize, care: Care) -> Result<()> {
-        Ok(self.disk.write(&self.record_path(name), &to_json(&Versioned { version: VERSION, value })?, care)?)
+        Ok(self.disk.write(
+            &self.record_path(name),
+            &to_json(&Versioned { version: VERSION, value })?,
+            care,
+        )?)
     }
 
     pub fn record_path(&self, name: &str) -> PathBuf {
@@ -110,7 +114,12 @@ impl Store {
     /// A file that a person wrote, by its path from the root.
     pub fn file(&self, path: &Path) -> Result<Option<Saved>, Problem> {
         self.disk.read(&self.root.join(path), Trust::Person).map_err(|error| {
-            Problem::error(path, 1, format!("the file cannot be read: {error}"), "make it an ordinary, readable file")
+            Problem::error(
+                path,
+                1,
+                format!("the file cannot be read: {error}"),
+                "make it an ordinary, readable file",
+            )
         })
     }
 

@@ -17,7 +17,9 @@ use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, spec, text, verdict};
-use crate::workflow::snapshot::{Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile, WatchedFile};
+use crate::workflow::snapshot::{
+    Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile, WatchedFile,
+};
 
 /// The two things about a loop that its files do not tell.
 pub trait Probes {
@@ -27,14 +29,23 @@ pub trait Probes {
 
 impl Folder<'_> {
     /// What is wrong with the files is in the snapshot's problems. It leaves `seen` to the caller.
-    pub fn snapshot(&self, source: &SpecSource, history: &mut History, probes: &dyn Probes, now: Timestamp) -> Snapshot {
-        let mut snapshot = Snapshot { id: self.id.to_owned(), folder: self.shown.clone(), ..Snapshot::default() };
+    pub fn snapshot(
+        &self,
+        source: &SpecSource,
+        history: &mut History,
+        probes: &dyn Probes,
+        now: Timestamp,
+    ) -> Snapshot {
+        let mut snapshot =
+            Snapshot { id: self.id.to_owned(), folder: self.shown.clone(), ..Snapshot::default() };
         // Turns first: whatever an agent that has ended did to the other files is then sure to be seen.
         let turns = self.read_turns(&mut snapshot, history, probes);
         self.read_spec(&mut snapshot, source);
         self.read_settings(&mut snapshot, now);
         for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
-            let unreadable = |error| Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable");
+            let unreadable = |error| {
+                Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable")
+            };
             snapshot.problems.push(failure.downcast().unwrap_or_else(unreadable));
         }
         snapshot
@@ -42,10 +53,16 @@ impl Folder<'_> {
 
     fn read_turns(&self, snapshot: &mut Snapshot, history: &mut History, probes: &dyn Probes) -> Result<()> {
         history.refresh(self)?;
-        snapshot.live = history.live.iter().map(|request| self.live(request, probes)).collect::<Result<_, _>>()?;
+        snapshot.live =
+            history.live.iter().map(|request| self.live(request, probes)).collect::<Result<_, _>>()?;
         snapshot.memory = Arc::clone(&history.memory);
-        snapshot.ground = history.memory.ground.clone().or_else(|| history.live.iter().find_map(|request| request.ground.clone()));
-        snapshot.workspace_open = snapshot.ground.as_ref().is_some_and(|ground| probes.workspace_is_open(&ground.workspace));
+        snapshot.ground = history
+            .memory
+            .ground
+            .clone()
+            .or_else(|| history.live.iter().find_map(|request| request.ground.clone()));
+        snapshot.workspace_open =
+            snapshot.ground.as_ref().is_some_and(|ground| probes.workspace_is_open(&ground.workspace));
         Ok(())
     }
 
@@ -68,7 +85,12 @@ impl Folder<'_> {
     fn read_spec(&self, snapshot: &mut Snapshot, SpecSource { path, rival }: &SpecSource) {
         snapshot.spec.path.clone_from(path);
         snapshot.problems.extend(rival.iter().map(|rival| {
-            Problem::error(rival, 1, format!("this spec and {} would both be loop `{}`", path.display(), self.id), "rename one of them")
+            Problem::error(
+                rival,
+                1,
+                format!("this spec and {} would both be loop `{}`", path.display(), self.id),
+                "rename one of them",
+            )
         }));
         let (source, stat) = match self.store.text(path) {
             Ok(Some(found)) => found,
@@ -84,7 +106,12 @@ impl Folder<'_> {
         let content = spec::parse(path, &source);
         snapshot.problems.extend(content.problems.iter().cloned());
         if text::trim(&content.body).is_empty() && content.problems.is_empty() {
-            snapshot.problems.push(Problem::error(path, content.body_line.max(1), "the spec is empty", "say what is to be done"));
+            snapshot.problems.push(Problem::error(
+                path,
+                content.body_line.max(1),
+                "the spec is empty",
+                "say what is to be done",
+            ));
         }
         snapshot.spec = SpecFile {
             path: path.clone(),
@@ -100,12 +127,16 @@ impl Folder<'_> {
         let (config, machine) = (self.store.config(now), self.store.machine(now));
         snapshot.config_changed_at = config.changed_at;
         let unusable = [(config.usable, &config.problems), (machine.usable, &machine.problems)];
-        snapshot.problems.extend(unusable.into_iter().filter(|(usable, _)| !usable).flat_map(|(_, problems)| problems.clone()));
-        let front_matter = snapshot.spec.content.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
+        snapshot.problems.extend(
+            unusable.into_iter().filter(|(usable, _)| !usable).flat_map(|(_, problems)| problems.clone()),
+        );
+        let front_matter =
+            snapshot.spec.content.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
         match settings::resolve(&config.value, self.id, &snapshot.spec.path, front_matter) {
             Ok((settings, warnings)) => {
                 snapshot.problems.extend(warnings);
-                (snapshot.settings_digest, snapshot.settings) = (Digest::of_value(&settings), Arc::new(settings));
+                (snapshot.settings_digest, snapshot.settings) =
+                    (Digest::of_value(&settings), Arc::new(settings));
             }
             Err(problems) => snapshot.problems.extend(problems),
         }
@@ -114,13 +145,18 @@ impl Folder<'_> {
     fn read_steering(&self, snapshot: &mut Snapshot) -> Result<()> {
         let disk = &self.store.disk;
         let entries = disk.list(&self.path)?;
-        for marker in Marker::ALL.into_iter().filter(|marker| entries.iter().any(|entry| entry.name == marker.name())) {
+        for marker in
+            Marker::ALL.into_iter().filter(|marker| entries.iter().any(|entry| entry.name == marker.name()))
+        {
             let file = match disk.read(&self.path.join(marker.name()), Trust::Person) {
                 Ok(None) => continue,
                 // PowerShell's `>` writes UTF-16.
                 Ok(Some(saved)) => {
                     let words = String::from_utf8_lossy(&saved.bytes).replace(['\0', '\u{fffd}'], "");
-                    MarkerFile { text: text::shorten(text::trim(&words), 64_000), changed_at: saved.stat.changed_at }
+                    MarkerFile {
+                        text: text::shorten(text::trim(&words), 64_000),
+                        changed_at: saved.stat.changed_at,
+                    }
                 }
                 Err(_) => MarkerFile::default(),
             };
@@ -132,22 +168,39 @@ impl Folder<'_> {
         self.read_inbox(snapshot)?;
         for name in snapshot.memory.flows.get(snapshot.workflow()).watched() {
             let found = self.store.file(&self.shown.join(&name))?;
-            snapshot.watched.extend(found.map(|saved| (name, WatchedFile { bytes: saved.bytes, changed_at: saved.stat.changed_at })));
+            snapshot.watched.extend(
+                found.map(|saved| {
+                    (name, WatchedFile { bytes: saved.bytes, changed_at: saved.stat.changed_at })
+                }),
+            );
         }
         Ok(())
     }
 
     fn plan_files(&self, entries: &[Listed], problems: &mut Vec<Problem>) -> Result<PlanFiles> {
-        let plan = entries.iter().map(|entry| entry.name.clone()).filter(|name| name.eq_ignore_ascii_case(PLAN));
-        let phases = self.store.disk.list(&self.path.join(TASKS))?.into_iter().map(|entry| format!("{TASKS}/{}", entry.name));
+        let plan =
+            entries.iter().map(|entry| entry.name.clone()).filter(|name| name.eq_ignore_ascii_case(PLAN));
+        let phases = self
+            .store
+            .disk
+            .list(&self.path.join(TASKS))?
+            .into_iter()
+            .map(|entry| format!("{TASKS}/{}", entry.name));
         let mut files = PlanFiles::new();
         for name in plan.chain(phases) {
             let path = self.shown.join(&name);
             if !plan::is_plan_file(&name) {
-                let stray = is_document(&path).then(|| Problem::warning(&path, 1, "this file's tasks are not read", "name it PHASE_<n>.MD"));
+                let stray = is_document(&path).then(|| {
+                    Problem::warning(&path, 1, "this file's tasks are not read", "name it PHASE_<n>.MD")
+                });
                 problems.extend(stray);
             } else if let Some((twin, _)) = plan::find(&files, &name) {
-                problems.push(Problem::error(&path, 1, format!("{twin} has the same name, letter case aside"), "keep one of them"));
+                problems.push(Problem::error(
+                    &path,
+                    1,
+                    format!("{twin} has the same name, letter case aside"),
+                    "keep one of them",
+                ));
             } else {
                 match self.store.text(&path) {
                     Ok(found) => files.extend(found.map(|(text, _)| (name, text))),
@@ -160,11 +213,15 @@ impl Folder<'_> {
 
     fn read_verdict(&self, snapshot: &mut Snapshot) -> Result<()> {
         let path = self.shown.join(judging::FILE);
-        let found = self.store.file(&path)?.filter(|saved| !text::trim(&String::from_utf8_lossy(&saved.bytes)).is_empty());
+        let found = self
+            .store
+            .file(&path)?
+            .filter(|saved| !text::trim(&String::from_utf8_lossy(&saved.bytes)).is_empty());
         let Some(saved) = found else { return Ok(()) };
         match verdict::parse(&path, &saved.bytes) {
             Ok((verdict, warnings)) => {
-                let stamp = VerdictStamp { digest: Digest::of(&saved.bytes), modified_at: saved.stat.modified_at };
+                let stamp =
+                    VerdictStamp { digest: Digest::of(&saved.bytes), modified_at: saved.stat.modified_at };
                 snapshot.verdict = Some(VerdictFile { verdict, stamp, changed_at: saved.stat.changed_at });
                 snapshot.problems.extend(warnings);
             }
@@ -174,10 +231,14 @@ impl Folder<'_> {
     }
 
     fn read_inbox(&self, snapshot: &mut Snapshot) -> Result<()> {
-        for entry in self.store.disk.list(&self.path.join(INBOX))?.into_iter().filter(|entry| !entry.is_folder) {
+        for entry in
+            self.store.disk.list(&self.path.join(INBOX))?.into_iter().filter(|entry| !entry.is_folder)
+        {
             let path = self.shown.join(INBOX).join(&entry.name);
             match is_document(&path).then(|| self.store.text(&path)) {
-                Some(Ok(Some((words, _)))) => snapshot.inbox.push(Note { name: entry.name, text: text::trim(&words).to_owned() }),
+                Some(Ok(Some((words, _)))) => {
+                    snapshot.inbox.push(Note { name: entry.name, text: text::trim(&words).to_owned() })
+                }
                 Some(Err(problem)) => snapshot.problems.push(problem),
                 Some(Ok(None)) | None => {}
             }
@@ -190,9 +251,16 @@ impl Folder<'_> {
         let spec = self.store.root.join(&snapshot.spec.path);
         let own = snapshot.plan.files.keys().map(|name| self.path.join(name)).chain([spec.clone()]);
         let linked = own.filter_map(|path| self.store.disk.follow(&path));
-        let watched = snapshot.memory.flows.get(snapshot.workflow()).watched().into_iter().map(|name| self.path.join(name));
+        let watched = snapshot
+            .memory
+            .flows
+            .get(snapshot.workflow())
+            .watched()
+            .into_iter()
+            .map(|name| self.path.join(name));
         let elsewhere = (snapshot.spec.path.parent() != Some(Path::new(super::SPECS))).then_some(spec);
-        let parents = linked.chain(watched).chain(elsewhere).filter_map(|path| path.parent().map(Path::to_owned));
+        let parents =
+            linked.chain(watched).chain(elsewhere).filter_map(|path| path.parent().map(Path::to_owned));
         [self.path.clone(), self.path.join(TASKS), self.path.join(INBOX)].into_iter().chain(parents).collect()
     }
 }
@@ -200,5 +268,6 @@ impl Folder<'_> {
 /// Not hidden, and no editor's leftover.
 fn is_document(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    !name.starts_with(['.', '#', '~']) && [".md", ".markdown", ".txt"].iter().any(|ending| name.ends_with(ending))
+    !name.starts_with(['.', '#', '~'])
+        && [".md", ".markdown", ".txt"].iter().any(|ending| name.ends_with(ending))
 }

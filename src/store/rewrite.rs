@@ -32,9 +32,15 @@ type Content = Option<Vec<u8>>;
 
 impl Folder<'_> {
     /// Replaces the content of `name` by `change` of it, on behalf of `turn`, unless that has been done.
-    pub fn rewrite(&self, turn: &str, name: &str, change: impl Fn(Option<&[u8]>) -> Result<Content>) -> Result<()> {
+    pub fn rewrite(
+        &self,
+        turn: &str,
+        name: &str,
+        change: impl Fn(Option<&[u8]>) -> Result<Content>,
+    ) -> Result<()> {
         let disk = &self.store.disk;
-        let (target, slots) = (self.real_path(name), self.turn_path(turn).join(SLOTS).join(Digest::of(name).as_str()));
+        let (target, slots) =
+            (self.real_path(name), self.turn_path(turn).join(SLOTS).join(Digest::of(name).as_str()));
         for _ in 0..TRIES {
             if let Some(slot) = disk.list(&slots)?.into_iter().find(|slot| !slot.name.starts_with('.')) {
                 if self.went_through(&slots.join(&slot.name), &slot.name, &target)? {
@@ -50,7 +56,8 @@ impl Folder<'_> {
             if new == read {
                 return Ok(());
             }
-            let (staging, slot) = (slots.join(".staging"), slots.join(format!("{}-{}", label(&read), label(&new))));
+            let (staging, slot) =
+                (slots.join(".staging"), slots.join(format!("{}-{}", label(&read), label(&new))));
             disk.remove(&staging)?;
             disk.make_folder(&staging)?;
             if let Some(bytes) = &new {
@@ -59,7 +66,11 @@ impl Folder<'_> {
             disk.rename(&staging, &slot)?;
             match disk.swap(&slot.join(FILE), &target) {
                 // The file came or went under us, which the next round sees.
-                Err(error) if matches!(error.kind(), std::io::ErrorKind::AlreadyExists | std::io::ErrorKind::NotFound) => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        std::io::ErrorKind::AlreadyExists | std::io::ErrorKind::NotFound
+                    ) => {}
                 other => other?,
             }
         }

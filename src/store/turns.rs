@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::de::DeserializeOwned;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::desk::Given;
 use super::disk::{Care, Trust};
@@ -28,8 +28,10 @@ impl Folder<'_> {
 
     /// The names of all turns, with their numbers, oldest first.
     pub fn turn_names(&self) -> Result<Vec<(u32, String)>> {
-        let listed = self.store.disk.list(&self.path.join(TURNS))?.into_iter().filter(|listed| listed.is_folder);
-        let mut names: Vec<_> = listed.filter_map(|it| Some((it.name.split_once('-')?.0.parse().ok()?, it.name))).collect();
+        let listed =
+            self.store.disk.list(&self.path.join(TURNS))?.into_iter().filter(|listed| listed.is_folder);
+        let mut names: Vec<_> =
+            listed.filter_map(|it| Some((it.name.split_once('-')?.0.parse().ok()?, it.name))).collect();
         names.sort();
         Ok(names)
     }
@@ -61,9 +63,12 @@ impl Folder<'_> {
     pub fn file_notes(&self, request: &Request) -> Result<()> {
         let disk = &self.store.disk;
         for note in &request.notes {
-            let (inbox, filed) = (self.path.join(INBOX), self.turn_path(&request.folder()).join(INBOX).join(&note.name));
+            let (inbox, filed) =
+                (self.path.join(INBOX), self.turn_path(&request.folder()).join(INBOX).join(&note.name));
             let says = |path: &Path| -> Result<Option<bool>> {
-                Ok(disk.read(path, Trust::Person)?.map(|saved| text::trim(&String::from_utf8_lossy(&saved.bytes)) == note.text))
+                Ok(disk
+                    .read(path, Trust::Person)?
+                    .map(|saved| text::trim(&String::from_utf8_lossy(&saved.bytes)) == note.text))
             };
             if says(&filed)?.is_none() && says(&inbox.join(&note.name))? == Some(true) {
                 disk.rename(&inbox.join(&note.name), &filed)?;
@@ -92,7 +97,8 @@ impl Folder<'_> {
     }
 
     pub fn prompt(&self, turn: &str) -> String {
-        String::from_utf8_lossy(&self.read(self.turn_path(turn).join(file::PROMPT)).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&self.read(self.turn_path(turn).join(file::PROMPT)).unwrap_or_default())
+            .into_owned()
     }
 
     /// A file that the turn's agent left on its desk.
@@ -126,15 +132,30 @@ impl Folder<'_> {
         }
         let found = self.store.disk.read(&self.turn_path(turn).join(name), Trust::Ours);
         let Some(saved) = found.map_err(|error| self.damaged(turn, name, error))? else { return Ok(None) };
-        if let Ok(Header { version }) = serde_json::from_slice(&saved.bytes) && version > VERSION {
-            let message = format!("it is in format version {version}, and this Superloop reads up to version {VERSION}");
-            return Err(Problem::error(self.shown.join(TURNS).join(turn).join(name), 1, message, "upgrade Superloop"));
+        if let Ok(Header { version }) = serde_json::from_slice(&saved.bytes)
+            && version > VERSION
+        {
+            let message = format!(
+                "it is in format version {version}, and this Superloop reads up to version {VERSION}"
+            );
+            return Err(Problem::error(
+                self.shown.join(TURNS).join(turn).join(name),
+                1,
+                message,
+                "upgrade Superloop",
+            ));
         }
-        serde_json::from_slice(&saved.bytes).map_err(|error| Problem { line: error.line().max(1), ..self.damaged(turn, name, error) })
+        serde_json::from_slice(&saved.bytes)
+            .map_err(|error| Problem { line: error.line().max(1), ..self.damaged(turn, name, error) })
     }
 
     fn damaged(&self, turn: &str, name: &str, cause: impl std::fmt::Display) -> Problem {
         let path = self.shown.join(TURNS).join(turn).join(name);
-        Problem::error(path, 1, format!("this record cannot be read: {cause}"), "restore it, or move the turn's folder away")
+        Problem::error(
+            path,
+            1,
+            format!("this record cannot be read: {cause}"),
+            "restore it, or move the turn's folder away",
+        )
     }
 }

@@ -26,7 +26,10 @@ pub fn admit(mut job: Job, situation: &Situation<'_>) -> Result<Job, Rest> {
     }
     let Work::Agent(assignment) = &mut job.work else { return Ok(job) };
     if assignment.cast.runner.is_empty() {
-        let hint = format!("no agent CLI was found; install one of {}, or name a runner in .superloop/config.json", BUILT_IN_RUNNERS.join(", "));
+        let hint = format!(
+            "no agent CLI was found; install one of {}, or name a runner in .superloop/config.json",
+            BUILT_IN_RUNNERS.join(", ")
+        );
         return Err(Rest::new(State::Invalid(".superloop/config.json".into()), hint));
     }
     let mut limits = (*situation.outside.limits).clone();
@@ -35,8 +38,12 @@ pub fn admit(mut job: Job, situation: &Situation<'_>) -> Result<Job, Rest> {
     assignment.cast = available(&assignment.cast, &limits, situation)?;
 
     let (runner, usage_check) = (&assignment.cast.runner, &situation.bar.settings.usage_check);
-    let checked = memory.usage_checked.get(runner).is_some_and(|at| after_seconds(*at, USAGE_CHECK_SECONDS) > situation.now);
-    match usage_check.command.clone().filter(|command| usage_check.enabled && !command.is_empty() && !checked) {
+    let checked = memory
+        .usage_checked
+        .get(runner)
+        .is_some_and(|at| after_seconds(*at, USAGE_CHECK_SECONDS) > situation.now);
+    match usage_check.command.clone().filter(|command| usage_check.enabled && !command.is_empty() && !checked)
+    {
         Some(command) if situation.snapshot.live.iter().all(|live| live.request.job.role != USAGE_CHECK) => {
             Ok(situation.chore(USAGE_CHECK, Work::UsageCheck { runner: runner.clone(), command }))
         }
@@ -53,23 +60,38 @@ fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(
     let what = text::shorten(&text::one_line(&setback.ending.describe()), 300);
     let until_edited = |state, cure: &str| {
         let log = snapshot.path(&format!("turns/{}/output.log", setback.turn));
-        Err(Rest::new(state, format!("{seat} {what} (see {log}); {cure}, then run `superloop start {id}`")).until(Until::Edited))
+        Err(Rest::new(state, format!("{seat} {what} (see {log}); {cure}, then run `superloop start {id}`"))
+            .until(Until::Edited))
     };
     match &setback.ending {
         Ending::Asked { question } if snapshot.notes().next().is_none() => {
             let question = text::shorten(&text::one_line(question), 400);
-            let hint = format!("{seat} asks: {question} Answer with `superloop note {id} \"...\"`, or a file in {}", snapshot.path("inbox/"));
+            let hint = format!(
+                "{seat} asks: {question} Answer with `superloop note {id} \"...\"`, or a file in {}",
+                snapshot.path("inbox/")
+            );
             Err(Rest::new(State::Waiting(Waiting::Question), hint))
         }
         _ if setback.released => Ok(()),
         Ending::Failed(failure) if matches!(failure.kind, FailureKind::Login | FailureKind::Credit) => {
             let runner = job.assignment().map_or("the runner", |assignment| &assignment.cast.runner);
-            let cure = if failure.kind == FailureKind::Login { format!("log in to {runner}") } else { format!("add credit for {runner}") };
+            let cure = if failure.kind == FailureKind::Login {
+                format!("log in to {runner}")
+            } else {
+                format!("add credit for {runner}")
+            };
             until_edited(State::Waiting(Waiting::Login), &cure)
         }
-        _ if matches!(job.work, Work::Setup { .. }) && setback.failures > 0 => until_edited(State::Stopped(Stopped::SetupFailed), "mend `setup`"),
-        _ if setback.is_hopeless(settings) => until_edited(State::Stopped(Stopped::RunnerFailed), "mend the cause"),
-        _ => match setback.backoff(settings).filter(|due| *due > situation.now && !situation.has(Marker::Start)) {
+        _ if matches!(job.work, Work::Setup { .. }) && setback.failures > 0 => {
+            until_edited(State::Stopped(Stopped::SetupFailed), "mend `setup`")
+        }
+        _ if setback.is_hopeless(settings) => {
+            until_edited(State::Stopped(Stopped::RunnerFailed), "mend the cause")
+        }
+        _ => match setback
+            .backoff(settings)
+            .filter(|due| *due > situation.now && !situation.has(Marker::Start))
+        {
             Some(due) => {
                 let hint = format!("{seat} {what}; trying again at {}", situation.outside.clock(due));
                 Err(Rest::new(State::Waiting(Waiting::Backoff), hint).until(Until::Time(due)))
@@ -82,13 +104,25 @@ fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(
 fn afford(limits: &Limits, situation: &Situation<'_>) -> Result<(), Rest> {
     let (snapshot, outside) = (situation.snapshot, situation.outside);
     let stopped = |hint| Rest::new(State::Stopped(Stopped::Budget), hint);
-    if let Some((key, spent)) = snapshot.memory.spend.exhausts(&situation.bar.settings.budget).filter(|_| !snapshot.memory.on_credit) {
+    if let Some((key, spent)) =
+        snapshot.memory.spend.exhausts(&situation.bar.settings.budget).filter(|_| !snapshot.memory.on_credit)
+    {
         let id = &snapshot.id;
-        return Err(stopped(format!("its budget is spent ({spent}); raise `budget.{key}`, or buy one more round with `superloop reject {id}`")));
+        return Err(stopped(format!(
+            "its budget is spent ({spent}); raise `budget.{key}`, or buy one more round with `superloop reject {id}`"
+        )));
     }
-    if let Some((key, spent)) = limits.spent_on(&outside.day(situation.now)).exhausts(&outside.machine.daily_budget) {
-        let midnight = situation.now.to_zoned(outside.zone.clone()).tomorrow().and_then(|day| day.start_of_day());
-        let hint = format!("the daily budget is spent ({spent}); it goes on at midnight, or raise `daily_budget.{key}` in superloop.toml");
+    if let Some((key, spent)) =
+        limits.spent_on(&outside.day(situation.now)).exhausts(&outside.machine.daily_budget)
+    {
+        let midnight = situation
+            .now
+            .to_zoned_datetime(outside.zone.clone())
+            .tomorrow()
+            .and_then(|day| day.start_of_day());
+        let hint = format!(
+            "the daily budget is spent ({spent}); it goes on at midnight, or raise `daily_budget.{key}` in superloop.toml"
+        );
         return Err(stopped(hint).until(Until::Time(midnight.map_or(Timestamp::MAX, |at| at.timestamp()))));
     }
     Ok(())
@@ -107,19 +141,28 @@ fn available(wanted: &Cast, limits: &Limits, situation: &Situation<'_>) -> Resul
             cast = Cast { runner, model: None, ..cast };
         }
     }
-    let limit = format!("{} is at its usage limit until {}", tried.join(" and "), situation.outside.clock(reset));
+    let limit =
+        format!("{} is at its usage limit until {}", tried.join(" and "), situation.outside.clock(reset));
     let check = &settings.usage_check;
-    let too_long = check.max_wait_seconds.is_some_and(|most| most > 0 && reset > after_seconds(situation.now, most as f64));
+    let too_long = check
+        .max_wait_seconds
+        .is_some_and(|most| most > 0 && reset > after_seconds(situation.now, most as f64));
     if !check.wait_on_limit || too_long {
-        let hint = format!("{limit}, and `usage_check` says not to wait for that; run `superloop start {}` after it", situation.snapshot.id);
+        let hint = format!(
+            "{limit}, and `usage_check` says not to wait for that; run `superloop start {}` after it",
+            situation.snapshot.id
+        );
         return Err(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited));
     }
-    Err(Rest::new(State::Waiting(Waiting::UsageLimit), format!("{limit}; it goes on by itself then")).until(Until::Time(reset)))
+    Err(Rest::new(State::Waiting(Waiting::UsageLimit), format!("{limit}; it goes on by itself then"))
+        .until(Until::Time(reset)))
 }
 
 fn blocked_until(runner: &str, limits: &Limits, situation: &Situation<'_>) -> Option<Timestamp> {
     let (allowance, check) = (limits.runners.get(runner)?, &situation.bar.settings.usage_check);
-    let nearly_spent = allowance.utilisation.filter(|used| check.enabled && used.percent >= check.block_threshold);
-    let recovers = nearly_spent.map(|used| used.resets_at.unwrap_or(after_seconds(allowance.at, UNSTATED_LIMIT_SECONDS)));
+    let nearly_spent =
+        allowance.utilisation.filter(|used| check.enabled && used.percent >= check.block_threshold);
+    let recovers = nearly_spent
+        .map(|used| used.resets_at.unwrap_or(after_seconds(allowance.at, UNSTATED_LIMIT_SECONDS)));
     allowance.limited_until.max(recovers).filter(|until| *until > situation.now)
 }

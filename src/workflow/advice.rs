@@ -11,7 +11,8 @@ pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
         return Vec::new();
     }
     let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
-    let mut runners: Vec<_> = situation.bar.roles.iter().map(|role| situation.assignment(role).cast.runner).collect();
+    let mut runners: Vec<_> =
+        situation.bar.roles.iter().map(|role| situation.assignment(role).cast.runner).collect();
     runners.sort();
     runners.dedup();
 
@@ -23,14 +24,25 @@ pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
             dialect => !runner::reports_cost(dialect),
         };
         warnings.extend(runners.iter().filter(unpriced).map(|name| {
-            warning(format!("runner `{name}` reports no cost, so a budget in dollars cannot stop it"), "add a budget in `tokens` or `minutes`")
+            warning(
+                format!("runner `{name}` reports no cost, so a budget in dollars cannot stop it"),
+                "add a budget in `tokens` or `minutes`",
+            )
         }));
     }
     for name in runners.iter().filter(|_| settings.usage_check.enabled) {
         let used = snapshot.memory.allowances.get(name).and_then(|allowance| allowance.utilisation);
-        let high = used.filter(|used| used.percent >= settings.usage_check.warn_threshold && used.resets_at.is_none_or(|at| at > situation.now));
-        let hint = format!("the loop waits for the reset from {}% on (`usage_check.block_threshold`)", settings.usage_check.block_threshold);
-        warnings.extend(high.map(|used| warning(format!("{:.0}% of the usage limit of `{name}` is used", used.percent), &hint)));
+        let high = used.filter(|used| {
+            used.percent >= settings.usage_check.warn_threshold
+                && used.resets_at.is_none_or(|at| at > situation.now)
+        });
+        let hint = format!(
+            "the loop waits for the reset from {}% on (`usage_check.block_threshold`)",
+            settings.usage_check.block_threshold
+        );
+        warnings.extend(high.map(|used| {
+            warning(format!("{:.0}% of the usage limit of `{name}` is used", used.percent), &hint)
+        }));
     }
     warnings
 }

@@ -31,17 +31,37 @@ pub struct Briefing {
 pub enum Source {
     Text(String),
     /// A file of an earlier turn's desk.
-    Desk { turn: String, name: String },
+    Desk {
+        turn: String,
+        name: String,
+    },
     /// A file below a loop's folder.
-    Loop { id: String, path: String },
-    Patch { from: Oid, to: Oid },
-    DiffStat { from: Oid, to: Oid },
+    Loop {
+        id: String,
+        path: String,
+    },
+    Patch {
+        from: Oid,
+        to: Oid,
+    },
+    DiffStat {
+        from: Oid,
+        to: Oid,
+    },
     /// The files that differ, a line each.
-    Changes { from: Oid, to: Oid },
+    Changes {
+        from: Oid,
+        to: Oid,
+    },
     /// The test files that were changed or deleted.
-    TouchedTests { from: Oid, to: Oid },
+    TouchedTests {
+        from: Oid,
+        to: Oid,
+    },
     /// How the spec differs from what an earlier turn was given.
-    SpecChanges { turn: String },
+    SpecChanges {
+        turn: String,
+    },
     /// A name under `prompts/parts/`.
     Part(&'static str),
 }
@@ -74,7 +94,10 @@ impl Briefing {
             let (name, report) = (hurdle.gate.name(), &result.report);
             let current = hurdle.result(situation).is_some();
             facts.push(json!({ "name": name, "ok": report.ok, "summary": report.summary, "detail": report.detail, "current": current }));
-            self = self.paper(format!("gates/{name}.txt"), Source::Text(format!("{}\n\n{}", report.summary, report.detail)));
+            self = self.paper(
+                format!("gates/{name}.txt"),
+                Source::Text(format!("{}\n\n{}", report.summary, report.detail)),
+            );
         }
         self.fact("gates", facts)
     }
@@ -83,14 +106,18 @@ impl Briefing {
     pub fn of(job: &Job, situation: &Situation<'_>) -> Self {
         let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
         let (memory, seat) = (&snapshot.memory, job.seat());
-        let mut briefing = super::handover::brief(situation).unwrap_or_else(|| situation.flow().brief(job, situation));
+        let mut briefing =
+            super::handover::brief(situation).unwrap_or_else(|| situation.flow().brief(job, situation));
 
         briefing = briefing.paper(SPEC, Source::Text(snapshot.spec.content.body.clone()));
         for (name, text) in &snapshot.plan.files {
             let name = if name.eq_ignore_ascii_case(plan::PLAN) { plan::PLAN } else { name };
             briefing = briefing.paper(name, Source::Text(text.clone()));
         }
-        let bequests = settings.after.iter().filter_map(|id| Some((id, situation.outside.peers.get(id)?.bequest.as_ref()?)));
+        let bequests = settings
+            .after
+            .iter()
+            .filter_map(|id| Some((id, situation.outside.peers.get(id)?.bequest.as_ref()?)));
         for (index, (id, path)) in bequests.enumerate() {
             let file = path.rsplit('/').next().unwrap_or(path);
             let name = if index == 0 { file.to_owned() } else { format!("{id}-{file}") };

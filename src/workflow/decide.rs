@@ -56,7 +56,8 @@ pub fn decide(situation: &Situation<'_>) -> Decision {
     };
     let decision = steps().break_value().unwrap_or_else(|| situation.advance());
     // `start` is an impulse. Left lying, it would release a stop that has not happened yet.
-    let spent = decision.action == Action::Nothing && !matches!(decision.rest.state, State::Paused | State::Invalid(_));
+    let spent = decision.action == Action::Nothing
+        && !matches!(decision.rest.state, State::Paused | State::Invalid(_));
     let waits_to_begin = matches!(decision.rest.state, State::Queued(_));
     if spent && !waits_to_begin && situation.has(Marker::Start) {
         return Decision { action: Action::Consume(Marker::Start), ..decision };
@@ -71,10 +72,17 @@ impl Decision {
         let fault = seen.fault.as_ref().filter(|_| pending);
         let rest = match (fault, &seen.queued) {
             (Some(fault), _) => fault.rest.clone(),
-            (None, Some(why)) if pending && !situation.is_busy() => Rest { state: State::Queued(Queued::Slot), hint: why.clone(), ..self.rest.clone() },
+            (None, Some(why)) if pending && !situation.is_busy() => {
+                Rest { state: State::Queued(Queued::Slot), hint: why.clone(), ..self.rest.clone() }
+            }
             _ => self.rest.clone(),
         };
-        let found = situation.snapshot.problems.iter().chain(&self.problems).chain(fault.and_then(|fault| fault.problem.as_ref()));
+        let found = situation
+            .snapshot
+            .problems
+            .iter()
+            .chain(&self.problems)
+            .chain(fault.and_then(|fault| fault.problem.as_ref()));
         (rest, found.cloned().chain(super::advice::warnings(situation)).collect())
     }
 }
@@ -109,10 +117,14 @@ impl Situation<'_> {
                 && snapshot.spec.saved.is_some()
                 && live.request.basis.spec != self.basis.spec
         };
-        let doomed = snapshot.live.iter().filter(|live| live.has_processes() && (stop_all || plans_old_spec(live)));
+        let doomed =
+            snapshot.live.iter().filter(|live| live.has_processes() && (stop_all || plans_old_spec(live)));
         let doomed: Vec<_> = doomed.map(|live| live.request.number).collect();
         if !doomed.is_empty() {
-            return Break(Decision { action: Action::Stop(doomed), ..Rest::new(State::Running, "stopping the turn").into() });
+            return Break(Decision {
+                action: Action::Stop(doomed),
+                ..Rest::new(State::Running, "stopping the turn").into()
+            });
         }
         match self.find(|live| live.stands == Stands::Unstarted) {
             Some(live) => Break(self.act(Action::Spawn(live.request.number))),
@@ -122,7 +134,9 @@ impl Situation<'_> {
 
     /// A turn that ends meanwhile waits too, since there is nothing sound to merge it into.
     fn require_valid_files(&self) -> Step {
-        let Some(error) = self.snapshot.problems.iter().find(|problem| problem.is_error()) else { return Continue(()) };
+        let Some(error) = self.snapshot.problems.iter().find(|problem| problem.is_error()) else {
+            return Continue(());
+        };
         if self.has(Marker::Cancel) {
             self.honour_markers()?;
         }
@@ -170,14 +184,19 @@ impl Situation<'_> {
         let (state, marker) = match () {
             () if self.has(Marker::Cancel) => (State::Stopped(Stopped::Cancelled), Marker::Cancel),
             () if self.has(Marker::Pause) => (State::Paused, Marker::Pause),
-            () if self.outside.closing => return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into()),
+            () if self.outside.closing => {
+                return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into());
+            }
             () => return Continue(()),
         };
         if self.is_busy() {
             return Break(Rest::new(State::Running, "pauses when the running turn has finished").into());
         }
         let path = self.snapshot.path(marker.name());
-        Break(Rest::new(state, format!("{}run `superloop resume {id}`, or delete {path}", because(marker))).into())
+        Break(
+            Rest::new(state, format!("{}run `superloop resume {id}`, or delete {path}", because(marker)))
+                .into(),
+        )
     }
 
     fn await_beginning(&self) -> Step {
@@ -246,15 +265,20 @@ impl Situation<'_> {
         let snapshot = self.snapshot;
         jobs.retain(|job| !snapshot.live.iter().any(|live| live.request.job.seat() == job.seat()));
         if let Some(refusal) = jobs.iter().find_map(|job| self.off_chart(job)) {
-            let rest = Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
+            let rest =
+                Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
             return Decision { action: Action::Refuse(refusal), ..rest.into() };
         }
-        if !self.is_busy() && let Some(chore) = jobs.first().and_then(|job| self.groundwork(job)) {
+        if !self.is_busy()
+            && let Some(chore) = jobs.first().and_then(|job| self.groundwork(job))
+        {
             jobs = vec![chore];
         }
         // Whoever asked gets the answer.
         jobs.sort_by_key(|job| !self.has_asked(job));
-        if !self.is_busy() && jobs.first().is_some_and(|job| self.has_asked(job)) && snapshot.notes().next().is_some()
+        if !self.is_busy()
+            && jobs.first().is_some_and(|job| self.has_asked(job))
+            && snapshot.notes().next().is_some()
             && let Break(wait) = self.await_quiet()
         {
             return wait;
@@ -271,14 +295,17 @@ impl Situation<'_> {
         match rests.into_iter().min_by_key(soonest) {
             _ if !admitted.is_empty() => self.start(admitted),
             Some(rest) if !self.is_busy() => self.rest(rest),
-            Some(Rest { until: until @ Until::Time(_), .. }) => self.act(Action::Nothing).rest.until(until).into(),
+            Some(Rest { until: until @ Until::Time(_), .. }) => {
+                self.act(Action::Nothing).rest.until(until).into()
+            }
             _ => self.act(Action::Nothing),
         }
     }
 
     fn off_chart(&self, job: &Job) -> Option<Refusal> {
         let (from, to) = (self.snapshot.memory.stage, job.mark.stage?);
-        let from = self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage).unwrap_or(from);
+        let from =
+            self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage).unwrap_or(from);
         (!self.flow().chart().allows(from, to)).then(|| Refusal {
             reason: format!("the {} workflow may not go from {from} to {to}", self.snapshot.workflow()),
             hint: "this is a fault in Superloop; please report it with the loop's events.jsonl".into(),
@@ -293,7 +320,9 @@ impl Situation<'_> {
             Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
             _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
             Work::Agent(_) | Work::Gate { .. }
-                if self.flow().changes_code() && !commands.is_empty() && snapshot.memory.set_up != *commands =>
+                if self.flow().changes_code()
+                    && !commands.is_empty()
+                    && snapshot.memory.set_up != *commands =>
             {
                 Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
             }
@@ -302,7 +331,11 @@ impl Situation<'_> {
     }
 
     fn has_asked(&self, job: &Job) -> bool {
-        self.snapshot.memory.setbacks.get(&job.seat()).is_some_and(|setback| matches!(setback.ending, Ending::Asked { .. }))
+        self.snapshot
+            .memory
+            .setbacks
+            .get(&job.seat())
+            .is_some_and(|setback| matches!(setback.ending, Ending::Asked { .. }))
     }
 
     fn rest(&self, rest: Rest) -> Decision {
@@ -320,7 +353,9 @@ impl Situation<'_> {
         if !(edited || (noted && notes != memory.releasing_notes) || self.has(Marker::Start)) {
             return rest.into();
         }
-        self.await_quiet().break_value().unwrap_or_else(|| self.start(vec![self.record(Entry::Release { notes })]))
+        self.await_quiet()
+            .break_value()
+            .unwrap_or_else(|| self.start(vec![self.record(Entry::Release { notes })]))
     }
 
     /// Keeps an idle loop from waking on a spec or note that is still being typed.
@@ -334,8 +369,15 @@ impl Situation<'_> {
     fn await_moment(&self, moment: Option<Timestamp>) -> Step {
         let Some(moment) = moment.filter(|moment| *moment > self.now) else { return Continue(()) };
         let seconds = moment.duration_since(self.now).as_secs_f64().ceil();
-        let hint = format!("goes on in {seconds} s unless its files change again; `superloop start {}` skips the wait", self.snapshot.id);
-        let rest = if self.is_busy() { self.act(Action::Nothing).rest } else { Rest::new(State::Queued(Queued::Typing), hint) };
+        let hint = format!(
+            "goes on in {seconds} s unless its files change again; `superloop start {}` skips the wait",
+            self.snapshot.id
+        );
+        let rest = if self.is_busy() {
+            self.act(Action::Nothing).rest
+        } else {
+            Rest::new(State::Queued(Queued::Typing), hint)
+        };
         Break(rest.until(Until::Time(moment)).into())
     }
 
@@ -354,7 +396,9 @@ impl Situation<'_> {
         let working: Vec<_> = self.snapshot.live.iter().map(|live| live.request.job.seat()).collect();
         let hint = match working.as_slice() {
             [] => "between two turns".to_owned(),
-            seats => format!("{} at work; `superloop logs -f {}` follows it", some_of(seats, 4), self.snapshot.id),
+            seats => {
+                format!("{} at work; `superloop logs -f {}` follows it", some_of(seats, 4), self.snapshot.id)
+            }
         };
         let stage = self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage);
         Decision { action, ..Rest { stage, ..Rest::new(State::Running, hint) }.into() }

@@ -13,16 +13,24 @@ pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
     let after = &situation.bar.settings.after;
     let problem = |message: String, hint: &str| {
         let front_matter = snapshot.spec.content.front_matter.as_ref();
-        let line = front_matter.and_then(|it| Some(it.first_line + it.yaml.lines().position(|line| line.starts_with("after"))?));
+        let line = front_matter
+            .and_then(|it| Some(it.first_line + it.yaml.lines().position(|line| line.starts_with("after"))?));
         Problem::error(&snapshot.spec.path, line.unwrap_or(1), message, hint)
     };
     if let Some(path) = way_back(&snapshot.id, after, peers) {
-        return Err(problem(format!("`after` forms a cycle: {}", path.join(" -> ")), "remove one of these from `after`"));
+        return Err(problem(
+            format!("`after` forms a cycle: {}", path.join(" -> ")),
+            "remove one of these from `after`",
+        ));
     }
     if let Some(unknown) = after.iter().find(|id| !peers.contains_key(*id)) {
-        return Err(problem(format!("`after` names `{unknown}`, and there is no such loop"), "add that spec, or correct the name"));
+        return Err(problem(
+            format!("`after` names `{unknown}`, and there is no such loop"),
+            "add that spec, or correct the name",
+        ));
     }
-    let unfinished: Vec<_> = after.iter().filter(|id| peers.get(*id).is_none_or(|peer| !peer.complete)).collect();
+    let unfinished: Vec<_> =
+        after.iter().filter(|id| peers.get(*id).is_none_or(|peer| !peer.complete)).collect();
     let hint = format!("begins when {} has completed", some_of(&unfinished, 5));
     Ok((!unfinished.is_empty()).then(|| Rest::new(State::Queued(Queued::After), hint)))
 }
@@ -33,8 +41,12 @@ fn way_back<'a>(id: &'a str, after: &'a [String], peers: &'a BTreeMap<String, Pe
     let mut path = vec![(id, after.iter())];
     while let Some((_, rest)) = path.last_mut() {
         match rest.next() {
-            Some(next) if next == id => return Some(path.iter().map(|(name, _)| *name).chain([id]).collect()),
-            Some(next) if visited.insert(next) => path.extend(peers.get(next).map(|peer| (next.as_str(), peer.after.iter()))),
+            Some(next) if next == id => {
+                return Some(path.iter().map(|(name, _)| *name).chain([id]).collect());
+            }
+            Some(next) if visited.insert(next) => {
+                path.extend(peers.get(next).map(|peer| (next.as_str(), peer.after.iter())))
+            }
             Some(_) => {}
             None => drop(path.pop()),
         }

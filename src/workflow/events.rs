@@ -11,12 +11,22 @@ use crate::format::turn::{Ending, Product, Request, Turn, Violation};
 pub fn started(request: &Request, snapshot: &Snapshot) -> Vec<Event> {
     let (job, memory) = (&request.job, &snapshot.memory);
     let mut events = Vec::new();
-    let live = snapshot.live.iter().rev().map(|live| &live.request.job.mark).find(|mark| mark.stage.is_some());
+    let live =
+        snapshot.live.iter().rev().map(|live| &live.request.job.mark).find(|mark| mark.stage.is_some());
     if let Some(stage) = job.mark.stage {
-        let (from, iteration) = live.map_or((memory.stage, memory.iteration), |mark| (mark.stage.unwrap_or(stage), mark.iteration));
+        let (from, iteration) = live
+            .map_or((memory.stage, memory.iteration), |mark| (mark.stage.unwrap_or(stage), mark.iteration));
         if memory.workflow.is_none() && live.is_none() {
-            let place = request.ground.as_ref().and_then(|ground| ground.workspace.branch()).map(|branch| format!(" on {branch}"));
-            events.push(Event::new("loop_start").saying(format!("{} begins{}", request.workflow, place.unwrap_or_default())));
+            let place = request
+                .ground
+                .as_ref()
+                .and_then(|ground| ground.workspace.branch())
+                .map(|branch| format!(" on {branch}"));
+            events.push(Event::new("loop_start").saying(format!(
+                "{} begins{}",
+                request.workflow,
+                place.unwrap_or_default()
+            )));
         }
         if job.mark.iteration > iteration {
             events.push(Event::new("iteration_start").saying(format!("iteration {}", job.mark.iteration)));
@@ -29,15 +39,30 @@ pub fn started(request: &Request, snapshot: &Snapshot) -> Vec<Event> {
     let turn = request.folder();
     match &job.work {
         Work::Agent(assignment) => {
-            let event = Event::new("role_start").role(&job.role).with("turn", turn).with("runner", &assignment.cast.runner);
-            events.push(event.with("model", &assignment.cast.model).saying(format!("{} started on {}", job.seat(), assignment.cast.runner)));
+            let event = Event::new("role_start")
+                .role(&job.role)
+                .with("turn", turn)
+                .with("runner", &assignment.cast.runner);
+            events.push(event.with("model", &assignment.cast.model).saying(format!(
+                "{} started on {}",
+                job.seat(),
+                assignment.cast.runner
+            )));
         }
-        Work::Gate { gate, .. } => events.push(Event::new(format!("{}_start", gate.name())).with("turn", turn)),
-        Work::Setup { .. } => events.push(Event::new("setup_start").with("turn", turn).saying("setting the worktree up")),
+        Work::Gate { gate, .. } => {
+            events.push(Event::new(format!("{}_start", gate.name())).with("turn", turn))
+        }
+        Work::Setup { .. } => {
+            events.push(Event::new("setup_start").with("turn", turn).saying("setting the worktree up"))
+        }
         _ => {}
     }
     events.extend(request.notes.iter().map(|note| {
-        Event::new("note_delivered").role(&job.role).with("note", &note.name).saying(format!("note {} goes to the {}", note.name, job.seat()))
+        Event::new("note_delivered").role(&job.role).with("note", &note.name).saying(format!(
+            "note {} goes to the {}",
+            note.name,
+            job.seat()
+        ))
     }));
     events
 }
@@ -54,21 +79,36 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
     let ending = format!("{seat} {}", outcome.ending.describe());
     let mut events = Vec::new();
     if let Some(violation) = &outcome.violation {
-        let event = Event::new("scope_violation").role(&job.role).with("paths", &violation.paths).with("undone", violation.undone);
+        let event = Event::new("scope_violation")
+            .role(&job.role)
+            .with("paths", &violation.paths)
+            .with("undone", violation.undone);
         let event = event.with("ref", &violation.saved_as).with("restore", &violation.restore);
-        let how = if violation.undone { format!("; to bring it back: {}", violation.restore) } else { String::new() };
+        let how = if violation.undone {
+            format!("; to bring it back: {}", violation.restore)
+        } else {
+            String::new()
+        };
         events.push(event.saying(format!("{seat} {}{how}", describe_violation(violation))));
     }
     let said = |name: &str, message: String| Event::new(name).saying(message);
     match (&job.work, &outcome.product) {
         (_, Product::Agent(delivery)) => {
-            events.extend(delivery.dropped.iter().map(|what| said("output_dropped", format!("{seat}: {what}")).role(&job.role)));
+            events.extend(
+                delivery
+                    .dropped
+                    .iter()
+                    .map(|what| said("output_dropped", format!("{seat}: {what}")).role(&job.role)),
+            );
             if status == "timeout" {
                 events.push(Event::new("role_timeout").role(&job.role));
             }
             let word = delivery.verdict.as_ref().map(|given| name_of(&given.verdict));
             let message = word.as_ref().map_or(ending, |word| format!("{seat} says {word}"));
-            let event = said("role_end", message).role(&job.role).status(status).with("duration_ms", outcome.awake_ms);
+            let event = said("role_end", message)
+                .role(&job.role)
+                .status(status)
+                .with("duration_ms", outcome.awake_ms);
             events.push(event.with("usage", delivery.usage).with("verdict", word));
         }
         (Work::Gate { gate, .. }, Product::Gate(report)) => {
@@ -76,13 +116,24 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
             events.push(event.status(if report.ok { "ok" } else { "failed" }).with("ok", report.ok));
         }
         (Work::Setup { .. }, _) => events.push(said("setup_end", ending).status(status)),
-        (_, Product::Commit { commit }) => events.push(said("auto_commit_success", format!("committed {}", commit.short())).with("commit", commit)),
+        (_, Product::Commit { commit }) => events.push(
+            said("auto_commit_success", format!("committed {}", commit.short())).with("commit", commit),
+        ),
         (_, Product::Synced { conflicts, .. }) if !conflicts.is_empty() => {
-            events.push(said("merge_conflict", format!("the base conflicts in {}", some_of(conflicts, 5))).with("paths", conflicts));
+            events.push(
+                said("merge_conflict", format!("the base conflicts in {}", some_of(conflicts, 5)))
+                    .with("paths", conflicts),
+            );
         }
-        (_, Product::Landed { commit }) => events.push(said("merged", format!("merged as {}", commit.short())).with("commit", commit)),
-        (_, Product::Proposed { url }) => events.push(said("pull_request", format!("pull request: {url}")).with("url", url)),
-        (_, Product::Saved { saved_as }) => events.push(said("work_saved", format!("uncommitted files are kept under {saved_as}")).with("ref", saved_as)),
+        (_, Product::Landed { commit }) => {
+            events.push(said("merged", format!("merged as {}", commit.short())).with("commit", commit))
+        }
+        (_, Product::Proposed { url }) => {
+            events.push(said("pull_request", format!("pull request: {url}")).with("url", url))
+        }
+        (_, Product::Saved { saved_as }) => events.push(
+            said("work_saved", format!("uncommitted files are kept under {saved_as}")).with("ref", saved_as),
+        ),
         (Work::Record { entry }, _) => events.push(entered(entry, turn)),
         _ if outcome.ending != Ending::Done => events.push(said("turn_interrupted", ending).status(status)),
         _ => {}
@@ -92,16 +143,26 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
 
 fn entered(entry: &Entry, turn: &Turn) -> Event {
     let (name, message) = match entry {
-        Entry::Verdict { verdict, .. } => ("person_verdict", format!("a person says {}", name_of(&verdict.verdict))),
+        Entry::Verdict { verdict, .. } => {
+            ("person_verdict", format!("a person says {}", name_of(&verdict.verdict)))
+        }
         Entry::Accept { terms } => ("held_accepted", format!("accepted: {}", some_of(terms, 5))),
         Entry::Start => ("draft_started", "the draft was started".into()),
         Entry::Release { .. } => ("loop_released", "going on, after a change by hand".into()),
         Entry::Edit => {
             let paths = turn.outcome.changes.iter().map(|change| &change.path);
-            ("hand_edit", format!("workspace changed by hand: {}", some_of(paths.cloned().chain(turn.outcome.changes.is_empty().then(|| "HEAD".into())), 5)))
+            (
+                "hand_edit",
+                format!(
+                    "workspace changed by hand: {}",
+                    some_of(paths.cloned().chain(turn.outcome.changes.is_empty().then(|| "HEAD".into())), 5)
+                ),
+            )
         }
         Entry::Merge => ("merge_requested", "a merge was asked for".into()),
-        Entry::Complete(completion) => return Event::new("loop_complete").with("unverified", completion.unverified),
+        Entry::Complete(completion) => {
+            return Event::new("loop_complete").with("unverified", completion.unverified);
+        }
         Entry::Reopen => ("loop_reopened", "reopened by an open task".into()),
     };
     Event::new(name).saying(message)
@@ -121,7 +182,10 @@ pub fn rested(rest: &Rest) -> Option<Event> {
 }
 
 pub fn refused(Refusal { reason, hint }: &Refusal) -> Event {
-    Event::new("transition_rejected").with("reason", reason).with("hint", hint).saying(format!("refused: {reason}; {hint}"))
+    Event::new("transition_rejected")
+        .with("reason", reason)
+        .with("hint", hint)
+        .saying(format!("refused: {reason}; {hint}"))
 }
 
 pub fn describe_violation(violation: &Violation) -> String {

@@ -57,7 +57,12 @@ pub fn all(situation: &Situation<'_>) -> Vec<Hurdle> {
 impl Hurdle {
     /// Its result, if that holds for things as they are.
     pub fn result<'a>(&self, situation: &Situation<'a>) -> Option<&'a GateResult> {
-        situation.snapshot.memory.gates.get(&self.gate).filter(|result| result.key.as_ref() == Some(&self.key))
+        situation
+            .snapshot
+            .memory
+            .gates
+            .get(&self.gate)
+            .filter(|result| result.key.as_ref() == Some(&self.key))
     }
 
     pub fn is_red(&self, situation: &Situation<'_>) -> bool {

@@ -17,12 +17,20 @@ pub enum Handover {
     #[default]
     Untouched,
     /// A merge is wanted, and the base is yet to be brought in.
-    Asked { helped: bool },
+    Asked {
+        helped: bool,
+    },
     Merging(Merging),
     /// It waits for a person.
-    Failed { reason: String },
-    Merged { commit: Oid },
-    Proposed { url: String },
+    Failed {
+        reason: String,
+    },
+    Merged {
+        commit: Oid,
+    },
+    Proposed {
+        url: String,
+    },
 }
 
 /// The worktree's files hold the base. The branch moves only once the gates have passed on them.
@@ -39,19 +47,33 @@ pub struct Merging {
 
 impl Handover {
     pub fn absorb(&mut self, turn: &Turn) {
-        let helped = matches!(self, Self::Asked { helped: true } | Self::Merging(Merging { helped: true, .. }));
+        let helped =
+            matches!(self, Self::Asked { helped: true } | Self::Merging(Merging { helped: true, .. }));
         match (&turn.job().work, &turn.outcome.product, &mut *self) {
             (Work::Record { entry: Entry::Merge }, _, Self::Merging(_)) => {}
             (Work::Record { entry: Entry::Merge }, ..) => *self = Self::Asked { helped: false },
-            (Work::Record { entry: Entry::Release { .. } }, _, Self::Failed { .. }) => *self = Self::Untouched,
-            (Work::Agent(_), _, Self::Merging(merging)) => (merging.helped, merging.unresolved) = (true, false),
-            (_, Product::Unresolved { paths }, Self::Merging(merging)) => (merging.conflicts, merging.unresolved) = (paths.clone(), true),
+            (Work::Record { entry: Entry::Release { .. } }, _, Self::Failed { .. }) => {
+                *self = Self::Untouched
+            }
+            (Work::Agent(_), _, Self::Merging(merging)) => {
+                (merging.helped, merging.unresolved) = (true, false)
+            }
+            (_, Product::Unresolved { paths }, Self::Merging(merging)) => {
+                (merging.conflicts, merging.unresolved) = (paths.clone(), true)
+            }
             (Work::Open, _, Self::Merging(_)) | (_, Product::Overtaken, _) => *self = Self::Asked { helped },
             (_, Product::Synced { base, conflicts }, _) => {
                 let unresolved = !conflicts.is_empty();
-                *self = Self::Merging(Merging { base: base.clone(), conflicts: conflicts.clone(), unresolved, helped });
+                *self = Self::Merging(Merging {
+                    base: base.clone(),
+                    conflicts: conflicts.clone(),
+                    unresolved,
+                    helped,
+                });
             }
-            (Work::Retreat { reason }, ..) | (_, Product::Blocked { reason }, _) => *self = Self::Failed { reason: reason.clone() },
+            (Work::Retreat { reason }, ..) | (_, Product::Blocked { reason }, _) => {
+                *self = Self::Failed { reason: reason.clone() }
+            }
             (_, Product::Landed { commit }, _) => *self = Self::Merged { commit: commit.clone() },
             (_, Product::Proposed { url }, _) => *self = Self::Proposed { url: url.clone() },
             _ => {}
@@ -67,12 +89,16 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
     let (snapshot, handover) = (situation.snapshot, &situation.snapshot.memory.handover);
     let chore = |name: &str, work: Work| Next::from(situation.chore(name, work));
     let merging = matches!(handover, Handover::Merging(_));
-    if situation.flow().changes_code() && !merging && snapshot.plan.open_tasks().next().is_some()
+    if situation.flow().changes_code()
+        && !merging
+        && snapshot.plan.open_tasks().next().is_some()
         && snapshot.memory.tasks_at_completion != situation.basis.tasks
     {
         return situation.record(Entry::Reopen).into();
     }
-    let complete = |hint: String| Rest::new(State::Complete { unverified: completion.unverified }, hint).at(Stage::Complete);
+    let complete = |hint: String| {
+        Rest::new(State::Complete { unverified: completion.unverified }, hint).at(Stage::Complete)
+    };
     let summary = &completion.summary;
     let on_branch = snapshot.ground.as_ref().and_then(|ground| Some((ground, ground.workspace.branch()?)));
     if situation.has(Marker::Merge) {
@@ -80,21 +106,31 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
     }
     let rest = match (on_branch, handover, situation.bar.settings.git.on_complete) {
         (None, ..) => complete(summary.clone()),
-        (_, Handover::Asked { .. }, _) | (_, Handover::Untouched, OnComplete::Merge) => return chore("sync", Work::Sync),
-        (Some((ground, _)), Handover::Merging(merging), _) => return merge(situation, ground, merging).into(),
+        (_, Handover::Asked { .. }, _) | (_, Handover::Untouched, OnComplete::Merge) => {
+            return chore("sync", Work::Sync);
+        }
+        (Some((ground, _)), Handover::Merging(merging), _) => {
+            return merge(situation, ground, merging).into();
+        }
         (_, Handover::Untouched, OnComplete::Pr) => {
             let body = format!("{summary}\n\n{}", snapshot.spec.content.body);
             return chore("propose", Work::Propose { title: situation.title().to_owned(), body });
         }
-        (Some((_, branch)), Handover::Untouched, OnComplete::Branch) => {
-            complete(format!("{summary}; the work is on {branch}: `superloop diff {0}`, `superloop merge {0}`", snapshot.id))
-        }
+        (Some((_, branch)), Handover::Untouched, OnComplete::Branch) => complete(format!(
+            "{summary}; the work is on {branch}: `superloop diff {0}`, `superloop merge {0}`",
+            snapshot.id
+        )),
         (Some((_, branch)), Handover::Failed { reason }, on_complete) => {
             let again = if on_complete == OnComplete::Pr { "start" } else { "merge" };
-            let hint = format!("{reason}; the work is safe on {branch}; put that right, then run `superloop {again} {}`", snapshot.id);
+            let hint = format!(
+                "{reason}; the work is safe on {branch}; put that right, then run `superloop {again} {}`",
+                snapshot.id
+            );
             Rest::new(State::Waiting(Waiting::Conflict), hint).at(Stage::Merge).until(Until::Edited)
         }
-        (Some((ground, _)), Handover::Merged { commit }, _) => complete(format!("{summary}; merged into {} as {}", ground.base, commit.short())),
+        (Some((ground, _)), Handover::Merged { commit }, _) => {
+            complete(format!("{summary}; merged into {} as {}", ground.base, commit.short()))
+        }
         (_, Handover::Proposed { url }, _) => complete(format!("{summary}; pull request: {url}")),
     };
     if snapshot.workspace_open && snapshot.ground.as_ref().is_some_and(|ground| ground.workspace.is_own()) {
@@ -104,7 +140,8 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
 }
 
 fn merge(situation: &Situation<'_>, ground: &Ground, merging: &Merging) -> Job {
-    let mark = Mark { iteration: situation.snapshot.memory.iteration, phase: Some(PHASE.into()), ..Mark::default() };
+    let mark =
+        Mark { iteration: situation.snapshot.memory.iteration, phase: Some(PHASE.into()), ..Mark::default() };
     let required: Vec<_> = required_gates(situation).collect();
     let trouble = if merging.unresolved {
         Some(format!("merging {} conflicts in {}", ground.base, some_of(&merging.conflicts, 5)))

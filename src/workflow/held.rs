@@ -79,7 +79,9 @@ impl<'a> Bar<'a> {
             Term::Criterion(id) => self.criteria.push(id.clone()),
             Term::Coverage => self.settings.to_mut().coverage = true,
             Term::Reviewer => self.roles.push(role::REVIEWER.to_owned()),
-            Term::Approval => self.settings.to_mut().approval = Approval { enabled: true, require_on_completion: true },
+            Term::Approval => {
+                self.settings.to_mut().approval = Approval { enabled: true, require_on_completion: true }
+            }
             Term::Judgement(_) => {}
         }
     }
@@ -90,7 +92,11 @@ impl<'a> Bar<'a> {
         let Some(marker) = snapshot.markers.get(&Marker::Accept) else { return Vec::new() };
         let names_some = marker.text.starts_with(ACCEPTS);
         let takes_all = !names_some && !snapshot.live.iter().any(|live| live.spans(marker.changed_at));
-        self.held.iter().filter(|term| takes_all || marker.text.contains(term.key().as_str())).cloned().collect()
+        self.held
+            .iter()
+            .filter(|term| takes_all || marker.text.contains(term.key().as_str()))
+            .cloned()
+            .collect()
     }
 }
 
@@ -113,9 +119,17 @@ fn waiver(snapshot: &Snapshot) -> Option<&VerdictFile> {
 /// The terms that this turn's agent could have lowered, whether or not they are gone.
 fn lowered_during(live: &Live, snapshot: &Snapshot, verdict: Option<&VerdictFile>) -> Vec<Term> {
     let (in_spec, in_config) = (live.spans(snapshot.spec.changed_at), live.spans(snapshot.config_changed_at));
-    let accepted = |term: &Term| snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term);
-    let terms = live.request.terms.iter().filter(|term| in_spec || (in_config && !matches!(term, Term::Criterion(_))));
-    let judgement = verdict.filter(|file| live.spans(file.changed_at)).map(|file| Term::Judgement(file.stamp.digest.clone()));
+    let accepted = |term: &Term| {
+        snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
+    };
+    let terms = live
+        .request
+        .terms
+        .iter()
+        .filter(|term| in_spec || (in_config && !matches!(term, Term::Criterion(_))));
+    let judgement = verdict
+        .filter(|file| live.spans(file.changed_at))
+        .map(|file| Term::Judgement(file.stamp.digest.clone()));
     terms.filter(|term| !accepted(term)).cloned().chain(judgement).collect()
 }
 

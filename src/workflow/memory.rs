@@ -155,11 +155,15 @@ impl Memory {
             _ => return,
         };
         let limited_until = match &outcome.ending {
-            Ending::Failed(failure) if failure.kind == FailureKind::UsageLimit => Some(match failure.resets_at {
-                Some(reset) if reset > request.at => reset.max(after_seconds(outcome.at, SHORTEST_LIMIT_SECONDS)),
-                // A reset that had passed before the call says nothing about the next one.
-                _ => after_seconds(outcome.at, UNSTATED_LIMIT_SECONDS),
-            }),
+            Ending::Failed(failure) if failure.kind == FailureKind::UsageLimit => {
+                Some(match failure.resets_at {
+                    Some(reset) if reset > request.at => {
+                        reset.max(after_seconds(outcome.at, SHORTEST_LIMIT_SECONDS))
+                    }
+                    // A reset that had passed before the call says nothing about the next one.
+                    _ => after_seconds(outcome.at, UNSTATED_LIMIT_SECONDS),
+                })
+            }
             _ => None,
         };
         if limited_until.is_some() || utilisation.is_some() {
@@ -179,7 +183,10 @@ impl Memory {
         let Some(delivery) = turn.delivery() else { return };
         let (seat, folder) = (turn.job().seat(), turn.request.folder());
         if turn.outcome.ending == Ending::Done {
-            self.incidents.iter_mut().filter(|incident| incident.seat == seat).for_each(|incident| incident.told = true);
+            self.incidents
+                .iter_mut()
+                .filter(|incident| incident.seat == seat)
+                .for_each(|incident| incident.told = true);
         }
         let violation = turn.outcome.violation.as_ref().map(events::describe_violation);
         for what in violation.into_iter().chain(delivery.dropped.iter().take(INCIDENTS_KEPT / 2).cloned()) {
@@ -208,7 +215,8 @@ impl Memory {
             (Work::Setup { commands }, _) => self.set_up.clone_from(commands),
             (Work::Open | Work::Close, _) => self.set_up.clear(),
             (Work::Gate { gate, key, .. }, Product::Gate(report)) => {
-                let result = GateResult { key: Some(key.clone()), turn: request.folder(), report: report.clone() };
+                let result =
+                    GateResult { key: Some(key.clone()), turn: request.folder(), report: report.clone() };
                 self.gates.insert(*gate, result);
             }
             (Work::Commit { message }, _) => {
@@ -236,7 +244,10 @@ impl Memory {
                 self.try_again();
             }
             Entry::Merge => self.try_again(),
-            Entry::Complete(completion) => (self.completion, self.tasks_at_completion) = (Some(completion.clone()), self.basis.tasks.clone()),
+            Entry::Complete(completion) => {
+                (self.completion, self.tasks_at_completion) =
+                    (Some(completion.clone()), self.basis.tasks.clone())
+            }
             Entry::Edit | Entry::Reopen => {}
         }
     }
@@ -250,7 +261,10 @@ impl Memory {
     /// Whether a turn published, or has recorded, this save of `verdict.json`.
     pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
         // Saving the same DONE again approves what there is now. Nothing else is repeated by a mere touch.
-        let same_save = |known: &VerdictStamp| if word == Word::Done { known == stamp } else { known.digest == stamp.digest };
-        self.published.contains(&stamp.digest) || self.recorded.as_ref().is_some_and(|(_, known)| same_save(known))
+        let same_save = |known: &VerdictStamp| {
+            if word == Word::Done { known == stamp } else { known.digest == stamp.digest }
+        };
+        self.published.contains(&stamp.digest)
+            || self.recorded.as_ref().is_some_and(|(_, known)| same_save(known))
     }
 }

@@ -6,9 +6,11 @@
 mod admit;
 mod advice;
 pub mod briefing;
-mod build;
+pub mod build;
 pub mod chart;
 mod commit;
+pub mod construct;
+pub mod debate;
 mod decide;
 mod dependencies;
 pub mod events;
@@ -16,20 +18,21 @@ pub mod gates;
 pub mod handover;
 pub mod held;
 pub mod memory;
+#[cfg(test)]
+pub mod rehearsal;
 pub mod schedule;
 pub mod seen;
 pub mod setback;
 pub mod snapshot;
 pub mod spend;
-#[cfg(test)]
-pub mod rehearsal;
+pub mod steps;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::build::COVERAGE;
 use self::briefing::Briefing;
+pub use self::build::COVERAGE;
 use self::chart::Chart;
 pub use self::decide::{Action, Decision, PAUSE_NOW, decide};
 use self::held::Bar;
@@ -69,7 +72,8 @@ pub trait Flow {
 
     /// Whether this record sets a complete loop going again.
     fn reopens(&self, turn: &Turn) -> bool {
-        turn.entry() == Some(&Entry::Reopen) || turn.verdict().is_some_and(|given| given.verdict == Word::Continue)
+        turn.entry() == Some(&Entry::Reopen)
+            || turn.verdict().is_some_and(|given| given.verdict == Word::Continue)
     }
 
     /// What to write for people when `turn` is taken up, before it is absorbed.
@@ -102,24 +106,27 @@ pub trait Flow {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Flows {
     pub build: build::Build,
+    pub steps: steps::Steps,
+    pub debate: debate::Debate,
+    pub construct: construct::Construct,
 }
 
 impl Flows {
     pub fn get(&self, workflow: Workflow) -> &dyn Flow {
         match workflow {
             Workflow::Build => &self.build,
-            Workflow::Steps => &self.build,
-            Workflow::Debate => &self.build,
-            Workflow::Construct => &self.build,
+            Workflow::Steps => &self.steps,
+            Workflow::Debate => &self.debate,
+            Workflow::Construct => &self.construct,
         }
     }
 
     fn get_mut(&mut self, workflow: Workflow) -> &mut dyn Flow {
         match workflow {
             Workflow::Build => &mut self.build,
-            Workflow::Steps => &mut self.build,
-            Workflow::Debate => &mut self.build,
-            Workflow::Construct => &mut self.build,
+            Workflow::Steps => &mut self.steps,
+            Workflow::Debate => &mut self.debate,
+            Workflow::Construct => &mut self.construct,
         }
     }
 }
@@ -220,7 +227,10 @@ impl<'a> Situation<'a> {
     /// The usual terms for `role`. With no runner to be had, the job is refused when it is admitted.
     pub fn assignment(&self, role: &str) -> Assignment {
         let settings = &self.bar.settings;
-        Assignment::new(settings.cast(role, &self.outside.installed).unwrap_or_default(), settings.timeouts.role(role))
+        Assignment::new(
+            settings.cast(role, &self.outside.installed).unwrap_or_default(),
+            settings.timeouts.role(role),
+        )
     }
 
     /// A job of the engine's own, which leaves the stage as it is.

@@ -62,14 +62,24 @@ impl Bid {
             Some(ground) => !ground.workspace.is_own(),
             None => snapshot.settings.workspace == WorkspaceMode::InPlace && situation.flow().changes_code(),
         };
-        let (lane, in_lane) = if memory.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
-            (Some(Lane::Merge).filter(|_| *state == State::Running), matches!(memory.handover, Handover::Merging(_)))
-        } else {
-            // A loop that waits keeps the checkout: another's edits would void what it waits for.
-            let engaged = situation.is_busy() || state.is_active() || matches!(state, State::Waiting(_));
-            (Some(Lane::Checkout).filter(|_| in_place && engaged), memory.workflow.is_some() || !snapshot.live.is_empty())
-        };
-        let settling = snapshot.seen.settled_at(&situation.outside.machine).filter(|_| *state == State::Queued(Queued::Typing));
+        let (lane, in_lane) =
+            if memory.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
+                (
+                    Some(Lane::Merge).filter(|_| *state == State::Running),
+                    matches!(memory.handover, Handover::Merging(_)),
+                )
+            } else {
+                // A loop that waits keeps the checkout: another's edits would void what it waits for.
+                let engaged = situation.is_busy() || state.is_active() || matches!(state, State::Waiting(_));
+                (
+                    Some(Lane::Checkout).filter(|_| in_place && engaged),
+                    memory.workflow.is_some() || !snapshot.live.is_empty(),
+                )
+            };
+        let settling = snapshot
+            .seen
+            .settled_at(&situation.outside.machine)
+            .filter(|_| *state == State::Queued(Queued::Typing));
         let tentative = settling.is_some_and(|at| decision.rest.until == Until::Time(at));
         Self {
             tentative,
@@ -98,11 +108,22 @@ pub enum Share {
 
 /// A share for each bid that wants something. Higher priority goes first, and then the loop that began
 /// first, so that loops finish one after another.
-pub fn share<'a>(bids: impl IntoIterator<Item = (&'a str, &'a Bid)>, machine: &Machine) -> Vec<(&'a str, Share)> {
-    let mut bids: Vec<_> = bids.into_iter().filter(|(_, bid)| !bid.holds.is_empty() || !bid.wants.is_empty() || bid.in_lane).collect();
-    bids.sort_by_key(|(id, bid)| (std::cmp::Reverse(bid.priority), bid.began_at.unwrap_or(Timestamp::MAX), *id));
+pub fn share<'a>(
+    bids: impl IntoIterator<Item = (&'a str, &'a Bid)>,
+    machine: &Machine,
+) -> Vec<(&'a str, Share)> {
+    let mut bids: Vec<_> = bids
+        .into_iter()
+        .filter(|(_, bid)| !bid.holds.is_empty() || !bid.wants.is_empty() || bid.in_lane)
+        .collect();
+    bids.sort_by_key(|(id, bid)| {
+        (std::cmp::Reverse(bid.priority), bid.began_at.unwrap_or(Timestamp::MAX), *id)
+    });
     let held = |slot| bids.iter().flat_map(|(_, bid)| &bid.holds).filter(|held| **held == slot).count();
-    let (mut agents, mut gates) = (machine.slots.saturating_sub(held(Slot::Agent)), machine.gate_slots.saturating_sub(held(Slot::Gate)));
+    let (mut agents, mut gates) = (
+        machine.slots.saturating_sub(held(Slot::Agent)),
+        machine.gate_slots.saturating_sub(held(Slot::Gate)),
+    );
 
     let mut owners = BTreeMap::new();
     let claims: [fn(&Bid) -> bool; 3] = [|bid| !bid.holds.is_empty(), |bid| bid.in_lane, |_| true];
@@ -113,7 +134,9 @@ pub fn share<'a>(bids: impl IntoIterator<Item = (&'a str, &'a Bid)>, machine: &M
     }
 
     let mut share_of = |id: &str, bid: &Bid| {
-        if let Some((lane, owner)) = bid.lane.and_then(|lane| Some((lane, owners.get(&lane).filter(|owner| **owner != id)?))) {
+        if let Some((lane, owner)) =
+            bid.lane.and_then(|lane| Some((lane, owners.get(&lane).filter(|owner| **owner != id)?)))
+        {
             return Share::Refused(match lane {
                 Lane::Checkout => format!("waits for {owner}, which works in the checkout"),
                 Lane::Merge => format!("waits for {owner} to merge first"),
@@ -126,8 +149,12 @@ pub fn share<'a>(bids: impl IntoIterator<Item = (&'a str, &'a Bid)>, machine: &M
         };
         let granted: Vec<_> = bid.wants.iter().copied().take_while(|slot| take(slot)).collect();
         match bid.wants.first() {
-            Some(Slot::Gate) if granted.is_empty() => Share::Refused("waits for a free gate slot (`gate_slots` in superloop.toml)".into()),
-            _ if granted.is_empty() => Share::Refused("waits for a free slot (`slots` in superloop.toml)".into()),
+            Some(Slot::Gate) if granted.is_empty() => {
+                Share::Refused("waits for a free gate slot (`gate_slots` in superloop.toml)".into())
+            }
+            _ if granted.is_empty() => {
+                Share::Refused("waits for a free slot (`slots` in superloop.toml)".into())
+            }
             _ => Share::Granted(granted),
         }
     };

@@ -97,7 +97,10 @@ impl Seen {
             spec: Some(Sighting::follow(self.spec.as_ref(), snapshot.spec.saved.clone(), spec_at, machine)),
             notes: snapshot.inbox.iter().map(|it| (it.name.clone(), note(&it.name, &it.text))).collect(),
             plan: Some(match &self.plan {
-                Some(before) => Sighting { typed: false, ..Sighting::follow(Some(before), Some(plan.clone()), now, machine) },
+                Some(before) => Sighting {
+                    typed: false,
+                    ..Sighting::follow(Some(before), Some(plan.clone()), now, machine)
+                },
                 None => Sighting::calm(plan.clone()),
             }),
             ..self.clone()

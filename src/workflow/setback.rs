@@ -56,7 +56,9 @@ impl Setback {
             remarks: Vec::new(),
         };
         let mut next = match before {
-            Some(Self { failures, overruns, losses, reasked, remarks, .. }) => Self { failures, overruns, losses, reasked, remarks, ..fresh },
+            Some(Self { failures, overruns, losses, reasked, remarks, .. }) => {
+                Self { failures, overruns, losses, reasked, remarks, ..fresh }
+            }
             None => fresh,
         };
         next.remarks.extend(request.notes.iter().map(|note| Remark::Note(note.text.clone())));
@@ -75,11 +77,19 @@ impl Setback {
                 next.remarks.push(Remark::Question(question.clone()));
             }
             Ending::Unreadable { .. } => next.reasked = true,
-            Ending::Failed(failure) if matches!(failure.kind, FailureKind::UsageLimit | FailureKind::Login | FailureKind::Credit) => {}
+            Ending::Failed(failure)
+                if matches!(
+                    failure.kind,
+                    FailureKind::UsageLimit | FailureKind::Login | FailureKind::Credit
+                ) => {}
             _ if dispensable => return None,
             Ending::TimedOut | Ending::Silent if progressed && next.overruns + 1 >= OVERRUNS => return None,
-            Ending::TimedOut | Ending::Silent if progressed => (next.overruns, next.failures) = (next.overruns + 1, 0),
-            Ending::TimedOut | Ending::Silent | Ending::Failed(_) | Ending::Unstartable { .. } => next.failures += 1,
+            Ending::TimedOut | Ending::Silent if progressed => {
+                (next.overruns, next.failures) = (next.overruns + 1, 0)
+            }
+            Ending::TimedOut | Ending::Silent | Ending::Failed(_) | Ending::Unstartable { .. } => {
+                next.failures += 1
+            }
         }
         next.remarks.drain(..next.remarks.len().saturating_sub(REMARKS));
         Some(next)

@@ -77,7 +77,9 @@ impl Snapshot {
 
     /// The notes that say something, and that no turn has taken.
     pub fn notes(&self) -> impl Iterator<Item = &Note> {
-        let taken = |note: &Note| self.live.iter().any(|live| live.stands == Stands::Unstarted && live.request.notes.contains(note));
+        let taken = |note: &Note| {
+            self.live.iter().any(|live| live.stands == Stands::Unstarted && live.request.notes.contains(note))
+        };
         self.inbox.iter().filter(move |note| !note.text.is_empty() && !taken(note))
     }
 
@@ -202,12 +204,12 @@ impl Default for Outside {
 
 impl Outside {
     pub fn day(&self, now: Timestamp) -> String {
-        now.to_zoned(self.zone.clone()).date().to_string()
+        now.to_zoned_datetime(self.zone.clone()).date().to_string()
     }
 
     /// A moment as a person would say it.
     pub fn clock(&self, at: Timestamp) -> String {
-        at.to_zoned(self.zone.clone()).strftime("%a %-d %b %H:%M:%S %Z").to_string()
+        at.to_zoned_datetime(self.zone.clone()).strftime("%a %-d %b %H:%M:%S %Z").to_string()
     }
 }
 

@@ -1,4 +1,25 @@
 //! Drives the real binary.
+#![allow(dead_code)]
 
+mod build;
+mod cheats;
 mod clis;
+mod cluster;
+mod construct;
+mod debate;
+mod delegation;
+mod first_run;
+mod gates;
+mod hand_edits;
+mod handover;
 mod keeper;
+mod kills;
+mod legacy;
+mod notify;
+mod sandbox;
+mod service;
+mod steps;
+mod support;
+mod terminal;
+mod unattended;
+mod web;

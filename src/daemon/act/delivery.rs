@@ -24,14 +24,28 @@ const QUESTION_CHARS: usize = 16_000;
 const DROPPED_KEPT: usize = 20;
 
 impl Actor<'_> {
-    pub(super) fn receive(&self, request: &Request, assignment: &Assignment, exit: &Exit, outcome: &mut Outcome) -> Result<Delivery> {
-        let (launch, name) = (request.launch.as_ref().context("an agent's turn has no launch")?, request.folder());
+    pub(super) fn receive(
+        &self,
+        request: &Request,
+        assignment: &Assignment,
+        exit: &Exit,
+        outcome: &mut Outcome,
+    ) -> Result<Delivery> {
+        let (launch, name) =
+            (request.launch.as_ref().context("an agent's turn has no launch")?, request.folder());
         let (given, reading) = (self.folder.given(&name)?, exit.reading.clone().unwrap_or_default());
         let mut desk = self.world.store.collect_desk(&launch.desk);
-        let outputs = assignment.outputs.iter().filter_map(|output| Some((output.clone(), desk.text(output)?))).collect();
+        let outputs = assignment
+            .outputs
+            .iter()
+            .filter_map(|output| Some((output.clone(), desk.text(output)?)))
+            .collect();
         let report = desk.text(REPORT).unwrap_or_else(|| reading.message.clone());
         let mut dropped = trespasses(&desk, &given, assignment);
-        desk.files.insert(REPORT.into(), desk.files.get(REPORT).cloned().unwrap_or_else(|| report.clone().into_bytes()));
+        desk.files.insert(
+            REPORT.into(),
+            desk.files.get(REPORT).cloned().unwrap_or_else(|| report.clone().into_bytes()),
+        );
         self.folder.keep_desk(&name, &desk)?;
 
         if let Some(question) = desk.text(QUESTION).filter(|_| outcome.ending == Ending::Done) {
@@ -39,19 +53,16 @@ impl Actor<'_> {
         }
         let mut files = self.snapshot().plan.files.clone();
         for edit in plan_edits(&desk, &given, assignment, &outcome.ending) {
-            let name = edit.real_name(&files);
-            let merged = edit.merge(files.get(&name).map(String::as_str));
-            dropped.extend(merged.dropped);
-            match merged.text {
-                Some(text) => files.insert(name, text),
-                None => files.remove(&name),
-            };
+            dropped.extend(edit.apply(&mut files));
         }
         let plan = Plan::new(&self.folder.shown, files);
         (outcome.basis.tasks, outcome.basis.plan) = (plan.tasks_digest, plan.digest);
         dropped.truncate(DROPPED_KEPT);
 
-        let own_figures = desk.text(usage_report::FILE).filter(|_| launch.dialect == Some(Dialect::Plain)).and_then(|it| usage_report::usage(&it));
+        let own_figures = desk
+            .text(usage_report::FILE)
+            .filter(|_| launch.dialect == Some(Dialect::Plain))
+            .and_then(|it| usage_report::usage(&it));
         let mut delivery = Delivery {
             usage: own_figures.unwrap_or(reading.usage),
             utilisation: reading.utilisation,
@@ -61,10 +72,18 @@ impl Actor<'_> {
             ..Delivery::default()
         };
         // A person who decided while the turn ran has the later word.
-        let overruled = self.snapshot().memory.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
-        if let Some(judging) = assignment.judging.as_ref().filter(|_| outcome.ending == Ending::Done && !overruled) {
+        let overruled =
+            self.snapshot().memory.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
+        if let Some(judging) =
+            assignment.judging.as_ref().filter(|_| outcome.ending == Ending::Done && !overruled)
+        {
             let file = desk.files.get(judging::FILE).map(Vec::as_slice);
-            let testimony = Testimony { file, message: &reading.message, report: &report, prompt: &self.folder.prompt(&name) };
+            let testimony = Testimony {
+                file,
+                message: &reading.message,
+                report: &report,
+                prompt: &self.folder.prompt(&name),
+            };
             let read = match desk.refused.get(judging::FILE) {
                 Some(why) => Err(format!("{} was refused: {why}", judging::FILE)),
                 None => judging.read(&testimony),
@@ -74,12 +93,22 @@ impl Actor<'_> {
         Ok(delivery)
     }
 
-    fn take_verdict(&self, request: &Request, read: Result<Verdict, String>, delivery: &mut Delivery, outcome: &mut Outcome) -> Result<()> {
-        let reasked = self.snapshot().memory.setbacks.get(&request.job.seat()).is_some_and(|setback| setback.reasked);
+    fn take_verdict(
+        &self,
+        request: &Request,
+        read: Result<Verdict, String>,
+        delivery: &mut Delivery,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let reasked =
+            self.snapshot().memory.setbacks.get(&request.job.seat()).is_some_and(|setback| setback.reasked);
         delivery.defaulted = read.is_err() && reasked;
         let verdict = match read {
             Ok(verdict) => verdict,
-            Err(reason) if reasked => Verdict { reasoning: format!("No verdict could be read, twice: {reason}"), ..Verdict::new(Word::Continue) },
+            Err(reason) if reasked => Verdict {
+                reasoning: format!("No verdict could be read, twice: {reason}"),
+                ..Verdict::new(Word::Continue)
+            },
             Err(reason) => {
                 outcome.ending = Ending::Unreadable { reason };
                 return Ok(());
@@ -105,6 +134,14 @@ impl PlanEdit {
         plan::find(files, &self.name).map_or(&self.name, |(name, _)| name).clone()
     }
 
+    /// Merges it into `files`, and gives what was dropped.
+    pub fn apply(&self, files: &mut PlanFiles) -> Vec<String> {
+        let name = self.real_name(files);
+        let merged = self.merge(files.remove(&name).as_deref());
+        files.extend(merged.text.map(|text| (name, text)));
+        merged.dropped
+    }
+
     pub fn merge(&self, person: Option<&str>) -> merge::Merged {
         merge::merge(self.name.as_ref(), self.base.as_deref(), person, self.agent.as_deref(), self.rights)
     }
@@ -119,8 +156,18 @@ pub fn plan_edits(desk: &Desk, given: &Given, assignment: &Assignment, ending: &
         Some(_) => Rights::Ticks,
     };
     let left = desk.plan(given);
-    let names: BTreeSet<_> = given.plan.keys().chain(left.keys()).filter(|name| given.plan.get(*name) != left.get(*name)).collect();
-    let edit = |name: &String| PlanEdit { name: name.clone(), base: given.plan.get(name).cloned(), agent: left.get(name).cloned(), rights };
+    let names: BTreeSet<_> = given
+        .plan
+        .keys()
+        .chain(left.keys())
+        .filter(|name| given.plan.get(*name) != left.get(*name))
+        .collect();
+    let edit = |name: &String| PlanEdit {
+        name: name.clone(),
+        base: given.plan.get(name).cloned(),
+        agent: left.get(name).cloned(),
+        rights,
+    };
     names.into_iter().map(edit).collect()
 }
 
@@ -133,9 +180,16 @@ fn trespasses(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String
         // Anything else that it was not given is its own scratch paper.
         _ => name != COVERAGE && !given.papers.contains_key(name),
     };
-    let written = desk.files.iter().filter(|(name, bytes)| !may_write(name) && given.papers.get(*name) != Some(&Digest::of(bytes)));
-    let written = written.map(|(name, _)| format!("wrote {name}, which is not this role's to write; it was dropped"));
-    let unreadable = desk.files.iter().filter(|(name, bytes)| plan::is_plan_file(name) && text::decode(name.as_ref(), bytes).is_err());
+    let written = desk
+        .files
+        .iter()
+        .filter(|(name, bytes)| !may_write(name) && given.papers.get(*name) != Some(&Digest::of(bytes)));
+    let written =
+        written.map(|(name, _)| format!("wrote {name}, which is not this role's to write; it was dropped"));
+    let unreadable = desk
+        .files
+        .iter()
+        .filter(|(name, bytes)| plan::is_plan_file(name) && text::decode(name.as_ref(), bytes).is_err());
     let unreadable = unreadable.map(|(name, _)| format!("{name} is not UTF-8; it was dropped"));
     let refused = desk.refused.iter().map(|(name, why)| format!("{name} on the desk was refused: {why}"));
     written.chain(unreadable).chain(refused).map(|line| text::shorten(&text::one_line(&line), 300)).collect()

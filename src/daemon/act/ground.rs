@@ -68,9 +68,17 @@ impl Actor<'_> {
                 return Ok(Preparation::None);
             }
         }
-        if let Some(branch) = ground.workspace.branch().filter(|branch| survey.head.branch.as_deref() != Some(branch)) {
+        if let Some(branch) =
+            ground.workspace.branch().filter(|branch| survey.head.branch.as_deref() != Some(branch))
+        {
             let hint = format!("run `git switch {branch}` in {}", ground.workspace.path.display());
-            return Err(Problem::error(&ground.workspace.path, 1, "the worktree has left the loop's branch", hint).into());
+            return Err(Problem::error(
+                &ground.workspace.path,
+                1,
+                "the worktree has left the loop's branch",
+                hint,
+            )
+            .into());
         }
         Ok(Preparation::Edit)
     }
@@ -78,7 +86,9 @@ impl Actor<'_> {
     /// For a deleted file, its folder's time.
     fn changed_at(&self, ground: &Ground, change: &Change) -> Timestamp {
         let path = ground.workspace.path.join(&change.path);
-        path.ancestors().find_map(|path| self.world.store.disk.stat(path).ok()?).map_or(Timestamp::MAX, |stat| stat.changed_at)
+        path.ancestors()
+            .find_map(|path| self.world.store.disk.stat(path).ok()?)
+            .map_or(Timestamp::MAX, |stat| stat.changed_at)
     }
 
     fn lay(&self) -> Result<Ground> {
@@ -88,7 +98,9 @@ impl Actor<'_> {
         let workspace = match settings.workspace {
             _ if !self.situation.flow().changes_code() => own(WorkspaceKind::Detached),
             WorkspaceMode::Worktree => own(WorkspaceKind::Worktree { branch: branch_of(id) }),
-            WorkspaceMode::InPlace => Workspace { path: world.store.root.clone(), kind: WorkspaceKind::InPlace },
+            WorkspaceMode::InPlace => {
+                Workspace { path: world.store.root.clone(), kind: WorkspaceKind::InPlace }
+            }
         };
         let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
         let mut origin = None;
@@ -102,15 +114,32 @@ impl Actor<'_> {
         let Survey { tree, head } = world.git.survey(&workspace)?;
         self.pin([&tree])?;
         let committed = world.git.tree_of(&head.commit)?;
-        Ok(Ground { workspace, base, origin: origin.unwrap_or_else(|| tree.clone()), head, committed, code: tree.clone(), tree })
+        Ok(Ground {
+            workspace,
+            base,
+            origin: origin.unwrap_or_else(|| tree.clone()),
+            head,
+            committed,
+            code: tree.clone(),
+            tree,
+        })
     }
 
     /// The base, with the branches of `after` that it does not hold yet.
     fn starting_point(&self, base: &str) -> Result<Oid> {
         let (git, settings) = (&self.world.git, &self.situation.bar.settings);
-        let unknown = || Problem::error(&self.snapshot().spec.path, 1, format!("`base` is `{base}`, which git does not know"), "name a branch");
+        let unknown = || {
+            Problem::error(
+                &self.snapshot().spec.path,
+                1,
+                format!("`base` is `{base}`, which git does not know"),
+                "name a branch",
+            )
+        };
         let mut start = git.resolve(base)?.ok_or_else(unknown)?;
-        for branch in settings.after.iter().filter_map(|id| self.situation.outside.peers.get(id)?.branch.as_ref()) {
+        for branch in
+            settings.after.iter().filter_map(|id| self.situation.outside.peers.get(id)?.branch.as_ref())
+        {
             let Some(tip) = git.resolve(branch)? else { continue };
             if git.is_ancestor(&start, &tip)? {
                 start = tip;
@@ -118,11 +147,18 @@ impl Actor<'_> {
                 let merged = git.merge(&start, &tip)?;
                 if !merged.conflicts.is_empty() {
                     let paths = some_of(&merged.conflicts, 5);
-                    let hint = format!("{branch} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first");
+                    let hint = format!(
+                        "{branch} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first"
+                    );
                     return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
                 }
                 let message = format!("Merge {branch}\n");
-                start = git.commit(&Draft { tree: &merged.tree, parents: &[start, tip], message: &message, at: self.world.now() })?;
+                start = git.commit(&Draft {
+                    tree: &merged.tree,
+                    parents: &[start, tip],
+                    message: &message,
+                    at: self.world.now(),
+                })?;
             }
         }
         Ok(start)
@@ -132,10 +168,19 @@ impl Actor<'_> {
     pub(super) fn reopen(&self, ground: &Ground) -> Result<Ground> {
         let git = &self.world.git;
         let merged_into = match git.resolve(&ground.base)? {
-            Some(base) if git.is_ancestor(&ground.head.commit, &base).unwrap_or(true) && self.snapshot().memory.stage == Stage::Complete => Some(base),
+            Some(base)
+                if git.is_ancestor(&ground.head.commit, &base).unwrap_or(true)
+                    && self.snapshot().memory.stage == Stage::Complete =>
+            {
+                Some(base)
+            }
             _ => None,
         };
-        git.open(&ground.workspace, merged_into.as_ref().unwrap_or(&ground.head.commit), &self.situation.bar.settings.copy)?;
+        git.open(
+            &ground.workspace,
+            merged_into.as_ref().unwrap_or(&ground.head.commit),
+            &self.situation.bar.settings.copy,
+        )?;
         let Survey { tree, head } = git.survey(&ground.workspace)?;
         let committed = git.tree_of(&head.commit)?;
         let unfinished = head == ground.head && self.snapshot().memory.completion.is_none();
@@ -149,12 +194,25 @@ impl Actor<'_> {
     /// The workspace with a person's changes taken into its code.
     pub(super) fn adopt(&self, ground: &Ground, survey: &Survey) -> Result<(Ground, Vec<Change>)> {
         let git = &self.world.git;
-        let committed = if survey.head == ground.head { ground.committed.clone() } else { git.tree_of(&survey.head.commit)? };
+        let committed = if survey.head == ground.head {
+            ground.committed.clone()
+        } else {
+            git.tree_of(&survey.head.commit)?
+        };
         let changes = git.changes(&ground.tree, &survey.tree)?;
         // What a gate dropped is code once a person has committed it.
         let all = [changes.clone(), git.changes(&ground.committed, &committed)?].concat();
         let code = self.with_changes(ground, &survey.tree, &all)?;
-        Ok((Ground { head: survey.head.clone(), committed, tree: survey.tree.clone(), code, ..ground.clone() }, changes))
+        Ok((
+            Ground {
+                head: survey.head.clone(),
+                committed,
+                tree: survey.tree.clone(),
+                code,
+                ..ground.clone()
+            },
+            changes,
+        ))
     }
 
     /// The code, with `changes` as they are in `tree`, which differs from the ground's own by them.
@@ -168,7 +226,10 @@ impl Actor<'_> {
 
     /// Keeps trees from being collected. Named by content, a tree that is pinned already costs nothing.
     pub(super) fn pin<'t>(&self, trees: impl IntoIterator<Item = &'t Oid>) -> Result<()> {
-        let pins: BTreeMap<_, _> = trees.into_iter().map(|tree| (format!("{}/trees/{tree}", self.folder.id), tree.clone())).collect();
+        let pins: BTreeMap<_, _> = trees
+            .into_iter()
+            .map(|tree| (format!("{}/trees/{tree}", self.folder.id), tree.clone()))
+            .collect();
         self.world.git.pin(&pins.into_iter().collect::<Vec<_>>())
     }
 

@@ -15,12 +15,15 @@ impl Actor<'_> {
     /// Each of these gives the same result when it is done again after a crash.
     pub(super) fn move_git(&self, request: &Request, outcome: &mut Outcome) -> Result<Product> {
         let Some(mut ground) = self.snapshot().ground.clone() else { return Ok(Product::Nothing) };
-        let needs_files = matches!(request.job.work, Work::Commit { .. } | Work::Sync | Work::Land | Work::Retreat { .. });
+        let needs_files =
+            matches!(request.job.work, Work::Commit { .. } | Work::Sync | Work::Land | Work::Retreat { .. });
         if needs_files && !self.snapshot().workspace_open {
             outcome.ending = Ending::Lost;
             return Ok(Product::Nothing);
         }
-        let blocked = |error: anyhow::Error| Product::Blocked { reason: text::shorten(&text::one_line(&format!("{error:#}")), 400) };
+        let blocked = |error: anyhow::Error| Product::Blocked {
+            reason: text::shorten(&text::one_line(&format!("{error:#}")), 400),
+        };
         let product = match &request.job.work {
             Work::Commit { message: Some(message) } => self.commit(request, message, &mut ground, outcome)?,
             Work::Open => {
@@ -37,7 +40,10 @@ impl Actor<'_> {
             }
             Work::Propose { title, body } => {
                 let branch = ground.workspace.branch().context("the loop has no branch")?;
-                self.world.git.propose(branch, &ground.base, title, body).map_or_else(blocked, |url| Product::Proposed { url })
+                self.world
+                    .git
+                    .propose(branch, &ground.base, title, body)
+                    .map_or_else(blocked, |url| Product::Proposed { url })
             }
             _ => return Ok(Product::Nothing),
         };
@@ -45,19 +51,36 @@ impl Actor<'_> {
         Ok(product)
     }
 
-    fn commit(&self, request: &Request, message: &str, ground: &mut Ground, outcome: &mut Outcome) -> Result<Product> {
+    fn commit(
+        &self,
+        request: &Request,
+        message: &str,
+        ground: &mut Ground,
+        outcome: &mut Outcome,
+    ) -> Result<Product> {
         let git = &self.world.git;
         // In place, the person's own uncommitted work stays uncommitted.
         let touched: Vec<_> = self.snapshot().memory.touched.iter().cloned().collect();
-        let tree = if ground.workspace.is_own() { ground.code.clone() } else { git.overlay(&ground.committed, &ground.code, &touched)? };
+        let tree = if ground.workspace.is_own() {
+            ground.code.clone()
+        } else {
+            git.overlay(&ground.committed, &ground.code, &touched)?
+        };
         if tree == ground.committed {
             return Ok(Product::Nothing);
         }
-        let commit = git.commit(&Draft { tree: &tree, parents: std::slice::from_ref(&ground.head.commit), message, at: request.at })?;
+        let commit = git.commit(&Draft {
+            tree: &tree,
+            parents: std::slice::from_ref(&ground.head.commit),
+            message,
+            at: request.at,
+        })?;
         match self.advance(&commit, tree, ground) {
             Ok(()) => Ok(Product::Commit { commit }),
             // A person has committed meanwhile. That is recorded first, and then this is tried again.
-            Err(_) if ![&ground.head.commit, &commit].contains(&&git.survey(&ground.workspace)?.head.commit) => {
+            Err(_)
+                if ![&ground.head.commit, &commit].contains(&&git.survey(&ground.workspace)?.head.commit) =>
+            {
                 outcome.ending = Ending::Stopped;
                 Ok(Product::Nothing)
             }
@@ -72,7 +95,9 @@ impl Actor<'_> {
     }
 
     fn close(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
-        let unsaved = (ground.tree != ground.committed).then(|| self.save(&request.folder(), &ground.tree)).transpose()?;
+        let unsaved = (ground.tree != ground.committed)
+            .then(|| self.save(&request.folder(), &ground.tree))
+            .transpose()?;
         self.world.git.close(&ground.workspace)?;
         (ground.tree, ground.code) = (ground.committed.clone(), ground.committed.clone());
         Ok(unsaved.map_or(Product::Nothing, |saved_as| Product::Saved { saved_as }))
@@ -80,12 +105,18 @@ impl Actor<'_> {
 
     fn sync(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
         let git = &self.world.git;
-        let base = git.resolve(&ground.base)?.with_context(|| format!("there is no branch {}", ground.base))?;
+        let base =
+            git.resolve(&ground.base)?.with_context(|| format!("there is no branch {}", ground.base))?;
         let head = ground.head.commit.clone();
         if git.is_ancestor(&base, &head)? || git.is_ancestor(&head, &base)? {
             return Ok(Product::Synced { base: None, conflicts: Vec::new() });
         }
-        let draft = Draft { tree: &ground.code, parents: std::slice::from_ref(&head), message: "Work to be merged\n", at: request.at };
+        let draft = Draft {
+            tree: &ground.code,
+            parents: std::slice::from_ref(&head),
+            message: "Work to be merged\n",
+            at: request.at,
+        };
         let ours = if ground.code == ground.committed { head.clone() } else { git.commit(&draft)? };
         let merged = git.merge(&ours, &base)?;
         self.replace_code(merged.tree, ground)?;
@@ -102,18 +133,32 @@ impl Actor<'_> {
 
     fn land(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
         let git = &self.world.git;
-        let Handover::Merging(Merging { base, conflicts, .. }) = &self.snapshot().memory.handover else { anyhow::bail!("no merge is under way") };
+        let Handover::Merging(Merging { base, conflicts, .. }) = &self.snapshot().memory.handover else {
+            anyhow::bail!("no merge is under way")
+        };
         let mut paths = Vec::new();
         for path in conflicts {
-            paths.extend(git.read(&ground.code, path)?.filter(|bytes| has_markers(bytes)).map(|_| path.clone()));
+            paths.extend(
+                git.read(&ground.code, path)?.filter(|bytes| has_markers(bytes)).map(|_| path.clone()),
+            );
         }
         if !paths.is_empty() {
             return Ok(Product::Unresolved { paths });
         }
         if base.is_some() || ground.code != ground.committed {
             let parents: Vec<_> = [&ground.head.commit].into_iter().chain(base).cloned().collect();
-            let message = format!("Merge {} into {}\n\nSuperloop-Loop: {}\n", ground.base, ground.workspace.branch().unwrap_or("the work"), self.folder.id);
-            let commit = git.commit(&Draft { tree: &ground.code, parents: &parents, message: &message, at: request.at })?;
+            let message = format!(
+                "Merge {} into {}\n\nSuperloop-Loop: {}\n",
+                ground.base,
+                ground.workspace.branch().unwrap_or("the work"),
+                self.folder.id
+            );
+            let commit = git.commit(&Draft {
+                tree: &ground.code,
+                parents: &parents,
+                message: &message,
+                at: request.at,
+            })?;
             self.advance(&commit, ground.code.clone(), ground)?;
         }
         Ok(match git.land(&ground.base, &ground.head.commit)? {
@@ -125,5 +170,7 @@ impl Actor<'_> {
 }
 
 fn has_markers(bytes: &[u8]) -> bool {
-    bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+    bytes
+        .split(|byte| *byte == b'\n')
+        .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
 }

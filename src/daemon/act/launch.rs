@@ -23,7 +23,17 @@ impl Actor<'_> {
             let cwd = self.cwd(request);
             let desk = Store::desk_path(&cwd, &request.id);
             let env = variables(self.folder.id, request, &desk);
-            Launch { cwd, desk, commands, keep_going, env, prompt_on_stdin: false, dialect: None, timeout_seconds, silence_seconds: None }
+            Launch {
+                cwd,
+                desk,
+                commands,
+                keep_going,
+                env,
+                prompt_on_stdin: false,
+                dialect: None,
+                timeout_seconds,
+                silence_seconds: None,
+            }
         };
         Ok(match &request.job.work {
             Work::Agent(assignment) => {
@@ -31,8 +41,12 @@ impl Actor<'_> {
                 Some(self.call(assignment, Launch { silence_seconds: timeouts.silence(), ..launch })?)
             }
             Work::Setup { commands } => Some(plain(self.in_shell(commands), false, timeouts.gates())),
-            Work::Gate { commands, .. } if !commands.is_empty() => Some(plain(self.in_shell(commands), true, timeouts.gates())),
-            Work::UsageCheck { command, .. } => Some(plain(vec![self.located(command.clone())], false, Some(60))),
+            Work::Gate { commands, .. } if !commands.is_empty() => {
+                Some(plain(self.in_shell(commands), true, timeouts.gates()))
+            }
+            Work::UsageCheck { command, .. } => {
+                Some(plain(vec![self.located(command.clone())], false, Some(60)))
+            }
             _ => None,
         })
     }
@@ -56,11 +70,19 @@ impl Actor<'_> {
             sandboxed: self.situation.outside.machine.sandbox.enabled,
         };
         let invocation = runner::invocation(cast, &self.situation.bar.settings.runner(&cast.runner), &place);
-        let warnings = invocation.warnings.iter().map(|warning| Event::new("runner_warning").status("warning").saying(warning));
+        let warnings = invocation
+            .warnings
+            .iter()
+            .map(|warning| Event::new("runner_warning").status("warning").saying(warning));
         self.log.add(self.snapshot().memory.iteration, warnings);
         launch.env.extend(invocation.env);
         let commands = vec![self.located(invocation.argv)];
-        Ok(Launch { commands, dialect: Some(invocation.dialect), prompt_on_stdin: invocation.prompt_on_stdin, ..launch })
+        Ok(Launch {
+            commands,
+            dialect: Some(invocation.dialect),
+            prompt_on_stdin: invocation.prompt_on_stdin,
+            ..launch
+        })
     }
 
     /// `./agent.sh` means the checkout's: it may be uncommitted, and the worktree's copy is an agent's to edit.

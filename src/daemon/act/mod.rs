@@ -12,6 +12,7 @@ mod take_up;
 
 use anyhow::{Context, Result};
 
+pub use self::delivery::plan_edits;
 pub use self::ground::{Footing, branch_of};
 use super::log::Log;
 use crate::format::turn::Request;

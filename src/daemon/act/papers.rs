@@ -6,13 +6,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Actor;
+use crate::format::VERSION;
 use crate::format::digest::Digest;
 use crate::format::launch::file;
 use crate::format::state::name_of;
 use crate::format::text::{self, MAX_FILE_BYTES};
 use crate::format::tree::{Change, ChangeKind};
 use crate::format::turn::Request;
-use crate::format::VERSION;
 use crate::prompt;
 use crate::store::desk::Given;
 use crate::workflow::briefing::{Briefing, Source};
@@ -30,12 +30,14 @@ impl Actor<'_> {
             // A gate needs no desk, and a test that lists the workspace should not find one.
             return Ok(self.world.store.disk.make_folder(&launch.cwd).map(|()| None)?);
         };
-        let Briefing { roles, contract, mut facts, lookups, papers } = Briefing::of(&request.job, self.situation);
+        let Briefing { roles, contract, mut facts, lookups, papers } =
+            Briefing::of(&request.job, self.situation);
         facts["desk"] = json!(launch.desk);
         facts["site"] = json!(assignment.site);
         facts["notes"] = json!(request.notes);
         for (name, source) in lookups {
-            facts[name] = json!(text::shorten(&self.fetch(source, &facts)?.unwrap_or_default(), LOOKUP_CHARS));
+            facts[name] =
+                json!(text::shorten(&self.fetch(source, &facts)?.unwrap_or_default(), LOOKUP_CHARS));
         }
         let mut texts = BTreeMap::new();
         for (name, source) in papers {
@@ -45,24 +47,41 @@ impl Actor<'_> {
 
         let mut sources = Vec::new();
         for role in &roles {
-            sources.extend(self.world.store.role_prompt(role)?.or_else(|| prompt::built_in_role(role).map(str::to_owned)));
+            sources.extend(
+                self.world
+                    .store
+                    .role_prompt(role)?
+                    .or_else(|| prompt::built_in_role(role).map(str::to_owned)),
+            );
         }
         let prompt = prompt::whole(&sources, contract, &facts)?;
         texts.insert(file::PROMPT.to_owned(), prompt.clone());
         self.world.store.lay_desk(&launch.desk, &texts)?;
         let snapshot = self.snapshot();
         let papers = texts.iter().map(|(name, text)| (name.clone(), Digest::of(text))).collect();
-        let given = Given { version: VERSION, spec: snapshot.spec.content.body.clone(), plan: snapshot.plan.files.clone(), papers };
+        let given = Given {
+            version: VERSION,
+            spec: snapshot.spec.content.body.clone(),
+            plan: snapshot.plan.files.clone(),
+            papers,
+        };
         Ok(Some((prompt, given)))
     }
 
     fn fetch(&self, source: Source, facts: &Value) -> Result<Option<String>> {
         let git = &self.world.git;
-        let listed = |changes: Vec<Change>| changes.iter().map(|change| format!("{}: {}\n", name_of(&change.kind), change.path)).collect();
+        let listed = |changes: Vec<Change>| {
+            changes.iter().map(|change| format!("{}: {}\n", name_of(&change.kind), change.path)).collect()
+        };
         Ok(match source {
             Source::Text(text) => Some(text),
             Source::Desk { turn, name } => self.folder.handed_in(&turn, &name),
-            Source::Loop { id, path } => self.world.store.folder(&id).read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            Source::Loop { id, path } => self
+                .world
+                .store
+                .folder(&id)
+                .read(path)
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
             Source::Patch { from, to } => Some(git.diff(&from, &to, DiffStyle::Patch, PATCH_BYTES)?),
             Source::DiffStat { from, to } => Some(git.diff(&from, &to, DiffStyle::Stat, LOOKUP_CHARS)?),
             Source::Changes { from, to } => Some(listed(git.changes(&from, &to)?)),
@@ -72,7 +91,10 @@ impl Actor<'_> {
                 Some(listed(changes))
             }
             Source::SpecChanges { turn } => {
-                let (then, now) = (self.folder.given(&turn)?.spec.replace('\r', ""), self.snapshot().spec.content.body.replace('\r', ""));
+                let (then, now) = (
+                    self.folder.given(&turn)?.spec.replace('\r', ""),
+                    self.snapshot().spec.content.body.replace('\r', ""),
+                );
                 Some(similar::TextDiff::from_lines(&then, &now).unified_diff().context_radius(1).to_string())
             }
             Source::Part(name) => Some(prompt::part(name, facts)?),
@@ -82,7 +104,11 @@ impl Actor<'_> {
 
 /// By the words of its path, as most languages name their tests.
 fn is_test_file(path: &str) -> bool {
-    const WORDS: [&str; 9] = ["test", "tests", "spec", "specs", "conftest", "check", "checks", "e2e", "fixtures"];
-    let named = |word: &str| WORDS.contains(&word.to_ascii_lowercase().as_str()) || ["Test", "Tests", "Spec"].iter().any(|ending| word.ends_with(ending));
+    const WORDS: [&str; 9] =
+        ["test", "tests", "spec", "specs", "conftest", "check", "checks", "e2e", "fixtures"];
+    let named = |word: &str| {
+        WORDS.contains(&word.to_ascii_lowercase().as_str())
+            || ["Test", "Tests", "Spec"].iter().any(|ending| word.ends_with(ending))
+    };
     path.split(|c: char| !c.is_alphanumeric()).any(named)
 }

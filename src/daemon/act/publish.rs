@@ -22,7 +22,9 @@ impl Actor<'_> {
     pub(super) fn publish(&self, turn: &Turn) -> Result<PlanFiles> {
         let (request, name) = (&turn.request, turn.request.folder());
         let mut files = self.snapshot().plan.files.clone();
-        if let (Some(assignment), Some(launch)) = (request.job.assignment(), &request.launch) && assignment.plan.is_some() {
+        if let (Some(assignment), Some(launch)) = (request.job.assignment(), &request.launch)
+            && assignment.plan.is_some()
+        {
             let (desk, given) = (self.world.store.collect_desk(&launch.desk), self.folder.given(&name)?);
             for edit in plan_edits(&desk, &given, assignment, &turn.outcome.ending) {
                 self.edit_plan(&name, &edit.real_name(&files), &mut files, |person| edit.merge(person).text)?;
@@ -33,14 +35,17 @@ impl Actor<'_> {
         }
         for publication in self.situation.flow().publications(turn, self.situation) {
             match publication {
-                Publication::File { path, text } => self.folder.rewrite(&name, &path, |_| Ok(Some(text.clone().into_bytes())))?,
+                Publication::File { path, text } => {
+                    self.folder.rewrite(&name, &path, |_| Ok(Some(text.clone().into_bytes())))?
+                }
                 Publication::Tick { file, key } => self.edit_plan(&name, &file, &mut files, |person| {
                     let (source, list) = (person?, tasks::parse(file.as_ref(), person?));
                     let task = list.tasks.iter().find(|task| task.state == State::Open && task.key() == key);
                     Some(task.map_or_else(|| source.to_owned(), |task| tasks::set(source, task, State::Done)))
                 })?,
                 Publication::Spec { id, text } => {
-                    let (disk, path) = (&self.world.store.disk, self.world.store.root.join(Store::spec_path(&id)));
+                    let (disk, path) =
+                        (&self.world.store.disk, self.world.store.root.join(Store::spec_path(&id)));
                     if disk.stat(&path)?.is_none() {
                         disk.write(&path, text.as_bytes(), Care::Durable)?;
                     }
@@ -48,7 +53,9 @@ impl Actor<'_> {
             }
         }
         match turn.entry() {
-            Some(Entry::Verdict { verdict, .. }) if verdict.verdict == Word::Abort => self.folder.set_marker(Marker::Cancel, "aborted by a verdict\n")?,
+            Some(Entry::Verdict { verdict, .. }) if verdict.verdict == Word::Abort => {
+                self.folder.set_marker(Marker::Cancel, "aborted by a verdict\n")?
+            }
             Some(Entry::Release { .. }) => self.folder.remove_marker(Marker::Start)?,
             Some(Entry::Merge) => self.folder.remove_marker(Marker::Merge)?,
             _ => {}
@@ -56,13 +63,22 @@ impl Actor<'_> {
         Ok(files)
     }
 
-    fn edit_plan(&self, turn: &str, name: &str, files: &mut PlanFiles, change: impl Fn(Option<&str>) -> Option<String>) -> Result<()> {
+    fn edit_plan(
+        &self,
+        turn: &str,
+        name: &str,
+        files: &mut PlanFiles,
+        change: impl Fn(Option<&str>) -> Option<String>,
+    ) -> Result<()> {
         let path = self.folder.shown.join(name);
         self.folder.rewrite(turn, name, |current| {
             let person = current.map(|bytes| text::decode(&path, bytes)).transpose()?;
             // Between an editor's truncating or moving the file and its writing the new one.
             let vanished = person.is_none() && files.contains_key(name);
-            if vanished || (plan::phase_number(name).is_some() && person.is_some_and(|text| text::trim(text).is_empty())) {
+            if vanished
+                || (plan::phase_number(name).is_some()
+                    && person.is_some_and(|text| text::trim(text).is_empty()))
+            {
                 return Err(BeingSaved(path.clone()).into());
             }
             Ok(change(person).map(String::into_bytes))
@@ -82,7 +98,9 @@ impl Actor<'_> {
             let recorded = memory.recorded.as_ref().is_some_and(|(_, stamp)| stamp.digest == digest);
             recorded || memory.published.contains(&digest) || current.trim_ascii().is_empty()
         };
-        let replace = |current: Option<&[u8]>| Ok(Some(current.filter(|current| !known(current)).unwrap_or(&bytes).to_vec()));
+        let replace = |current: Option<&[u8]>| {
+            Ok(Some(current.filter(|current| !known(current)).unwrap_or(&bytes).to_vec()))
+        };
         self.folder.rewrite(&request.folder(), judging::FILE, replace)
     }
 }
@@ -90,7 +108,11 @@ impl Actor<'_> {
 /// The verdict as `verdict.json` shows it. The turn's name makes it unlike any other.
 pub(super) fn published_verdict(verdict: &Verdict, request: &Request) -> Result<Vec<u8>> {
     let mut value = json!(verdict);
-    let stamps = [("by", json!(request.job.role)), ("turn", json!(request.folder())), ("version", json!(VERSION))];
-    value.as_object_mut().context("a verdict is an object")?.extend(stamps.map(|(key, stamp)| (key.to_owned(), stamp)));
+    let stamps =
+        [("by", json!(request.job.role)), ("turn", json!(request.folder())), ("version", json!(VERSION))];
+    value
+        .as_object_mut()
+        .context("a verdict is an object")?
+        .extend(stamps.map(|(key, stamp)| (key.to_owned(), stamp)));
     to_json(&value)
 }

@@ -17,7 +17,12 @@ const PATHS_NAMED: usize = 200;
 
 impl Actor<'_> {
     /// Works out what of the turn's changes stays, and saves the rest.
-    pub(super) fn hold_to_scope(&self, request: &Request, survey: &Survey, outcome: &mut Outcome) -> Result<()> {
+    pub(super) fn hold_to_scope(
+        &self,
+        request: &Request,
+        survey: &Survey,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let (git, ground) = (&self.world.git, self.ground()?);
         let own = ground.workspace.is_own();
         let moved_head = survey.head != ground.head;
@@ -34,12 +39,21 @@ impl Actor<'_> {
         let writes = assignment.site == Site::Writing;
         let protected = protected(request, own);
         let changes = git.changes(&ground.tree, &survey.tree)?;
-        let (allowed, mut forbidden): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| writes && !protected.matches(&change.path));
+        let (allowed, mut forbidden): (Vec<_>, Vec<_>) =
+            changes.iter().cloned().partition(|change| writes && !protected.matches(&change.path));
         if own && !forbidden.is_empty() {
-            after.tree = if allowed.is_empty() { ground.tree.clone() } else { git.overlay(&survey.tree, &ground.tree, &paths_of(&forbidden))? };
+            after.tree = if allowed.is_empty() {
+                ground.tree.clone()
+            } else {
+                git.overlay(&survey.tree, &ground.tree, &paths_of(&forbidden))?
+            };
         }
         // A role that runs the tests rewrites what they dropped before, and has done nothing wrong by that.
-        let droppings = if forbidden.is_empty() { Vec::new() } else { paths_of(&git.changes(&ground.code, &ground.tree)?) };
+        let droppings = if forbidden.is_empty() {
+            Vec::new()
+        } else {
+            paths_of(&git.changes(&ground.code, &ground.tree)?)
+        };
         let is_dropping = |change: &Change| droppings.contains(&change.path);
         forbidden.retain(|change| !is_dropping(change));
         let kept = if own { allowed } else { [allowed, forbidden.clone()].concat() };
@@ -53,7 +67,9 @@ impl Actor<'_> {
         if !forbidden.is_empty() || left_branch || (moved_head && !writes) {
             let saved_as = self.save(&request.folder(), &survey.tree)?;
             let paths: Vec<_> = paths_of(&forbidden).into_iter().take(PATHS_NAMED).collect();
-            let quoted = shlex::try_join(paths.iter().map(String::as_str)).ok().filter(|_| (1..=20).contains(&forbidden.len()));
+            let quoted = shlex::try_join(paths.iter().map(String::as_str))
+                .ok()
+                .filter(|_| (1..=20).contains(&forbidden.len()));
             let restore = format!("git restore --source={saved_as} -- {}", quoted.as_deref().unwrap_or("."));
             outcome.violation = Some(Violation { paths, moved_head, undone: own, saved_as, restore });
         }
@@ -62,7 +78,11 @@ impl Actor<'_> {
     }
 
     /// Makes a worktree what the outcome says that it is. `survey` is of a moment ago; a replay has none.
-    pub(super) fn put_workspace_right(&self, Turn { request, outcome }: &Turn, survey: Option<Survey>) -> Result<()> {
+    pub(super) fn put_workspace_right(
+        &self,
+        Turn { request, outcome }: &Turn,
+        survey: Option<Survey>,
+    ) -> Result<()> {
         let git = &self.world.git;
         let (Some(ground), Some(left)) = (&outcome.ground, &outcome.tree_after) else { return Ok(()) };
         let ran_there = request.launch.is_some();
@@ -73,7 +93,11 @@ impl Actor<'_> {
         let now = survey.map_or_else(|| git.survey(&ground.workspace), Ok)?;
         if rewrites {
             // While the daemon was down, a person may have changed other files.
-            let wanted = if now.tree == *left { ground.tree.clone() } else { git.overlay(&now.tree, &ground.tree, &paths_of(&git.changes(left, &ground.tree)?))? };
+            let wanted = if now.tree == *left {
+                ground.tree.clone()
+            } else {
+                git.overlay(&now.tree, &ground.tree, &paths_of(&git.changes(left, &ground.tree)?))?
+            };
             git.restore(&ground.workspace, &wanted)?;
         }
         if ran_there && (now.head != ground.head || outcome.violation.is_some()) {
@@ -85,7 +109,10 @@ impl Actor<'_> {
 
 /// By the terms that the turn began under. A worktree's copy of the control files would become the real ones on merging.
 fn protected(request: &Request, own: bool) -> Globs {
-    let globs = request.terms.iter().filter_map(|term| if let Term::Protect(glob) = term { Some(glob.clone()) } else { None });
+    let globs = request
+        .terms
+        .iter()
+        .filter_map(|term| if let Term::Protect(glob) = term { Some(glob.clone()) } else { None });
     let control = [store::HOME, store::MACHINE].into_iter().filter(|_| own).map(|path| format!("/{path}"));
     Globs::new(&globs.chain(control).collect::<Vec<_>>())
 }

@@ -40,7 +40,8 @@ impl Actor<'_> {
         };
         request.launch = self.launch(&request)?;
         let briefed = self.lay_desk(&request)?;
-        self.folder.record_turn(&request, briefed.as_ref().map(|(prompt, given)| (prompt.as_str(), given)))?;
+        self.folder
+            .record_turn(&request, briefed.as_ref().map(|(prompt, given)| (prompt.as_str(), given)))?;
         self.footing.laid = None;
         self.history.recorded(self.folder, request.clone())?;
         self.log.add(request.job.mark.iteration, events::started(&request, snapshot));

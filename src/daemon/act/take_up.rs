@@ -38,7 +38,10 @@ impl Actor<'_> {
         let plan = self.publish(&turn)?;
         self.folder.seal(&name)?;
 
-        self.log.add(request.job.mark.iteration, events::ended(&turn).into_iter().chain(self.situation.flow().events(&turn)));
+        self.log.add(
+            request.job.mark.iteration,
+            events::ended(&turn).into_iter().chain(self.situation.flow().events(&turn)),
+        );
         self.history.absorb(&turn);
         if surveyed {
             self.footing.surveyed_at = Some(self.world.now());
@@ -71,8 +74,16 @@ impl Actor<'_> {
             product: Product::Nothing,
         };
         let in_workspace = exit.is_some() && !works_apart(request) && snapshot.workspace_open;
-        let looks = in_workspace || matches!(request.job.work, Work::Record { entry: Entry::Edit } | Work::Sync | Work::Retreat { .. });
-        let survey = if looks && snapshot.workspace_open { Some(self.world.git.survey(&self.ground()?.workspace)?) } else { None };
+        let looks = in_workspace
+            || matches!(
+                request.job.work,
+                Work::Record { entry: Entry::Edit } | Work::Sync | Work::Retreat { .. }
+            );
+        let survey = if looks && snapshot.workspace_open {
+            Some(self.world.git.survey(&self.ground()?.workspace)?)
+        } else {
+            None
+        };
         if let Some(survey) = survey.as_ref().filter(|_| in_workspace) {
             self.hold_to_scope(request, survey, &mut outcome)?;
         } else if exit.is_some() && !works_apart(request) {
@@ -80,12 +91,25 @@ impl Actor<'_> {
             outcome.ending = Ending::Lost;
         }
         outcome.product = match (&request.job.work, exit, &survey) {
-            (Work::Agent(assignment), Some(exit), _) => Product::Agent(self.receive(request, assignment, exit, &mut outcome)?),
-            (Work::Gate { gate, commands, .. }, ..) if !matches!(outcome.ending, Ending::Stopped | Ending::Lost) => {
-                Product::Gate(gate::check(*gate, exit.map(|exit| (commands.as_slice(), exit)), situation, self.world)?)
+            (Work::Agent(assignment), Some(exit), _) => {
+                Product::Agent(self.receive(request, assignment, exit, &mut outcome)?)
+            }
+            (Work::Gate { gate, commands, .. }, ..)
+                if !matches!(outcome.ending, Ending::Stopped | Ending::Lost) =>
+            {
+                Product::Gate(gate::check(
+                    *gate,
+                    exit.map(|exit| (commands.as_slice(), exit)),
+                    situation,
+                    self.world,
+                )?)
             }
             (Work::UsageCheck { .. }, Some(exit), _) => {
-                let answer = exit.runs.first().filter(|run| run.code == 0).and_then(|run| usage_report::utilisation(&run.tail));
+                let answer = exit
+                    .runs
+                    .first()
+                    .filter(|run| run.code == 0)
+                    .and_then(|run| usage_report::utilisation(&run.tail));
                 answer.map_or(Product::Nothing, Product::Utilisation)
             }
             (Work::Record { entry: Entry::Edit }, _, Some(survey)) => {
@@ -99,7 +123,8 @@ impl Actor<'_> {
             }
             _ => self.move_git(request, &mut outcome)?,
         };
-        outcome.tree_after = survey.as_ref().map(|survey| survey.tree.clone()).or_else(|| request.tree_before.clone());
+        outcome.tree_after =
+            survey.as_ref().map(|survey| survey.tree.clone()).or_else(|| request.tree_before.clone());
         if let Some(ground) = &outcome.ground {
             outcome.basis.code = ground.code.clone();
             self.pin([&ground.tree, &ground.code].into_iter().chain(&outcome.tree_after))?;
@@ -121,8 +146,13 @@ fn ending_of(request: &Request, exit: &Exit) -> Ending {
         (End::TimedOut, ..) => Ending::TimedOut,
         (End::Silent, ..) => Ending::Silent,
         (End::Finished, None, Some(run)) if matches!(request.job.work, Work::Setup { .. }) => {
-            let last_words = text::shorten(&text::one_line(run.tail.trim_end().lines().last().unwrap_or_default()), 200);
-            Ending::Failed(Failure { kind: FailureKind::Unknown, message: format!("exit {}: {last_words}", run.code), resets_at: None })
+            let last_words =
+                text::shorten(&text::one_line(run.tail.trim_end().lines().last().unwrap_or_default()), 200);
+            Ending::Failed(Failure {
+                kind: FailureKind::Unknown,
+                message: format!("exit {}: {last_words}", run.code),
+                resets_at: None,
+            })
         }
         (End::Finished, None, _) => Ending::Done,
     }

@@ -14,7 +14,12 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
     let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
     let (memory, assignment) = (&snapshot.memory, job.assignment());
     let judges = assignment.is_some_and(|assignment| assignment.judging.is_some());
-    let open_tasks: Vec<_> = snapshot.plan.open_tasks().take(TASKS_LISTED).map(|task| json!({ "id": task.id, "text": task.text })).collect();
+    let open_tasks: Vec<_> = snapshot
+        .plan
+        .open_tasks()
+        .take(TASKS_LISTED)
+        .map(|task| json!({ "id": task.id, "text": task.text }))
+        .collect();
     let verdict = build.standing.as_ref().map(|standing| {
         let issues: Vec<_> = standing.verdict.open_issues.iter().map(ToString::to_string).collect();
         let word = name_of(&standing.verdict.verdict);
@@ -35,24 +40,31 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
     let mut briefing = Briefing::new(&job.role, writer.unwrap_or("observer"), facts).with_gates(situation);
 
     for (seat, turn) in memory.latest.iter().filter(|(seat, _)| situation.bar.roles.contains(seat)) {
-        briefing = briefing.paper(format!("reports/{seat}.md"), Source::Desk { turn: turn.clone(), name: REPORT.into() });
+        briefing = briefing
+            .paper(format!("reports/{seat}.md"), Source::Desk { turn: turn.clone(), name: REPORT.into() });
     }
     if let Some(claims) = &build.coverage {
         briefing = briefing.paper(COVERAGE, Source::Text(claims.clone()));
     }
-    let Some(ground) = snapshot.ground.as_ref().filter(|_| judges || job.role == role::TESTER) else { return briefing };
+    let Some(ground) = snapshot.ground.as_ref().filter(|_| judges || job.role == role::TESTER) else {
+        return briefing;
+    };
     let (from, to) = (|| ground.origin.clone(), || ground.code.clone());
     briefing = briefing.paper("changes.diff", Source::Patch { from: from(), to: to() });
     if !judges {
         return briefing;
     }
     let respecified = memory.first_work.clone().filter(|_| memory.first_spec != situation.basis.spec);
-    let violations: Vec<_> = memory.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
+    let violations: Vec<_> =
+        memory.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
     briefing
         .fact("violations", violations)
         .fact("held", situation.bar.held.iter().map(ToString::to_string).collect::<Vec<_>>())
         .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
         .lookup("touched_tests", Source::TouchedTests { from: from(), to: to() })
-        .lookup("spec_changes", respecified.map_or(Source::Text(String::new()), |turn| Source::SpecChanges { turn }))
+        .lookup(
+            "spec_changes",
+            respecified.map_or(Source::Text(String::new()), |turn| Source::SpecChanges { turn }),
+        )
         .paper("reviewer-packet.md", Source::Part("packet"))
 }

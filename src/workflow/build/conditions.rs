@@ -23,7 +23,10 @@ pub fn tasks(situation: &Situation<'_>) -> Condition {
     let (met, detail) = match (open, done) {
         (0, 0) => (false, "there is no task".to_owned()),
         (0, _) => (true, format!("{done} done, none open")),
-        _ => (false, format!("{} ({})", count(open, "open task"), some_of(plan.open_tasks().map(|task| &task.id), 12))),
+        _ => (
+            false,
+            format!("{} ({})", count(open, "open task"), some_of(plan.open_tasks().map(|task| &task.id), 12)),
+        ),
     };
     Condition::new("tasks", met, detail)
 }
@@ -35,17 +38,29 @@ fn verdict(build: &Build, situation: &Situation<'_>) -> Condition {
     if verdict.verdict != Word::Done {
         let why = verdict.open_issues.first().map_or(&verdict.reasoning, |issue| &issue.description);
         let why = text::shorten(&text::one_line(why), 200);
-        return Condition::new("verdict", false, if why.is_empty() { said } else { format!("{said}: {why}") });
+        return Condition::new(
+            "verdict",
+            false,
+            if why.is_empty() { said } else { format!("{said}: {why}") },
+        );
     }
     let holds = build.done(situation).is_some();
-    Condition::new("verdict", holds, if holds { said } else { format!("{said}, but the code, spec or tasks have changed since") })
+    Condition::new(
+        "verdict",
+        holds,
+        if holds { said } else { format!("{said}, but the code, spec or tasks have changed since") },
+    )
 }
 
 /// What is known to stand against a `DONE`.
 pub fn against_done(situation: &Situation<'_>) -> Option<Refusal> {
     let red = gates::all(situation).into_iter().filter(|hurdle| hurdle.required && hurdle.is_red(situation));
-    let unmet = [tasks(situation)].into_iter().filter(|tasks| !tasks.met).chain(red.map(|hurdle| hurdle.condition(situation)));
-    let reasons: Vec<_> = unmet.map(|condition| format!("{}: {}", condition.name, condition.detail)).collect();
+    let unmet = [tasks(situation)]
+        .into_iter()
+        .filter(|tasks| !tasks.met)
+        .chain(red.map(|hurdle| hurdle.condition(situation)));
+    let reasons: Vec<_> =
+        unmet.map(|condition| format!("{}: {}", condition.name, condition.detail)).collect();
     (!reasons.is_empty()).then(|| Refusal {
         reason: format!("DONE cannot complete the loop ({})", reasons.join("; ")),
         hint: "a verdict counts once every task is ticked and every gate is green".into(),
@@ -55,5 +70,8 @@ pub fn against_done(situation: &Situation<'_>) -> Option<Refusal> {
 /// The first thing that is missing, in a few words.
 pub fn unmet(build: &Build, situation: &Situation<'_>) -> String {
     let first = all(build, situation).into_iter().find(|condition| !condition.met);
-    first.map_or_else(|| "not finished".to_owned(), |condition| format!("{}: {}", condition.name, condition.detail))
+    first.map_or_else(
+        || "not finished".to_owned(),
+        |condition| format!("{}: {}", condition.name, condition.detail),
+    )
 }

@@ -89,7 +89,8 @@ impl Flow for Build {
         let job = turn.job();
         self.progress.absorb(turn);
         if job.mark.iteration > self.iteration && job.mark.stage.is_some() {
-            (self.iteration, self.round, self.reviewed_again) = (job.mark.iteration, Some(Round::default()), false);
+            (self.iteration, self.round, self.reviewed_again) =
+                (job.mark.iteration, Some(Round::default()), false);
             // A planner that was already at work has not heard what the person said.
             self.owed = self.owed.filter(|bought| *bought > request.number);
         }
@@ -109,7 +110,8 @@ impl Flow for Build {
                 if let Some(verdict) = turn.verdict() {
                     // With no reviewer, the last role judges its own work, and so has seen it.
                     let basis = if assignment.plan.is_some() { &outcome.basis } else { &request.basis };
-                    self.standing = Some(Standing { verdict: verdict.clone(), basis: basis.clone(), by_person: false });
+                    self.standing =
+                        Some(Standing { verdict: verdict.clone(), basis: basis.clone(), by_person: false });
                 }
             }
             Work::Gate { .. } => self.unsealed |= job.mark.stage.is_some(),
@@ -137,9 +139,14 @@ impl Flow for Build {
     fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
         let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
         match verdict.verdict {
-            Word::Skip => refusal("a build loop has no step to SKIP", "tick or delete the task, or say DONE, CONTINUE or ABORT"),
+            Word::Skip => refusal(
+                "a build loop has no step to SKIP",
+                "tick or delete the task, or say DONE, CONTINUE or ABORT",
+            ),
             Word::Done if situation.snapshot.memory.completion.is_some() => None,
-            Word::Done if self.iteration == 0 => refusal("DONE came before any work", "let the loop run, or cancel it"),
+            Word::Done if self.iteration == 0 => {
+                refusal("DONE came before any work", "let the loop run, or cancel it")
+            }
             Word::Done => conditions::against_done(situation),
             Word::Continue | Word::Abort => None,
         }
@@ -156,7 +163,11 @@ impl Build {
         match entry {
             Entry::Verdict { verdict, .. } if matches!(verdict.verdict, Word::Done | Word::Continue) => {
                 self.owed = (verdict.verdict == Word::Continue).then_some(turn.request.number);
-                self.standing = Some(Standing { verdict: verdict.clone(), basis: turn.request.basis.clone(), by_person: true });
+                self.standing = Some(Standing {
+                    verdict: verdict.clone(),
+                    basis: turn.request.basis.clone(),
+                    by_person: true,
+                });
             }
             Entry::Edit => (self.unsealed, self.reviewed_again) = (self.iteration > 0, false),
             Entry::Complete(_) => self.counted_from = self.iteration,

@@ -19,7 +19,8 @@ impl Build {
         }
         let next = roles.iter().rposition(|name| round.played.contains(name)).map_or(0, |last| last + 1);
         let stands_in = |name: &str| name == role::REVIEWER && self.is_approved(situation);
-        let Some((index, name)) = roles.iter().enumerate().skip(next).find(|(_, name)| !stands_in(name)) else {
+        let Some((index, name)) = roles.iter().enumerate().skip(next).find(|(_, name)| !stands_in(name))
+        else {
             return self.due_gate(Timing::AfterTester, situation).unwrap_or_else(|| self.seal(situation));
         };
         let stage = stage_of(&roles[..=index]).max(round.reached);
@@ -44,20 +45,29 @@ impl Build {
         let green = candidate && conditions::against_done(situation).is_none();
         // Only the code or the ticks changed under a DONE, so a second look is enough.
         if green && self.done(situation).is_none() && !self.reviewed_again {
-            return Some(agent(judge(situation)?, Mark::at(Stage::Reviewer, self.iteration), situation).into());
+            return Some(
+                agent(judge(situation)?, Mark::at(Stage::Reviewer, self.iteration), situation).into(),
+            );
         }
         if self.unsealed {
             return Some(self.seal(situation).into());
         }
         self.done(situation).filter(|_| green)?;
         if settings.approval.is_required() && !self.is_approved(situation) {
-            let hint = format!("look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`", snapshot.id);
+            let hint = format!(
+                "look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`",
+                snapshot.id
+            );
             return Some(Next::Rest(Rest::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)));
         }
         let unverified = gates::tests(situation).is_none();
         let proof = if unverified { "unverified, since it has no test command" } else { "tests pass" };
-        let (tasks, iterations) = (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
-        Some(Next::Complete(Completion { unverified, summary: format!("{tasks} done in {iterations}, {proof}") }))
+        let (tasks, iterations) =
+            (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
+        Some(Next::Complete(Completion {
+            unverified,
+            summary: format!("{tasks} done in {iterations}, {proof}"),
+        }))
     }
 
     pub(super) fn begin(&self, situation: &Situation<'_>) -> Next {
@@ -66,11 +76,17 @@ impl Build {
         let cap = settings.max_iterations;
         if self.owed.is_none() && cap > 0 && self.iteration - self.counted_from >= cap {
             let used = count(cap as usize, "iteration");
-            let hint = format!("{} after {used}; raise `max_iterations`, or buy one more with `superloop reject {id} \"what to do\"`", unmet());
+            let hint = format!(
+                "{} after {used}; raise `max_iterations`, or buy one more with `superloop reject {id} \"what to do\"`",
+                unmet()
+            );
             return Next::Rest(Rest::new(State::Stopped(Stopped::MaxIterations), hint));
         }
         if let Some(limit) = settings.stuck.limit().filter(|limit| self.progress.streak >= *limit) {
-            let hint = format!("no progress in {limit} iterations: {}; edit its tasks or spec, or run `superloop note {id} \"...\"`", unmet());
+            let hint = format!(
+                "no progress in {limit} iterations: {}; edit its tasks or spec, or run `superloop note {id} \"...\"`",
+                unmet()
+            );
             return Next::Rest(Rest::new(State::Stopped(Stopped::Stuck), hint).until(Until::Edited));
         }
         let first = situation.bar.roles.get(..1).unwrap_or_default();
@@ -79,7 +95,8 @@ impl Build {
     }
 
     fn due_gate(&self, reached: Timing, situation: &Situation<'_>) -> Option<Job> {
-        let promised = situation.snapshot.plan.open_tasks().next().is_none() || self.done(situation).is_some();
+        let promised =
+            situation.snapshot.plan.open_tasks().next().is_none() || self.done(situation).is_some();
         let ripe = |timing| if timing == Timing::OnPromise { promised } else { timing <= reached };
         let mut hurdles = gates::all(situation).into_iter().filter(|hurdle| ripe(hurdle.timing));
         hurdles.find_map(|hurdle| hurdle.due(Mark::at(Stage::Gates, self.iteration), situation))
@@ -89,11 +106,21 @@ impl Build {
     fn seal(&self, situation: &Situation<'_>) -> Job {
         let subject = format!("iteration {}", self.iteration);
         let conditions = conditions::all(self, situation);
-        let tests_pass = conditions.iter().any(|condition| condition.name == Gate::Tests.name() && condition.met);
-        let mut job = commit::job(&subject, &conditions, tests_pass, Mark::at(Stage::Commit, self.iteration), situation);
+        let tests_pass =
+            conditions.iter().any(|condition| condition.name == Gate::Tests.name() && condition.met);
+        let mut job = commit::job(
+            &subject,
+            &conditions,
+            tests_pass,
+            Mark::at(Stage::Commit, self.iteration),
+            situation,
+        );
         if self.round.is_some() {
             job.mark.memo = self.progress.milestone(situation);
-            job.refusal = self.done(situation).filter(|standing| !standing.by_person).and_then(|_| conditions::against_done(situation));
+            job.refusal = self
+                .done(situation)
+                .filter(|standing| !standing.by_person)
+                .and_then(|_| conditions::against_done(situation));
         }
         job
     }
@@ -120,12 +147,15 @@ fn agent(name: &str, mark: Mark, situation: &Situation<'_>) -> Job {
     let mut assignment = situation.assignment(name);
     match name {
         role::PLANNER => assignment.plan = Some(Rights::Everything),
-        role::IMPLEMENTER => (assignment.plan, assignment.site) = (Some(Rights::TicksAndAdditions), Site::Writing),
+        role::IMPLEMENTER => {
+            (assignment.plan, assignment.site) = (Some(Rights::TicksAndAdditions), Site::Writing)
+        }
         _ => {}
     }
     let judges = judge(situation) == Some(name);
     if judges {
-        assignment.judging = Some(Judging::Word { promise: situation.bar.settings.completion_promise.clone() });
+        assignment.judging =
+            Some(Judging::Word { promise: situation.bar.settings.completion_promise.clone() });
     }
     if name == role::TESTER || (judges && !situation.bar.roles.iter().any(|other| other == role::TESTER)) {
         assignment.outputs.push(COVERAGE.into());

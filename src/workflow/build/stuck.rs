@@ -43,7 +43,9 @@ impl Progress {
                 self.milestones.drain(..self.milestones.len().saturating_sub(MILESTONES_KEPT));
                 self.changed.clear();
             }
-            Work::Record { entry: Entry::Release { .. } | Entry::Verdict { .. } | Entry::Complete(_) } => self.streak = 0,
+            Work::Record { entry: Entry::Release { .. } | Entry::Verdict { .. } | Entry::Complete(_) } => {
+                self.streak = 0
+            }
             _ => {}
         }
     }
@@ -51,9 +53,15 @@ impl Progress {
     /// Where things stand, for the memo of the turn that closes the iteration.
     pub fn milestone(&self, situation: &Situation<'_>) -> serde_json::Value {
         let ignored = Globs::new(&situation.bar.settings.stuck.ignored());
-        let only_noise = self.changed.len() < PATHS_KEPT && self.changed.iter().all(|path| ignored.matches(path));
-        let code = self.milestones.last().filter(|_| only_noise).map_or(&situation.basis.code, |last| &last.code);
-        let failures: Vec<_> = gates::all(situation).iter().filter(|hurdle| hurdle.is_red(situation)).map(|hurdle| hurdle.gate).collect();
+        let only_noise =
+            self.changed.len() < PATHS_KEPT && self.changed.iter().all(|path| ignored.matches(path));
+        let code =
+            self.milestones.last().filter(|_| only_noise).map_or(&situation.basis.code, |last| &last.code);
+        let failures: Vec<_> = gates::all(situation)
+            .iter()
+            .filter(|hurdle| hurdle.is_red(situation))
+            .map(|hurdle| hurdle.gate)
+            .collect();
         let rest = Digest::of_value(&(&situation.basis.spec, &situation.basis.tasks, failures));
         serde_json::json!(Milestone { code: code.clone(), rest })
     }

@@ -1,0 +1,20 @@
+//! `superloop accept`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::{Context, Which};
+
+/// Take the changes that a loop holds, or that any loop holds, as your own
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        context.steer_each(&self.which, |look| !look.situation().bar.held.is_empty(), "Nothing is held.", |helm| helm.accept())
+    }
+}

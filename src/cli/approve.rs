@@ -1,0 +1,57 @@
+//! `superloop approve`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::{Context, Which};
+use crate::format::state::{State, Waiting};
+use crate::format::verdict::{Issue, Verdict, Word};
+use crate::steer::Helm;
+
+/// Approve a loop's work, or stand in for its reviewer
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    #[command(flatten)]
+    signature: Signature,
+    /// The same as `superloop reject`
+    #[arg(long, hide = true)]
+    reject: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let word = if self.reject { Word::Continue } else { Word::Done };
+        context.steer(&self.which, |helm, look| {
+            // Scripts that name the loop by a flag rely on this failing when nothing asks for approval.
+            let state = &look.rest.state;
+            let asked = matches!(state, State::Waiting(Waiting::Approval | Waiting::Held));
+            let scripted = self.which.flagged.is_some() && look.snapshot.ground.as_ref().is_none_or(|ground| !ground.workspace.is_own());
+            anyhow::ensure!(asked || !scripted, "no approval is pending: {} is {state}", look.snapshot.id);
+            self.signature.give(word, String::new(), helm)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Signature {
+    /// Your name, for the record
+    #[arg(long, env = "USER", hide_env_values = true, default_value = "a person", value_name = "NAME")]
+    by: String,
+    /// Your reason, for the record and the next prompt
+    #[arg(long, alias = "reason", alias = "message", short = 'm', value_name = "TEXT")]
+    note: Option<String>,
+}
+
+impl Signature {
+    pub fn give(&self, word: Word, words: String, helm: &Helm<'_>) -> Result<String> {
+        let said = [words].into_iter().chain(self.note.clone()).filter(|words| !words.trim().is_empty());
+        let verdict = match word {
+            Word::Continue => Verdict { open_issues: said.map(Issue::plain).collect(), ..Verdict::new(word) },
+            _ => Verdict { reasoning: said.collect(), ..Verdict::new(word) },
+        };
+        helm.verdict(&verdict, &self.by)
+    }
+}

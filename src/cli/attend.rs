@@ -1,0 +1,82 @@
+//! Stays with loops until they rest: as their daemon, or by following the one that is running.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::output;
+use crate::daemon::lock::Lock;
+use crate::daemon::{self, Mode, Rests};
+use crate::format::event::LoggedEvent;
+use crate::format::state::{Queued, State};
+use crate::format::text;
+use crate::store::folder::EVENTS;
+use crate::view::inspect::{Inspector, Look};
+use crate::workflow::Action;
+use crate::world::World;
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Shows progress on standard error, and then where each loop stands on standard output.
+pub fn until_rest(world: World, only: Option<String>) -> Result<Rests> {
+    let mut offsets = BTreeMap::new();
+    let rests = loop {
+        if let Some(lock) = Lock::take(&world.host.private_dir)? {
+            break daemon::run(world, Mode::Attend(only), lock)?;
+        }
+        let inspector = Inspector::new(&world);
+        let looks = only.as_ref().map_or_else(|| inspector.all(), |id| Ok(vec![inspector.one(id)?]))?;
+        if offsets.is_empty() {
+            tracing::info!("following the daemon that is running; Ctrl-C leaves it at work");
+        }
+        for id in looks.iter().map(|look| &look.snapshot.id) {
+            let path = world.store.folder(id).path.join(EVENTS);
+            let offset =
+                offsets.entry(id.clone()).or_insert_with(|| path.metadata().map_or(0, |it| it.len()));
+            // A loop with no events yet has no file.
+            let _ = relay_events(&path, offset);
+        }
+        if looks.iter().all(is_at_rest) && !is_about_to_begin(&looks, &inspector) {
+            break Some(looks.into_iter().map(|look| (look.snapshot.id, look.rest)).collect());
+        }
+        std::thread::sleep(POLL);
+    };
+    for (id, rest) in rests.iter().flatten() {
+        output::say(text::one_line(&format!("{id}: {}: {}", rest.state, rest.hint)))?;
+    }
+    Ok(rests)
+}
+
+fn is_at_rest(look: &Look) -> bool {
+    let settled =
+        matches!(look.action, Action::Nothing | Action::Refuse(_)) || look.snapshot.seen.fault.is_some();
+    settled && !look.rest.state.is_active() && !look.situation().is_busy()
+}
+
+/// Whether one of them waits for another loop that the daemon is working on.
+fn is_about_to_begin(looks: &[Look], inspector: &Inspector<'_>) -> bool {
+    looks.iter().any(|look| look.rest.state == State::Queued(Queued::After))
+        && looks
+            .iter()
+            .flat_map(|look| look.outside.peers.keys())
+            .any(|id| inspector.one(id).is_ok_and(|peer| !is_at_rest(&peer)))
+}
+
+fn relay_events(path: &Path, offset: &mut u64) -> Result<()> {
+    let mut file = BufReader::new(fs_err::File::open(path)?);
+    file.seek(SeekFrom::Start(*offset))?;
+    let mut line = Vec::new();
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        *offset += line.len() as u64;
+        if let Ok(LoggedEvent { loop_id, event, .. }) = serde_json::from_slice(&line)
+            && let Some(message) = event.message
+        {
+            tracing::info!(loop_id, event = event.event, "{message}");
+        }
+        line.clear();
+    }
+    Ok(())
+}

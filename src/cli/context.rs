@@ -1,0 +1,161 @@
+//! What every command shares: the repository, and the way to name a loop.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::logging::LogFormat;
+use super::output;
+use crate::format::launch::TURN_VARIABLE;
+use crate::steer::Helm;
+use crate::store::Store;
+use crate::store::disk::FileSystem;
+use crate::turn::Processes;
+use crate::view::inspect::{Inspector, Look};
+use crate::workflow::some_of;
+use crate::workspace::Repository;
+use crate::world::{Host, World};
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Context {
+    /// The repository, or any folder in it
+    #[arg(long, global = true, value_name = "DIR", default_value = ".")]
+    pub repo: PathBuf,
+    /// The config file, if not .superloop/config.json
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// How the daemon writes its log to standard error
+    #[arg(long, global = true, value_enum, value_name = "FORMAT", default_value_t)]
+    pub log_format: LogFormat,
+    /// A further JSON Schema for `validate` to check the config against
+    #[arg(long, global = true, value_name = "FILE", hide = true)]
+    pub schema: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn repository(&self) -> Result<Repository> {
+        Repository::discover(&self.repo)
+    }
+
+    pub fn world(&self) -> Result<World> {
+        self.world_of(Arc::new(self.repository()?))
+    }
+
+    pub fn world_of(&self, repository: Arc<Repository>) -> Result<World> {
+        let mut store = Store::new(Arc::new(FileSystem), repository.root().to_owned());
+        if let Some(config) = &self.config {
+            let path = fs_err::canonicalize(config)
+                .or_else(|error| fs_err::canonicalize(store.root.join(config)).map_err(|_| error))?;
+            store.config_path = path.strip_prefix(&store.root).unwrap_or(&path).to_owned();
+        }
+        let host = Host::of(&repository);
+        Ok(World {
+            store,
+            git: repository,
+            keepers: Arc::new(Processes::observer()),
+            clock: Box::new(jiff::Timestamp::now),
+            host,
+        })
+    }
+
+    /// Runs a steering command on one loop, and says what it did.
+    pub fn steer(
+        &self,
+        which: &Which,
+        command: impl Fn(&Helm<'_>, &Look) -> Result<String>,
+    ) -> Result<ExitCode> {
+        self.steer_chosen(|inspector| Ok(vec![which.look(inspector)?]), command)
+    }
+
+    /// Runs it on the loop that is named, or else on each that it concerns.
+    pub fn steer_each(
+        &self,
+        which: &Which,
+        concerns: impl Fn(&Look) -> bool,
+        if_none: &str,
+        command: impl Fn(&Helm<'_>) -> Result<String>,
+    ) -> Result<ExitCode> {
+        let choose = |inspector: &Inspector<'_>| {
+            let mut looks = which.looks(inspector)?;
+            looks.retain(|look| which.named().is_some() || concerns(look));
+            if looks.is_empty() {
+                output::say(if_none)?;
+            }
+            Ok(looks)
+        };
+        self.steer_chosen(choose, |helm, _| command(helm))
+    }
+
+    fn steer_chosen(
+        &self,
+        choose: impl Fn(&Inspector<'_>) -> Result<Vec<Look>>,
+        command: impl Fn(&Helm<'_>, &Look) -> Result<String>,
+    ) -> Result<ExitCode> {
+        refuse_inside_turn()?;
+        let world = self.world()?;
+        let inspector = Inspector::new(&world);
+        let looks = choose(&inspector)?;
+        for look in &looks {
+            output::say(command(&Helm::new(&world, look)?, look)?)?;
+        }
+        if inspector.daemon.is_none() && !looks.is_empty() {
+            output::say(
+                "No daemon is running; the next `superloop daemon` or `superloop run` acts on this.",
+            )?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// An agent must not approve its own work, or start a daemon that would outlive its turn.
+pub fn refuse_inside_turn() -> Result<()> {
+    ensure!(
+        std::env::var_os(TURN_VARIABLE).is_none(),
+        "this command is for people, and does not run inside a turn ({TURN_VARIABLE} is set)"
+    );
+    Ok(())
+}
+
+/// A loop, named as `ID` or as `--loop ID`.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Which {
+    /// The loop: its spec's name without .md
+    #[arg(value_name = "ID")]
+    pub id: Option<String>,
+    /// The same as ID
+    #[arg(long = "loop", value_name = "ID")]
+    pub flagged: Option<String>,
+}
+
+impl Which {
+    pub fn named(&self) -> Option<&str> {
+        self.flagged.as_deref().or(self.id.as_deref())
+    }
+
+    /// The words of a command such as `note ID WORDS`. After `--loop`, what stands where the id would is a word too.
+    pub fn words(&self, rest: &[String]) -> String {
+        let first = self.id.iter().filter(|_| self.flagged.is_some());
+        first.chain(rest).map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The loop that is named, or the only one that there is.
+    pub fn look(&self, inspector: &Inspector<'_>) -> Result<Look> {
+        let mut looks = self.looks(inspector)?;
+        match looks.pop() {
+            Some(only) if looks.is_empty() => Ok(only),
+            Some(last) => bail!(
+                "say which loop: {}",
+                some_of(looks.iter().chain([&last]).map(|look| &look.snapshot.id), 12)
+            ),
+            None => bail!("there is no loop yet; save a spec in .superloop/specs/"),
+        }
+    }
+
+    /// The loop that is named, or all.
+    pub fn looks(&self, inspector: &Inspector<'_>) -> Result<Vec<Look>> {
+        self.named().map_or_else(|| inspector.all(), |id| Ok(vec![inspector.one(id)?]))
+    }
+}

@@ -1,0 +1,30 @@
+//! `superloop graph`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::Context;
+use super::output;
+use crate::format::settings::Workflow;
+use crate::workflow::Flows;
+
+/// Print a workflow's stages and transitions as Mermaid
+#[derive(clap::Args)]
+pub struct Args {
+    /// build, steps, debate or construct
+    #[arg(value_parser = workflow)]
+    workflow: Option<Workflow>,
+    #[arg(long = "workflow", value_parser = workflow, hide = true, conflicts_with = "workflow")]
+    flagged: Option<Workflow>,
+}
+
+impl Args {
+    pub fn run(self, _: &Context) -> Result<ExitCode> {
+        output::done(Flows::default().get(self.workflow.or(self.flagged).unwrap_or_default()).chart().mermaid())
+    }
+}
+
+pub fn workflow(name: &str) -> Result<Workflow, serde_json::Error> {
+    serde_json::from_value(name.into())
+}

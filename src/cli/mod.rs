@@ -1,0 +1,99 @@
+//! The command line: one file for each command.
+
+mod attend;
+mod context;
+mod dry_run;
+mod help;
+mod logging;
+mod output;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{FromArgMatches, Parser, Subcommand};
+
+use self::context::Context;
+
+/// Declares each command's module, which has its `Args` and their `run`.
+macro_rules! commands {
+    ($($variant:ident => $module:ident,)*) => {
+        $(mod $module;)*
+
+        #[derive(Subcommand)]
+        enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            fn run(self, context: &Context) -> Result<ExitCode> {
+                match self {
+                    $(Self::$variant(args) => args.run(context),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Demo => demo,
+    Init => init,
+    Daemon => daemon,
+    Status => status,
+    Why => why,
+    New => new,
+    Construct => construct,
+    Lint => lint,
+    Run => run,
+    Start => start,
+    Debate => debate,
+    Approve => approve,
+    Reject => reject,
+    Note => note,
+    Pause => pause,
+    Resume => resume,
+    Cancel => cancel,
+    Accept => accept,
+    Shell => shell,
+    List => list,
+    Logs => logs,
+    Tasks => tasks,
+    Usage => usage,
+    Digest => digest,
+    Open => open,
+    Report => report,
+    Graph => graph,
+    Horizons => horizons,
+    Diff => diff,
+    Merge => merge,
+    Clean => clean,
+    Validate => validate,
+    Doctor => doctor,
+    RunnerSmoke => runner_smoke,
+    LifecycleAudit => lifecycle_audit,
+    Service => service,
+    Stop => stop,
+    Skill => skill,
+    Completions => completions,
+    Man => man,
+}
+
+#[derive(Parser)]
+#[command(name = "superloop", version, about)]
+struct Cli {
+    #[command(flatten)]
+    context: Context,
+    #[command(subcommand)]
+    command: Command,
+}
+
+pub fn main() -> ExitCode {
+    let cli = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(u8::from(error.use_stderr()));
+        }
+    };
+    logging::start(cli.context.log_format);
+    cli.command.run(&cli.context).unwrap_or_else(|error| output::fail(&error))
+}

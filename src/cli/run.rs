@@ -1,0 +1,60 @@
+//! `superloop run`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::{Context, Which, refuse_inside_turn};
+use super::{attend, dry_run, output};
+use crate::format::state::{Queued, State, Waiting};
+use crate::steer::Helm;
+use crate::view::inspect::Inspector;
+
+/// Run a loop, or all, in the foreground until nothing moves without you
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Give runners their fast_args
+    #[arg(long)]
+    fast: bool,
+    /// Print what would run, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Accepted for older scripts: a loop is always checked before it runs
+    #[arg(long = "skip-validate", hide = true)]
+    _skip_validate: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let mut world = context.world()?;
+        world.host.fast = self.fast;
+        let inspector = Inspector::new(&world);
+        let looks = self.which.looks(&inspector)?;
+        if self.dry_run {
+            return dry_run::show(&inspector, &looks);
+        }
+        refuse_inside_turn()?;
+        if !world.store.config(world.now()).usable {
+            inspector.problems.iter().for_each(output::warn);
+            return Ok(ExitCode::FAILURE);
+        }
+        anyhow::ensure!(!looks.is_empty(), "there is no loop to run; save a spec in .superloop/specs/");
+        let named = self.which.named().is_some();
+        for look in &looks {
+            let helm = Helm::new(&world, look)?;
+            let unmet = inspector.daemon.is_some() && !look.snapshot.seen.welcomed && look.rest.state != State::Paused;
+            if matches!(look.rest.state, State::Waiting(Waiting::Login) | State::Queued(Queued::Typing)) || (unmet && !look.snapshot.settings.draft && look.snapshot.memory.taken == 0) {
+                helm.start()?;
+            } else if named {
+                helm.unpark()?;
+            }
+        }
+        let only = looks.first().filter(|_| named).map(|look| look.snapshot.id.clone());
+        // Among others, a draft or a loop that waits for one of them is no failure of its own.
+        let fine = |state: &State| state.is_complete() || *state == State::Waiting(Waiting::Approval) || (!named && matches!(state, State::Queued(_)));
+        let rests = attend::until_rest(world, only)?;
+        Ok(output::exit_code(rests.is_some_and(|rests| rests.values().all(|rest| fine(&rest.state)) && rests.values().any(|rest| !matches!(rest.state, State::Queued(_))))))
+    }
+}

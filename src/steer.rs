@@ -1,0 +1,167 @@
+//! Steering, for commands and buttons alike. Each function writes the file that a person would, and nothing else,
+//! so it works with the daemon down. Each gives a line to show.
+
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
+
+use crate::daemon::steward::PARKED;
+use crate::format::digest::Digest;
+use crate::format::state::{State, Stopped};
+use crate::format::term::Term;
+use crate::format::verdict::{Verdict, Word};
+use crate::format::{judging, text};
+use crate::store::disk::Care;
+use crate::store::{Folder, to_json};
+use crate::view::inspect::Look;
+use crate::workflow::handover::Handover;
+use crate::workflow::snapshot::Marker;
+use crate::workflow::{PAUSE_NOW, held, some_of};
+use crate::world::World;
+
+pub struct Helm<'a> {
+    world: &'a World,
+    look: &'a Look,
+    folder: Folder<'a>,
+}
+
+impl<'a> Helm<'a> {
+    pub fn new(world: &'a World, look: &'a Look) -> Result<Self> {
+        world.store.prepare()?;
+        Ok(Self { world, look, folder: world.store.folder(&look.snapshot.id) })
+    }
+
+    pub fn verdict(&self, verdict: &Verdict, by: &str) -> Result<String> {
+        let (id, snapshot) = (self.folder.id, &self.look.snapshot);
+        if verdict.verdict == Word::Done {
+            ensure!(!self.look.rest.state.is_complete(), "{id} is complete already");
+            ensure!(
+                snapshot.memory.taken > 0 || !snapshot.live.is_empty(),
+                "{id} has done nothing yet that could be approved"
+            );
+        }
+        let mut document = json!(verdict);
+        // The time makes it a new verdict even if the words are the last one's.
+        document["by"] = json!(format!("{by} at {}", self.world.now()));
+        let bytes = to_json(&document)?;
+        self.folder.write(judging::FILE, &bytes, Care::Durable)?;
+        if matches!(verdict.verdict, Word::Done | Word::Skip) {
+            self.add_acceptance(&[Term::Judgement(Digest::of(&bytes))])?;
+        }
+        let situation = self.look.situation();
+        let objection = situation
+            .flow()
+            .objects_to(verdict, &situation)
+            .map(|it| format!(", but {}; {}", it.reason, it.hint));
+        Ok(format!("{id}: you said {}{}", verdict.verdict, objection.unwrap_or_default()))
+    }
+
+    pub fn note(&self, words: &str) -> Result<String> {
+        ensure!(!text::trim(words).is_empty(), "the note is empty");
+        let path = self.folder.add_note(words, self.world.now())?;
+        let state = &self.look.rest.state;
+        let unread = state.is_complete()
+            || matches!(state, State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled));
+        let fate = if unread {
+            format!("no turn will read it while the loop is {state}")
+        } else {
+            "the next turn gets it".into()
+        };
+        Ok(format!("{}: left {}; {fate}", self.folder.id, path.display()))
+    }
+
+    pub fn pause(&self, reason: &str, now: bool) -> Result<String> {
+        self.folder.set_marker(
+            Marker::Pause,
+            &format!("{reason}\n{}", if now { format!("{PAUSE_NOW}\n") } else { String::new() }),
+        )?;
+        let when = match (self.look.situation().is_busy(), now) {
+            (false, _) => "paused",
+            (true, true) => "pausing; the running turn is being stopped, and its work is kept",
+            (true, false) => "pauses when the running turn has finished",
+        };
+        Ok(format!("{}: {when}", self.folder.id))
+    }
+
+    pub fn resume(&self) -> Result<String> {
+        let situation = self.look.situation();
+        if !situation.has(Marker::Pause) && !situation.has(Marker::Cancel) {
+            return self.start();
+        }
+        self.unpause()?;
+        self.folder.remove_marker(Marker::Cancel)?;
+        Ok(format!("{}: resumed", self.folder.id))
+    }
+
+    pub fn cancel(&self, reason: &str) -> Result<String> {
+        self.folder.set_marker(Marker::Cancel, &format!("{reason}\n"))?;
+        Ok(format!("{0}: cancelled; its work is kept, and `superloop resume {0}` goes on", self.folder.id))
+    }
+
+    pub fn start(&self) -> Result<String> {
+        self.folder.set_marker(Marker::Start, "")?;
+        self.folder.remove_marker(Marker::Pause)?;
+        let rest = &self.look.rest;
+        let unmoved = matches!(
+            rest.state,
+            State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled)
+                | State::Complete { .. }
+                | State::Invalid(_)
+        );
+        Ok(format!(
+            "{}: {}",
+            self.folder.id,
+            if unmoved { format!("still {}: {}", rest.state, rest.hint) } else { "started".into() }
+        ))
+    }
+
+    /// Lifts a pause that the daemon made, and none of a person's.
+    pub fn unpark(&self) -> Result<()> {
+        let parked = self
+            .look
+            .snapshot
+            .markers
+            .get(&Marker::Pause)
+            .is_some_and(|marker| marker.text.starts_with(PARKED));
+        if parked { self.unpause() } else { Ok(()) }
+    }
+
+    fn unpause(&self) -> Result<()> {
+        // A daemon that has yet to meet the spec would park it again.
+        if self.look.snapshot.memory.taken == 0 && !self.look.snapshot.settings.draft {
+            self.folder.set_marker(Marker::Start, "")?;
+        }
+        self.folder.remove_marker(Marker::Pause)
+    }
+
+    pub fn accept(&self) -> Result<String> {
+        let held = self.look.situation().bar.held;
+        if held.is_empty() {
+            return Ok(format!("{}: nothing is held", self.folder.id));
+        }
+        self.add_acceptance(&held)?;
+        Ok(format!("{}: accepted {}", self.folder.id, some_of(&held, 10)))
+    }
+
+    /// Keeps what an earlier command accepted and the daemon has yet to see.
+    fn add_acceptance(&self, terms: &[Term]) -> Result<()> {
+        let earlier = self.look.situation().bar.accepted(&self.look.snapshot);
+        self.folder.set_marker(Marker::Accept, &held::acceptance(&[terms, &earlier].concat()))
+    }
+
+    pub fn merge(&self) -> Result<String> {
+        let (id, memory) = (self.folder.id, &self.look.snapshot.memory);
+        ensure!(
+            memory.completion.is_some(),
+            "{id} is {}, and only a complete loop is merged; see `superloop why {id}`",
+            self.look.rest.state
+        );
+        let Some(ground) = memory.ground.as_ref().filter(|ground| ground.workspace.branch().is_some()) else {
+            bail!("{id} has no branch to merge")
+        };
+        if matches!(memory.handover, Handover::Merged { .. }) {
+            return Ok(format!("{id}: merged into {} already", ground.base));
+        }
+        self.folder.set_marker(Marker::Merge, "")?;
+        Ok(format!("{id}: merging into {}", ground.base))
+    }
+}

@@ -1,0 +1,131 @@
+//! Looks at loops as the daemon would, and writes nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use crate::daemon::lock;
+use crate::format::launch::Started;
+use crate::format::problem::Problem;
+use crate::format::schema::near_miss;
+use crate::format::state::{Queued, State};
+use crate::store::catalog::SpecSource;
+use crate::store::history::History;
+use crate::workflow::seen::Seen;
+use crate::workflow::snapshot::{Outside, Peer, Snapshot, Stands};
+use crate::workflow::{Action, Rest, Situation, decide, some_of};
+use crate::world::World;
+
+pub struct Inspector<'a> {
+    pub world: &'a World,
+    pub daemon: Option<Started>,
+    /// Those of `config.json` and `superloop.toml`.
+    pub problems: Vec<Problem>,
+    outside: Outside,
+}
+
+/// One loop at one moment.
+pub struct Look {
+    pub snapshot: Snapshot,
+    pub outside: Outside,
+    pub now: Timestamp,
+    pub action: Action,
+    pub rest: Rest,
+    pub problems: Vec<Problem>,
+}
+
+impl Look {
+    pub fn situation(&self) -> Situation<'_> {
+        Situation::new(&self.snapshot, &self.outside, self.now)
+    }
+}
+
+type Specs = BTreeMap<String, SpecSource>;
+
+impl<'a> Inspector<'a> {
+    pub fn new(world: &'a World) -> Self {
+        let now = world.now();
+        let problems = [&world.store.config(now).problems[..], &world.store.machine(now).problems].concat();
+        Self { world, daemon: lock::holder(&world.host.private_dir), problems, outside: world.outside() }
+    }
+
+    pub fn specs(&self) -> Result<Specs> {
+        self.world.store.specs(&self.world.store.config(self.world.now()).value)
+    }
+
+    pub fn all(&self) -> Result<Vec<Look>> {
+        let specs = self.specs()?;
+        Ok(specs
+            .iter()
+            .map(|(id, source)| self.look(id, source, &specs))
+            .filter(|look| !look.snapshot.is_unborn())
+            .collect())
+    }
+
+    pub fn one(&self, id: &str) -> Result<Look> {
+        let specs = self.specs()?;
+        let found =
+            specs.get_key_value(id).or_else(|| specs.iter().find(|(_, source)| source.path.ends_with(id)));
+        let Some((id, source)) = found else {
+            match near_miss(id, specs.keys().map(String::as_str)) {
+                Some(near) => bail!("there is no loop `{id}`; did you mean `{near}`?"),
+                None if specs.is_empty() => {
+                    bail!("there is no loop `{id}`, nor any other; save a spec in .superloop/specs/")
+                }
+                None => bail!("there is no loop `{id}`; the loops are {}", some_of(specs.keys(), 12)),
+            }
+        };
+        Ok(self.look(id, source, &specs))
+    }
+
+    fn look(&self, id: &str, source: &SpecSource, specs: &Specs) -> Look {
+        let snapshot = self.read(id, source);
+        // Only a loop that has yet to begin cares for others, and a complete one has begun.
+        let mut peers = BTreeMap::new();
+        let mut wanted =
+            if snapshot.memory.first_work.is_none() { snapshot.settings.after.clone() } else { Vec::new() };
+        while let Some(other) = wanted.pop() {
+            if let Some(source) = specs.get(&other).filter(|_| !peers.contains_key(&other)) {
+                let look = self.judge(self.read(&other, source), BTreeMap::new());
+                wanted.extend(look.snapshot.settings.after.iter().cloned());
+                peers.insert(other, Peer::of(&look.snapshot, &look.rest.state));
+            }
+        }
+        self.judge(snapshot, peers)
+    }
+
+    fn read(&self, id: &str, source: &SpecSource) -> Snapshot {
+        let (folder, now) = (self.world.store.folder(id), self.world.now());
+        let mut snapshot = folder.snapshot(source, &mut History::from_checkpoint(&folder), self.world, now);
+        let seen = folder.seen().unwrap_or_default();
+        snapshot.seen = match self.daemon {
+            Some(_) => seen.follow(&snapshot, &self.outside.machine, now),
+            // With no daemon nothing is counting down, and only the reason why it gave up still holds.
+            None => {
+                Seen { fault: seen.fault.filter(|fault| !fault.rest.state.is_active()), ..Default::default() }
+            }
+        };
+        snapshot
+    }
+
+    fn judge(&self, snapshot: Snapshot, peers: BTreeMap<String, Peer>) -> Look {
+        let (outside, now) = (Outside { peers: Arc::new(peers), ..self.outside.clone() }, self.world.now());
+        let situation = Situation::new(&snapshot, &outside, now);
+        let decision = decide(&situation);
+        let (mut rest, problems) = decision.standing(&situation, &snapshot.seen);
+        let at_work = snapshot.live.iter().any(|live| live.stands == Stands::Running);
+        if rest.state == State::Running && !at_work {
+            let queued =
+                |hint: &str| Rest { state: State::Queued(Queued::Slot), hint: hint.into(), ..rest.clone() };
+            if self.daemon.is_none() {
+                rest =
+                    queued("no daemon is running; start one with `superloop daemon`, or use `superloop run`");
+            } else if snapshot.memory.taken == 0 && snapshot.live.is_empty() {
+                rest = queued("about to begin");
+            }
+        }
+        Look { action: decision.action, rest, problems, snapshot, outside, now }
+    }
+}

@@ -1,0 +1,10 @@
+//! What people and scripts are shown. Every view is drawn from the files alone.
+
+pub mod derived;
+pub mod inspect;
+pub mod legacy;
+pub mod status;
+pub mod terminal;
+pub mod timeline;
+pub mod web;
+pub mod why;

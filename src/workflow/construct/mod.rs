@@ -1,0 +1,3 @@
+//! To be written.
+
+pub type Construct = super::build::Build;
