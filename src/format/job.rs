@@ -44,6 +44,14 @@ impl Job {
         }
     }
 
+    /// Whether the two can run side by side, whatever the workflow wants now.
+    pub fn is_independent_of(&self, other: &Self) -> bool {
+        let both = [self, other];
+        let apart = |job: &&Self| job.assignment().is_some_and(|assignment| assignment.site == Site::Apart);
+        both.iter().all(|job| job.assignment().is_some())
+            && (both.iter().any(apart) || both.iter().all(|job| job.mark.agent.is_some()))
+    }
+
     pub fn assignment(&self) -> Option<&Assignment> {
         match &self.work {
             Work::Agent(assignment) => Some(assignment),

@@ -44,15 +44,12 @@ pub fn admit(mut job: Job, situation: &Situation<'_>) -> Result<Job, Rest> {
         .is_some_and(|at| after_seconds(*at, USAGE_CHECK_SECONDS) > situation.now);
     match usage_check.command.clone().filter(|command| usage_check.enabled && !command.is_empty() && !checked)
     {
-        Some(command) if situation.snapshot.live.iter().all(|live| live.request.job.role != USAGE_CHECK) => {
-            Ok(situation.chore(USAGE_CHECK, Work::UsageCheck { runner: runner.clone(), command }))
+        Some(command) => {
+            Ok(situation.chore("usage_check", Work::UsageCheck { runner: runner.clone(), command }))
         }
-        Some(_) => Err(Rest::new(State::Running, "checking usage")),
         None => Ok(job),
     }
 }
-
-const USAGE_CHECK: &str = "usage_check";
 
 fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(), Rest> {
     let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);

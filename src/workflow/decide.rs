@@ -263,16 +263,20 @@ impl Situation<'_> {
 
     fn run(&self, mut jobs: Vec<Job>) -> Decision {
         let snapshot = self.snapshot;
-        jobs.retain(|job| !snapshot.live.iter().any(|live| live.request.job.seat() == job.seat()));
+        let seats: Vec<_> = jobs.iter().map(Job::seat).collect();
+        // A hand edit can change what is wanted while a turn runs. That turn finishes first.
+        let joins = |job: &Job, running: &Job| {
+            job.seat() != running.seat()
+                && (seats.contains(&running.seat()) || job.is_independent_of(running))
+        };
+        jobs.retain(|job| snapshot.live.iter().all(|live| joins(job, &live.request.job)));
         if let Some(refusal) = jobs.iter().find_map(|job| self.off_chart(job)) {
             let rest =
                 Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
             return Decision { action: Action::Refuse(refusal), ..rest.into() };
         }
-        if !self.is_busy()
-            && let Some(chore) = jobs.first().and_then(|job| self.groundwork(job))
-        {
-            jobs = vec![chore];
+        if let Some(chore) = jobs.first().and_then(|job| self.groundwork(job)) {
+            jobs = if self.is_busy() { Vec::new() } else { vec![chore] };
         }
         // Whoever asked gets the answer.
         jobs.sort_by_key(|job| !self.has_asked(job));

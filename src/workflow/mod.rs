@@ -26,6 +26,8 @@ pub mod setback;
 pub mod snapshot;
 pub mod spend;
 pub mod steps;
+#[cfg(test)]
+mod tests;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -58,7 +60,7 @@ pub trait Flow {
     /// Hears of a turn that the engine will run again.
     fn overhear(&mut self, _turn: &Turn) {}
 
-    /// What to do now. Jobs that are already live may be named again.
+    /// What to do now. Jobs that are live are named again for as long as others may join them.
     fn next(&self, situation: &Situation<'_>) -> Next;
 
     /// What the agent of `job` is told and given.

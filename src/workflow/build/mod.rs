@@ -5,7 +5,7 @@ mod conditions;
 mod next;
 mod stuck;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use serde::{Deserialize, Serialize};
 
