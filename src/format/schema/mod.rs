@@ -31,6 +31,8 @@ pub const FILES: &[(&str, Generator)] = &[
     ("superloop-toml.schema.json", of::<machine::Machine>),
     ("debate-config.schema.json", of::<settings::Debate>),
     ("verdict.schema.json", of::<verdict::Verdict>),
+    ("horizons.schema.json", of::<super::horizons::Horizons>),
+    ("mapping.schema.json", of::<super::mapping::Mappings>),
     ("exit.schema.json", of::<launch::Exit>),
     ("started.schema.json", of::<launch::Started>),
 ];
