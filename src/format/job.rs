@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cast::Cast;
 use super::digest::Digest;
+use super::extent::Measuring;
 use super::merge::Rights;
 use super::state::Stage;
 use super::term::Term;
@@ -109,6 +110,11 @@ pub enum Work {
         key: Digest,
         commands: Vec<String>,
     },
+    /// Runs before a commit. The files that it rewrites are code.
+    PreCommit {
+        command: String,
+    },
+    Measure(Measuring),
     /// Closes an iteration or a step. Without a message, nothing is committed.
     Commit {
         message: Option<String>,
@@ -243,6 +249,8 @@ pub enum Entry {
     Complete(Completion),
     /// A task was opened in a complete loop.
     Reopen,
+    /// The workflow fixes something of its own, which is in the mark's `memo`.
+    Memo,
 }
 
 /// Tells one save of `verdict.json` from another.

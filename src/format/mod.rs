@@ -5,6 +5,7 @@ pub mod config;
 pub mod coverage;
 pub mod digest;
 pub mod event;
+pub mod extent;
 pub mod globs;
 pub mod horizons;
 pub mod job;

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
+use super::extent::Extent;
 use super::job::{Entry, Job, Work};
-use super::launch::{Failure, Launch, Usage, Utilisation};
+use super::launch::{Failure, Launch, Run, Usage, Utilisation};
 use super::settings::Workflow;
 use super::term::Term;
 use super::tree::{Change, Head, Oid, Workspace};
@@ -173,6 +174,10 @@ pub enum Product {
     Agent(Delivery),
     Gate(GateReport),
     Utilisation(Utilisation),
+    Ran(Run),
+    Measured {
+        files: Vec<Extent>,
+    },
     Commit {
         commit: Oid,
     },

@@ -106,8 +106,9 @@ impl Briefing {
     pub fn of(job: &Job, situation: &Situation<'_>) -> Self {
         let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
         let (memory, seat) = (&snapshot.memory, job.seat());
-        let mut briefing =
-            super::handover::brief(situation).unwrap_or_else(|| situation.flow().brief(job, situation));
+        let mut briefing = super::handover::brief(situation)
+            .or_else(|| super::commit::brief(job, situation))
+            .unwrap_or_else(|| situation.flow().brief(job, situation));
 
         briefing = briefing.paper(SPEC, Source::Text(snapshot.spec.content.body.clone()));
         for (name, text) in &snapshot.plan.files {
@@ -133,6 +134,7 @@ impl Briefing {
             "role": job.role,
             "iteration": job.mark.iteration,
             "test_commands": settings.tests.commands,
+            "pre_commit": memory.sealing.feedback,
             "protect": settings.protect,
             "criteria": situation.bar.criteria,
             "remarks": setback.map_or(&[][..], |setback| &setback.remarks),

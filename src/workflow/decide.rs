@@ -238,6 +238,9 @@ impl Situation<'_> {
         match next {
             Next::Run(jobs) => self.run(jobs),
             Next::Invalid(problems) => invalid(problems),
+            Next::Rest(Rest { until: until @ Until::Time(_), .. }) if self.is_busy() => {
+                self.act(Action::Nothing).rest.until(until).into()
+            }
             _ if self.is_busy() => self.act(Action::Nothing),
             Next::Rest(rest) => self.rest(rest),
             Next::Complete(completion) => self.complete(completion),
@@ -323,7 +326,7 @@ impl Situation<'_> {
         match job.work {
             Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
             _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
-            Work::Agent(_) | Work::Gate { .. }
+            Work::Agent(_) | Work::Gate { .. } | Work::PreCommit { .. }
                 if self.flow().changes_code()
                     && !commands.is_empty()
                     && snapshot.memory.set_up != *commands =>

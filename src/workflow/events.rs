@@ -116,9 +116,6 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
             events.push(event.status(if report.ok { "ok" } else { "failed" }).with("ok", report.ok));
         }
         (Work::Setup { .. }, _) => events.push(said("setup_end", ending).status(status)),
-        (_, Product::Commit { commit }) => events.push(
-            said("auto_commit_success", format!("committed {}", commit.short())).with("commit", commit),
-        ),
         (_, Product::Synced { conflicts, .. }) if !conflicts.is_empty() => {
             events.push(
                 said("merge_conflict", format!("the base conflicts in {}", some_of(conflicts, 5)))
@@ -134,14 +131,14 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
         (_, Product::Saved { saved_as }) => events.push(
             said("work_saved", format!("uncommitted files are kept under {saved_as}")).with("ref", saved_as),
         ),
-        (Work::Record { entry }, _) => events.push(entered(entry, turn)),
+        (Work::Record { entry }, _) => events.extend(entered(entry, turn)),
         _ if outcome.ending != Ending::Done => events.push(said("turn_interrupted", ending).status(status)),
         _ => {}
     }
     events.into_iter().map(|event| event.with("turn", request.folder())).collect()
 }
 
-fn entered(entry: &Entry, turn: &Turn) -> Event {
+fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
     let (name, message) = match entry {
         Entry::Verdict { verdict, .. } => {
             ("person_verdict", format!("a person says {}", name_of(&verdict.verdict)))
@@ -161,11 +158,12 @@ fn entered(entry: &Entry, turn: &Turn) -> Event {
         }
         Entry::Merge => ("merge_requested", "a merge was asked for".into()),
         Entry::Complete(completion) => {
-            return Event::new("loop_complete").with("unverified", completion.unverified);
+            return Some(Event::new("loop_complete").with("unverified", completion.unverified));
         }
         Entry::Reopen => ("loop_reopened", "reopened by an open task".into()),
+        Entry::Memo => return None,
     };
-    Event::new(name).saying(message)
+    Some(Event::new(name).saying(message))
 }
 
 /// For a state that the loop has just come to rest in.

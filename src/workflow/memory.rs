@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::commit::{self, Sealing};
 use super::handover::Handover;
 use super::seen::after_seconds;
 use super::setback::Setback;
@@ -70,6 +71,7 @@ pub struct Memory {
     pub recorded: Option<(u32, VerdictStamp)>,
     pub completion: Option<Completion>,
     pub tasks_at_completion: Digest,
+    pub sealing: Sealing,
     pub handover: Handover,
     pub flows: Flows,
 }
@@ -106,17 +108,21 @@ impl Memory {
         }
         let seat = request.job.seat();
         let workflow = self.workflow.unwrap_or(request.workflow);
+        let for_flow = !commit::prepares(&request.job);
         match Setback::after(turn, self.setbacks.remove(&seat), progressed) {
             Some(setback) => {
                 self.setbacks.insert(seat, setback);
-                self.flows.get_mut(workflow).overhear(turn);
+                if for_flow {
+                    self.flows.get_mut(workflow).overhear(turn);
+                }
             }
             None => {
                 let was_complete = self.completion.is_some();
                 self.conclude(turn);
+                self.sealing.absorb(turn);
                 self.handover.absorb(turn);
                 // What the hand-over runs is no part of the workflow.
-                if !was_complete || turn.entry().is_some() {
+                if for_flow && (!was_complete || turn.entry().is_some()) {
                     self.flows.get_mut(workflow).absorb(turn);
                 }
                 if was_complete && self.flows.get(workflow).reopens(turn) {
@@ -174,7 +180,8 @@ impl Memory {
     fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {
         self.ground = outcome.ground.clone().or(self.ground.take()).or_else(|| request.ground.clone());
         let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
-        if in_place && request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing) {
+        let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);
+        if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. })) {
             self.touched.extend(outcome.changes.iter().map(|change| change.path.clone()));
         }
     }
@@ -248,7 +255,7 @@ impl Memory {
                 (self.completion, self.tasks_at_completion) =
                     (Some(completion.clone()), self.basis.tasks.clone())
             }
-            Entry::Edit | Entry::Reopen => {}
+            Entry::Edit | Entry::Reopen | Entry::Memo => {}
         }
     }
 

@@ -8,11 +8,13 @@ mod advice;
 pub mod briefing;
 pub mod build;
 pub mod chart;
-mod commit;
+pub mod commit;
 pub mod construct;
 pub mod debate;
 mod decide;
+pub mod delegation;
 mod dependencies;
+mod errand;
 pub mod events;
 pub mod gates;
 pub mod handover;
@@ -20,6 +22,7 @@ pub mod held;
 pub mod memory;
 #[cfg(test)]
 pub mod rehearsal;
+pub mod rlms;
 pub mod schedule;
 pub mod seen;
 pub mod setback;
@@ -80,6 +83,11 @@ pub trait Flow {
 
     /// What to write for people when `turn` is taken up, before it is absorbed.
     fn publications(&self, _turn: &Turn, _situation: &Situation<'_>) -> Vec<Publication> {
+        Vec::new()
+    }
+
+    /// Events of its own about a job that begins.
+    fn opening_events(&self, _job: &Job, _situation: &Situation<'_>) -> Vec<Event> {
         Vec::new()
     }
 

@@ -19,7 +19,9 @@ use crate::format::launch::{Failure, FailureKind};
 use crate::format::plan::Plan;
 use crate::format::tasks::{self, State};
 use crate::format::tree::{Change, ChangeKind, Head, Oid, Workspace, WorkspaceKind};
-use crate::format::turn::{Delivery, Ending, GateReport, Ground, Note, Outcome, Product, Request, Turn};
+use crate::format::turn::{
+    Delivery, Ending, GateReport, Ground, Note, Outcome, Product, Request, Turn, Violation,
+};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, settings, spec};
 
@@ -50,6 +52,7 @@ pub struct Reply {
     /// Its verdict goes through the job's judging, as an agent's does.
     pub delivery: Delivery,
     pub gate_ok: bool,
+    pub violation: Option<Violation>,
     /// For the daemon's own work on git.
     pub product: Option<Product>,
 }
@@ -261,6 +264,7 @@ impl Rehearsal {
             tasks,
             delivery: Delivery::default(),
             gate_ok: true,
+            violation: None,
             product: None,
         };
         script(&request.job, &mut reply);
@@ -343,7 +347,7 @@ impl Rehearsal {
             ground,
             tree_after: None,
             changes: changes.into_iter().collect(),
-            violation: None,
+            violation: reply.violation,
             held,
             product: reply.product.unwrap_or(product),
         };

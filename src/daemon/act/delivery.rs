@@ -48,7 +48,9 @@ impl Actor<'_> {
         );
         self.folder.keep_desk(&name, &desk)?;
 
-        if let Some(question) = desk.text(QUESTION).filter(|_| outcome.ending == Ending::Done) {
+        // One that takes no notes could never hear the answer.
+        let may_ask = assignment.takes_notes && outcome.ending == Ending::Done;
+        if let Some(question) = desk.text(QUESTION).filter(|_| may_ask) {
             outcome.ending = Ending::Asked { question: text::shorten(&question, QUESTION_CHARS) };
         }
         let mut files = self.snapshot().plan.files.clone();

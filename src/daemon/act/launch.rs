@@ -41,6 +41,9 @@ impl Actor<'_> {
                 Some(self.call(assignment, Launch { silence_seconds: timeouts.silence(), ..launch })?)
             }
             Work::Setup { commands } => Some(plain(self.in_shell(commands), false, timeouts.gates())),
+            Work::PreCommit { command } => {
+                Some(plain(self.in_shell(std::slice::from_ref(command)), false, timeouts.gates()))
+            }
             Work::Gate { commands, .. } if !commands.is_empty() => {
                 Some(plain(self.in_shell(commands), true, timeouts.gates()))
             }

@@ -4,6 +4,7 @@ mod delivery;
 mod ground;
 mod handover;
 mod launch;
+mod measure;
 mod papers;
 mod publish;
 mod scope;

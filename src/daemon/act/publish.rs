@@ -14,8 +14,8 @@ use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, judging, text};
 use crate::store::disk::Care;
 use crate::store::{BeingSaved, Store, to_json};
-use crate::workflow::Publication;
 use crate::workflow::snapshot::Marker;
+use crate::workflow::{Publication, commit};
 
 impl Actor<'_> {
     /// Gives the plan files as they would be had no person touched them since the snapshot.
@@ -33,7 +33,8 @@ impl Actor<'_> {
         if let Some(verdict) = turn.delivery().and_then(|delivery| delivery.verdict.as_ref()) {
             self.publish_verdict(verdict, request)?;
         }
-        for publication in self.situation.flow().publications(turn, self.situation) {
+        let publications = self.situation.flow().publications(turn, self.situation);
+        for publication in publications.into_iter().chain(commit::publications(turn)) {
             match publication {
                 Publication::File { path, text } => {
                     self.folder.rewrite(&name, &path, |_| Ok(Some(text.clone().into_bytes())))?

@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::Actor;
 use super::ground::paths_of;
 use crate::format::globs::Globs;
-use crate::format::job::Site;
+use crate::format::job::{Site, Work};
 use crate::format::term::Term;
-use crate::format::tree::Change;
+use crate::format::tree::{Change, ChangeKind};
 use crate::format::turn::{Ground, Outcome, Request, Turn, Violation};
 use crate::store;
 use crate::workspace::Survey;
@@ -32,6 +32,10 @@ impl Actor<'_> {
         }
         // What set-up and gates write stays in the files, and is no part of the code.
         let Some(assignment) = request.job.assignment() else {
+            if matches!(request.job.work, Work::PreCommit { .. }) {
+                outcome.changes = self.reformatted(request, ground, survey)?;
+                after.code = git.overlay(&ground.code, &survey.tree, &paths_of(&outcome.changes))?;
+            }
             outcome.ground = Some(after);
             return Ok(());
         };
@@ -75,6 +79,23 @@ impl Actor<'_> {
         }
         (outcome.ground, outcome.changes) = (Some(after), kept);
         Ok(())
+    }
+
+    /// The files of the code that a pre-commit command rewrote, but for protected ones and a person's own work.
+    fn reformatted(&self, request: &Request, ground: &Ground, survey: &Survey) -> Result<Vec<Change>> {
+        let (git, own) = (&self.world.git, ground.workspace.is_own());
+        let mut foreign = git.changes(&ground.code, &ground.tree)?;
+        if !own {
+            let (uncommitted, touched) =
+                (git.changes(&ground.committed, &ground.code)?, &self.snapshot().memory.touched);
+            foreign.extend(uncommitted.into_iter().filter(|change| !touched.contains(&change.path)));
+        }
+        let (foreign, protected) = (paths_of(&foreign), protected(request, own));
+        let mut changes = git.changes(&ground.tree, &survey.tree)?;
+        changes.retain(|Change { path, kind }| {
+            *kind != ChangeKind::Added && !foreign.contains(path) && !protected.matches(path)
+        });
+        Ok(changes)
     }
 
     /// Makes a worktree what the outcome says that it is. `survey` is of a moment ago; a replay has none.

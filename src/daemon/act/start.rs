@@ -45,6 +45,7 @@ impl Actor<'_> {
         self.footing.laid = None;
         self.history.recorded(self.folder, request.clone())?;
         self.log.add(request.job.mark.iteration, events::started(&request, snapshot));
+        self.log.add(request.job.mark.iteration, situation.flow().opening_events(&request.job, situation));
         if request.launch.is_some() {
             self.spawn(&request)?;
             if request.job.assignment().is_some() && situation.has(Marker::Start) {

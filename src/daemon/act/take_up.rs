@@ -14,8 +14,8 @@ use crate::format::text;
 use crate::format::turn::{Ending, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
 use crate::gate;
-use crate::workflow::events;
 use crate::workflow::snapshot::{Live, Stands};
+use crate::workflow::{commit, events};
 use crate::workspace::Survey;
 
 impl Actor<'_> {
@@ -38,10 +38,12 @@ impl Actor<'_> {
         let plan = self.publish(&turn)?;
         self.folder.seal(&name)?;
 
-        self.log.add(
-            request.job.mark.iteration,
-            events::ended(&turn).into_iter().chain(self.situation.flow().events(&turn)),
-        );
+        let events = [
+            events::ended(&turn),
+            commit::events(&turn, self.situation),
+            self.situation.flow().events(&turn),
+        ];
+        self.log.add(request.job.mark.iteration, events.concat());
         self.history.absorb(&turn);
         if surveyed {
             self.footing.surveyed_at = Some(self.world.now());
@@ -104,6 +106,10 @@ impl Actor<'_> {
                     self.world,
                 )?)
             }
+            (Work::PreCommit { .. }, Some(exit), _) => {
+                exit.runs.first().cloned().map_or(Product::Nothing, Product::Ran)
+            }
+            (Work::Measure(wanted), ..) => Product::Measured { files: self.measure(wanted)? },
             (Work::UsageCheck { .. }, Some(exit), _) => {
                 let answer = exit
                     .runs

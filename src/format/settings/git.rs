@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct Git {
     /// What becomes of the branch when the loop completes.
     pub on_complete: OnComplete,
-    /// When to commit. Unless set: every iteration in a worktree, never in place.
+    /// When to commit in place; never unless set. A worktree commits every iteration.
     pub commit_strategy: Option<CommitStrategy>,
     /// A shell command to run before each commit. Its failure blocks nothing.
     pub pre_commit_commands: Option<String>,

@@ -115,7 +115,7 @@ impl Build {
             Mark::at(Stage::Commit, self.iteration),
             situation,
         );
-        if self.round.is_some() {
+        if self.round.is_some() && !commit::prepares(&job) {
             job.mark.memo = self.progress.milestone(situation);
             job.refusal = self
                 .done(situation)

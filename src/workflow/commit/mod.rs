@@ -1,0 +1,228 @@
+//! The turns that close an iteration or a step: the pre-commit command, the message, and the commit.
+//!
+//! A workflow asks for [`job`] until it sees a [`Work::Commit`]. It never hears of the turns before that.
+
+mod message;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::message::{Message, Trailers};
+use super::briefing::{Briefing, Source};
+use super::{Condition, Publication, Situation, admit, errand};
+use crate::format::event::Event;
+use crate::format::job::{Assignment, Job, Mark, Work};
+use crate::format::settings::{CommitMessage, CommitStrategy};
+use crate::format::state::name_of;
+use crate::format::text;
+use crate::format::turn::{Ending, Product, Turn};
+
+const MESSAGE_PHASE: &str = "commit_message";
+const FEEDBACK_FILE: &str = "lint-feedback.txt";
+
+/// How far the way to the next commit has come.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sealing {
+    checked: bool,
+    /// Once the author has been asked: its message, or why there is none.
+    authored: Option<Result<Message, String>>,
+    /// From the latest pre-commit command, if it failed or printed anything.
+    pub feedback: Option<Feedback>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Feedback {
+    exit_code: Option<i32>,
+    outcome: String,
+    output: String,
+}
+
+impl Feedback {
+    fn of(turn: &Turn) -> Self {
+        let run = if let Product::Ran(run) = &turn.outcome.product { Some(run) } else { None };
+        let exit_code = run.filter(|_| turn.outcome.ending == Ending::Done).map(|run| run.code);
+        let outcome = match exit_code {
+            Some(0) => "passed".to_owned(),
+            Some(code) => format!("failed with exit {code}"),
+            None => turn.outcome.ending.describe(),
+        };
+        let output = run.map(|run| text::printable(run.tail.trim_end())).unwrap_or_default();
+        Self { exit_code, outcome, output }
+    }
+
+    fn is_ok(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+}
+
+impl Sealing {
+    pub fn absorb(&mut self, turn: &Turn) {
+        match &turn.job().work {
+            Work::PreCommit { .. } => {
+                self.checked = true;
+                self.feedback = Some(Feedback::of(turn)).filter(|it| !it.is_ok() || !it.output.is_empty());
+            }
+            Work::Commit { .. } => (self.checked, self.authored) = (false, None),
+            _ if writes_message(turn.job()) => self.authored = Some(Message::of(turn)),
+            _ => {}
+        }
+    }
+}
+
+/// Whether `job` only prepares a commit.
+pub fn prepares(job: &Job) -> bool {
+    matches!(job.work, Work::PreCommit { .. }) || writes_message(job)
+}
+
+fn writes_message(job: &Job) -> bool {
+    job.mark.phase.as_deref() == Some(MESSAGE_PHASE) && job.mark.stage.is_none()
+}
+
+/// The next turn on the way to the commit. `what` names the piece of work, and `conditions` say how it stands.
+pub fn job(
+    what: &str,
+    conditions: &[Condition],
+    tests_pass: bool,
+    mark: Mark,
+    situation: &Situation<'_>,
+) -> Job {
+    let (snapshot, git) = (situation.snapshot, &situation.bar.settings.git);
+    let strategy = strategy(situation);
+    let wanted =
+        strategy == CommitStrategy::PerIteration || (strategy == CommitStrategy::OnTestPass && tests_pass);
+    if !wanted {
+        return Job::new("commit", mark, Work::Commit { message: None });
+    }
+    if let Some(job) = preparation(&mark, situation) {
+        return job;
+    }
+    let authored = git.commit_message.as_ref().zip(snapshot.memory.sealing.authored.clone());
+    let (message, author) = match authored {
+        Some((terms, Ok(message))) => (message, terms.author_role.as_str()),
+        _ => (template(what, conditions, situation), message::TEMPLATE),
+    };
+    let trailers =
+        Trailers { id: &snapshot.id, iteration: mark.iteration, strategy: &name_of(&strategy), author };
+    let longest = git.commit_message.as_ref().map(|terms| terms.max_subject_length);
+    Job::new("commit", mark, Work::Commit { message: Some(message.render(longest, &trailers)) })
+}
+
+/// A worktree's branch is where the work is kept. The checkout's is the person's, and is moved only if they say so.
+fn strategy(situation: &Situation<'_>) -> CommitStrategy {
+    match &situation.snapshot.ground {
+        Some(ground) if ground.workspace.is_own() => CommitStrategy::PerIteration,
+        _ => situation.bar.settings.git.commit_strategy.unwrap_or(CommitStrategy::Never),
+    }
+}
+
+fn preparation(closing: &Mark, situation: &Situation<'_>) -> Option<Job> {
+    let (memory, git) = (&situation.snapshot.memory, &situation.bar.settings.git);
+    let ground = situation.snapshot.ground.as_ref()?;
+    let changed =
+        ground.code != ground.committed && (ground.workspace.is_own() || !memory.touched.is_empty());
+    if !changed || situation.is_busy() {
+        return None;
+    }
+    let mark = Mark { iteration: closing.iteration, step: closing.step, ..Mark::default() };
+    if let Some(command) = git.pre_commit_commands.clone().filter(|_| !memory.sealing.checked) {
+        return Some(Job::new("pre_commit", mark, Work::PreCommit { command }));
+    }
+    let CommitMessage { author_role, timeout_seconds, .. } =
+        git.commit_message.as_ref().filter(|_| memory.sealing.authored.is_none())?;
+    let assignment = Assignment {
+        timeout_seconds: Some(*timeout_seconds),
+        outputs: vec![message::FILE.into()],
+        ..situation.assignment(author_role)
+    };
+    let job = errand::job(author_role, Mark { phase: Some(MESSAGE_PHASE.into()), ..mark }, assignment);
+    // Finished work does not wait for a budget, a usage limit or a login, just to get a better message.
+    admit::admit(job.clone(), situation).is_ok().then_some(job)
+}
+
+fn template(what: &str, conditions: &[Condition], situation: &Situation<'_>) -> Message {
+    let snapshot = situation.snapshot;
+    let title = snapshot.spec.content.title.as_ref().map(|title| format!(": {}", text::shorten(title, 50)));
+    let lines: Vec<_> =
+        conditions.iter().map(|it| format!("{}: {}", it.name, text::one_line(&it.detail))).collect();
+    Message::new(format!("[superloop] {} {what}{}", snapshot.id, title.unwrap_or_default()), lines.join("\n"))
+}
+
+/// The author's briefing, if `job` is to write the message.
+pub fn brief(job: &Job, situation: &Situation<'_>) -> Option<Briefing> {
+    let ground = situation.snapshot.ground.as_ref().filter(|_| writes_message(job))?;
+    let terms = situation.bar.settings.git.commit_message.clone().unwrap_or_default();
+    let facts =
+        json!({ "max_subject_length": terms.max_subject_length, "only": situation.snapshot.memory.touched });
+    let (from, to) = (|| ground.committed.clone(), || ground.code.clone());
+    let briefing = Briefing::new("commit_author", "commit_author", facts)
+        .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
+        .paper("changes.diff", Source::Patch { from: from(), to: to() });
+    Some(briefing)
+}
+
+pub fn publications(turn: &Turn) -> Option<Publication> {
+    let (path, text) = match (&turn.job().work, &turn.outcome.product) {
+        (Work::PreCommit { command }, Product::Ran(_)) => {
+            let Feedback { outcome, output, .. } = Feedback::of(turn);
+            (FEEDBACK_FILE.to_owned(), format!("$ {command}\n{output}\n({outcome})\n"))
+        }
+        (Work::Commit { message: Some(message) }, Product::Commit { .. }) => {
+            (format!("commit-message/iter-{}.final.txt", turn.job().mark.iteration), message.clone())
+        }
+        _ => return None,
+    };
+    Some(Publication::File { path, text })
+}
+
+/// `situation` is from before the turn was absorbed.
+pub fn events(turn: &Turn, situation: &Situation<'_>) -> Vec<Event> {
+    let (outcome, strategy) = (&turn.outcome, strategy(situation));
+    let skipped = |reason| vec![Event::new("auto_commit_skipped").with("reason", reason)];
+    let events = match (&turn.job().work, &outcome.product) {
+        (Work::PreCommit { command }, _) if !matches!(outcome.ending, Ending::Stopped | Ending::Lost) => {
+            let feedback = Feedback::of(turn);
+            let event = Event::new("pre_commit_executed")
+                .status(if feedback.is_ok() { "ok" } else { "failed" })
+                .saying(format!("the pre-commit command {}", feedback.outcome));
+            vec![event.with("command", command).with("exit_code", feedback.exit_code)]
+        }
+        (Work::Commit { message: Some(message) }, Product::Commit { commit }) => {
+            let author = message::author_of(message);
+            let source = if author == message::TEMPLATE { author } else { "llm" };
+            let success = Event::new("auto_commit_success")
+                .saying(format!("committed {}", commit.short()))
+                .with("commit", commit)
+                .with("sha", commit.short())
+                .with("subject", message.lines().next())
+                .with("strategy", strategy)
+                .with("message_source", source);
+            authorship(source, situation).into_iter().chain([success]).collect()
+        }
+        (Work::Commit { .. }, _) if outcome.ending != Ending::Done => {
+            let words = "the workspace changed under the commit; it is tried again";
+            vec![Event::new("auto_commit_failed").status("failed").saying(words)]
+        }
+        (Work::Commit { message: Some(_) }, _) => skipped("no_changes"),
+        (Work::Commit { .. }, _) if strategy == CommitStrategy::OnTestPass => skipped("tests_not_passing"),
+        _ => Vec::new(),
+    };
+    events.into_iter().map(|event| event.with("turn", turn.request.folder())).collect()
+}
+
+/// Where an author was asked for: whether the message is its own.
+fn authorship(source: &str, situation: &Situation<'_>) -> Option<Event> {
+    let terms = situation.bar.settings.git.commit_message.as_ref()?;
+    let fallback = |reason: &str| {
+        Event::new("auto_commit_message_fallback")
+            .saying(format!("the {} gave no commit message: {reason}", terms.author_role))
+            .with("reason", reason)
+    };
+    let event = match &situation.snapshot.memory.sealing.authored {
+        Some(Ok(_)) => Event::new("auto_commit_message_generated"),
+        Some(Err(reason)) => fallback(reason),
+        None => fallback("a budget, a usage limit or a login kept it from being asked"),
+    };
+    Some(event.with("source", source).with("author_role", &terms.author_role))
+}

@@ -1,0 +1,1 @@
+//! Handing parts of a role's turn to children, who run before it.

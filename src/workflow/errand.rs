@@ -1,0 +1,31 @@
+//! Small calls beside a role's own turn. An errand takes no notes, and the loop can do without it.
+
+use std::path::Path;
+
+use crate::format::job::{Assignment, Job, Mark, Work};
+use crate::format::problem::Checked;
+use crate::format::turn::{Ending, Turn};
+
+/// `mark.agent` names its seat, which keeps it from passing for the turn of `role` itself.
+pub fn job(role: &str, mark: Mark, assignment: Assignment) -> Job {
+    let mark = Mark { agent: mark.agent.or_else(|| mark.phase.clone()), ..mark };
+    Job::new(role, mark, Work::Agent(Assignment { takes_notes: false, dispensable: true, ..assignment }))
+}
+
+/// The JSON that it wrote to `file` on its desk or else gave in its final message, or why there is none.
+fn answer<'a>(turn: &'a Turn, file: &str) -> Result<&'a str, String> {
+    let delivery = turn.delivery().filter(|_| turn.outcome.ending == Ending::Done);
+    let delivery = delivery.ok_or_else(|| format!("it {}", turn.outcome.ending.describe()))?;
+    let said = &delivery.summary;
+    let in_message = || said.get(said.find('{')?..=said.rfind('}')?).filter(|json| !json.is_empty());
+    let written = delivery.outputs.get(file).map(String::as_str);
+    written.or_else(in_message).ok_or_else(|| format!("it wrote no {file}"))
+}
+
+/// Its answer as `read` reads it, or the first reason why it is no use.
+pub fn read<T>(turn: &Turn, file: &str, read: impl FnOnce(&Path, &[u8]) -> Checked<T>) -> Result<T, String> {
+    read(file.as_ref(), answer(turn, file)?.as_bytes()).map(|(value, _)| value).map_err(|problems| {
+        let error = problems.iter().find(|problem| problem.is_error());
+        error.map(|error| format!("{file}:{}: {}", error.line, error.message)).unwrap_or_default()
+    })
+}

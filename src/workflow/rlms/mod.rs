@@ -1,0 +1,1 @@
+//! Digesting a long context in pieces, before a role's turn.
