@@ -3,11 +3,13 @@
 
 mod cli;
 mod daemon;
+mod demo;
 mod embedded;
 mod format;
 mod gate;
 mod prompt;
 mod runner;
+mod setup;
 #[cfg(test)]
 mod simulation;
 mod steer;

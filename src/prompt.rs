@@ -39,6 +39,12 @@ pub fn built_in_role(name: &str) -> Option<&'static str> {
     embedded::file(&format!("prompts/roles/{name}.md"))
 }
 
+/// The line and the cause, if a role's text is no valid template.
+pub fn syntax_error(source: &str) -> Option<(usize, String)> {
+    let error = TEMPLATES.template_from_str(source).err()?;
+    Some((error.line().unwrap_or(1), error.detail().unwrap_or("syntax error").to_owned()))
+}
+
 /// A user's file that is no valid template, such as prose about `${{ secrets }}`, is taken as it stands.
 fn role(source: &str, facts: &Value) -> String {
     TEMPLATES.render_str(source, minijinja::value::Serde(facts)).unwrap_or_else(|_| source.to_owned())

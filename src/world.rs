@@ -8,8 +8,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::format::cast::BUILT_IN_RUNNERS;
+use crate::format::cast::{BUILT_IN_RUNNERS, Runner};
+use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
+use crate::runner;
 use crate::store::{Probes, Store};
 use crate::turn::Keepers;
 use crate::workflow::snapshot::Outside;
@@ -74,6 +76,36 @@ impl World {
         std::env::split_paths(self.host.environment.get("PATH")?)
             .map(|folder| folder.join(program))
             .find(runs)
+    }
+
+    /// `./agent.sh` means the checkout's: it may be uncommitted, and the worktree's copy is an agent's to edit.
+    pub fn located(&self, mut argv: Vec<String>) -> Vec<String> {
+        if let Some(program) = argv.first_mut().filter(|program| program.contains('/'))
+            && let Some(found) = self.find_program(program)
+        {
+            *program = found.to_string_lossy().into_owned();
+        }
+        argv
+    }
+
+    pub fn in_shell(&self, commands: &[String]) -> Vec<Vec<String>> {
+        let shell = if self.find_program("bash").is_some() { "bash" } else { "sh" };
+        commands.iter().map(|command| vec![shell.to_owned(), "-c".to_owned(), command.clone()]).collect()
+    }
+
+    pub fn check_runner(&self, name: &str, entry: &Runner) -> Result<(), Problem> {
+        let program = runner::program(name, entry);
+        // A placeholder is known only once it is filled in.
+        if program.contains('{') || self.find_program(program).is_some() {
+            return Ok(());
+        }
+        let (fault, hint) = if program.contains('/') {
+            ("is not an executable file", format!("check the path, and run `chmod +x {program}`"))
+        } else {
+            ("was not found on PATH", format!("install {program}, or name another runner"))
+        };
+        let message = format!("runner `{name}` needs `{program}`, which {fault}");
+        Err(Problem::error(&self.store.config_path, 1, message, hint))
     }
 
     /// The world as the files tell it, with no peers yet.

@@ -81,6 +81,14 @@ pub fn program<'a>(name: &'a str, runner: &'a Runner) -> &'a str {
     runner.command.first().map_or(name, String::as_str)
 }
 
+/// The words that call a known CLI, wrappers included, up to its own name.
+pub fn cli_words(name: &str, runner: &Runner) -> Option<Vec<String>> {
+    let mut words = vec![program(name, runner).to_owned()];
+    words.extend(runner.command.iter().skip(1).chain(&runner.args).cloned());
+    words.truncate(find_cli(&words)?.0 + 1);
+    Some(words)
+}
+
 pub fn dialect(name: &str, runner: &Runner) -> Dialect {
     let call = Call::new(name, runner, false);
     dialect_of(call.cli, &call.line)

@@ -20,7 +20,7 @@ mod reset;
 mod tests;
 
 pub use gemini::DESK_GITIGNORE;
-pub use invocation::{Invocation, Place, dialect, invocation, program};
+pub use invocation::{Invocation, Place, cli_words, dialect, invocation, program};
 pub use narrator::Narrator;
 pub use reader::{Ending, Reader, Stream};
 

@@ -5,6 +5,7 @@ pub mod desk;
 pub mod disk;
 pub mod folder;
 pub mod history;
+mod lint;
 mod read;
 mod rewrite;
 mod turns;
@@ -30,6 +31,7 @@ pub const CONFIG: &str = ".superloop/config.json";
 pub const MACHINE: &str = "superloop.toml";
 pub const SPECS: &str = ".superloop/specs";
 pub const ROLES: &str = ".superloop/roles";
+pub const TEMPLATES: &str = ".superloop/templates";
 pub const LOOPS: &str = ".superloop/loops";
 /// The daemon's own records.
 const RECORDS: &str = ".superloop/daemon";

@@ -40,13 +40,16 @@ impl Folder<'_> {
             Snapshot { id: self.id.to_owned(), folder: self.shown.clone(), ..Snapshot::default() };
         // Turns first: whatever an agent that has ended did to the other files is then sure to be seen.
         let turns = self.read_turns(&mut snapshot, history, probes);
-        self.read_spec(&mut snapshot, source);
+        let spec = self.read_spec(&mut snapshot, source);
         self.read_settings(&mut snapshot, now);
         for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
             let unreadable = |error| {
                 Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable")
             };
             snapshot.problems.push(failure.downcast().unwrap_or_else(unreadable));
+        }
+        if let Some(spec) = spec {
+            self.store.advise(&mut snapshot, &spec);
         }
         snapshot
     }
@@ -82,7 +85,8 @@ impl Folder<'_> {
         Ok(Live { request: Arc::clone(request), started_at: started.map(|started| started.at), stands })
     }
 
-    fn read_spec(&self, snapshot: &mut Snapshot, SpecSource { path, rival }: &SpecSource) {
+    /// Gives the spec's text, if it can be read.
+    fn read_spec(&self, snapshot: &mut Snapshot, SpecSource { path, rival }: &SpecSource) -> Option<String> {
         snapshot.spec.path.clone_from(path);
         snapshot.problems.extend(rival.iter().map(|rival| {
             Problem::error(
@@ -96,11 +100,13 @@ impl Folder<'_> {
             Ok(Some(found)) => found,
             Ok(None) => {
                 let hint = format!("put it back, or remove the loop with `superloop clean {}`", self.id);
-                return snapshot.problems.push(Problem::error(path, 1, "the spec is missing", hint));
+                snapshot.problems.push(Problem::error(path, 1, "the spec is missing", hint));
+                return None;
             }
             Err(problem) => {
                 snapshot.spec.saved = Some(Digest::of(&problem.message));
-                return snapshot.problems.push(problem);
+                snapshot.problems.push(problem);
+                return None;
             }
         };
         let content = spec::parse(path, &source);
@@ -119,8 +125,10 @@ impl Folder<'_> {
             saved: (!text::trim(&source).is_empty()).then(|| Digest::of(&source)),
             changed_at: stat.changed_at,
             blank: text::trim(&source).is_empty(),
+            findings: Vec::new(),
             content: Arc::new(content),
         };
+        Some(source)
     }
 
     fn read_settings(&self, snapshot: &mut Snapshot, now: Timestamp) {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Situation, gates};
-use crate::format::job::Job;
+use crate::format::job::{Job, role};
 use crate::format::plan;
 use crate::format::tree::Oid;
 use crate::format::turn::Ending;
@@ -137,6 +137,7 @@ impl Briefing {
             "pre_commit": memory.sealing.feedback,
             "protect": settings.protect,
             "criteria": situation.bar.criteria,
+            "findings": if job.role == role::PLANNER { &snapshot.spec.findings[..] } else { &[] },
             "remarks": setback.map_or(&[][..], |setback| &setback.remarks),
             "interrupted": ending.filter(|ending| ending.is_interruption() || matches!(ending, Ending::Failed(_))).map(Ending::describe),
             "unreadable": if let Some(Ending::Unreadable { reason }) = ending { Some(reason) } else { None },

@@ -98,6 +98,8 @@ pub struct SpecFile {
     /// Of the whole file; none while it is missing or blank.
     pub saved: Option<Digest>,
     pub blank: bool,
+    /// What lint advises. These are among the snapshot's problems too.
+    pub findings: Vec<Problem>,
     pub changed_at: Timestamp,
 }
 

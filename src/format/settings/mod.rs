@@ -243,6 +243,17 @@ pub fn resolve(
     spec_path: &Path,
     front_matter: Option<(&str, usize)>,
 ) -> Checked<Settings> {
+    let (settings, problems) = combine(config, id, spec_path, front_matter)?;
+    if problems.iter().any(Problem::is_error) { Err(problems) } else { Ok((settings, problems)) }
+}
+
+/// As [`resolve`], failing on form alone. Errors that come with the settings ask for what cannot be run.
+pub fn combine(
+    config: &Config,
+    id: &str,
+    spec_path: &Path,
+    front_matter: Option<(&str, usize)>,
+) -> Checked<Settings> {
     let (front_matter, mut problems) = match front_matter {
         Some((yaml, first_line)) => Layer::front_matter(spec_path, yaml, first_line, config.runners())?,
         None => Default::default(),
@@ -269,5 +280,5 @@ pub fn resolve(
     settings.clamp_durations();
 
     problems.extend(layers.iter().flat_map(|layer| layer.problems_with(&settings)));
-    if problems.iter().any(Problem::is_error) { Err(problems) } else { Ok((settings, problems)) }
+    Ok((settings, problems))
 }

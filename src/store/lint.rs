@@ -1,0 +1,47 @@
+//! Lints a spec against the checkout.
+
+use std::path::Path;
+
+use super::Store;
+use crate::format::lint::{self, Finding, Surroundings};
+use crate::format::problem::{Problem, Severity};
+use crate::format::settings::{Lint, Settings, Workflow};
+use crate::workflow::snapshot::Snapshot;
+
+impl Store {
+    /// The findings about a spec that has these settings. Only work on code is linted.
+    pub fn lint(&self, path: &Path, text: &str, settings: &Settings) -> Vec<Finding> {
+        // On another base, or after other loops, the work starts from files that the checkout may not have.
+        self.findings(path, text, settings, settings.after.is_empty() && settings.base.is_none())
+    }
+
+    /// Adds the findings to a snapshot: as advice until work has begun, or as errors under `lint: strict`.
+    pub(super) fn advise(&self, snapshot: &mut Snapshot, text: &str) {
+        let (path, settings, memory) = (&snapshot.spec.path, &snapshot.settings, &snapshot.memory);
+        let findings = match (settings.lint, &memory.first_work) {
+            _ if !snapshot.is_valid() || memory.completion.is_some() => return,
+            (Lint::Off, _) | (Lint::Advice, Some(_)) => return,
+            // The loop's own work may have moved the files that its spec names.
+            (Lint::Strict, Some(_)) => self.findings(path, text, settings, false),
+            (Lint::Strict | Lint::Advice, None) => self.lint(path, text, settings),
+        };
+        let severity = if settings.lint == Lint::Strict { Severity::Error } else { Severity::Warning };
+        snapshot.spec.findings =
+            findings.into_iter().map(|finding| Problem { severity, ..finding.problem }).collect();
+        snapshot.problems.extend(snapshot.spec.findings.iter().cloned());
+    }
+
+    fn findings(&self, path: &Path, text: &str, settings: &Settings, check_files: bool) -> Vec<Finding> {
+        if !matches!(settings.workflow, Workflow::Build | Workflow::Steps) {
+            return Vec::new();
+        }
+        let exists = |named: &str| !check_files || self.has(named);
+        let has_test_command = !settings.tests.commands.is_empty();
+        lint::lint(path, text, &Surroundings { exists: &exists, has_test_command, horizons: None })
+    }
+
+    /// Whether a path from the root exists.
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.disk.stat(&self.root.join(path)).is_ok_and(|stat| stat.is_some())
+    }
+}
