@@ -2,18 +2,115 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::context::Context;
+use super::context::{Context, Which, refuse_inside_turn};
+use super::output;
+use crate::daemon::act::branch_of;
+use crate::format::state::{State, Stopped};
+use crate::format::tree::{Workspace, WorkspaceKind};
+use crate::view::inspect::{Inspector, Look};
+use crate::world::World;
 
-/// To be written
+/// Remove merged branches and idle worktrees; uncommitted work is saved under a ref first
+///
+/// Without an ID it takes complete and cancelled loops, and worktrees whose loop is gone. With one, it takes any
+/// loop that is at rest, and if that loop's spec is gone, its folder too. An unmerged branch always stays.
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+}
 
+enum Litter {
+    Worktree(Workspace),
+    MergedBranch(String),
+    Folder,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        refuse_inside_turn()?;
+        let world = context.world()?;
+        let (looks, named) = (self.which.looks(&Inspector::new(&world))?, self.which.named().is_some());
+        let mut litter = if named { Vec::new() } else { abandoned_worktrees(&looks, &world)? };
+        for look in &looks {
+            let (id, state) = (&look.snapshot.id, &look.rest.state);
+            let idle = !state.is_active() && look.snapshot.live.is_empty();
+            ensure!(idle || !named, "{id} is {state}, with a turn to finish; cancel it first, with the daemon running");
+            if idle && (named || state.is_complete() || *state == State::Stopped(Stopped::Cancelled)) {
+                litter.extend(litter_of(look, named, &world)?.into_iter().map(|it| (id.clone(), it)));
+            }
+        }
+        let mut all_gone = true;
+        for (id, it) in &litter {
+            let what = match it {
+                Litter::Worktree(workspace) => format!("the worktree {}", workspace.path.display()),
+                Litter::MergedBranch(branch) => format!("the merged branch {branch}"),
+                Litter::Folder => "its folder, since its spec is gone".into(),
+            };
+            match (!self.dry_run).then(|| remove(id, it, &world)) {
+                None => output::say(format!("{id}: would remove {what}"))?,
+                Some(Ok(saved)) => output::say(format!("{id}: removed {what}{saved}"))?,
+                Some(Err(error)) => {
+                    all_gone = false;
+                    output::warn(format!("{id}: kept {what}: {error:#}"));
+                }
+            }
+        }
+        if litter.is_empty() {
+            output::say("Nothing to clean.")?;
+        }
+        Ok(output::exit_code(all_gone))
     }
+}
+
+fn litter_of(Look { snapshot, .. }: &Look, named: bool, world: &World) -> Result<Vec<Litter>> {
+    let mut litter = Vec::new();
+    if let Some(ground) = snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own()) {
+        litter.extend(snapshot.workspace_open.then(|| Litter::Worktree(ground.workspace.clone())));
+        if let Some(branch) = ground.workspace.branch().filter(|_| snapshot.memory.completion.is_some())
+            && let (Some(tip), Some(base)) = (world.git.resolve(branch)?, world.git.resolve(&ground.base)?)
+            && world.git.is_ancestor(&tip, &base)?
+        {
+            litter.push(Litter::MergedBranch(branch.to_owned()));
+        }
+    }
+    let spec_is_gone = world.store.file(&snapshot.spec.path)?.is_none();
+    litter.extend((named && spec_is_gone).then_some(Litter::Folder));
+    Ok(litter)
+}
+
+fn abandoned_worktrees(looks: &[Look], world: &World) -> Result<Vec<(String, Litter)>> {
+    let names = world.store.disk.list(&world.host.worktrees_dir)?.into_iter().map(|listed| listed.name);
+    let unknown = names.filter(|name| !looks.iter().any(|look| look.snapshot.id == *name));
+    let worktree = |id: &str| Workspace { path: world.host.worktrees_dir.join(id), kind: WorkspaceKind::Worktree { branch: branch_of(id) } };
+    Ok(unknown.filter(|id| world.git.is_open(&worktree(id))).map(|id| (id.clone(), Litter::Worktree(worktree(&id)))).collect())
+}
+
+/// Gives the words for what was saved, if anything.
+fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
+    let git = &world.git;
+    match litter {
+        Litter::Worktree(workspace) => {
+            let survey = git.survey(workspace)?;
+            let name = format!("{id}/cleaned-{}", survey.tree.short());
+            let unsaved = git.tree_of(&survey.head.commit).ok() != Some(survey.tree.clone());
+            if unsaved {
+                git.pin(&[(name.clone(), survey.tree)])?;
+            }
+            git.close(workspace)?;
+            return Ok(if unsaved { format!("; its uncommitted files are kept under refs/superloop/{name}") } else { String::new() });
+        }
+        Litter::MergedBranch(branch) => git.remove_branch(branch).and_then(|()| git.unpin(&format!("{id}/trees")))?,
+        Litter::Folder => {
+            let folder = world.store.folder(id);
+            world.store.disk.remove(&folder.path)?;
+            folder.forget_seen()?;
+        }
+    }
+    Ok(String::new())
 }

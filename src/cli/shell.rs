@@ -1,19 +1,75 @@
 //! `superloop shell`
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::process::{Command, ExitCode};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
+use signal_hook::consts::{SIGHUP, SIGINT};
 
-use super::context::Context;
+use super::context::{Context, Which, refuse_inside_turn};
+use super::{attend, output};
+use crate::steer::Helm;
+use crate::view::inspect::Inspector;
+use crate::workflow::snapshot::Marker;
 
-/// To be written
+/// Open a shell in a loop's workspace, with the loop paused meanwhile
 #[derive(clap::Args)]
 pub struct Args {
-
+    #[command(flatten)]
+    which: Which,
+    /// Stop the running turn, rather than wait for it
+    #[arg(long)]
+    now: bool,
+    /// Run this in place of $SHELL
+    #[arg(last = true)]
+    command: Vec<OsString>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        refuse_inside_turn()?;
+        let world = context.world()?;
+        let look = self.which.look(&Inspector::new(&world))?;
+        let id = &look.snapshot.id;
+        ensure!(look.snapshot.ground.is_some(), "{id} has not begun, and has no workspace yet");
+        let was_paused = look.situation().has(Marker::Pause);
+        if !was_paused || self.now {
+            output::warn(Helm::new(&world, &look)?.pause("a person has its shell open", self.now)?);
+        }
+        let visit = self.visit(context, id);
+        if !was_paused {
+            world.store.folder(id).remove_marker(Marker::Pause)?;
+            output::warn(format!("{id}: resumed"));
+        }
+        visit
+    }
+
+    fn visit(&self, context: &Context, id: &str) -> Result<ExitCode> {
+        let world = context.world()?;
+        let snapshot = || Inspector::new(&world).one(id).map(|look| look.snapshot);
+        // Until a turn has been taken up, whatever changes in the workspace counts as that turn's doing.
+        if !snapshot()?.live.is_empty() {
+            attend::until_rest(context.world()?, Some(id.to_owned()))?;
+        }
+        let snapshot = snapshot()?;
+        ensure!(snapshot.live.is_empty(), "{id} still has a turn to finish; see `superloop why {id}`");
+        let ground = snapshot.ground.context("the loop has no workspace")?;
+        if !snapshot.workspace_open {
+            world.git.open(&ground.workspace, &ground.head.commit, &snapshot.settings.copy)?;
+            if snapshot.memory.completion.is_none() && world.git.survey(&ground.workspace)?.head == ground.head {
+                world.git.restore(&ground.workspace, &ground.code)?;
+            }
+        }
+        if snapshot.memory.completion.is_some() {
+            output::warn(format!("{id} is complete, so commit what you want on its branch; the worktree is freed again afterwards."));
+        }
+        // They are the shell's to act on, and this process has a pause to lift.
+        for signal in [SIGINT, SIGHUP] {
+            signal_hook::flag::register(signal, Default::default())?;
+        }
+        let shell = [std::env::var_os("SHELL").unwrap_or_else(|| "sh".into())];
+        let words = if self.command.is_empty() { &shell[..] } else { &self.command };
+        let status = Command::new(&words[0]).args(&words[1..]).current_dir(&ground.workspace.path).status();
+        Ok(output::exit_code(status.with_context(|| format!("cannot run {}", words[0].display()))?.success()))
     }
 }

@@ -160,6 +160,8 @@ impl Actor<'_> {
                 at: request.at,
             })?;
             self.advance(&commit, ground.code.clone(), ground)?;
+            ground.origin =
+                base.as_ref().map_or_else(|| Ok(ground.origin.clone()), |base| git.tree_of(base))?;
         }
         Ok(match git.land(&ground.base, &ground.head.commit)? {
             Landing::Landed => Product::Landed { commit: ground.head.commit.clone() },
