@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context as _, Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT};
@@ -65,7 +67,7 @@ impl Args {
         }
         // They are the shell's to act on, and this process has a pause to lift.
         for signal in [SIGINT, SIGHUP] {
-            signal_hook::flag::register(signal, Default::default())?;
+            signal_hook::flag::register(signal, Arc::new(AtomicBool::default()))?;
         }
         let shell = [std::env::var_os("SHELL").unwrap_or_else(|| "sh".into())];
         let words = if self.command.is_empty() { &shell[..] } else { &self.command };
