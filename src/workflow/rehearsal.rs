@@ -286,6 +286,7 @@ impl Rehearsal {
         }
         self.snapshot.live.retain(|live| live.request.number != number);
         Arc::make_mut(&mut self.snapshot.memory).absorb(&turn);
+        self.snapshot.memory = stored(&self.snapshot.memory);
         self.snapshot.ground.clone_from(&self.snapshot.memory.ground);
         self.turns.push(turn);
         self.pass_seconds(1);
@@ -351,7 +352,7 @@ impl Rehearsal {
             held,
             product: reply.product.unwrap_or(product),
         };
-        Turn { request, outcome }
+        Turn { request: stored(&request), outcome: stored(&outcome) }
     }
 
     fn publish(&mut self, publication: Publication) {
@@ -369,6 +370,11 @@ impl Rehearsal {
             }
         }
     }
+}
+
+/// As it comes back from its file.
+fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+    serde_json::from_slice(&serde_json::to_vec(value).unwrap()).unwrap()
 }
 
 fn judged(judging: &Judging, given: Option<&Verdict>) -> Verdict {

@@ -58,8 +58,8 @@ pub fn ensure(path: &Path, content: &[u8]) -> io::Result<()> {
         remove(path)?;
     }
     make_parent(path)?;
-    let draft = path.with_added_extension("superloop-new");
-    remove(&draft)?;
+    // Loops that begin together ensure the same file.
+    let draft = path.with_added_extension(format!("superloop-{:08x}", fastrand::u32(..)));
     let mut file = fs_err::File::create_new(&draft)?;
     file.write_all(content)?;
     file.sync_all()?;
