@@ -269,6 +269,14 @@ pub struct Completion {
     pub summary: String,
 }
 
+impl Completion {
+    /// Of a loop that changes code. `work` says what it did.
+    pub fn new(work: &str, tested: bool) -> Self {
+        let proof = if tested { "tests pass" } else { "unverified, since it has no test command" };
+        Self { unverified: !tested, summary: format!("{work}, {proof}") }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Refusal {
     pub reason: String,

@@ -18,6 +18,7 @@ pub mod mapping;
 pub mod merge;
 pub mod plan;
 pub mod problem;
+pub mod rubric;
 pub mod schema;
 pub mod settings;
 pub mod spec;

@@ -89,9 +89,8 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
     let (snapshot, handover) = (situation.snapshot, &situation.snapshot.memory.handover);
     let chore = |name: &str, work: Work| Next::from(situation.chore(name, work));
     let merging = matches!(handover, Handover::Merging(_));
-    if situation.flow().changes_code()
+    if situation.flow().has_open_work(situation)
         && !merging
-        && snapshot.plan.open_tasks().next().is_some()
         && snapshot.memory.tasks_at_completion != situation.basis.tasks
     {
         return situation.record(Entry::Reopen).into();

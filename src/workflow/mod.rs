@@ -46,7 +46,7 @@ use crate::format::event::Event;
 use crate::format::job::{Assignment, Completion, Entry, Job, Mark, Refusal, Work};
 use crate::format::problem::Problem;
 use crate::format::settings::Workflow;
-use crate::format::state::{Stage, State};
+use crate::format::state::{Stage, State, Waiting};
 use crate::format::turn::{Basis, Turn};
 use crate::format::verdict::{Verdict, Word};
 
@@ -56,6 +56,11 @@ pub trait Flow {
 
     /// Whether its loops change code, and so have a branch, set-up and a hand-over.
     fn changes_code(&self) -> bool;
+
+    /// Whether the plan holds something for it to do, which reopens a complete loop.
+    fn has_open_work(&self, situation: &Situation<'_>) -> bool {
+        self.changes_code() && situation.snapshot.plan.open_tasks().next().is_some()
+    }
 
     /// Takes in a turn that did its job, a dispensable one that failed, or a record.
     fn absorb(&mut self, turn: &Turn);
@@ -203,6 +208,12 @@ impl Condition {
     pub fn new(name: &str, met: bool, detail: impl Into<String>) -> Self {
         Self { name: name.to_owned(), met, detail: detail.into(), see: None }
     }
+
+    /// None if the loop asks for no approval.
+    pub fn approval(given: bool, situation: &Situation<'_>) -> Option<Self> {
+        let detail = if given { "given" } else { "not given for this work" };
+        situation.bar.settings.approval.is_required().then(|| Self::new("approval", given, detail))
+    }
 }
 
 /// A write to a file that people read or edit. It happens once, even across a crash.
@@ -210,7 +221,7 @@ impl Condition {
 pub enum Publication {
     /// `path` is below the loop's folder.
     File { path: String, text: String },
-    /// Ticks the first open task with this key in a PHASE file.
+    /// Ticks the first open top-level task with this key in a PHASE file.
     Tick { file: String, key: String },
     /// A new spec. One that exists is never replaced.
     Spec { id: String, text: String },
@@ -246,6 +257,15 @@ impl<'a> Situation<'a> {
     /// A job of the engine's own, which leaves the stage as it is.
     pub fn chore(&self, role: &str, work: Work) -> Job {
         Job::new(role, Mark { iteration: self.snapshot.memory.iteration, ..Mark::default() }, work)
+    }
+
+    /// The wait for a person to approve finished work.
+    pub fn approval(&self) -> Rest {
+        let hint = format!(
+            "look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`",
+            self.snapshot.id
+        );
+        Rest::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)
     }
 
     /// The spec's title, or the loop's id.

@@ -363,7 +363,9 @@ impl Rehearsal {
             Publication::Spec { id, text } => drop(self.published.insert(format!("specs/{id}.md"), text)),
             Publication::Tick { file, key } => {
                 let mut files = self.snapshot.plan.files.clone();
-                if let Some(task) = self.snapshot.plan.open_tasks().find(|task| task.key() == key) {
+                if let Some(task) =
+                    self.snapshot.plan.open_tasks().find(|task| task.depth == 0 && task.key() == key)
+                {
                     files.insert(file.clone(), tasks::set(&files[&file], task, State::Done));
                 }
                 self.set_plan(files);

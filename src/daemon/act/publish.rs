@@ -41,7 +41,8 @@ impl Actor<'_> {
                 }
                 Publication::Tick { file, key } => self.edit_plan(&name, &file, &mut files, |person| {
                     let (source, list) = (person?, tasks::parse(file.as_ref(), person?));
-                    let task = list.tasks.iter().find(|task| task.state == State::Open && task.key() == key);
+                    let task =
+                        list.tasks.iter().find(|task| task.depth == 0 && task.is_open() && task.key() == key);
                     Some(task.map_or_else(|| source.to_owned(), |task| tasks::set(source, task, State::Done)))
                 })?,
                 Publication::Spec { id, text } => {

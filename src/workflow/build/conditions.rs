@@ -9,10 +9,7 @@ use crate::workflow::{Condition, Situation, count, gates, some_of};
 
 pub fn all(build: &Build, situation: &Situation<'_>) -> Vec<Condition> {
     let required = gates::all(situation).into_iter().filter(|hurdle| hurdle.required);
-    let approval = situation.bar.settings.approval.is_required().then(|| {
-        let approved = build.is_approved(situation);
-        Condition::new("approval", approved, if approved { "given" } else { "not given for this work" })
-    });
+    let approval = Condition::approval(build.is_approved(situation), situation);
     let gates = required.map(|hurdle| hurdle.condition(situation));
     [tasks(situation)].into_iter().chain(gates).chain([verdict(build, situation)]).chain(approval).collect()
 }

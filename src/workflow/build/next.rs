@@ -3,7 +3,7 @@
 use super::{Build, COVERAGE, Round, conditions};
 use crate::format::job::{Completion, Gate, Job, Judging, Mark, Site, Work, role};
 use crate::format::merge::Rights;
-use crate::format::state::{Stage, State, Stopped, Waiting};
+use crate::format::state::{Stage, State, Stopped};
 use crate::workflow::gates::{self, Timing};
 use crate::workflow::{Next, Rest, Situation, Until, commit, count};
 
@@ -54,20 +54,12 @@ impl Build {
         }
         self.done(situation).filter(|_| green)?;
         if settings.approval.is_required() && !self.is_approved(situation) {
-            let hint = format!(
-                "look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`",
-                snapshot.id
-            );
-            return Some(Next::Rest(Rest::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)));
+            return Some(Next::Rest(situation.approval()));
         }
-        let unverified = gates::tests(situation).is_none();
-        let proof = if unverified { "unverified, since it has no test command" } else { "tests pass" };
         let (tasks, iterations) =
             (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
-        Some(Next::Complete(Completion {
-            unverified,
-            summary: format!("{tasks} done in {iterations}, {proof}"),
-        }))
+        let work = format!("{tasks} done in {iterations}");
+        Some(Next::Complete(Completion::new(&work, gates::tests(situation).is_some())))
     }
 
     pub(super) fn begin(&self, situation: &Situation<'_>) -> Next {

@@ -1,0 +1,109 @@
+//! What each role of a steps loop is told, and what is kept from it.
+//!
+//! The implementer gets neither the rubric nor a judge's report. The judge gets no earlier score or verdict,
+//! and the implementer no score that its report could pass on: from those a judge could tell what passes.
+
+use serde_json::json;
+
+use super::next::Hand;
+use super::{Board, JUDGE, META_JUDGE};
+use crate::format::job::{Job, role};
+use crate::format::rubric;
+use crate::workflow::briefing::{Briefing, REPORT, Source};
+use crate::workflow::setback::Remark;
+
+/// Of the earlier steps whose files the judge is told.
+const SOURCES_LISTED: usize = 30;
+
+impl<'a> Board<'a> {
+    pub(super) fn brief(&self, job: &Job) -> Briefing {
+        let Some(hand) = self.hand().filter(|_| job.role != role::PLANNER) else {
+            return self.brief_planner();
+        };
+        let step = hand.step;
+        let facts = json!({
+            "step": { "number": step.number, "text": step.task.text, "description": step.description },
+            "step_count": self.outline.steps.len(),
+            "last": self.outline.is_last(step),
+            "earlier": self.earlier(Some(step)),
+        });
+        match job.role.as_str() {
+            META_JUDGE => Briefing::new(META_JUDGE, META_JUDGE, facts)
+                .fact("refused", hand.run.and_then(|run| run.refused_rubrics.last())),
+            JUDGE => self.brief_judge(&hand, Briefing::new(JUDGE, "step_judge", facts)),
+            _ => self.brief_implementer(&hand, Briefing::new("step_implementer", "step_implementer", facts)),
+        }
+    }
+
+    fn brief_planner(&self) -> Briefing {
+        let facts = json!({
+            "planned": !self.outline.steps.is_empty(),
+            "left_none": self.flow.plannings > 0,
+            "guidance": self.flow.guidance.as_ref().map(|guidance| &guidance.words),
+            "earlier": self.earlier(None),
+        });
+        Briefing::new("step_planner", "step_planner", facts).with_gates(self.situation)
+    }
+
+    fn brief_implementer(&self, hand: &Hand<'_, 'a>, mut briefing: Briefing) -> Briefing {
+        briefing.roles.extend(hand.step.agent.clone());
+        let verdict = hand.run.and_then(|run| run.last_verdict());
+        let mut issues: Vec<_> =
+            verdict.iter().flat_map(|it| &it.open_issues).map(ToString::to_string).collect();
+        if issues.is_empty() {
+            let failed = hand.run.and_then(|run| run.judgements().next_back()).filter(|(_, it)| !it.passes());
+            issues.extend(failed.map(|(_, it)| it.verdict.reasoning.clone()).filter(|it| !it.is_empty()));
+        }
+        // The run under way may be at the step's old wording, and its work is this step's all the same.
+        let so_far = self.flow.under_way();
+        // The engine itself repeats the notes of a turn that is run again.
+        let setback = self.situation.snapshot.memory.setbacks.get(role::IMPLEMENTER);
+        let is_repeated =
+            |words: &String| setback.is_some_and(|it| it.remarks.contains(&Remark::Note(words.clone())));
+        let heard = so_far.iter().flat_map(|run| &run.advice).filter(|words| !is_repeated(words));
+        let unheard =
+            self.flow.guidance.iter().map(|guidance| &guidance.words).filter(|words| !words.is_empty());
+        if let Some(attempt) = hand.attempts().last() {
+            briefing = briefing.paper("last-attempt.md", report_of(&attempt.turn));
+        }
+        briefing
+            .fact("attempt", hand.attempts().len() + 1)
+            .fact("rewritten", so_far.is_some() && hand.run.is_none())
+            .fact("issues", issues)
+            .fact("files", so_far.map(|run| run.files.lines()).unwrap_or_default())
+            .fact("advice", heard.chain(unheard).collect::<Vec<_>>())
+            .with_gates(self.situation)
+    }
+
+    fn brief_judge(&self, hand: &Hand<'_, 'a>, briefing: Briefing) -> Briefing {
+        let rubric = hand.run.and_then(|run| run.rubric.clone()).unwrap_or_default();
+        let ended = self.flow.runs.iter().filter(|run| run.fate.is_some()).map(|run| {
+            let number = self.step_of(run).map_or(run.number, |step| step.number);
+            (format!("Step {number}: {}", run.terms.step), run.files.lines())
+        });
+        let by_hand = ("A person, by hand".to_owned(), self.flow.by_hand.lines());
+        let mut sources: Vec<_> = ended.chain([by_hand]).filter(|(_, files)| !files.is_empty()).collect();
+        sources.drain(..sources.len().saturating_sub(SOURCES_LISTED));
+
+        let ground = self.situation.snapshot.ground.as_ref();
+        let origin = ground.map(|ground| ground.origin.clone()).unwrap_or_default();
+        let committed = self.flow.first_committed.clone().unwrap_or_else(|| origin.clone());
+        let (base, code) =
+            (hand.run.map(|run| run.base.clone()).unwrap_or_default(), &self.situation.basis.code);
+        let report = hand.attempts().last().map(|attempt| attempt.turn.as_str()).unwrap_or_default();
+        briefing
+            .fact("rubric", &rubric)
+            .fact("sources", sources)
+            .lookup("uncommitted", Source::Changes { from: committed, to: origin })
+            .lookup("changes", Source::Changes { from: base.clone(), to: code.clone() })
+            .lookup("touched_tests", Source::TouchedTests { from: base.clone(), to: code.clone() })
+            .paper(rubric::FILE, Source::Text(rubric))
+            .paper("changes.diff", Source::Patch { from: base, to: code.clone() })
+            .paper("implementer-report.md", report_of(report))
+            .with_gates(self.situation)
+    }
+}
+
+fn report_of(turn: &str) -> Source {
+    Source::Desk { turn: turn.to_owned(), name: REPORT.into() }
+}
