@@ -16,7 +16,7 @@ mod tier;
 use serde::{Deserialize, Serialize};
 
 use self::outline::{Outline, Step};
-use self::run::{Fate, Files, Run, Terms};
+use self::run::{Attempt, Fate, Files, Run, Terms};
 use super::briefing::Briefing;
 use super::chart::Chart;
 use super::{Condition, Flow, Next, Publication, Situation};
@@ -61,8 +61,8 @@ pub struct Steps {
     guidance: Option<Guidance>,
     /// A person said `SKIP` of the step in hand.
     skip: bool,
-    /// The code of which a person last said `DONE`.
-    approved: Option<Oid>,
+    /// A person said `DONE`, and nobody has changed the code since.
+    approved: bool,
     /// The planner's turns since a step began or a person stepped in.
     plannings: u32,
     /// Nothing has happened since the last commit turn.
@@ -145,6 +145,7 @@ impl Flow for Steps {
             run.cast = request.job.assignment().map(|assignment| assignment.cast.clone());
             run.files.add(&outcome.changes);
             request.notes.iter().for_each(|note| run.advise(&note.text));
+            self.set_approved(false);
         }
     }
 
@@ -168,6 +169,10 @@ impl Flow for Steps {
         report::publications(self, turn, situation)
     }
 
+    fn opening_events(&self, job: &Job, _: &Situation<'_>) -> Vec<Event> {
+        report::opening_event(job).into_iter().collect()
+    }
+
     fn events(&self, turn: &Turn) -> Vec<Event> {
         report::event(turn).into_iter().collect()
     }
@@ -185,6 +190,17 @@ impl Steps {
 
     fn under_way(&self) -> Option<&Run> {
         self.runs.last().filter(|run| run.fate.is_none())
+    }
+
+    fn latest_attempt(&mut self) -> Option<&mut Attempt> {
+        self.runs.last_mut().filter(|run| run.fate.is_none())?.attempts.last_mut()
+    }
+
+    fn set_approved(&mut self, approved: bool) {
+        self.approved = approved;
+        if let Some(attempt) = self.latest_attempt() {
+            attempt.approved = approved;
+        }
     }
 
     fn begin(&mut self, mut run: Run) {
@@ -205,23 +221,23 @@ impl Steps {
                 self.try_again();
             }
             Entry::Release { .. } => self.try_again(),
-            Entry::Edit => {
+            Entry::Edit if !turn.outcome.changes.is_empty() => {
                 self.by_hand.add(&turn.outcome.changes);
                 self.sealed = false;
+                self.set_approved(false);
+                if let Some(judgement) = self.latest_attempt().and_then(|it| it.judgement.as_mut()) {
+                    // One more look, and no more: in place, a person may never stop editing.
+                    judgement.stale = !judgement.repeated;
+                }
             }
-            Entry::Complete(_) => self.approved = None,
+            Entry::Complete(_) => self.approved = false,
             _ => {}
         }
     }
 
     fn obey(&mut self, verdict: &Verdict, turn: &Turn) {
         let request = &turn.request;
-        let approved = (verdict.verdict == Word::Done).then(|| request.basis.code.clone());
-        let run = self.runs.last_mut().filter(|run| run.fate.is_none());
-        if let Some(attempt) = run.and_then(|run| run.attempts.last_mut()) {
-            attempt.approved.clone_from(&approved);
-        }
-        self.approved = approved;
+        self.set_approved(verdict.verdict == Word::Done);
         self.skip = verdict.verdict == Word::Skip && request.job.refusal.is_none();
         let unheard = self.guidance.take().map(|guidance| guidance.words);
         if verdict.verdict == Word::Continue {

@@ -131,14 +131,13 @@ impl<'a> Board<'a> {
 
     /// None while an attempt is owed: the first, one that a person asked for, or one that was interrupted.
     fn standing(&self, hand: &Hand<'_, 'a>) -> Option<Standing> {
-        let (attempt, code) = (hand.attempts().last()?, &self.situation.basis.code);
+        let attempt = hand.attempts().last()?;
         let interrupted = self.situation.snapshot.memory.setbacks.contains_key(role::IMPLEMENTER);
         let fate = match &attempt.judgement {
-            _ if attempt.approved.as_ref() == Some(code) => Fate::Approved,
+            _ if attempt.approved => Fate::Approved,
             _ if self.flow.guidance.is_some() || interrupted => return None,
             Some(judgement) if !judgement.passes() => return Some(Standing::Failed),
-            // A hand edit costs one more look, and no more: in place, a person may never stop editing.
-            Some(judgement) if judgement.code == *code || judgement.repeated => Fate::Passed,
+            Some(judgement) if !judgement.stale => Fate::Passed,
             _ => return Some(Standing::Unjudged),
         };
         Some(if self.outline.is_last(hand.step) && self.is_red() {
@@ -208,14 +207,10 @@ impl<'a> Board<'a> {
             )
             .into();
         }
-        if situation.bar.settings.approval.is_required() && !self.is_approved() {
+        if situation.bar.settings.approval.is_required() && !self.flow.approved {
             return Next::Rest(situation.approval());
         }
         Next::Complete(Completion::new(&self.tally(), tests.is_some()))
-    }
-
-    pub(super) fn is_approved(&self) -> bool {
-        self.flow.approved.as_ref() == Some(&self.situation.basis.code)
     }
 
     fn plan(&self) -> Next {

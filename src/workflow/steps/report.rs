@@ -6,17 +6,18 @@ use super::outline::Step;
 use super::run::{Attempt, Fate, Run, Terms, read_rubric};
 use super::{Board, JUDGE, META_JUDGE, Steps};
 use crate::format::event::Event;
-use crate::format::job::{Completion, Entry};
+use crate::format::job::{Completion, Entry, Job, role};
 use crate::format::state::name_of;
 use crate::format::text;
 use crate::format::turn::{Ending, Turn};
-use crate::workflow::{Flow, Publication, Situation, count};
+use crate::workflow::{Flow, Publication, Situation, commit, count};
 
 pub const ESCALATION: &str = "escalation.md";
 const SUMMARY: &str = "summary.md";
 
 pub fn publications(before: &Steps, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
-    if turn.outcome.ending != Ending::Done || situation.snapshot.memory.completion.is_some() {
+    let is_own = !commit::prepares(turn.job()) && situation.snapshot.memory.completion.is_none();
+    if !is_own || turn.outcome.ending != Ending::Done {
         return Vec::new();
     }
     let mut after = before.clone();
@@ -49,6 +50,18 @@ pub fn publications(before: &Steps, turn: &Turn, situation: &Situation<'_>) -> V
     all
 }
 
+/// Records which model an attempt gets, and why.
+pub fn opening_event(job: &Job) -> Option<Event> {
+    let Terms { step: task, tier, reason, agent, .. } =
+        Terms::of(&job.mark).filter(|_| job.role == role::IMPLEMENTER)?;
+    let (step, attempt, model) = (job.mark.step?, job.mark.attempt?, &job.assignment()?.cast.model);
+    let task = text::shorten(&text::one_line(&task), 60);
+    let event = Event::new("step_attempt")
+        .saying(format!("step {step}, attempt {attempt}: {task} ({} tier: {reason})", name_of(&tier)));
+    let event = event.with("step", step).with("attempt", attempt).with("agent", agent);
+    Some(event.with("tier", tier).with("model", model).with("reason", reason))
+}
+
 pub fn event(turn: &Turn) -> Option<Event> {
     let job = turn.job();
     let (number, terms) = (job.mark.step?, Terms::of(&job.mark)?);
@@ -57,12 +70,7 @@ pub fn event(turn: &Turn) -> Option<Event> {
     };
     if let Some(closing) = terms.closing {
         let fate = name_of(&closing.fate);
-        return Some(
-            event("step_end", format!(": {fate}"))
-                .status(&fate)
-                .with("tier", terms.tier)
-                .with("reason", terms.reason),
-        );
+        return Some(event("step_end", format!(": {fate}")).status(&fate));
     }
     if job.role == META_JUDGE && turn.outcome.ending == Ending::Done {
         return Some(match read_rubric(turn.delivery()?) {

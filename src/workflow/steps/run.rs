@@ -88,15 +88,16 @@ pub struct Attempt {
     pub turn: String,
     pub tests_pass: Option<bool>,
     pub judgement: Option<Judgement>,
-    /// The code of which a person said `DONE`.
-    pub approved: Option<Oid>,
+    /// A person said `DONE` of it.
+    pub approved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
     pub verdict: Verdict,
-    pub code: Oid,
-    /// It replaces one that a hand edit made stale.
+    /// A person has changed the code since.
+    pub stale: bool,
+    /// It replaces a stale one.
     pub repeated: bool,
     /// Below the loop's folder.
     pub report: String,
@@ -166,7 +167,7 @@ impl Run {
                 let Some(latest) = self.attempts.last_mut() else { return };
                 latest.judgement = Some(Judgement {
                     verdict: bounded(verdict),
-                    code: turn.outcome.basis.code.clone(),
+                    stale: false,
                     repeated: latest.judgement.is_some(),
                     report: format!("reports/{:04}-step-{step}-attempt-{attempt}.md", turn.request.number),
                 });

@@ -38,7 +38,7 @@ impl Board<'_> {
             Some(Condition { see, ..Condition::new("judge", judgement.passes(), detail) })
         });
         let tests = gates::tests(situation).map(|tests| tests.condition(situation));
-        let approval = Condition::approval(self.is_approved(), situation);
+        let approval = Condition::approval(self.flow.approved, situation);
         [steps].into_iter().chain(judged).chain(tests).chain(approval).collect()
     }
 
