@@ -209,7 +209,7 @@ fn a_planner_that_leaves_no_step_stops_the_loop_until_there_is_one() {
     let mut a = steps("", "");
     assert_eq!(a.play(|_, _| {}).state, State::Stopped(Stopped::Stuck));
     assert_eq!(a.tasks("- [ ] Mine\n").play(honest).state, COMPLETE);
-    assert_eq!(a.played(), format!("planner planner person {STEP} complete close"));
+    assert_eq!(a.played(), format!("planner planner {STEP} complete close"));
 }
 
 #[test]

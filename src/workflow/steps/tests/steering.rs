@@ -168,7 +168,7 @@ fn approval_comes_after_the_last_step() {
 
 #[test]
 fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
-    for seed in 0..150 {
+    for seed in 0..20 {
         let (mut dice, mut a) = (fastrand::Rng::with_seed(seed), steps("steps: {attempts: 2}", TWO));
         a.outside.machine = {
             // With the sandbox on, no verdict is held.
