@@ -22,5 +22,5 @@ mod world;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {
-    turn::run_if_internal().unwrap_or_else(cli::main)
+    turn::run_if_internal().or_else(gate::pattern::run_if_asked).unwrap_or_else(cli::main)
 }

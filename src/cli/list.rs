@@ -3,17 +3,63 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use unicode_width::UnicodeWidthStr;
 
-use super::context::Context;
+use super::context::{Context, Which};
+use super::output;
+use crate::format::state::State;
+use crate::format::text;
+use crate::view::inspect::{Inspector, Look};
+use crate::view::legacy::{self, Pulse};
 
-/// To be written
+/// List the loops, with their specs and when each last ran
 #[derive(clap::Args)]
 pub struct Args {
-
+    #[command(flatten)]
+    which: Which,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        let world = context.world()?;
+        let inspector = Inspector::new(&world);
+        let looks = self.which.looks(&inspector)?;
+        inspector.problems.iter().filter(|problem| problem.is_error()).for_each(output::warn);
+        if looks.is_empty() {
+            return output::done("There is no loop yet; save a spec in .superloop/specs/");
+        }
+        let heading = ["ID", "STATUS", "SPEC", "LAST RUN", "STATE"].map(String::from);
+        let rows: Vec<_> =
+            [heading].into_iter().chain(legacy::in_order(&looks).into_iter().map(row)).collect();
+        output::done(columns(&rows))
     }
+}
+
+fn row(look: &Look) -> [String; 5] {
+    let (snapshot, state) = (&look.snapshot, &look.rest.state);
+    let Pulse { active, at, .. } = Pulse::of(snapshot, state);
+    let status = match state {
+        State::Complete { .. } => "COMPLETED",
+        _ if active => "RUNNING",
+        _ if at.is_none() => "NOT STARTED",
+        State::Stopped(_) | State::Paused | State::Invalid(_) => "STOPPED",
+        _ => "STARTED",
+    };
+    let (spec, at) = (snapshot.spec.path.display().to_string(), at.map_or("-".into(), legacy::stamp));
+    [snapshot.id.clone(), status.into(), spec, at, state.to_string()]
+}
+
+/// Each column as wide as its widest cell.
+pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| text::one_line(cell))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|n| rows.iter().map(|row| row[n].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
 }

@@ -5,6 +5,7 @@ mod context;
 mod dry_run;
 mod help;
 mod logging;
+mod old_flags;
 mod output;
 
 use std::process::ExitCode;
@@ -87,7 +88,8 @@ struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    let cli = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+    let matches = old_flags::tolerate(help::command()).try_get_matches();
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::steward::{Pass, Report, Steward};
 use crate::format::digest::Digest;
 use crate::store::catalog::SpecSource;
+use crate::view::legacy;
 use crate::workflow::schedule::{self, Share};
 use crate::workflow::snapshot::{Outside, Peer};
 use crate::world::World;
@@ -66,7 +67,9 @@ impl Fleet {
     pub fn recount(&mut self) -> Result<()> {
         let (store, now) = (&self.world.store, self.world.now());
         let (config, machine) = (store.config(now), store.machine(now));
-        let problems: Vec<_> = config.problems.iter().chain(&machine.problems).collect();
+        let horizons = store.horizons(now);
+        let problems: Vec<_> =
+            config.problems.iter().chain(&machine.problems).chain(&horizons.problems).collect();
         if std::mem::replace(&mut self.told_problems, Digest::of_value(&problems)) != self.told_problems {
             problems.iter().for_each(|problem| tracing::warn!("{}", problem.to_string().replace("\n ", "")));
         }
@@ -202,6 +205,13 @@ impl Fleet {
             self.dismiss(&id);
         } else if peer.is_some() {
             self.meet(&id, peer);
+        }
+        let reports = self.members.values().filter_map(|member| member.report.as_ref());
+        let pulses = reports.filter(|report| !report.unborn).map(|report| &report.pulse);
+        if self.is_still()
+            && let Err(error) = legacy::write_state(&self.world.store, pulses, self.world.now())
+        {
+            tracing::warn!("{error:#}");
         }
     }
 

@@ -17,6 +17,7 @@ use crate::store::catalog::SpecSource;
 use crate::store::history::History;
 use crate::store::{BeingSaved, Folder};
 use crate::view::derived::{self, Scene};
+use crate::view::legacy::Pulse;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
 use crate::workflow::seen::{Fault, Seen, after_seconds};
@@ -64,6 +65,7 @@ pub struct Report {
     pub bid: Bid,
     pub queued: Option<String>,
     pub peer: Peer,
+    pub pulse: Pulse,
     pub memory: Arc<Memory>,
     pub wake_at: Option<Timestamp>,
     pub places: Vec<PathBuf>,
@@ -196,6 +198,7 @@ impl Steward {
         let wanted = pass.outside.attended
             || situation.has(Marker::Start)
             || situation.has(Marker::Pause)
+            || snapshot.memory.completion.is_some()
             || snapshot.settings.draft;
         let reason = match () {
             () if wanted || !world.host.has_repository => None,
@@ -266,7 +269,9 @@ impl Steward {
                 &situation.basis,
                 &problems,
             ));
-            if (!waits_for_slot || self.seen.queued.is_some()) && self.shown != shown {
+            // Until the import has put them aside, the derived files' names are the bash tool's.
+            let ours = snapshot.unimported().is_none();
+            if ours && (!waits_for_slot || self.seen.queued.is_some()) && self.shown != shown {
                 self.shown = shown;
                 derived::write(&Scene { world, folder, situation, rest: &rest, problems: &problems });
             }
@@ -276,6 +281,7 @@ impl Steward {
         Report {
             wake_at: due.into_iter().chain(settling).filter(|at| *at > now).min(),
             peer: Peer::of(snapshot, &rest.state),
+            pulse: Pulse::of(snapshot, &rest.state),
             busy: situation.is_busy(),
             queued: self.seen.queued.clone(),
             memory: Arc::clone(&snapshot.memory),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use crate::format::horizons;
 use crate::store::{self, Folder, Store};
 
 /// What a change calls for.
@@ -98,7 +99,9 @@ impl Watch {
         let is = |relative: &str| path == self.root.join(relative);
         let look = match () {
             () if path == self.config
-                || [store::MACHINE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is) =>
+                || [store::MACHINE, horizons::FILE, store::HOME, store::SPECS, store::LOOPS]
+                    .into_iter()
+                    .any(is) =>
             {
                 Look::Everywhere
             }

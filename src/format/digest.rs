@@ -1,6 +1,7 @@
 //! Short content hashes, for telling whether something changed.
 
 use std::fmt;
+use std::io::{self, BufRead, Read};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,21 @@ impl fmt::Display for Digest {
 
 /// A whole SHA-256, in hex.
 pub fn sha256(bytes: &[u8]) -> String {
-    let digits = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    hex(&Sha256::digest(bytes))
+}
+
+/// Likewise, of what may not fit in memory.
+pub fn sha256_of_stream(stream: impl Read) -> io::Result<String> {
+    let (mut stream, mut hasher) = (io::BufReader::with_capacity(1 << 16, stream), Sha256::new());
+    while let chunk @ [_, ..] = stream.fill_buf()? {
+        hasher.update(chunk);
+        let length = chunk.len();
+        stream.consume(length);
+    }
+    Ok(hex(&hasher.finalize()))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

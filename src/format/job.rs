@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::cast::Cast;
 use super::digest::Digest;
 use super::extent::Measuring;
+use super::import::OldRun;
 use super::merge::Rights;
 use super::state::Stage;
 use super::term::Term;
@@ -210,15 +211,35 @@ pub enum Judging {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Gate {
+    Checklist,
     Tests,
+    Validation,
+    Prerequisites,
     Coverage,
+    Evidence,
+    Lifecycle,
 }
 
 impl Gate {
+    pub const ALL: [Self; 7] = {
+        use Gate::*;
+        [Checklist, Tests, Validation, Prerequisites, Coverage, Evidence, Lifecycle]
+    };
+
+    /// Whether it can turn red while the code stays as it is.
+    pub fn sees_beyond_code(self) -> bool {
+        !matches!(self, Self::Tests | Self::Coverage)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
+            Self::Checklist => "checklist",
             Self::Tests => "tests",
+            Self::Validation => "validation",
+            Self::Prerequisites => "prerequisites",
             Self::Coverage => "coverage",
+            Self::Evidence => "evidence",
+            Self::Lifecycle => "lifecycle",
         }
     }
 }
@@ -249,6 +270,8 @@ pub enum Entry {
     Complete(Completion),
     /// A task was opened in a complete loop.
     Reopen,
+    /// The bash tool left this folder.
+    Import(OldRun),
     /// The workflow fixes something of its own, which is in the mark's `memo`.
     Memo,
 }
@@ -259,6 +282,9 @@ pub struct VerdictStamp {
     pub digest: Digest,
     #[schemars(with = "String")]
     pub modified_at: jiff::Timestamp,
+    /// Who signed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,7 @@ pub mod event;
 pub mod extent;
 pub mod globs;
 pub mod horizons;
+pub mod import;
 pub mod job;
 pub mod json;
 pub mod judging;

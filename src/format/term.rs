@@ -6,6 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
+use super::job::Gate;
+use super::mapping::Mapping;
+use super::settings::Prerequisite;
 use super::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +18,16 @@ pub enum Term {
     Protect(String),
     Criterion(String),
     Coverage,
+    Checklist(String),
+    /// Validation, prerequisites or evidence is required.
+    Gate(Gate),
+    Mapping(Mapping),
+    Prerequisite(Prerequisite),
+    Artifact(String),
+    Lifecycle {
+        feature_prefix: String,
+        main_ref: String,
+    },
     Reviewer,
     Approval,
     /// Waived by the `verdict.json` with this content, which says `DONE` or `SKIP`.
@@ -25,6 +38,39 @@ impl Term {
     /// Names the term in an `accept` marker.
     pub fn key(&self) -> Digest {
         Digest::of_value(self)
+    }
+
+    /// The gate that enforces it.
+    pub fn gate(&self) -> Option<Gate> {
+        match self {
+            Self::TestCommand(_) => Some(Gate::Tests),
+            Self::Coverage => Some(Gate::Coverage),
+            Self::Checklist(_) => Some(Gate::Checklist),
+            Self::Gate(gate) => Some(*gate),
+            Self::Mapping(_) => Some(Gate::Validation),
+            Self::Prerequisite(_) => Some(Gate::Prerequisites),
+            Self::Artifact(_) => Some(Gate::Evidence),
+            Self::Lifecycle { .. } => Some(Gate::Lifecycle),
+            _ => None,
+        }
+    }
+
+    /// What it asks of the work, where an agent could not tell from the spec or the test commands.
+    pub fn demand(&self) -> Option<String> {
+        match self {
+            Self::Checklist(path) => Some(format!("Every box in `{path}` is ticked.")),
+            Self::Artifact(path) => Some(format!("`{path}` exists.")),
+            Self::Mapping(Mapping { checklist_item, config, .. }) => {
+                let wanted = [&config.texts[..], &config.selectors].concat().join("`, `");
+                Some(match config.paths.join("`, `") {
+                    paths if paths.is_empty() => {
+                        format!("{checklist_item}: `{}` holds `{wanted}`.", config.entry)
+                    }
+                    paths => format!("{checklist_item}: there is `{paths}`."),
+                })
+            }
+            _ => None,
+        }
     }
 }
 
@@ -42,6 +88,14 @@ impl fmt::Display for Term {
             Self::Protect(glob) => write!(f, "protect path `{glob}` removed"),
             Self::Criterion(id) => write!(f, "{id} removed from the spec"),
             Self::Coverage => write!(f, "coverage turned off"),
+            Self::Checklist(path) => write!(f, "checklist `{path}` removed"),
+            Self::Gate(gate) => write!(f, "the {} gate no longer required", gate.name()),
+            Self::Mapping(mapping) => {
+                write!(f, "validation check `{}` removed or changed", mapping.checklist_item)
+            }
+            Self::Prerequisite(check) => write!(f, "prerequisite `{}` removed or changed", check.name()),
+            Self::Artifact(path) => write!(f, "evidence artifact `{path}` removed"),
+            Self::Lifecycle { .. } => write!(f, "the lifecycle gate turned off or changed"),
             Self::Reviewer => write!(f, "the reviewer removed from roles"),
             Self::Approval => write!(f, "approval turned off"),
             Self::Judgement(_) => write!(f, "a DONE or SKIP written to verdict.json"),

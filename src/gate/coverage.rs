@@ -1,10 +1,11 @@
 //! Acceptance coverage: each criterion of the spec names a test that is in the code.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::Result;
 
+use super::files::inner_path;
 use crate::format::coverage::{Claim, Claims};
 use crate::format::turn::GateReport;
 use crate::format::{json, text};
@@ -21,7 +22,7 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
     for id in &situation.bar.criteria {
         let verdict = match claims.of(id) {
             None => Err("no test is named for it".to_owned()),
-            Some(Claim { file, test }) => match inner_path(file) {
+            Some(Claim { file, test }) => match inner_path(file.trim().as_ref()) {
                 None => Err(format!("{file} is not a path inside the workspace")),
                 Some(path) => {
                     if !sources.contains_key(&path) {
@@ -56,18 +57,6 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
     })
 }
 
-fn inner_path(file: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in Path::new(file.trim()).components() {
-        match part {
-            Component::Normal(name) => parts.push(name.to_str()?),
-            Component::CurDir => {}
-            _ => return None,
-        }
-    }
-    (!parts.is_empty() && !file.contains(char::is_control)).then(|| parts.join("/"))
-}
-
 /// Whether `test` stands in `source` as a whole name. Of `Class::name`, each part must.
 fn holds(source: &str, test: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
@@ -98,14 +87,6 @@ mod tests {
             ("(", false),
         ] {
             assert_eq!(holds(source, test), found, "{test:?}");
-        }
-    }
-
-    #[test]
-    fn a_path_stays_inside_the_workspace() {
-        assert_eq!(inner_path("./tests//a.py").as_deref(), Some("tests/a.py"));
-        for outside in ["/etc/passwd", "../x", "tests/../../x", "", "."] {
-            assert_eq!(inner_path(outside), None, "{outside}");
         }
     }
 }

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::disk::{Care, Stat, Trust};
 use super::{LOOPS, MACHINE, SPECS, Store};
 use crate::format::config::Config;
+use crate::format::horizons::{self, Horizons};
 use crate::format::machine::Machine;
 use crate::format::problem::{Checked, Problem};
 use crate::format::spec;
@@ -36,6 +37,7 @@ pub struct InForce<T> {
 pub(super) struct Shelf {
     config: Mutex<Option<Arc<InForce<Config>>>>,
     machine: Mutex<Option<Arc<InForce<Machine>>>>,
+    horizons: Mutex<Option<Arc<InForce<Horizons>>>>,
 }
 
 /// Where a loop's spec is, from the root.
@@ -55,11 +57,18 @@ impl Store {
         self.in_force(&self.shelf.machine, Path::new(MACHINE), Machine::parse, now)
     }
 
+    pub fn horizons(&self, now: Timestamp) -> Arc<InForce<Horizons>> {
+        self.in_force(&self.shelf.horizons, Path::new(horizons::FILE), Horizons::parse, now)
+    }
+
     /// Keeps a copy of each file that is good, for the day when it is not.
     pub fn keep_last_good(&self, now: Timestamp) -> Result<()> {
-        let (config, machine) = (self.config(now), self.machine(now));
-        for (path, good) in [(self.config_path.as_path(), &config.good), (Path::new(MACHINE), &machine.good)]
-        {
+        let (config, machine, horizons) = (self.config(now), self.machine(now), self.horizons(now));
+        for (path, good) in [
+            (self.config_path.as_path(), &config.good),
+            (Path::new(MACHINE), &machine.good),
+            (Path::new(horizons::FILE), &horizons.good),
+        ] {
             let copy = self.last_good(path);
             let kept = self.disk.read(&copy, Trust::Ours)?.map(|saved| saved.bytes);
             match good {

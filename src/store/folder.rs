@@ -84,6 +84,10 @@ impl Folder<'_> {
         self.write(name, bytes, Care::Derived)
     }
 
+    pub fn remove_derived(&self, name: &str) -> Result<()> {
+        if self.holds(name) { Ok(self.store.disk.remove(&self.path.join(name))?) } else { Ok(()) }
+    }
+
     /// For showing and for prompts; never for deciding.
     pub fn read(&self, name: impl AsRef<Path>) -> Option<Vec<u8>> {
         Some(self.store.disk.read(&self.path.join(name), Trust::Ours).ok()??.bytes)

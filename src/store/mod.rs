@@ -7,6 +7,7 @@ pub mod folder;
 pub mod history;
 mod lint;
 mod read;
+mod related;
 mod rewrite;
 mod turns;
 
@@ -85,6 +86,15 @@ impl Store {
     pub fn role_prompt(&self, name: &str) -> Result<Option<String>, Problem> {
         let found = self.text(&Path::new(ROLES).join(format!("{name}.md")))?;
         Ok(found.map(|(text, _)| text::trim(&text).replace("\r\n", "\n")).filter(|text| !text.is_empty()))
+    }
+
+    /// Writes the state that scripts for the bash tool read, unless it says this already.
+    pub fn derive_state(&self, bytes: &[u8]) -> Result<()> {
+        let path = self.root.join(HOME).join("state.json");
+        if self.disk.read(&path, Trust::Ours)?.is_none_or(|saved| saved.bytes != bytes) {
+            self.disk.write(&path, bytes, Care::Derived)?;
+        }
+        Ok(())
     }
 
     pub fn limits(&self) -> Limits {

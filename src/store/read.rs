@@ -48,6 +48,7 @@ impl Folder<'_> {
             };
             snapshot.problems.push(failure.downcast().unwrap_or_else(unreadable));
         }
+        self.read_related(&mut snapshot, now);
         if let Some(spec) = spec {
             self.store.advise(&mut snapshot, &spec);
         }
@@ -228,8 +229,8 @@ impl Folder<'_> {
         let Some(saved) = found else { return Ok(()) };
         match verdict::parse(&path, &saved.bytes) {
             Ok((verdict, warnings)) => {
-                let stamp =
-                    VerdictStamp { digest: Digest::of(&saved.bytes), modified_at: saved.stat.modified_at };
+                let (digest, by) = (Digest::of(&saved.bytes), verdict::signer(&saved.bytes));
+                let stamp = VerdictStamp { digest, modified_at: saved.stat.modified_at, by };
                 snapshot.verdict = Some(VerdictFile { verdict, stamp, changed_at: saved.stat.changed_at });
                 snapshot.problems.extend(warnings);
             }

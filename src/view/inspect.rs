@@ -47,7 +47,10 @@ type Specs = BTreeMap<String, SpecSource>;
 impl<'a> Inspector<'a> {
     pub fn new(world: &'a World) -> Self {
         let now = world.now();
-        let problems = [&world.store.config(now).problems[..], &world.store.machine(now).problems].concat();
+        let store = &world.store;
+        let problems =
+            [&store.config(now).problems[..], &store.machine(now).problems, &store.horizons(now).problems]
+                .concat();
         Self { world, daemon: lock::holder(&world.host.private_dir), problems, outside: world.outside() }
     }
 

@@ -23,6 +23,9 @@ pub struct Overview {
     pub version: u32,
     pub daemon: DaemonStatus,
     pub loops: Vec<LoopStatus>,
+    /// The keys that scripts for the bash tool read.
+    #[serde(flatten)]
+    pub legacy: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -89,6 +92,7 @@ impl Overview {
                 problems: inspector.problems.clone(),
             },
             loops: looks.iter().map(|look| look.status(inspector)).collect(),
+            legacy: super::legacy::status_keys(looks),
         }
     }
 }

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::{Situation, gates};
 use crate::format::job::{Job, role};
 use crate::format::plan;
+use crate::format::settings::Workflow;
+use crate::format::term::Term;
 use crate::format::tree::Oid;
 use crate::format::turn::Ending;
 
@@ -99,7 +101,10 @@ impl Briefing {
                 Source::Text(format!("{}\n\n{}", report.summary, report.detail)),
             );
         }
-        self.fact("gates", facts)
+        let builds = situation.snapshot.workflow() == Workflow::Build;
+        let demands: Vec<_> =
+            situation.bar.terms().iter().filter_map(Term::demand).filter(|_| builds).collect();
+        self.fact("gates", facts).fact("demands", demands)
     }
 
     /// The workflow's briefing for `job`, with what every role gets.
@@ -136,6 +141,7 @@ impl Briefing {
             "test_commands": settings.tests.commands,
             "pre_commit": memory.sealing.feedback,
             "protect": settings.protect,
+            "exploration": Some(&settings.tester_exploration).filter(|it| it.enabled && job.role == role::TESTER),
             "criteria": situation.bar.criteria,
             "findings": if job.role == role::PLANNER { &snapshot.spec.findings[..] } else { &[] },
             "remarks": setback.map_or(&[][..], |setback| &setback.remarks),

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 
 use super::seen::Seen;
 use super::snapshot::{Live, Marker, Stands};
-use super::{Next, Rest, Situation, Until, admit, dependencies, handover, held, some_of};
+use super::{Next, Rest, Situation, Until, admit, dependencies, gates, handover, held, import, some_of};
 use crate::format::digest::Digest;
+use crate::format::horizons;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
 use crate::format::problem::Problem;
-use crate::format::state::{Queued, Stage, State, Stopped, Waiting};
+use crate::format::state::{Queued, Stage, State, Stopped, Waiting, name_of};
 use crate::format::term::Term;
 use crate::format::turn::Ending;
 
@@ -52,9 +53,10 @@ pub fn decide(situation: &Situation<'_>) -> Decision {
         situation.hear_person()?;
         situation.tend_turns()?;
         situation.honour_markers()?;
+        situation.honour_horizons()?;
         situation.await_beginning()
     };
-    let decision = steps().break_value().unwrap_or_else(|| situation.advance());
+    let decision = import::first(steps().break_value().unwrap_or_else(|| situation.advance()), situation);
     // `start` is an impulse. Left lying, it would release a stop that has not happened yet.
     let spent = decision.action == Action::Nothing
         && !matches!(decision.rest.state, State::Paused | State::Invalid(_));
@@ -199,6 +201,19 @@ impl Situation<'_> {
         )
     }
 
+    fn honour_horizons(&self) -> Step {
+        let holder = self.snapshot.horizons.iter().find(|(_, status)| status.holds_loops());
+        let Some((id, status)) = holder.filter(|_| self.snapshot.memory.completion.is_none()) else {
+            return Continue(());
+        };
+        let why = format!("its horizon {id} is {}", name_of(status));
+        Break(Decision::from(if self.is_busy() {
+            Rest::new(State::Running, format!("{why}, so it pauses when the running turn has finished"))
+        } else {
+            Rest::new(State::Paused, format!("{why}; set that `status` to `active` in {}", horizons::FILE))
+        }))
+    }
+
     fn await_beginning(&self) -> Step {
         let snapshot = self.snapshot;
         let memory = &snapshot.memory;
@@ -228,7 +243,7 @@ impl Situation<'_> {
         let next = match &snapshot.memory.completion {
             Some(completion) => handover::next(self, completion),
             None if self.has(Marker::Merge) => return self.act(Action::Consume(Marker::Merge)),
-            None => self.flow().next(self),
+            None => gates::intercept(self.flow().next(self), self),
         };
         // Tasks that changed since the last turn may be half saved.
         let retasked = snapshot.memory.taken > 0 && snapshot.memory.basis.tasks != self.basis.tasks;

@@ -3,6 +3,7 @@
 use super::snapshot::Snapshot;
 use super::{Rest, some_of};
 use crate::format::event::Event;
+use crate::format::import::IMPORTED;
 use crate::format::job::{Entry, Refusal, Work};
 use crate::format::state::{Queued, State, Waiting, name_of};
 use crate::format::turn::{Ending, Product, Request, Turn, Violation};
@@ -159,6 +160,9 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
         Entry::Merge => ("merge_requested", "a merge was asked for".into()),
         Entry::Complete(completion) => {
             return Some(Event::new("loop_complete").with("unverified", completion.unverified));
+        }
+        Entry::Import(run) => {
+            (IMPORTED, format!("taken over from an earlier Superloop, in iteration {}", run.iteration))
         }
         Entry::Reopen => ("loop_reopened", "reopened by an open task".into()),
         Entry::Memo => return None,

@@ -1,11 +1,17 @@
 //! Which gates a loop has, and whether their results still hold.
 
+use serde_json::json;
+
+use super::held::Bar;
 use super::memory::GateResult;
-use super::{Condition, Situation};
+use super::snapshot::Marker;
+use super::{Condition, Next, Rest, Situation, Until};
 use crate::format::digest::Digest;
-use crate::format::job::{Gate, Job, Mark, Work};
+use crate::format::job::{Entry, Gate, Job, Mark, Work};
 use crate::format::launch::file;
-use crate::format::settings::GateMode;
+use crate::format::settings::{GateMode, Lifecycle, Settings, Workflow};
+use crate::format::state::{State, Stopped};
+use crate::format::term::Term;
 
 /// A gate that is switched on.
 #[derive(Debug, Clone)]
@@ -30,28 +36,178 @@ pub enum Timing {
     OnPromise,
 }
 
+impl Timing {
+    fn of(mode: GateMode) -> Self {
+        if mode == GateMode::OnPromise { Self::OnPromise } else { Self::AfterWork }
+    }
+}
+
 pub fn tests(situation: &Situation<'_>) -> Option<Hurdle> {
     let tests = &situation.bar.settings.tests;
     (!tests.commands.is_empty()).then(|| Hurdle {
         gate: Gate::Tests,
-        timing: if tests.mode == GateMode::OnPromise { Timing::OnPromise } else { Timing::AfterWork },
+        timing: Timing::of(tests.mode),
         required: true,
         key: Digest::of_value(&(&situation.basis.code, &tests.commands)),
         commands: tests.commands.clone(),
     })
 }
 
-/// Every gate of a build loop, in the order in which they run.
-pub fn all(situation: &Situation<'_>) -> Vec<Hurdle> {
+fn coverage(situation: &Situation<'_>) -> Option<Hurdle> {
     let (bar, claims) = (&situation.bar, &situation.snapshot.memory.flows.build.coverage);
-    let coverage = (bar.settings.coverage && !bar.criteria.is_empty()).then(|| Hurdle {
+    (bar.settings.coverage && !bar.criteria.is_empty()).then(|| Hurdle {
         gate: Gate::Coverage,
         timing: Timing::AfterTester,
         required: true,
         key: Digest::of_value(&(&situation.basis.code, &bar.criteria, claims)),
         commands: Vec::new(),
-    });
-    tests(situation).into_iter().chain(coverage).collect()
+    })
+}
+
+/// A gate that sees more than the code: ignored files, the loop's own, or git's state.
+fn inspection(gate: Gate, situation: &Situation<'_>) -> Option<Hurdle> {
+    let (bar, memory, basis) = (&situation.bar, &situation.snapshot.memory, &situation.basis);
+    let (settings, validation) = (&bar.settings, &bar.settings.validation);
+    // These two judge the loop's own run. A merge may have a fresh worktree, without the ignored files.
+    let running = !memory.handover.is_under_way();
+    let (required, timing, terms) = match gate {
+        Gate::Checklist if !settings.checklists.is_empty() => {
+            (true, Timing::AfterWork, json!(settings.checklists))
+        }
+        Gate::Validation if validation.is_on() => {
+            let terms = json!([bar.mappings, situation.snapshot.mapping.faults]);
+            (validation.is_required(), Timing::of(validation.mode), terms)
+        }
+        Gate::Prerequisites if settings.prerequisites.enabled => {
+            (settings.prerequisites.is_required(), Timing::AfterWork, json!(settings.prerequisites.checks))
+        }
+        Gate::Evidence if settings.evidence.enabled && running => {
+            (settings.evidence.is_required(), Timing::AfterTester, json!(settings.evidence.artifacts))
+        }
+        Gate::Lifecycle if settings.lifecycle.enabled && running => {
+            (settings.lifecycle.is_required(), Timing::AfterTester, json!(settings.lifecycle))
+        }
+        _ => return None,
+    };
+    // What the tests build is often what is looked for, so their run calls for a new look.
+    let built = memory.gates.get(&Gate::Tests).map(|result| &result.turn).filter(|_| gate > Gate::Tests);
+    // Apart from the plan, the files of the loop's folder follow its agents' turns.
+    let own = reads_own_folder(gate, bar)
+        .then(|| (&basis.plan, (gate != Gate::Checklist).then_some(&memory.latest)));
+    let key = Digest::of_value(&(&basis.code, &basis.spec, memory.iteration, terms, built, own));
+    Some(Hurdle { gate, timing, required, key, commands: Vec::new() })
+}
+
+/// Whether the gate names a file in a loop's folder.
+pub fn reads_own_folder(gate: Gate, bar: &Bar<'_>) -> bool {
+    let (settings, is_own) = (&bar.settings, |path: &String| path.contains(".superloop/loops/"));
+    match gate {
+        Gate::Checklist => settings.checklists.iter().any(is_own),
+        Gate::Validation => {
+            bar.mappings.iter().any(|it| is_own(&it.config.entry) || it.config.paths.iter().any(is_own))
+        }
+        Gate::Prerequisites => settings.prerequisites.checks.iter().any(|check| is_own(&check.path)),
+        Gate::Evidence => settings.evidence.artifacts.iter().any(is_own),
+        Gate::Tests | Gate::Coverage | Gate::Lifecycle => false,
+    }
+}
+
+/// Every gate of a build loop, in the order in which they run.
+pub fn all(situation: &Situation<'_>) -> Vec<Hurdle> {
+    let hurdle = |gate| match gate {
+        Gate::Tests => tests(situation),
+        Gate::Coverage => coverage(situation),
+        _ if situation.snapshot.workflow() != Workflow::Build => None,
+        _ => inspection(gate, situation),
+    };
+    Gate::ALL.into_iter().filter_map(hurdle).collect()
+}
+
+/// What the gates put before a build loop's next iteration, or else `next`.
+pub fn intercept(next: Next, situation: &Situation<'_>) -> Next {
+    let (snapshot, memory) = (situation.snapshot, &situation.snapshot.memory);
+    let goes_round = match &next {
+        Next::Run(jobs) => jobs.iter().any(|job| job.mark.iteration > memory.iteration),
+        Next::Rest(rest) => matches!(rest.state, State::Stopped(_)),
+        Next::Invalid(_) | Next::Complete(_) => false,
+    };
+    if !goes_round || !snapshot.live.is_empty() || snapshot.workflow() != Workflow::Build {
+        return next;
+    }
+    // No agent may touch a branch, so another iteration could not help.
+    if situation.bar.settings.lifecycle.block_on_failure
+        && let Some(audit) =
+            inspection(Gate::Lifecycle, situation).filter(|it| it.required && it.is_red(situation))
+    {
+        let hint = format!(
+            "lifecycle: {}; then run `superloop start {}`",
+            audit.condition(situation).detail,
+            snapshot.id
+        );
+        return Next::Rest(Rest::new(State::Stopped(Stopped::Stuck), hint).until(Until::Edited));
+    }
+    // What a person has put right outside the code may be all that was missing.
+    let is_red = |gate: Gate| inspection(gate, situation).is_some_and(|hurdle| hurdle.is_red(situation));
+    if matches!(next, Next::Rest(_)) && situation.has(Marker::Start) && Gate::ALL.into_iter().any(is_red) {
+        return situation.record(Entry::Release { notes: memory.releasing_notes.clone() }).into();
+    }
+    let unseen = matches!(next, Next::Run(_)) && !memory.gates.contains_key(&Gate::Prerequisites);
+    let chore = Mark { iteration: memory.iteration, ..Mark::default() };
+    let first_look = inspection(Gate::Prerequisites, situation).filter(|_| unseen);
+    first_look.and_then(|hurdle| hurdle.due(chore, situation)).map_or(next, Next::from)
+}
+
+impl Bar<'_> {
+    /// Each required gate beyond tests and coverage, and each of its checks.
+    pub(super) fn gate_terms(&self) -> Vec<Term> {
+        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } = &*self.settings;
+        let mut terms: Vec<_> = checklists.iter().cloned().map(Term::Checklist).collect();
+        if validation.is_on() && validation.is_required() {
+            terms.push(Term::Gate(Gate::Validation));
+            terms.extend(self.mappings.iter().cloned().map(Term::Mapping));
+        }
+        if prerequisites.is_required() {
+            terms.push(Term::Gate(Gate::Prerequisites));
+            terms.extend(prerequisites.checks.iter().cloned().map(Term::Prerequisite));
+        }
+        if evidence.is_required() {
+            terms.push(Term::Gate(Gate::Evidence));
+            terms.extend(evidence.artifacts.iter().cloned().map(Term::Artifact));
+        }
+        if lifecycle.is_required() && lifecycle.strict {
+            let Lifecycle { feature_prefix, main_ref, .. } = lifecycle.clone();
+            terms.push(Term::Lifecycle { feature_prefix, main_ref });
+        }
+        terms
+    }
+
+    /// Puts one of [`Self::gate_terms`] back.
+    pub(super) fn restore_gate(&mut self, term: &Term) {
+        fn keep<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
+            list.extend((!list.contains(item)).then(|| item.clone()));
+        }
+        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } =
+            self.settings.to_mut();
+        match term {
+            Term::Checklist(path) => keep(checklists, path),
+            Term::Mapping(mapping) => keep(&mut self.mappings, mapping),
+            Term::Prerequisite(check) => keep(&mut prerequisites.checks, check),
+            Term::Artifact(path) => keep(&mut evidence.artifacts, path),
+            Term::Gate(Gate::Validation) => {
+                (validation.enabled, validation.require_on_completion) = (true, true);
+                (validation.automated_checklist.enabled, validation.mode) = (true, GateMode::Every);
+            }
+            Term::Gate(Gate::Prerequisites) => {
+                (prerequisites.enabled, prerequisites.require_on_completion) = (true, true)
+            }
+            Term::Gate(Gate::Evidence) => (evidence.enabled, evidence.require_on_completion) = (true, true),
+            Term::Lifecycle { feature_prefix, main_ref } => {
+                (lifecycle.enabled, lifecycle.require_on_completion, lifecycle.strict) = (true, true, true);
+                (lifecycle.feature_prefix, lifecycle.main_ref) = (feature_prefix.clone(), main_ref.clone());
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Hurdle {

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::snapshot::{Live, Marker, Outside, Snapshot, Stands, VerdictFile};
 use crate::format::job::role;
+use crate::format::mapping::Mapping;
 use crate::format::settings::{Approval, GateMode, Settings};
 use crate::format::term::Term;
 use crate::format::verdict::Word;
@@ -20,6 +21,8 @@ pub struct Bar<'a> {
     pub settings: Cow<'a, Settings>,
     pub criteria: Vec<String>,
     pub roles: Vec<String>,
+    /// The checks of the validation gate.
+    pub mappings: Vec<Mapping>,
     pub held: Vec<Term>,
 }
 
@@ -54,7 +57,8 @@ impl<'a> Bar<'a> {
             settings.to_mut().tests.commands.push(command.clone());
         }
         let criteria = spec.criteria.iter().map(|criterion| criterion.id.clone()).collect();
-        Self { roles: settings.role_order(), settings, criteria, held: Vec::new() }
+        let mappings = snapshot.mapping.checks.clone();
+        Self { roles: settings.role_order(), settings, criteria, mappings, held: Vec::new() }
     }
 
     pub fn terms(&self) -> Vec<Term> {
@@ -69,6 +73,7 @@ impl<'a> Bar<'a> {
             .chain(settings.protect.iter().cloned().map(Term::Protect))
             .chain(self.criteria.iter().cloned().map(Term::Criterion))
             .chain(switches.into_iter().filter_map(|(on, term)| on.then_some(term)))
+            .chain(self.gate_terms())
             .collect()
     }
 
@@ -82,7 +87,7 @@ impl<'a> Bar<'a> {
             Term::Approval => {
                 self.settings.to_mut().approval = Approval { enabled: true, require_on_completion: true }
             }
-            Term::Judgement(_) => {}
+            _ => self.restore_gate(term),
         }
     }
 
@@ -122,11 +127,11 @@ fn lowered_during(live: &Live, snapshot: &Snapshot, verdict: Option<&VerdictFile
     let accepted = |term: &Term| {
         snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
     };
-    let terms = live
-        .request
-        .terms
-        .iter()
-        .filter(|term| in_spec || (in_config && !matches!(term, Term::Criterion(_))));
+    let terms = live.request.terms.iter().filter(|term| match term {
+        Term::Criterion(_) => in_spec,
+        Term::Mapping(_) => in_spec || in_config || live.spans(snapshot.mapping.changed_at),
+        _ => in_spec || in_config,
+    });
     let judgement = verdict
         .filter(|file| live.spans(file.changed_at))
         .map(|file| Term::Judgement(file.stamp.digest.clone()));

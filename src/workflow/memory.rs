@@ -12,6 +12,7 @@ use super::setback::Setback;
 use super::spend::{Allowance, Spend};
 use super::{Flows, events};
 use crate::format::digest::Digest;
+use crate::format::import::OldRun;
 use crate::format::job::{Completion, Entry, Gate, Site, VerdictStamp, Work};
 use crate::format::launch::FailureKind;
 use crate::format::settings::Workflow;
@@ -47,6 +48,7 @@ pub struct Memory {
     /// In place: the paths that the loop changed and has not committed.
     pub touched: BTreeSet<String>,
     pub undrafted: bool,
+    pub imported: Option<OldRun>,
     pub spend: Spend,
     pub day: String,
     pub spent_that_day: Spend,
@@ -243,18 +245,21 @@ impl Memory {
                 self.recorded = Some((number, file.clone()));
                 self.on_credit = verdict.verdict != Word::Abort;
                 self.try_again();
+                self.look_again();
             }
             Entry::Accept { terms } => self.accepted.extend(terms.iter().map(|term| (number, term.clone()))),
             Entry::Start => self.undrafted = true,
             Entry::Release { notes } => {
                 self.releasing_notes = notes.clone();
                 self.try_again();
+                self.look_again();
             }
             Entry::Merge => self.try_again(),
             Entry::Complete(completion) => {
                 (self.completion, self.tasks_at_completion) =
                     (Some(completion.clone()), self.basis.tasks.clone())
             }
+            Entry::Import(run) => self.import(run, &self.basis.clone()),
             Entry::Edit | Entry::Reopen | Entry::Memo => {}
         }
     }
@@ -263,6 +268,13 @@ impl Memory {
     fn try_again(&mut self) {
         self.setbacks.values_mut().for_each(Setback::release);
         self.gates.values_mut().filter(|result| !result.report.ok).for_each(|result| result.key = None);
+    }
+
+    /// While the loop waited, anything may have happened to ignored files and to branches.
+    fn look_again(&mut self) {
+        let doubtful =
+            self.gates.iter_mut().filter(|(gate, _)| gate.sees_beyond_code() && self.completion.is_none());
+        doubtful.for_each(|(_, result)| result.key = None);
     }
 
     /// Whether a turn published, or has recorded, this save of `verdict.json`.

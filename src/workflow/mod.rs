@@ -19,6 +19,7 @@ pub mod events;
 pub mod gates;
 pub mod handover;
 pub mod held;
+mod import;
 pub mod memory;
 #[cfg(test)]
 pub mod rehearsal;
@@ -29,6 +30,7 @@ pub mod setback;
 pub mod snapshot;
 pub mod spend;
 pub mod steps;
+pub mod tally;
 #[cfg(test)]
 mod tests;
 

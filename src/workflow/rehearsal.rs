@@ -155,7 +155,8 @@ impl Rehearsal {
 
     /// A person saves `verdict.json`.
     pub fn person_says(&mut self, verdict: Verdict) -> &mut Self {
-        let stamp = VerdictStamp { digest: Digest::of_value(&(&verdict, self.now)), modified_at: self.now };
+        let digest = Digest::of_value(&(&verdict, self.now));
+        let stamp = VerdictStamp { digest, modified_at: self.now, by: None };
         self.snapshot.verdict = Some(VerdictFile { verdict, stamp, changed_at: self.now });
         self
     }

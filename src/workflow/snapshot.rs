@@ -11,9 +11,12 @@ use super::memory::Memory;
 use super::seen::Seen;
 use super::spend::Limits;
 use crate::format::digest::Digest;
+use crate::format::horizons;
+use crate::format::import::OldRun;
 use crate::format::job::VerdictStamp;
 use crate::format::launch::Exit;
 use crate::format::machine::Machine;
+use crate::format::mapping::Mapping;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
 use crate::format::settings::{Settings, Workflow};
@@ -32,6 +35,11 @@ pub struct Snapshot {
     pub settings_digest: Digest,
     /// When `config.json` last changed.
     pub config_changed_at: Timestamp,
+    /// Its place in `loops[]`.
+    pub entry: Option<usize>,
+    /// Those that it belongs to, by their ids.
+    pub horizons: BTreeMap<String, horizons::Status>,
+    pub mapping: MappingFile,
     pub plan: Arc<Plan>,
     pub verdict: Option<VerdictFile>,
     /// The inbox, oldest first. A note that is still empty is here too.
@@ -69,6 +77,11 @@ impl Snapshot {
         self.spec.blank && self.memory.taken == 0 && self.live.is_empty()
     }
 
+    /// A run of the bash tool that no turn has recorded yet.
+    pub fn unimported(&self) -> Option<&OldRun> {
+        self.memory.imported.as_ref().filter(|_| self.memory.taken == 0)
+    }
+
     /// Fixed by the first turn that did any work.
     pub fn workflow(&self) -> Workflow {
         let of_live = self.live.iter().find(|live| live.request.job.mark.stage.is_some());
@@ -100,6 +113,15 @@ pub struct SpecFile {
     pub blank: bool,
     /// What lint advises. These are among the snapshot's problems too.
     pub findings: Vec<Problem>,
+    pub changed_at: Timestamp,
+}
+
+/// The validation gate's.
+#[derive(Debug, Clone, Default)]
+pub struct MappingFile {
+    pub checks: Vec<Mapping>,
+    /// Why it cannot be used. These fail the gate.
+    pub faults: Vec<String>,
     pub changed_at: Timestamp,
 }
 

@@ -92,12 +92,7 @@ fn push(repo: &Repository, lock: &Lock, branch: &str) -> Result<()> {
             remote.ok_or_else(|| problem("the repository has no remote to push to", hint))?.to_owned()
         }
     };
-    let plain_ssh = repo.variable("GIT_SSH").is_none() && setting("core.sshCommand")?.is_none();
-    let send = |words: &[&str]| {
-        let settings: &[&str] = if plain_ssh { &["core.sshCommand=ssh -o BatchMode=yes"] } else { &[] };
-        let call = repo.git_in(&repo.git_dir, repo.root()).settings(settings).subcommand(words);
-        call.holding(lock).timeout(PUSH_TIMEOUT).run().map(drop)
-    };
+    let send = |words: &[&str]| repo.remote_git(words)?.holding(lock).timeout(PUSH_TIMEOUT).run().map(drop);
     // Large files are otherwise sent by a hook, and hooks are off.
     if repo.common_dir.join("lfs/objects").is_dir() && setting("filter.lfs.clean")?.is_some() {
         send(&["lfs", "push", &remote, branch])?;

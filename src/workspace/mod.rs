@@ -1,5 +1,6 @@
 //! Git: worktrees, snapshots, commits and merges. Mechanism only; the engine decides what is allowed.
 
+mod branches;
 mod call;
 mod checkouts;
 mod commits;
@@ -21,6 +22,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::branches::Branch;
 pub use self::no_repository::NoRepository;
 pub use self::repository::Repository;
 use crate::format::tree::{Change, Head, Oid, Workspace};

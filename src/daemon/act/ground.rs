@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Actor;
 use crate::daemon::Blocked;
+use crate::format::import::Reached;
 use crate::format::job::{Entry, Job, Work};
 use crate::format::problem::Problem;
 use crate::format::settings::WorkspaceMode;
@@ -40,7 +41,12 @@ impl Actor<'_> {
     pub(super) fn prepare(&mut self, job: &Job) -> Result<Preparation> {
         let (snapshot, now) = (self.snapshot(), self.world.now());
         let Some(ground) = &snapshot.ground else {
-            if matches!(job.work, Work::Record { .. }) || !self.world.host.has_repository {
+            let needs_none = match &job.work {
+                // The verdict that it takes over is about the code.
+                Work::Record { entry: Entry::Import(run) } => run.reached != Reached::Approval,
+                work => matches!(work, Work::Record { .. }),
+            };
+            if needs_none || !self.world.host.has_repository {
                 return Ok(Preparation::None);
             }
             self.check_runners()?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Actor;
+use super::{Actor, local_stack};
 use crate::format::cast::Cast;
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Site, Work};
@@ -19,10 +19,14 @@ impl Actor<'_> {
     /// None for what the daemon does itself.
     pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
         let timeouts = &self.situation.bar.settings.timeouts;
+        let stack = match request.ground.as_ref().filter(|_| !works_apart(request)) {
+            Some(ground) => local_stack::variables(self.folder.id, &ground.workspace, self.world)?,
+            None => Vec::new(),
+        };
         let plain = |commands, keep_going, timeout_seconds| {
             let cwd = self.cwd(request);
             let desk = Store::desk_path(&cwd, &request.id);
-            let env = variables(self.folder.id, request, &desk);
+            let env = variables(self.folder.id, request, &desk).into_iter().chain(stack.clone()).collect();
             Launch {
                 cwd,
                 desk,

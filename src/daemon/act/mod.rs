@@ -4,6 +4,7 @@ mod delivery;
 mod ground;
 mod handover;
 mod launch;
+mod local_stack;
 mod measure;
 mod papers;
 mod publish;

@@ -59,6 +59,7 @@ impl Actor<'_> {
                 self.folder.set_marker(Marker::Cancel, "aborted by a verdict\n")?
             }
             Some(Entry::Release { .. }) => self.folder.remove_marker(Marker::Start)?,
+            Some(Entry::Import(_)) => self.folder.keep_old_files(&name)?,
             Some(Entry::Merge) => self.folder.remove_marker(Marker::Merge)?,
             _ => {}
         }

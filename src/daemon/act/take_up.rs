@@ -15,7 +15,7 @@ use crate::format::turn::{Ending, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
 use crate::gate;
 use crate::workflow::snapshot::{Live, Stands};
-use crate::workflow::{commit, events};
+use crate::workflow::{commit, events, tally};
 use crate::workspace::Survey;
 
 impl Actor<'_> {
@@ -43,7 +43,8 @@ impl Actor<'_> {
             commit::events(&turn, self.situation),
             self.situation.flow().events(&turn),
         ];
-        self.log.add(request.job.mark.iteration, events.concat());
+        self.log
+            .add(request.job.mark.iteration, tally::with_old_events(events.concat(), &turn, self.situation));
         self.history.absorb(&turn);
         if surveyed {
             self.footing.surveyed_at = Some(self.world.now());

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::{Settings, Workflow, lists};
 use crate::format::problem::Problem;
 use crate::format::schema::Document;
+use crate::format::state::name_of;
 
 /// The gates that a config may hold, but that Superloop cannot run.
 pub(super) const UNSUPPORTED: [&str; 3] =
@@ -115,6 +116,11 @@ pub struct Validation {
 }
 
 impl Validation {
+    /// Whether there is a mapping file to check.
+    pub fn is_on(&self) -> bool {
+        self.enabled && self.automated_checklist.enabled && self.mode != GateMode::Disabled
+    }
+
     pub fn is_required(&self) -> bool {
         self.enabled && self.require_on_completion && self.mode != GateMode::Disabled
     }
@@ -205,7 +211,11 @@ pub enum PrerequisiteKind {
 }
 
 impl Prerequisite {
-    pub fn regex(&self) -> Result<regress::Regex, regress::Error> {
+    pub fn name(&self) -> String {
+        self.id.clone().unwrap_or_else(|| format!("{}:{}", name_of(&self.kind), self.path))
+    }
+
+    fn regex(&self) -> Result<regress::Regex, regress::Error> {
         regress::Regex::with_flags(&self.pattern, self.flags.as_str())
     }
 
@@ -260,7 +270,7 @@ pub struct Lifecycle {
     /// The branch that they should be merged into.
     #[schemars(extend("format" = "git-revision"))]
     pub main_ref: String,
-    /// Do not fetch first.
+    /// Never fetch. Otherwise there is a fetch when git does not know `main_ref`.
     pub no_fetch: bool,
 }
 

@@ -3,6 +3,7 @@
 mod brief;
 mod conditions;
 mod next;
+mod outward;
 mod stuck;
 #[cfg(test)]
 pub mod tests;
@@ -172,6 +173,7 @@ impl Build {
             Entry::Edit => (self.unsealed, self.reviewed_again) = (self.iteration > 0, false),
             Entry::Complete(_) => self.counted_from = self.iteration,
             Entry::Reopen => self.standing = None,
+            Entry::Import(run) => self.import(run, &turn.request.basis),
             _ => {}
         }
     }

@@ -1,0 +1,69 @@
+//! The evidence gate: every artifact exists, and its hash is recorded.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::files::{Files, Unseen};
+use super::listing;
+use crate::format::digest;
+use crate::format::turn::GateReport;
+use crate::workflow::{count, some_of};
+
+/// A glob such as `dist/**` must not make every later record large.
+const RECORDED: usize = 1000;
+
+#[derive(Serialize)]
+struct Artifact<'a> {
+    path: &'a str,
+    exists: bool,
+    /// None for a folder.
+    sha256: Option<String>,
+    mtime: Option<i64>,
+    gate: &'static str,
+}
+
+pub fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
+    let names: BTreeSet<_> = patterns.iter().flat_map(|pattern| files.expand(pattern)).collect();
+    let (mut artifacts, mut missing) = (Vec::new(), Vec::new());
+    for name in &names {
+        let absent = Artifact { path: name, exists: false, sha256: None, mtime: None, gate: "evidence" };
+        let examined = files.locate(name).and_then(|path| {
+            if artifacts.len() >= RECORDED {
+                return Ok(None);
+            }
+            examine(&path).map(Some).map_err(|cause| Unseen::Unreadable(cause.to_string()))
+        });
+        match examined {
+            Ok(Some((sha256, mtime))) => {
+                artifacts.push(Artifact { exists: true, sha256, mtime: Some(mtime), ..absent })
+            }
+            Ok(None) => {}
+            Err(why) => {
+                missing.push(format!("{name} {why}"));
+                artifacts.push(absent);
+            }
+        }
+    }
+    let summary = if missing.is_empty() {
+        format!("found {}", count(names.len(), "artifact"))
+    } else {
+        some_of(&missing, 3)
+    };
+    GateReport {
+        ok: missing.is_empty(),
+        summary,
+        detail: listing(missing),
+        data: json!({ "artifacts": artifacts }),
+    }
+}
+
+/// Its hash, and when it was last written.
+fn examine(path: &std::path::Path) -> std::io::Result<(Option<String>, i64)> {
+    let metadata = path.metadata()?;
+    let hash =
+        metadata.is_file().then(|| digest::sha256_of_stream(std::fs::File::open(path)?)).transpose()?;
+    Ok((hash, metadata.mtime()))
+}

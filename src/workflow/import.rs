@@ -1,0 +1,33 @@
+//! A loop that the bash tool began goes on from where that left it.
+
+use super::memory::Memory;
+use super::{Action, Decision, Situation, count};
+use crate::format::import::{OldRun, Reached};
+use crate::format::job::{Completion, Entry, Work};
+use crate::format::state::Stage;
+use crate::format::turn::Basis;
+
+impl Memory {
+    pub fn import(&mut self, run: &OldRun, basis: &Basis) {
+        (self.iteration, self.last_at, self.imported) = (run.iteration, run.at, Some(run.clone()));
+        if run.reached == Reached::End {
+            let unverified = run.gates.get("tests").is_some_and(|tests| tests == "skipped");
+            let summary =
+                format!("finished in {} by an earlier Superloop", count(run.iteration as usize, "iteration"));
+            (self.completion, self.stage) = (Some(Completion { unverified, summary }), Stage::Complete);
+            self.tasks_at_completion = basis.tasks.clone();
+        }
+    }
+}
+
+/// The snapshot's memory already holds the import, so `decision` says where the loop stands. The record comes first.
+pub(super) fn first(decision: Decision, situation: &Situation<'_>) -> Decision {
+    let snapshot = situation.snapshot;
+    match snapshot.unimported().filter(|_| snapshot.live.is_empty() && snapshot.is_valid()) {
+        Some(run) => {
+            let record = situation.chore("import", Work::Record { entry: Entry::Import(run.clone()) });
+            Decision { action: Action::Start(vec![record]), ..decision }
+        }
+        None => decision,
+    }
+}
