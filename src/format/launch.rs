@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::tree::{Oid, Workspace};
+
 /// The files of a turn's folder that a keeper reads or writes.
 pub mod file {
     pub const REQUEST: &str = "request.json";
@@ -22,7 +24,7 @@ pub mod file {
 pub const TURN_VARIABLE: &str = "SUPERLOOP_TURN";
 
 /// The part of `request.json` that a keeper reads.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Order {
     pub version: u32,
     /// Unique on the machine: it is the proof that a process belongs to this turn.
@@ -50,6 +52,52 @@ pub struct Launch {
     pub timeout_seconds: Option<u64>,
     /// Awake time without output.
     pub silence_seconds: Option<u64>,
+    /// What confines the commands, on whichever machine they run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Confinement>,
+    /// How the turn gets to another machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<Journey>,
+}
+
+/// The terms of a sandbox. `~` in a path is the home folder on the machine that runs the turn.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Confinement {
+    pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+    pub network: bool,
+    /// The agent CLIs whose settings and login the turn gets.
+    pub clis: Vec<Dialect>,
+}
+
+/// The terms of a turn that runs on another machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Journey {
+    /// The launcher, ending in the path of superloop on the far side.
+    pub command: Vec<String>,
+    /// How long either side waits for a sign of life from the other.
+    pub heartbeat_timeout_seconds: u64,
+    /// Git objects come from here and return here. A program that lies in it travels with the turn.
+    pub checkout: PathBuf,
+    /// None for a turn that has only its desk.
+    pub code: Option<Code>,
+    pub setup: Setup,
+}
+
+/// The files that a turn begins with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Code {
+    pub workspace: Workspace,
+    pub commit: Oid,
+    pub tree: Oid,
+}
+
+/// What makes a new workspace ready, since ignored files do not travel.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Setup {
+    pub commands: Vec<Vec<String>>,
+    pub timeout_seconds: Option<u64>,
 }
 
 /// The language that an agent's output speaks.

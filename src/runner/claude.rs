@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::event::{Event, items, text, total};
 use super::failure::Complaint;
 use super::line::Line;
-use super::{Cli, Place, RequiredFlags};
+use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
 use crate::format::launch::{Dialect, FailureKind, Usage, Utilisation};
 
@@ -40,7 +40,15 @@ pub static CLI: Cli = Cli {
             "--allowedTools",
         ],
     },
-    state_paths: &[".claude", ".claude.json", ".cache/claude-cli-nodejs"],
+    state: &[
+        State {
+            base: ("CLAUDE_CONFIG_DIR", ".claude"),
+            path: "",
+            settings: "settings.json CLAUDE.md agents commands hooks local output-styles plugins rules skills",
+            login: ".credentials.json",
+        },
+        State { base: ("CLAUDE_CONFIG_DIR", ""), path: ".claude.json", settings: "", login: "" },
+    ],
 };
 
 fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {

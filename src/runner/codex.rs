@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::event::{Event, items, text};
 use super::failure::Complaint;
 use super::line::Line;
-use super::{Cli, Place, RequiredFlags};
+use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
 use crate::format::launch::{Dialect, Usage};
 
@@ -25,7 +25,12 @@ pub static CLI: Cli = Cli {
         help: &["exec", "--help"],
         flags: &["--json", "--skip-git-repo-check", "--model", "--config", "--sandbox"],
     },
-    state_paths: &[".codex"],
+    state: &[State {
+        base: ("CODEX_HOME", ".codex"),
+        path: "",
+        settings: "config.toml AGENTS.md AGENTS.override.md hooks.json packages prompts rules skills",
+        login: "auth.json",
+    }],
 };
 
 fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::event::{Event, text};
 use super::failure::Complaint;
 use super::line::Line;
-use super::{Cli, Place, RequiredFlags};
+use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::Cast;
 use crate::format::launch::{Dialect, Usage};
 
@@ -29,7 +29,12 @@ pub static CLI: Cli = Cli {
         help: &["--help"],
         flags: &["--output-format", "--skip-trust", "--model", "--approval-mode"],
     },
-    state_paths: &[".gemini"],
+    state: &[State {
+        base: ("GEMINI_CLI_HOME", ""),
+        path: ".gemini",
+        settings: "settings.json .env GEMINI.md agents commands extensions hooks policies skills",
+        login: "oauth_creds.json google_accounts.json",
+    }],
 };
 
 fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {

@@ -43,7 +43,7 @@ struct Cli {
     events: fn(&serde_json::Value) -> Vec<event::Event>,
     reports_cost: bool,
     required: RequiredFlags,
-    state_paths: &'static [&'static str],
+    state: &'static [State],
 }
 
 static CLIS: [&Cli; 4] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI];
@@ -71,7 +71,29 @@ pub fn reports_cost(dialect: Dialect) -> bool {
     cli(dialect).is_some_and(|cli| cli.reports_cost)
 }
 
-/// The files and folders below the home directory that the CLI must be able to write.
-pub fn state_paths(dialect: Dialect) -> &'static [&'static str] {
-    cli(dialect).map_or(&[], |cli| cli.state_paths)
+/// A folder or file in which a CLI keeps its state.
+#[derive(Debug, Clone, Copy)]
+pub struct State {
+    /// The variable that names the folder that `path` starts from, and else its place below the home folder.
+    pub base: (&'static str, &'static str),
+    pub path: &'static str,
+    /// What the user has set up in it, separated by spaces. Much of it can run commands.
+    pub settings: &'static str,
+    /// The files in it that the CLI rewrites when it renews its login.
+    pub login: &'static str,
+}
+
+impl State {
+    pub fn is_file(&self) -> bool {
+        self.path.ends_with(".json")
+    }
+}
+
+pub fn state(dialect: Dialect) -> &'static [State] {
+    cli(dialect).map_or(&[], |cli| cli.state)
+}
+
+/// The dialects of the known CLIs.
+pub fn dialects() -> impl Iterator<Item = Dialect> {
+    CLIS.into_iter().map(|cli| cli.dialect)
 }

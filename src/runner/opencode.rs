@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::event::{Event, text, total};
 use super::failure::Complaint;
 use super::line::Line;
-use super::{Cli, Place, RequiredFlags};
+use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
 use crate::format::launch::{Dialect, FailureKind, Usage};
 
@@ -25,7 +25,17 @@ pub static CLI: Cli = Cli {
         help: &["run", "--help"],
         flags: &["--format", "--model", "--variant", "--auto"],
     },
-    state_paths: &[".local/share/opencode", ".local/state/opencode", ".cache/opencode", ".config/opencode"],
+    state: &[
+        State {
+            base: ("XDG_CONFIG_HOME", ".config"),
+            path: "opencode",
+            settings: "opencode.json opencode.jsonc AGENTS.md agents commands plugins skills tools",
+            login: "",
+        },
+        State { base: ("XDG_DATA_HOME", ".local/share"), path: "opencode", settings: "", login: "auth.json" },
+        State { base: ("XDG_STATE_HOME", ".local/state"), path: "opencode", settings: "", login: "" },
+        State { base: ("XDG_CACHE_HOME", ".cache"), path: "opencode", settings: "", login: "" },
+    ],
 };
 
 fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {

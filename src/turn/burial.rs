@@ -1,7 +1,8 @@
 //! Does for a dead keeper what it could not: ends its processes, and writes `exit.json` from its log.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use super::folder::Folder;
 use super::output::Weaver;
 use super::process::{self, Identity};
 use super::{agent, leftovers};
-use crate::format::launch::{End, Exit, Launch, Run, Started, file};
+use crate::format::launch::{End, Exit, Launch, Run, file};
 use crate::runner::{Reader, Stream};
 
 pub fn bury(folder: Folder) -> Result<()> {
@@ -32,28 +33,34 @@ pub fn bury(folder: Folder) -> Result<()> {
         tracing::warn!(turn = %folder.0.display(), "a process of this turn could not be ended");
     }
     let mut exit = Exit::without_runs(End::Lost, Timestamp::now());
-    if let Ok(log) = File::open(folder.path(file::LOG)) {
-        salvage(&mut exit, log, folder, &order.launch, started.as_ref());
+    let modified = fs::metadata(folder.path(file::LOG)).and_then(|log| log.modified()).ok();
+    if let (Some(last_output), Some(started)) = (modified.and_then(to_timestamp), started) {
+        // The clock on the wall ran on through any sleep, but the turn cannot have outlasted its time-out.
+        let longest_ms = order.launch.timeout_seconds.unwrap_or(u64::MAX).saturating_mul(1000);
+        let ran_ms = last_output.duration_since(started.at).as_millis();
+        exit.awake_ms = u64::try_from(ran_ms).unwrap_or(0).min(longest_ms);
     }
+    salvage(&mut exit, folder, &order.launch);
     Ok(folder.write_exit(&exit)?)
 }
 
-/// Fills in what the log still shows.
-fn salvage(exit: &mut Exit, mut log: File, folder: Folder, launch: &Launch, started: Option<&Started>) {
-    let modified = log.metadata().and_then(|log| log.modified()).ok();
-    let last_output = modified.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or(exit.at);
-    let ran_ms = started.map_or(0, |started| last_output.duration_since(started.at).as_millis());
-    // The clock on the wall ran on through any sleep, but the turn cannot have outlasted its time-out.
-    let longest_ms = launch.timeout_seconds.unwrap_or(u64::MAX).saturating_mul(1000);
-    exit.awake_ms = u64::try_from(ran_ms).unwrap_or(0).min(longest_ms);
+fn to_timestamp(time: SystemTime) -> Option<Timestamp> {
+    time.try_into().ok()
+}
 
+/// Fills in what the log still shows of a lost agent.
+pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
     let Some(mut reader) = launch.dialect.map(Reader::new) else { return };
+    let Ok(mut log) = File::open(folder.path(file::LOG)) else { return };
+    let modified = log.metadata().and_then(|log| log.modified()).ok();
+    let last_output = modified.and_then(to_timestamp).unwrap_or(exit.at);
     let (mut weaver, mut chunk) = (Weaver::default(), vec![0; 64 << 10]);
     while let Ok(count @ 1..) = log.read(&mut chunk) {
         reader.feed(Stream::Out, &chunk[..count]);
         weaver.push(0, &chunk[..count], &mut |_| {});
     }
-    if reader.has_result() {
+    // The work of a turn on another machine was lost with it, whatever the agent said.
+    if reader.has_result() && launch.launcher.is_none() {
         exit.end = End::Finished;
         exit.runs.push(Run { code: 0, tail: weaver.finish(&mut |_| {}) });
     }

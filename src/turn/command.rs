@@ -49,7 +49,7 @@ pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3
         .map_err(|error| anyhow!("`{name}` {}", explain(&error, &program, cwd)))
 }
 
-fn explain(error: &io::Error, program: &Path, cwd: &Path) -> String {
+pub fn explain(error: &io::Error, program: &Path, cwd: &Path) -> String {
     match error.kind() {
         ErrorKind::NotFound if program.is_relative() => "was not found on the PATH".into(),
         ErrorKind::NotFound if program.exists() => {

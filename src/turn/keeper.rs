@@ -1,8 +1,7 @@
 //! The keeper process: it takes a turn's folder, has the turn run, and writes how it ended.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,24 +10,14 @@ use jiff::Timestamp;
 use super::folder::Folder;
 use super::log::Log;
 use super::supervisor::{self, Owner, Signals};
-use super::{detach, process, system};
-use crate::format::launch::{End, Exit, file};
+use super::{burial, cluster, detach, process, sandbox, system};
+use crate::format::launch::{End, Exit, Order, file};
 
 /// How long to wait before offering `exit.json` to a full disk again.
 const RETRY: Duration = Duration::from_millis(500);
 
 /// Must be the first thing that the process does.
-pub fn main(turn: &Path) -> ExitCode {
-    match keep(turn) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "{error:#}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn keep(turn: &Path) -> Result<()> {
+pub fn keep(turn: &Path) -> Result<()> {
     // SAFETY: nothing has run before this.
     unsafe { detach::from_parent() }?;
     system::name_this_process("superloop-keep");
@@ -44,9 +33,17 @@ fn keep(turn: &Path) -> Result<()> {
     detach::from_standard_streams()?;
 
     let mut keeper = Keeper { folder, log: Log::create(folder.path(file::LOG)) };
-    let exit = folder.order().and_then(|order| Ok(supervisor::run(&order, signals, &mut keeper)?));
-    let exit = exit
-        .unwrap_or_else(|error| Exit::without_runs(End::Unstartable(format!("{error:#}")), Timestamp::now()));
+    let exit = folder.order().and_then(|order| {
+        let mut exit = match &order.launch.launcher {
+            Some(journey) => cluster::run(&order, journey, &signals, &mut keeper)?,
+            None => run_here(&order, &signals, &mut keeper)?,
+        };
+        if exit.end == End::Lost && exit.reading.is_none() {
+            burial::salvage(&mut exit, folder, &order.launch);
+        }
+        Ok(exit)
+    });
+    let exit = exit.unwrap_or_else(|error| unstartable(&error));
     if let End::Unstartable(reason) = &exit.end {
         keeper.log(format!("[superloop: {reason}]\n").as_bytes());
     }
@@ -54,6 +51,18 @@ fn keep(turn: &Path) -> Result<()> {
         std::thread::sleep(RETRY);
     }
     Ok(())
+}
+
+/// Runs the turn on this machine, in a sandbox if it asks for one.
+pub fn run_here(order: &Order, signals: &Signals, owner: &mut impl Owner) -> Result<Exit> {
+    match &order.launch.sandbox {
+        Some(terms) => sandbox::run(order, terms, signals, owner),
+        None => Ok(supervisor::run(order, signals, owner)?),
+    }
+}
+
+pub fn unstartable(error: &anyhow::Error) -> Exit {
+    Exit::without_runs(End::Unstartable(format!("{error:#}")), Timestamp::now())
 }
 
 /// Says whether the turn is this keeper's.

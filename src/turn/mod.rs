@@ -2,6 +2,7 @@
 
 mod agent;
 mod burial;
+mod cluster;
 mod command;
 mod detach;
 mod folder;
@@ -11,12 +12,15 @@ mod log;
 mod output;
 mod process;
 mod processes;
+mod relay;
+mod sandbox;
 mod supervisor;
 #[cfg_attr(target_os = "linux", path = "system/linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "system/macos.rs")]
 mod system;
 mod watcher;
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -26,11 +30,15 @@ pub use {
     process::{is_running, signal, this_process},
     processes::Processes,
     rustix::process::Signal,
+    sandbox::check as sandbox_check,
     system::own_program,
 };
 
 /// The first argument that makes this program a keeper. The second is the turn's folder.
 const KEEPER_ARGUMENT: &str = "__keeper";
+/// The same for the first process of a sandbox, and for the far side of a launcher. They take no other.
+const SANDBOX_ARGUMENT: &str = "__sandbox";
+const NODE_ARGUMENT: &str = "__node";
 
 /// The seam between the engine and processes. Every method takes a turn's folder, and may be repeated.
 pub trait Keepers: Send + Sync {
@@ -48,11 +56,20 @@ pub trait Keepers: Send + Sync {
     fn bury(&self, turn: &Path) -> Result<()>;
 }
 
-/// Runs this process as a keeper, if its arguments ask for one.
+/// Runs this process as a keeper or a keeper's deputy, if its arguments ask for one.
 pub fn run_if_internal() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
-    if arguments.next()? != KEEPER_ARGUMENT {
-        return None;
-    }
-    Some(keeper::main(Path::new(&arguments.next()?)))
+    let outcome = match arguments.next()?.to_str()? {
+        KEEPER_ARGUMENT => keeper::keep(Path::new(&arguments.next()?)),
+        SANDBOX_ARGUMENT => sandbox::serve(),
+        NODE_ARGUMENT => cluster::serve(),
+        _ => return None,
+    };
+    Some(outcome.map_or_else(
+        |error| {
+            let _ = writeln!(io::stderr(), "{error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
 }

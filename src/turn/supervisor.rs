@@ -59,10 +59,14 @@ impl Signals {
         }
         Ok(Self { wake, stop })
     }
+
+    pub fn must_stop(&self, owner: &impl Owner) -> bool {
+        self.stop.load(Ordering::SeqCst) || owner.is_gone()
+    }
 }
 
 /// Returns once no process of the turn is left. The calling process must have no other children.
-pub fn run(order: &Order, signals: Signals, owner: &mut impl Owner) -> io::Result<Exit> {
+pub fn run(order: &Order, signals: &Signals, owner: &mut impl Owner) -> io::Result<Exit> {
     // `Instant` stands still while the machine sleeps, so every limit counts awake time.
     let began = Instant::now();
     let supervisor = Supervisor {
@@ -86,7 +90,7 @@ pub fn run(order: &Order, signals: Signals, owner: &mut impl Owner) -> io::Resul
 struct Supervisor<'a, O> {
     order: &'a Order,
     owner: &'a mut O,
-    signals: Signals,
+    signals: &'a Signals,
     adopts_orphans: bool,
     /// Standard output and standard error.
     pipes: [Pipe; 2],
@@ -183,7 +187,7 @@ impl<O: Owner> Supervisor<'_, O> {
     }
 
     fn must_stop(&self) -> bool {
-        self.signals.stop.load(Ordering::SeqCst) || self.owner.is_gone()
+        self.signals.must_stop(self.owner)
     }
 
     fn nearest_limit(&self) -> Option<(Duration, End)> {
@@ -268,7 +272,7 @@ impl<O: Owner> Supervisor<'_, O> {
         let [stdout, stderr] = &self.pipes;
         let at_most = self.weaver.patience().map_or(at_most, |patience| patience.min(at_most));
         process::wait_readable([self.signals.wake.as_fd(), stdout.as_fd(), stderr.as_fd()], Some(at_most));
-        self.signals.wake.read(&mut [0; 256]).is_ok()
+        (&self.signals.wake).read(&mut [0; 256]).is_ok()
     }
 
     /// Collects the children that have ended, and says whether any child is left.

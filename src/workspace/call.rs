@@ -1,8 +1,9 @@
 //! One run of git, with everything turned off that could prompt, linger or run someone else's command.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -95,6 +96,7 @@ pub struct Call<'a> {
     name: String,
     lock: Option<&'a Lock>,
     input: &'a [u8],
+    source: Option<&'a File>,
     max_output: u64,
     timeout: Option<Duration>,
     work_tree: Option<&'a Path>,
@@ -117,8 +119,27 @@ impl<'a> Call<'a> {
         for name in REMOVED {
             command.env_remove(name);
         }
+        // A relative folder on PATH would find an agent's programs in its worktree.
+        let own = environment.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let path = own.or_else(|| env::var_os("PATH")).unwrap_or_default();
+        let (absolute, relative): (Vec<_>, Vec<_>) =
+            env::split_paths(&path).partition(|path| path.is_absolute());
+        if let (false, false, Ok(path)) =
+            (absolute.is_empty(), relative.is_empty(), env::join_paths(&absolute))
+        {
+            command.env("PATH", path);
+        }
         let name = program.to_owned();
-        Self { command, name, lock: None, input: &[], max_output: u64::MAX, timeout: None, work_tree: None }
+        Self {
+            command,
+            name,
+            lock: None,
+            input: &[],
+            source: None,
+            max_output: u64::MAX,
+            timeout: None,
+            work_tree: None,
+        }
     }
 
     pub fn git(folder: &Path, environment: &Environment) -> Self {
@@ -145,7 +166,7 @@ impl<'a> Call<'a> {
         self
     }
 
-    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
@@ -156,6 +177,11 @@ impl<'a> Call<'a> {
 
     pub fn input(self, input: &'a [u8]) -> Self {
         Self { input, ..self }
+    }
+
+    /// For input that is too large to hold in memory. It leaves no room for a lock.
+    pub fn reading(self, source: &'a File) -> Self {
+        Self { source: Some(source), ..self }
     }
 
     /// Stops reading, and so stops the program, after this many bytes.
@@ -173,19 +199,24 @@ impl<'a> Call<'a> {
     }
 
     /// Fails only if the program could not run to its end.
-    pub fn attempt(mut self) -> Result<Ended> {
+    pub fn attempt(self) -> Result<Ended> {
+        let mut stdout = Vec::new();
+        self.attempt_into(&mut stdout).map(|ended| Ended { stdout, ..ended })
+    }
+
+    /// The same, with the output passed on as it comes.
+    pub fn attempt_into(mut self, output: &mut impl Write) -> Result<Ended> {
         let mut errors = scratch_file()?;
         let stdin = self.stdin()?;
         let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn();
         let mut child = spawned.map_err(|error| self.explain(error))?;
         let (pid, pipe) = (Pid::from_child(&child), child.stdout.take().context("no pipe to read")?);
-        let mut stdout = Vec::new();
         let (timeout, work_tree) = (self.timeout, self.work_tree);
         let (read, timed_out) = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             let watcher = (timeout.is_some() || work_tree.is_some())
                 .then(|| scope.spawn(move || watch(pid, timeout, work_tree, &ended)));
-            let read = pipe.take(self.max_output).read_to_end(&mut stdout);
+            let read = io::copy(&mut pipe.take(self.max_output), output);
             // The child is not reaped while the watcher lives, so its id cannot pass to a stranger.
             let exited = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
             let _ = rustix::io::retry_on_intr(exited);
@@ -201,7 +232,7 @@ impl<'a> Call<'a> {
         errors.rewind()?;
         errors.read_to_end(&mut stderr)?;
         let stderr = text::printable(text::tail(&String::from_utf8_lossy(&stderr), 2000)).trim().to_owned();
-        Ok(Ended { name: self.name, code, stdout, stderr })
+        Ok(Ended { name: self.name, code, stdout: Vec::new(), stderr })
     }
 
     pub fn run(self) -> Result<Vec<u8>> {
@@ -223,6 +254,10 @@ impl<'a> Call<'a> {
     }
 
     fn stdin(&self) -> io::Result<Stdio> {
+        if let Some(mut source) = self.source {
+            source.rewind()?;
+            return Ok(source.try_clone()?.into());
+        }
         let mut file = match self.lock {
             Some(Lock(file)) => file.try_clone()?,
             None if self.input.is_empty() => return Ok(Stdio::null()),

@@ -5,7 +5,8 @@ mod call;
 mod checkouts;
 mod commits;
 mod copy;
-mod disk;
+pub mod disk;
+mod filters;
 mod handover;
 mod names;
 mod no_repository;
@@ -16,6 +17,7 @@ mod restore;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod worktree;
 
 use std::path::Path;
@@ -24,7 +26,9 @@ use anyhow::Result;
 
 pub use self::branches::Branch;
 pub use self::no_repository::NoRepository;
-pub use self::repository::Repository;
+pub use self::repository::{Repository, label};
+pub use self::transfer::Mirror;
+pub use self::worktree::git_folders;
 use crate::format::tree::{Change, Head, Oid, Workspace};
 
 /// The seam between the engine and git. Every method may be repeated after a crash.

@@ -172,7 +172,7 @@ fn ask_git(repo: &Repository, revision: &str) -> Result<Option<Oid>> {
     Ok(repo.git(&["rev-parse", "--quiet", "--verify", revision]).answer()?.map(Oid))
 }
 
-fn parse_oid(content: &[u8]) -> Option<Oid> {
+pub fn parse_oid(content: &[u8]) -> Option<Oid> {
     let hex = content.trim_ascii();
     let is_oid = matches!(hex.len(), 40 | 64) && hex.iter().all(u8::is_ascii_hexdigit);
     is_oid.then(|| Oid(String::from_utf8_lossy(hex).to_ascii_lowercase()))

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::call::{Call, Ended, Environment, Lock};
 use super::disk;
+use super::filters::Filters;
 use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
@@ -27,6 +28,7 @@ pub struct Repository {
     pub(super) common_dir: PathBuf,
     pub(super) environment: Environment,
     pub(super) ready: OnceLock<()>,
+    filters: Filters,
 }
 
 impl Repository {
@@ -48,7 +50,14 @@ impl Repository {
         let git_dir = fs_err::canonicalize(disk::read_pointer(&dot_git, "gitdir: ").unwrap_or(dot_git))?;
         let common_dir = disk::read_pointer(&git_dir.join("commondir"), "");
         let common_dir = fs_err::canonicalize(common_dir.as_ref().unwrap_or(&git_dir))?;
-        Ok(Self { root, git_dir, common_dir, environment, ready: OnceLock::new() })
+        Ok(Self {
+            root,
+            git_dir,
+            common_dir,
+            environment,
+            ready: OnceLock::new(),
+            filters: Filters::default(),
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -120,7 +129,8 @@ impl Repository {
     /// Waits until no git of this or an earlier daemon is at work in the workspace.
     pub(super) fn hold<'a>(&'a self, workspace: &'a Workspace) -> Result<Held<'a>> {
         let lock = self.lock(&label(&workspace.path))?;
-        let held = Held { repo: self, workspace, records: self.records(workspace), lock };
+        let filters = if workspace.is_own() { self.filters.anchored(self)? } else { Environment::new() };
+        let held = Held { repo: self, workspace, records: self.records(workspace), lock, filters };
         fs_err::create_dir_all(&held.records)?;
         disk::remove(&held.index().with_added_extension("lock"))?;
         Ok(held)
@@ -133,6 +143,7 @@ pub(super) struct Held<'a> {
     pub workspace: &'a Workspace,
     pub records: PathBuf,
     pub lock: Lock,
+    filters: Environment,
 }
 
 impl Held<'_> {
@@ -171,6 +182,7 @@ impl Held<'_> {
         ];
         let work_tree = &self.workspace.path;
         let call = self.repo.git_in(&self.repo.git_dir, work_tree).settings(EXACT);
+        let call = self.filters.iter().fold(call, |call, (name, value)| call.env(name, value));
         call.env("GIT_INDEX_FILE", self.index()).holding(&self.lock).minding_fifos(work_tree)
     }
 }
@@ -181,7 +193,7 @@ pub(super) fn problem(message: impl Into<String>, hint: impl Into<String>) -> an
 }
 
 /// A name for `path` that is readable, unique, and fit for a file or a ref.
-fn label(path: &Path) -> String {
+pub fn label(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name: String =
         name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();

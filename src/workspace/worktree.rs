@@ -33,6 +33,13 @@ pub fn is_open(repo: &Repository, workspace: &Workspace) -> bool {
             && !disk::exists(&repo.records(workspace).join(UNFINISHED)))
 }
 
+/// The git directory that the worktree at `top` shares with others, and its own entry in that.
+pub fn git_folders(top: &Path) -> Option<(PathBuf, PathBuf)> {
+    let entry = disk::read_pointer(&top.join(".git"), "gitdir: ")?;
+    let common = entry.parent().filter(|entries| entries.ends_with("worktrees"))?.parent()?;
+    Some((common.to_owned(), entry))
+}
+
 pub fn open(repo: &Repository, workspace: &Workspace, start: &Oid, copy: &[String]) -> Result<()> {
     if !workspace.is_own() {
         return Ok(());

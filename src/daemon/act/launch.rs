@@ -37,9 +37,11 @@ impl Actor<'_> {
                 dialect: None,
                 timeout_seconds,
                 silence_seconds: None,
+                sandbox: None,
+                launcher: None,
             }
         };
-        Ok(match &request.job.work {
+        let launch = match &request.job.work {
             Work::Agent(assignment) => {
                 let launch = plain(Vec::new(), false, assignment.timeout_seconds);
                 Some(self.call(assignment, Launch { silence_seconds: timeouts.silence(), ..launch })?)
@@ -55,7 +57,8 @@ impl Actor<'_> {
                 Some(plain(vec![self.located(command.clone())], false, Some(60)))
             }
             _ => None,
-        })
+        };
+        launch.map(|launch| self.place(request, launch)).transpose()
     }
 
     fn cwd(&self, request: &Request) -> PathBuf {
@@ -93,7 +96,7 @@ impl Actor<'_> {
     }
 
     /// `./agent.sh` means the checkout's: it may be uncommitted, and the worktree's copy is an agent's to edit.
-    fn located(&self, mut argv: Vec<String>) -> Vec<String> {
+    pub(super) fn located(&self, mut argv: Vec<String>) -> Vec<String> {
         if let Some(program) = argv.first_mut().filter(|program| program.contains('/'))
             && let Some(found) = self.world.find_program(program)
         {
@@ -102,13 +105,14 @@ impl Actor<'_> {
         argv
     }
 
-    fn in_shell(&self, commands: &[String]) -> Vec<Vec<String>> {
+    pub(super) fn in_shell(&self, commands: &[String]) -> Vec<Vec<String>> {
         let shell = if self.world.find_program("bash").is_some() { "bash" } else { "sh" };
         commands.iter().map(|command| vec![shell.to_owned(), "-c".to_owned(), command.clone()]).collect()
     }
 
     /// Finds a missing CLI before the roles ahead of it have been paid for.
     pub(super) fn check_runners(&self) -> Result<()> {
+        self.check_venue()?;
         let roles = self.situation.bar.roles.iter().filter(|_| self.situation.flow().changes_code());
         roles.map(|role| self.situation.assignment(role).cast).try_for_each(|cast| self.check_runner(&cast))
     }
@@ -116,8 +120,9 @@ impl Actor<'_> {
     fn check_runner(&self, cast: &Cast) -> Result<()> {
         let entry = self.situation.bar.settings.runner(&cast.runner);
         let program = runner::program(&cast.runner, &entry);
+        let is_far = self.is_remote() && (program.starts_with('/') || !program.contains('/'));
         // A placeholder is known only once it is filled in.
-        if program.contains('{') || self.world.find_program(program).is_some() {
+        if is_far || program.contains('{') || self.world.find_program(program).is_some() {
             return Ok(());
         }
         let (fault, hint) = if program.contains('/') {

@@ -11,6 +11,7 @@ mod publish;
 mod scope;
 mod start;
 mod take_up;
+mod venue;
 
 use anyhow::{Context, Result};
 

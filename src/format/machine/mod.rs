@@ -140,6 +140,8 @@ pub struct Sandbox {
     pub enabled: bool,
     /// Further paths that a turn may write.
     pub writable: Vec<PathBuf>,
+    /// Paths that a turn may read, though they would be hidden.
+    pub readable: Vec<PathBuf>,
     /// Further paths that a turn may not see.
     pub hidden: Vec<PathBuf>,
     /// With false, gates have no network.
@@ -148,7 +150,7 @@ pub struct Sandbox {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { enabled: false, writable: Vec::new(), hidden: Vec::new(), network: true }
+        Self { enabled: false, writable: Vec::new(), readable: Vec::new(), hidden: Vec::new(), network: true }
     }
 }
 
@@ -160,11 +162,14 @@ pub struct Launcher {
     /// The path of superloop on that machine.
     #[schemars(extend("format" = "filled"))]
     pub program: String,
+    /// Seconds without a sign of life from the other side, after which a turn is lost.
+    #[schemars(range(min = 3))]
+    pub heartbeat_timeout_seconds: u64,
 }
 
 impl Default for Launcher {
     fn default() -> Self {
-        Self { command: Vec::new(), program: "superloop".to_owned() }
+        Self { command: Vec::new(), program: "superloop".to_owned(), heartbeat_timeout_seconds: 60 }
     }
 }
 

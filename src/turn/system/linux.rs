@@ -19,6 +19,11 @@ pub fn name_this_process(name: &str) {
     let _ = fs::write("/proc/self/comm", name);
 }
 
+/// Keeps the user's other processes from tracing this one, and from its descriptors.
+pub fn shield_this_process() -> rustix::io::Result<()> {
+    process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)
+}
+
 pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }

@@ -19,6 +19,11 @@ pub fn own_program() -> PathBuf {
 
 pub fn name_this_process(_name: &str) {}
 
+/// Only a sandbox needs this, and there is none here.
+pub fn shield_this_process() -> rustix::io::Result<()> {
+    Err(rustix::io::Errno::NOTSUP)
+}
+
 pub fn boot_id() -> String {
     ask("/usr/sbin/sysctl", &["-n", "kern.bootsessionuuid"])
 }

@@ -211,3 +211,16 @@ fn a_survey_always_agrees_with_a_fresh_git_add() {
         }
     }
 }
+
+#[test]
+fn a_filter_never_runs_a_worktrees_files() {
+    let fixture = Fixture::new();
+    fixture.sh("echo 'tr a-z A-Z' > filter.sh; git add .; git commit -qm Filter
+                git config filter.mine.clean 'sh filter.sh'; git config filter.mine.smudge 'sh filter.sh'");
+    let workspace = fixture.open("a");
+    fixture.sh_in(
+        &workspace,
+        "echo 'echo planted' > filter.sh; echo '*.new filter=mine' > .gitattributes; echo x > a.new",
+    );
+    assert_eq!(fixture.text(&workspace, "a.new"), "X\n");
+}

@@ -1,0 +1,134 @@
+//! Where a turn's processes run: in a sandbox, on another machine, both or neither.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Actor;
+use super::launch::works_apart;
+use crate::format::job::Work;
+use crate::format::launch::{Code, Confinement, Dialect, Journey, Launch, Setup};
+use crate::format::machine::Machine;
+use crate::format::problem::Problem;
+use crate::format::settings::WorkspaceMode;
+use crate::format::turn::Request;
+use crate::{runner, store, turn};
+
+impl Actor<'_> {
+    /// Adds this machine's terms to a turn's processes.
+    pub(super) fn place(&self, request: &Request, launch: Launch) -> Result<Launch> {
+        self.check_venue()?;
+        let sandbox = self.machine().sandbox.enabled.then(|| self.confinement(request, &launch));
+        Ok(Launch { sandbox, launcher: self.is_remote().then(|| self.journey(request)), ..launch })
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        !self.machine().launcher.command.is_empty()
+    }
+
+    /// Fails if turns cannot run as `superloop.toml` asks. They never run otherwise instead.
+    pub(super) fn check_venue(&self) -> Result<()> {
+        let (machine, snapshot) = (self.machine(), self.snapshot());
+        let section = match () {
+            () if machine.sandbox.enabled => "[sandbox]",
+            () if self.is_remote() => "[launcher]",
+            () => return Ok(()),
+        };
+        let refuse =
+            |message: String, hint: &str| Err(Problem::error(store::MACHINE, 1, message, hint).into());
+        let asks_in_place =
+            snapshot.settings.workspace == WorkspaceMode::InPlace && self.situation.flow().changes_code();
+        if snapshot.ground.as_ref().map_or(asks_in_place, |ground| !ground.workspace.is_own()) {
+            let message =
+                format!("an `in_place` loop works in the checkout, which {section} keeps turns out of");
+            let hint = match snapshot.ground {
+                Some(_) => format!(
+                    "it has begun there: finish it without {section}, or rename its spec to begin anew in a worktree"
+                ),
+                None => "set the loop's `workspace` to `worktree`".to_owned(),
+            };
+            return refuse(message, &hint);
+        }
+        if let Some(path) =
+            machine.sandbox.writable.iter().find(|path| machine.sandbox.enabled && self.is_guarded(path))
+        {
+            let message = format!("`writable` names {}, which no turn may write", path.display());
+            return refuse(message, "remove it from [sandbox]; a turn can always write its own workspace");
+        }
+        match machine.launcher.command.first() {
+            Some(program) if self.world.find_program(program).is_none() => refuse(
+                format!("the launcher `{program}` was not found"),
+                "install it, or mend `command` under [launcher]",
+            ),
+            // The far side makes the sandbox, and says so if it cannot.
+            Some(_) => Ok(()),
+            None => turn::sandbox_check().or_else(|error| {
+                refuse(
+                    format!("{error:#}"),
+                    "no turn runs until that is done, or `enabled` under [sandbox] is false",
+                )
+            }),
+        }
+    }
+
+    fn confinement(&self, request: &Request, launch: &Launch) -> Confinement {
+        let terms = &self.machine().sandbox;
+        let whole = |paths: &[PathBuf]| paths.iter().map(|path| self.whole(path)).collect::<Vec<_>>();
+        let clis = match (&request.job.work, launch.dialect) {
+            // A command of the user's own may call any of them.
+            (Work::UsageCheck { .. }, _) | (_, Some(Dialect::Plain)) => runner::dialects().collect(),
+            (_, dialect) => dialect.into_iter().collect(),
+        };
+        Confinement {
+            writable: whole(&terms.writable),
+            readable: whole(&terms.readable),
+            hidden: [whole(&terms.hidden), self.guarded(), vec![self.world.store.root.clone()]].concat(),
+            network: terms.network || !matches!(request.job.work, Work::Gate { .. }),
+            clis,
+        }
+    }
+
+    fn journey(&self, request: &Request) -> Journey {
+        let (launcher, settings) = (&self.machine().launcher, &self.situation.bar.settings);
+        let ground = request.ground.as_ref().filter(|_| !works_apart(request));
+        let needs_setup =
+            self.situation.flow().changes_code() && !matches!(request.job.work, Work::Setup { .. });
+        let setup =
+            Setup { commands: self.in_shell(&settings.setup), timeout_seconds: settings.timeouts.gates() };
+        Journey {
+            command: [self.located(launcher.command.clone()), vec![launcher.program.clone()]].concat(),
+            heartbeat_timeout_seconds: launcher.heartbeat_timeout_seconds,
+            checkout: self.world.store.root.clone(),
+            code: ground.map(|ground| Code {
+                workspace: ground.workspace.clone(),
+                commit: ground.head.commit.clone(),
+                tree: ground.tree.clone(),
+            }),
+            setup: if needs_setup { setup } else { Setup::default() },
+        }
+    }
+
+    /// What the daemon trusts: its control files and locks, and the worktrees of every repository.
+    fn guarded(&self) -> Vec<PathBuf> {
+        let (root, host) = (&self.world.store.root, &self.world.host);
+        let all_worktrees = host.worktrees_dir.parent().filter(|parent| parent.ends_with("superloop"));
+        let worktrees = all_worktrees.unwrap_or(&host.worktrees_dir).to_owned();
+        vec![root.join(store::HOME), root.join(store::MACHINE), host.private_dir.clone(), worktrees]
+    }
+
+    fn is_guarded(&self, path: &Path) -> bool {
+        let (path, root) = (self.whole(path), &self.world.store.root);
+        path == *root
+            || path.starts_with(root.join(".git"))
+            || self.guarded().iter().any(|guarded| path.starts_with(guarded))
+    }
+
+    /// A relative path starts from the checkout. `~` is left to the machine that runs the turn.
+    fn whole(&self, path: &Path) -> PathBuf {
+        if path.starts_with("~") { path.to_owned() } else { self.world.store.root.join(path) }
+    }
+
+    fn machine(&self) -> &Machine {
+        &self.situation.outside.machine
+    }
+}
