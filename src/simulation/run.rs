@@ -1,0 +1,271 @@
+//! One run: the real fleet, driven as the daemon drives it, through a storm and then to completion.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::agents::CHANGELOG;
+use super::git::{Repo, Tree};
+use super::person;
+use super::promises::Promise::*;
+use super::reality::{ROOT, Reality, Seams};
+use crate::daemon::fleet::{Done, Errand, Fleet};
+use crate::daemon::steward::Report;
+
+/// A run that takes more passes than this gets nowhere.
+const MOST_PASSES: usize = 3000;
+/// Passes of each loop in a row, with no turn and no news.
+const MOST_IDLE_PASSES: usize = 12;
+const MOST_RELEASES: usize = 40;
+
+pub struct Run {
+    seams: Seams,
+    daemon: Option<Daemon>,
+    passes: usize,
+    idle_passes: usize,
+    releases: usize,
+}
+
+/// What a crash takes with it.
+struct Daemon {
+    fleet: Fleet,
+    waiting: Vec<Errand>,
+    returning: Vec<Done>,
+    /// Set only once an event is lost, so that nothing else can lean on the rescan.
+    rescan_at: Option<Timestamp>,
+}
+
+impl Run {
+    pub fn new(mut reality: Reality) -> Self {
+        // The engine draws the ids of turns from this thread's generator.
+        fastrand::seed(reality.rng.u64(..));
+        let code = Tree::from([(CHANGELOG.into(), "begun\n".into()), ("tests".into(), "works\n".into())]);
+        code.iter().for_each(|(path, text)| reality.save(&format!("{ROOT}/{path}"), text));
+        reality.repo = Repo::with(code);
+        let config = format!(
+            r#"{{"runners": {{"mine": {{"command": ["/bin/agent"]}}}}, {}}}"#,
+            reality.scenario.config
+        );
+        reality.save("/bin/agent", "#!");
+        reality.save(&format!("{ROOT}/.superloop/config.json"), &config);
+        reality.save(&format!("{ROOT}/superloop.toml"), &format!("slots = {}\n", reality.slots));
+        (0..reality.ledgers.len())
+            .for_each(|index| reality.save(&reality.spec_path(index), reality.scenario.spec));
+        reality.now = reality.in_millis(1000);
+        Self { seams: Seams::new(reality), daemon: None, passes: 0, idle_passes: 0, releases: 0 }
+    }
+
+    /// Gives the seams, whose reality tells how it went.
+    pub fn finish(mut self) -> Seams {
+        while let Some(reports) = self.until_rest() {
+            if !self.stir(&reports) {
+                self.check_end(&reports);
+                break;
+            }
+        }
+        self.seams
+    }
+
+    /// None if a promise is broken.
+    fn until_rest(&mut self) -> Option<Vec<Report>> {
+        while self.seams.reality().broken.is_none() {
+            let mut daemon = self.daemon.take().unwrap_or_else(|| self.start_daemon());
+            self.deliver_events(&mut daemon);
+            let moved = self.work(&mut daemon) || self.wait(&mut daemon);
+            if !self.seams.reality().daemon_is_alive {
+                self.stay_down();
+                continue;
+            }
+            let fleet = &self.daemon.insert(daemon).fleet;
+            if !moved {
+                return Some(fleet.reports().map(|(_, report)| report.clone()).collect());
+            }
+        }
+        None
+    }
+
+    fn start_daemon(&mut self) -> Daemon {
+        self.idle_passes = 0;
+        self.seams.reality().tell(format_args!("THE DAEMON STARTS"));
+        self.seams.reality().daemon_is_alive = true;
+        let mut fleet = Fleet::new(Arc::new(self.seams.world(true)), false, None);
+        // The daemon only logs this error.
+        drop(fleet.recount());
+        Daemon { fleet, waiting: Vec::new(), returning: Vec::new(), rescan_at: None }
+    }
+
+    fn stay_down(&mut self) {
+        let reality = &mut *self.seams.reality();
+        for _ in 0..reality.rng.u8(..3) {
+            let millis = reality.rng.i64(0..10_000);
+            reality.now = reality.in_millis(millis + 100);
+            between_passes(reality, 15.0);
+        }
+        if reality.rng.u8(..4) == 0 {
+            reality.delete_derived_files();
+        }
+    }
+
+    fn deliver_events(&mut self, daemon: &mut Daemon) {
+        let reality = &mut *self.seams.reality();
+        for index in std::mem::take(&mut reality.events) {
+            self.idle_passes = 0;
+            if reality.rng.f64() >= reality.weather.bad_event {
+                daemon.fleet.touch(reality.scenario.loops[index]);
+            } else if reality.rng.bool() {
+                reality.tell(format_args!("AN EVENT IS LOST"));
+                daemon.rescan_at.get_or_insert(reality.in_millis(30_000));
+            } else {
+                daemon.fleet.touch_where(|_| true);
+                reality.events.push(index);
+            }
+        }
+        if daemon.rescan_at.take_if(|at| *at <= reality.now).is_some() {
+            daemon.fleet.touch_where(|_| true);
+        }
+        if reality.mishap(reality.weather.shutdown) {
+            reality.tell(format_args!("SIGTERM"));
+            daemon.fleet.close();
+        }
+    }
+
+    /// Runs one pass or welcomes one back, in any order that threads could. Whether there was one.
+    fn work(&mut self, daemon: &mut Daemon) -> bool {
+        let now = self.seams.reality().now;
+        daemon.waiting.extend(daemon.fleet.errands(now));
+        let count = daemon.waiting.len() + daemon.returning.len();
+        if count == 0 {
+            return !self.seams.reality().events.is_empty();
+        }
+        let chosen = self.seams.reality().rng.usize(..count);
+        match chosen.checked_sub(daemon.waiting.len()) {
+            Some(returning) => daemon.fleet.finish(daemon.returning.remove(returning)),
+            None => daemon.returning.push(self.pass(daemon.waiting.remove(chosen))),
+        }
+        true
+    }
+
+    fn pass(&mut self, errand: Errand) -> Done {
+        let turns_before = {
+            let reality = &mut *self.seams.reality();
+            between_passes(reality, 1.0);
+            reality.pass_began_at = reality.now;
+            count_turns(reality)
+        };
+        let done = errand.run();
+
+        let reality = &mut *self.seams.reality();
+        let (id, rest) = (&done.id, &done.report.rest);
+        reality.tell(format_args!("{id} is {}: {}", rest.state, rest.hint));
+        reality.check_edits(reality.visited);
+        let progressed = count_turns(reality) > turns_before || reality.disk_is_full();
+        (self.passes, self.idle_passes) =
+            (self.passes + 1, if progressed { 0 } else { self.idle_passes + 1 });
+        let spins = self.passes > MOST_PASSES || self.idle_passes > MOST_IDLE_PASSES * reality.ledgers.len();
+        reality.require(!spins, NoSilentIdling, format_args!("{id} spins as {}: {}", rest.state, rest.hint));
+        reality.require(!rest.hint.contains("may not go from"), RulesAreKept, format_args!("{}", rest.hint));
+        done
+    }
+
+    /// Lets time pass until the next thing is due. Whether anything is.
+    fn wait(&mut self, daemon: &mut Daemon) -> bool {
+        let reality = &mut *self.seams.reality();
+        if daemon.fleet.outside().closing && !daemon.fleet.reports().any(|(_, report)| report.busy) {
+            let left = reality.processes.first().map(|process| process.turn.clone());
+            reality.require(
+                left.is_none(),
+                NoTurnIsLostOrRepeated,
+                format_args!("the daemon stops and leaves {left:?}"),
+            );
+            reality.daemon_is_alive = false;
+            return true;
+        }
+        if daemon.rescan_at.is_none() && reality.daemon_is_alive {
+            daemon
+                .fleet
+                .reports()
+                .enumerate()
+                .for_each(|(index, (_, report))| reality.check_idle(index, report));
+        }
+        let ends = reality
+            .processes
+            .iter()
+            .filter_map(|process| process.ends_at.map(|at| at.max(reality.disk_full_until)));
+        let Some(next) = ends.chain(daemon.fleet.next_wake()).chain(daemon.rescan_at).min() else {
+            return false;
+        };
+        reality.visited = reality.rng.usize(..reality.ledgers.len());
+        reality.now = reality.now.max(reality.in_millis(50).min(next));
+        between_passes(reality, 4.0);
+        if reality.events.is_empty() {
+            reality.now = reality.now.max(next);
+            reality.run_processes();
+        }
+        if reality.mishap(reality.weather.crash * 3.0) {
+            reality.crash();
+        }
+        true
+    }
+
+    /// With every loop at rest, a person meddles or helps. Whether they did.
+    fn stir(&mut self, reports: &[Report]) -> bool {
+        {
+            let reality = &mut *self.seams.reality();
+            reality.now = reality.in_millis(5000).max(reality.disk_full_until);
+            if reality.mishap(reality.weather.hand_edit * 10.0) {
+                let index = reality.rng.usize(..reports.len());
+                reality.edit_by_hand(index);
+                return true;
+            }
+        }
+        for (index, Report { rest, .. }) in reports.iter().enumerate() {
+            let released = person::release(&self.seams, index, &rest.state);
+            if matches!(released, Ok(false)) {
+                continue;
+            }
+            self.releases += 1;
+            let helps = released.is_ok() && self.releases <= MOST_RELEASES;
+            let why = format_args!("nothing releases {}: {} ({released:?})", rest.state, rest.hint);
+            self.seams.reality().require(helps, NoSilentIdling, why);
+            return true;
+        }
+        false
+    }
+
+    fn check_end(&mut self, reports: &[Report]) {
+        {
+            let reality = &mut *self.seams.reality();
+            for (index, report) in reports.iter().enumerate() {
+                let rest = &report.rest;
+                reality.require(
+                    rest.state.is_complete(),
+                    NoSilentIdling,
+                    format_args!("it stays {}: {}", rest.state, rest.hint),
+                );
+                reality.check_end(index, report);
+            }
+            reality.weather = Default::default();
+            reality.delete_derived_files();
+        }
+        self.daemon = None;
+        for (before, after) in reports.iter().zip(self.until_rest().unwrap_or_default()) {
+            let same = before.rest == after.rest && before.memory == after.memory;
+            self.seams.reality().require(
+                same,
+                FilesAreTheTruth,
+                format_args!("without the derived files, {before:#?} becomes {after:#?}"),
+            );
+        }
+    }
+}
+
+fn between_passes(reality: &mut Reality, zeal: f64) {
+    reality.meanwhile(zeal);
+    if !reality.disk_is_full() && reality.mishap(reality.weather.hand_edit * zeal / 3.0) {
+        reality.edit_worktree(reality.visited);
+    }
+}
+
+fn count_turns(reality: &Reality) -> usize {
+    reality.ledgers.iter().map(|ledger| ledger.turns.len()).sum()
+}
