@@ -159,7 +159,7 @@ impl Steward {
                     slots.remove(used);
                 }
             }
-            Action::Spawn(number) => actor.spawn(&actor.live(*number)?.request)?,
+            Action::Spawn(number) => actor.respawn(&actor.live(*number)?.request)?,
             Action::Stop(numbers) if numbers.iter().all(|number| stopping.contains(number)) => {
                 return Ok(Step::Rest);
             }
@@ -202,7 +202,7 @@ impl Steward {
             || snapshot.settings.draft;
         let reason = match () {
             () if wanted || !world.host.has_repository => None,
-            () if world.git.resolve(&branch_of(folder.id))?.is_some() => {
+            () if !folder.is_created() && world.git.resolve(&branch_of(folder.id))?.is_some() => {
                 Some("its branch exists, but its folder was gone")
             }
             () if !pass.outside.machine.start_committed_specs
@@ -250,7 +250,7 @@ impl Steward {
                 bid.wants.clear();
                 Some(fault(error, self.seen.fault.as_ref().map_or(0, |fault| fault.tries), now))
             }
-            None => self.seen.fault.take().filter(|_| waits_for_slot),
+            None => self.seen.fault.take().filter(|_| waits_for_slot && self.seen.queued.is_none()),
         };
         if !waits_for_slot || self.seen.queued.is_some() {
             self.footing.surveyed_at = None;

@@ -15,6 +15,7 @@ pub struct Files {
 #[derive(Default)]
 pub struct Node {
     inode: u64,
+    modified_at: Timestamp,
     changed_at: Timestamp,
     /// None for a folder.
     pub bytes: Option<Vec<u8>>,
@@ -29,7 +30,7 @@ impl Node {
             size: self.bytes.as_ref().map_or(self.entries.len(), Vec::len) as u64,
             links: 1,
             executable: self.bytes.as_ref().is_some_and(|bytes| bytes.starts_with(b"#!")),
-            modified_at: self.changed_at,
+            modified_at: self.modified_at,
             changed_at: self.changed_at,
         }
     }
@@ -91,7 +92,7 @@ impl Files {
         self.inodes += 1;
         let file =
             Node { inode: self.inodes, bytes: Some(bytes.into()), unsynced: !synced, ..Node::default() };
-        self.put(path, file, now);
+        self.put(path, Node { modified_at: now, ..file }, now);
     }
 
     pub fn put(&mut self, path: &str, node: Node, now: Timestamp) {

@@ -223,11 +223,17 @@ impl Reality {
     }
 
     fn witness_result(&mut self, index: usize, turn: &str) {
-        let Ok(outcome) =
-            serde_json::from_str::<Outcome>(self.files.text(&format!("{turn}/result.json")).unwrap())
-        else {
-            return;
-        };
+        let outcome =
+            match serde_json::from_str::<Outcome>(self.files.text(&format!("{turn}/result.json")).unwrap()) {
+                Ok(outcome) => outcome,
+                Err(error) => {
+                    return self.require(
+                        false,
+                        FilesAreTheTruth,
+                        format_args!("the result of {turn} is unreadable: {error}"),
+                    );
+                }
+            };
         let ledger = &mut self.ledgers[index];
         (ledger.journalled, ledger.turn(turn).sealed) = (false, true);
         if let Ending::Failed(failure) = &outcome.ending
@@ -311,6 +317,7 @@ impl Reality {
         let litter = [format!("{ROOT}/{DESKS}"), "/worktrees/.apart".into(), format!("/worktrees/{id}")]
             .map(|it| self.files.list(&it))
             .concat();
+        let litter: Vec<_> = litter.into_iter().filter(|name| name != ".gitignore").collect();
 
         self.require(!unfinished, DoneMeansChecked, format_args!("{id} is complete with its tasks undone"));
         let edit = note.or(verdict).or(handiwork);

@@ -76,6 +76,13 @@ impl Desk {
         files
     }
 
+    /// Whether every paper lies there as it was given.
+    pub fn holds(&self, given: &Given) -> bool {
+        let is_whole =
+            |name, digest: &Digest| self.files.get(name).is_some_and(|bytes| Digest::of(bytes) == *digest);
+        given.papers.iter().all(|(name, digest)| is_whole(name, digest) || self.refused.contains_key(name))
+    }
+
     fn plan_files(&self) -> impl Iterator<Item = (&String, &Vec<u8>)> {
         self.files.iter().filter(|(name, _)| plan::is_plan_file(name))
     }
@@ -136,16 +143,18 @@ impl Store {
         collected
     }
 
-    /// Removes a desk, and the folder of desks with the last one.
-    pub fn clear_desk(&self, desk: &Path) -> Result<()> {
-        let desks = desk.parent().unwrap_or(desk);
-        if self.disk.follow(desks).is_none() {
-            self.disk.remove(desk)?;
+    /// Removes the desks of the turns that are spent, and the folder of desks with the last one.
+    pub fn clear_desks(&self, cwd: &Path, is_spent: impl Fn(&str) -> bool) -> Result<()> {
+        let desks = cwd.join(DESKS);
+        if self.disk.follow(&desks).is_some() {
+            return Ok(self.disk.remove(&desks)?);
         }
-        if self.disk.list(desks)?.iter().all(|listed| !listed.is_folder) {
-            self.disk.remove(desks)?;
+        let (spent, others): (Vec<_>, Vec<_>) =
+            self.disk.list(&desks)?.into_iter().partition(|listed| is_spent(&listed.name));
+        if !spent.is_empty() && others.iter().all(|listed| !listed.is_folder) {
+            return Ok(self.disk.remove(&desks)?);
         }
-        Ok(())
+        Ok(spent.iter().try_for_each(|listed| self.disk.remove(&desks.join(&listed.name)))?)
     }
 }
 

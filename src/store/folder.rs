@@ -42,6 +42,11 @@ impl Folder<'_> {
         self.holds("")
     }
 
+    /// Whether [`create`](Self::create) has run, as it has before the loop gets a branch.
+    pub fn is_created(&self) -> bool {
+        self.holds(INBOX) && self.holds(TASKS)
+    }
+
     pub fn has_turns(&self) -> bool {
         self.holds(TURNS)
     }

@@ -2,7 +2,7 @@
 //!
 //! The new text waits in a slot, a folder of the turn named after what was read and what is to be written. The
 //! slot's file and the real one are exchanged. What the slot then holds tells everything: the new text (not yet
-//! done), what was read (done), or a save that raced us (to be put back).
+//! done), what was read (done), or a save that raced us (to be put back, or merged with one that has followed it).
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,8 @@ use anyhow::Result;
 use super::disk::{Care, Trust};
 use super::folder::Folder;
 use crate::format::digest::Digest;
+use crate::format::merge::{self, Rights};
+use crate::format::{plan, text};
 
 const SLOTS: &str = "replaced";
 const ABSENT: &str = "absent";
@@ -38,15 +40,22 @@ impl Folder<'_> {
         name: &str,
         change: impl Fn(Option<&[u8]>) -> Result<Content>,
     ) -> Result<()> {
-        let disk = &self.store.disk;
-        let (target, slots) =
-            (self.real_path(name), self.turn_path(turn).join(SLOTS).join(Digest::of(name).as_str()));
+        self.exchange(&self.turn_path(turn).join(SLOTS).join(Digest::of(name).as_str()), name, &change)
+    }
+
+    fn exchange(
+        &self,
+        slots: &Path,
+        name: &str,
+        change: &dyn Fn(Option<&[u8]>) -> Result<Content>,
+    ) -> Result<()> {
+        let (disk, target) = (&self.store.disk, self.real_path(name));
         for _ in 0..TRIES {
-            if let Some(slot) = disk.list(&slots)?.into_iter().find(|slot| !slot.name.starts_with('.')) {
-                if self.went_through(&slots.join(&slot.name), &slot.name, &target)? {
+            if let Some(slot) = disk.list(slots)?.into_iter().find(|slot| !slot.name.starts_with('.')) {
+                if self.went_through(&slots.join(&slot.name), &slot.name, name)? {
                     return Ok(());
                 }
-                disk.remove(&slots)?;
+                disk.remove(slots)?;
             }
             let read = self.content(&target)?;
             if disk.is_being_written(&target) {
@@ -63,6 +72,9 @@ impl Folder<'_> {
             if let Some(bytes) = &new {
                 disk.write(&staging.join(FILE), bytes, Care::Staged)?;
             }
+            if let Some(bytes) = read.filter(|_| plan::is_plan_file(name)) {
+                disk.write(&staging.join(READ), &bytes, Care::Staged)?;
+            }
             disk.rename(&staging, &slot)?;
             match disk.swap(&slot.join(FILE), &target) {
                 // The file came or went under us, which the next round sees.
@@ -77,9 +89,9 @@ impl Folder<'_> {
         Err(BeingSaved(self.shown.join(name)).into())
     }
 
-    fn went_through(&self, slot: &Path, name: &str, target: &Path) -> Result<bool> {
-        let disk = &self.store.disk;
-        let ((read, new), file) = (name.split_once('-').unwrap_or_default(), slot.join(FILE));
+    fn went_through(&self, slot: &Path, labels: &str, name: &str) -> Result<bool> {
+        let (disk, target) = (&self.store.disk, self.real_path(name));
+        let ((read, new), file) = (labels.split_once('-').unwrap_or_default(), slot.join(FILE));
         let still_open = disk.is_being_written(&file);
         let displaced = label(&self.content(&file)?);
         if displaced == new {
@@ -89,16 +101,38 @@ impl Folder<'_> {
             return Ok(true);
         }
         // We displaced a save. Its very file goes back, since its writer may not have finished.
-        if label(&self.content(target)?) == new {
-            disk.swap(&file, target)?;
-            // Or they have saved once more since we looked, and that is the one to keep.
-            if label(&self.content(&file)?) != new {
-                disk.swap(&file, target)?;
+        if label(&self.content(&target)?) == new && disk.list(&slot.join(REUNION))?.is_empty() {
+            disk.swap(&file, &target)?;
+            if label(&self.content(&file)?) == new {
+                return Ok(false);
             }
-            return Ok(false);
         }
-        // They have saved over our version since. What we displaced stays in the slot.
-        Ok(true)
+        self.reunite(slot, name).map(|()| true)
+    }
+
+    /// A person has saved twice, once without our change and once on top of it. One save is in the slot.
+    fn reunite(&self, slot: &Path, name: &str) -> Result<()> {
+        let (disk, file) = (&self.store.disk, slot.join(FILE));
+        if disk.is_being_written(&file) {
+            return Err(BeingSaved(self.shown.join(name)).into());
+        }
+        let Some(displaced) = disk.read(&file, Trust::Person)? else { return Ok(()) };
+        let read = self.content(&slot.join(READ))?;
+        self.exchange(&slot.join(REUNION), name, &|current| {
+            let texts = [read.as_deref(), current, Some(&displaced.bytes)]
+                .map(|bytes| bytes.map(str::from_utf8).transpose());
+            if let [Ok(base), Ok(one), Ok(other)] = texts
+                && plan::is_plan_file(name)
+            {
+                let other = other.filter(|text| !text::trim(text).is_empty()).or(base);
+                return Ok(merge::merge(name.as_ref(), base, one, other, Rights::Everything)
+                    .text
+                    .map(String::into_bytes));
+            }
+            let standing = disk.stat(&self.real_path(name))?;
+            let is_later = standing.is_some_and(|stat| stat.modified_at < displaced.stat.modified_at);
+            Ok(if is_later { Some(displaced.bytes.clone()) } else { current.map(<[u8]>::to_vec) })
+        })
     }
 
     fn content(&self, path: &Path) -> Result<Content> {
@@ -107,6 +141,10 @@ impl Folder<'_> {
 }
 
 const FILE: &str = "file";
+/// A copy of what was read, for a file that can be merged.
+const READ: &str = "read";
+/// The slots of the rewrite that brings a displaced save back.
+const REUNION: &str = "reunion";
 
 fn label(content: &Content) -> String {
     content.as_ref().map_or_else(|| ABSENT.to_owned(), |bytes| Digest::of(bytes).to_string())

@@ -15,6 +15,9 @@ use crate::format::turn::Request;
 use crate::runner::{self, Place};
 use crate::store::Store;
 
+/// Beside the worktrees: a folder for each turn that works apart.
+pub(super) const APART: &str = ".apart";
+
 impl Actor<'_> {
     /// None for what the daemon does itself.
     pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
@@ -64,7 +67,7 @@ impl Actor<'_> {
     fn cwd(&self, request: &Request) -> PathBuf {
         match &request.ground {
             Some(ground) if !works_apart(request) => ground.workspace.path.clone(),
-            _ => self.world.host.worktrees_dir.join(".apart").join(&request.id),
+            _ => self.world.host.worktrees_dir.join(APART).join(&request.id),
         }
     }
 

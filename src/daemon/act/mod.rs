@@ -41,6 +41,14 @@ impl<'a> Actor<'a> {
         self.world.keepers.spawn(&self.folder.turn_path(&request.folder()))
     }
 
+    /// For a turn that was recorded some time ago. A power cut may have emptied its desk since, and then the turn
+    /// is given up before it is paid for.
+    pub fn respawn(&self, request: &Request) -> Result<()> {
+        let given = self.folder.given(&request.folder())?;
+        let desk = request.launch.as_ref().map(|launch| self.world.store.collect_desk(&launch.desk));
+        if desk.is_none_or(|desk| desk.holds(&given)) { self.spawn(request) } else { self.stop(request) }
+    }
+
     pub fn stop(&self, request: &Request) -> Result<()> {
         self.world.keepers.stop(&self.folder.turn_path(&request.folder()))
     }

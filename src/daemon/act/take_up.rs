@@ -5,7 +5,7 @@
 use anyhow::Result;
 
 use super::Actor;
-use super::launch::works_apart;
+use super::launch::{APART, works_apart};
 use crate::format::VERSION;
 use crate::format::job::{Entry, Work};
 use crate::format::launch::{End, Exit, Failure, FailureKind};
@@ -49,12 +49,24 @@ impl Actor<'_> {
         if surveyed {
             self.footing.surveyed_at = Some(self.world.now());
         }
-        match &request.launch {
-            Some(launch) if works_apart(request) => self.world.store.disk.remove(&launch.cwd)?,
-            Some(launch) => self.world.store.clear_desk(&launch.desk)?,
-            None => {}
+        if let Err(error) = self.clear_desks() {
+            tracing::warn!(loop_id = self.folder.id, "{error:#}");
         }
         Ok(plan)
+    }
+
+    /// Of every turn of this loop that is not live, so also those that a crash left lying.
+    fn clear_desks(&self) -> Result<()> {
+        let (store, ground) = (&self.world.store, &self.snapshot().ground);
+        let is_spent = |turn: &str| {
+            turn.rsplitn(3, '-').nth(2) == Some(self.folder.id)
+                && self.history.live.iter().all(|live| live.id != turn)
+        };
+        let apart = self.world.host.worktrees_dir.join(APART);
+        for listed in store.disk.list(&apart)?.iter().filter(|listed| is_spent(&listed.name)) {
+            store.disk.remove(&apart.join(&listed.name))?;
+        }
+        ground.iter().try_for_each(|ground| store.clear_desks(&ground.workspace.path, is_spent))
     }
 
     fn assess(&self, request: &Request, exit: Option<&Exit>) -> Result<(Outcome, Option<Survey>)> {
