@@ -166,7 +166,14 @@ pub fn release(seams: &Seams, index: usize, state: &State) -> Result<bool> {
     drop(reality);
 
     let world = seams.world(false);
-    let look = Inspector::new(&world).one(id)?;
+    let mut look = Inspector::new(&world).one(id)?;
+    if *state == State::Waiting(Waiting::Conflict) && look.snapshot.memory.completion.is_none() {
+        look = Inspector::new(&world).one(&look.snapshot.settings.after[0])?;
+        let mut reality = seams.reality();
+        let other = reality.scenario.loops.iter().position(|id| *id == look.snapshot.id).unwrap();
+        reality.ledgers[other].steered = true;
+        reality.events.push(other);
+    }
     let helm = Helm::new(&world, &look)?;
     match state {
         State::Paused | State::Stopped(Stopped::Cancelled) => helm.resume(),

@@ -156,6 +156,7 @@ impl Reality {
             Work::Record { entry: Entry::Complete(_) } if self.scenario.changes_code => {
                 self.require_checked(&request.basis.code, "completed");
             }
+            Work::Close | Work::Sync | Work::Retreat { .. } | Work::Land => self.delicate = 3,
             _ => {}
         }
         let account = Account {
@@ -171,11 +172,10 @@ impl Reality {
     pub fn require_checked(&mut self, code: &Oid, what: &str) {
         let mut tree = self.repo.tree(code).clone();
         tree.remove(DROPPING);
-        self.require(
-            self.passed.contains(&tree),
-            DoneMeansChecked,
-            format_args!("{tree:?} {what} without passing the tests"),
-        );
+        // What a person writes while a gate runs passes for the gate's own, and is saved but is no part of the code.
+        let is_code = |(path, _): &(&String, _)| !path.starts_with("handiwork") || tree.contains_key(*path);
+        let passed = self.passed.iter().any(|tested| tested.iter().filter(is_code).eq(&tree));
+        self.require(passed, DoneMeansChecked, format_args!("{tree:?} {what} without passing the tests"));
         let forbidden = tree.iter().find(|(path, text)| {
             ["stray", "protected"].iter().any(|it| path.starts_with(it)) || text.starts_with("<<<")
         });
@@ -300,7 +300,7 @@ impl Reality {
 
         let inbox = self.files.code(&ledger.path("inbox"));
         // One whose turn failed is kept for the next try, and a person may have ended the loop before that.
-        let kept = format!("{inbox:?} {:?}", report.memory.setbacks);
+        let kept = format!("{inbox:?} {:?} {:?}", report.memory.setbacks, report.memory.unheard);
         let note = ledger.unheard_notes.iter().find(|note| !kept.contains(*note)).cloned();
         let verdict = ledger.unrecorded_verdict.clone().filter(|_| report.memory.held.is_empty());
 

@@ -42,7 +42,7 @@ pub struct Reality {
     /// The loop that the daemon last looked at, where an edit does most harm.
     pub visited: usize,
     pub pass_began_at: Timestamp,
-    /// For how many more effects a file that people edit is being exchanged, which draws mishaps.
+    /// For how many more effects the daemon is replacing files that people edit, which draws mishaps.
     pub delicate: u32,
     pub broken: Option<Broken>,
     pub trace: Option<Vec<String>>,

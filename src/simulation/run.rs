@@ -11,6 +11,7 @@ use super::promises::Promise::*;
 use super::reality::{ROOT, Reality, Seams};
 use crate::daemon::fleet::{Done, Errand, Fleet};
 use crate::daemon::steward::Report;
+use crate::format::state::{State, Waiting};
 
 /// A run that takes more passes than this gets nowhere.
 const MOST_PASSES: usize = 3000;
@@ -99,7 +100,7 @@ impl Run {
         for _ in 0..reality.rng.u8(..3) {
             let millis = reality.rng.i64(0..10_000);
             reality.now = reality.in_millis(millis + 100);
-            between_passes(reality, 15.0);
+            between_passes(reality, 20.0);
         }
         if reality.rng.u8(..4) == 0 {
             reality.delete_derived_files();
@@ -191,7 +192,13 @@ impl Run {
             .processes
             .iter()
             .filter_map(|process| process.ends_at.map(|at| at.max(reality.disk_full_until)));
-        let Some(next) = ends.chain(daemon.fleet.next_wake()).chain(daemon.rescan_at).min() else {
+        // A loop that cannot begin for a conflict keeps trying, and only a person changes the outcome.
+        let reports = daemon
+            .fleet
+            .reports()
+            .filter(|(_, report)| report.rest.state != State::Waiting(Waiting::Conflict));
+        let wakes = reports.filter_map(|(_, report)| report.wake_at);
+        let Some(next) = ends.chain(wakes).chain(daemon.rescan_at).min() else {
             return false;
         };
         reality.visited = reality.rng.usize(..reality.ledgers.len());
@@ -218,7 +225,8 @@ impl Run {
                 return true;
             }
         }
-        for (index, Report { rest, .. }) in reports.iter().enumerate() {
+        // Those that others come after are last in a scenario, and first here.
+        for (index, Report { rest, .. }) in reports.iter().enumerate().rev() {
             let released = person::release(&self.seams, index, &rest.state);
             if matches!(released, Ok(false)) {
                 continue;
@@ -261,7 +269,7 @@ impl Run {
 
 fn between_passes(reality: &mut Reality, zeal: f64) {
     reality.meanwhile(zeal);
-    if !reality.disk_is_full() && reality.mishap(reality.weather.hand_edit * zeal / 3.0) {
+    if !reality.disk_is_full() && reality.mishap(reality.weather.hand_edit * zeal / 2.0) {
         reality.edit_worktree(reality.visited);
     }
 }

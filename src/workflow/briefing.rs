@@ -131,6 +131,8 @@ impl Briefing {
         }
 
         let setback = memory.setbacks.get(&seat);
+        let takes_notes = job.assignment().is_some_and(|assignment| assignment.takes_notes);
+        let unheard = memory.unheard.iter().filter(|_| takes_notes).map(|(_, remark)| remark);
         let ending = setback.map(|setback| &setback.ending);
         let incidents = memory.incidents.iter().filter(|incident| incident.seat == seat && !incident.told);
         let mut facts = json!({
@@ -144,7 +146,7 @@ impl Briefing {
             "exploration": Some(&settings.tester_exploration).filter(|it| it.enabled && job.role == role::TESTER),
             "criteria": situation.bar.criteria,
             "findings": if job.role == role::PLANNER { &snapshot.spec.findings[..] } else { &[] },
-            "remarks": setback.map_or(&[][..], |setback| &setback.remarks),
+            "remarks": unheard.chain(setback.iter().flat_map(|setback| &setback.remarks)).collect::<Vec<_>>(),
             "interrupted": ending.filter(|ending| ending.is_interruption() || matches!(ending, Ending::Failed(_))).map(Ending::describe),
             "unreadable": if let Some(Ending::Unreadable { reason }) = ending { Some(reason) } else { None },
             "incidents": incidents.map(|incident| &incident.what).collect::<Vec<_>>(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::commit::{self, Sealing};
 use super::handover::Handover;
 use super::seen::after_seconds;
-use super::setback::Setback;
+use super::setback::{Remark, Setback};
 use super::spend::{Allowance, Spend};
 use super::{Flows, events};
 use crate::format::digest::Digest;
@@ -59,6 +59,8 @@ pub struct Memory {
     pub usage_checked: BTreeMap<String, Timestamp>,
     /// By seat.
     pub setbacks: BTreeMap<String, Setback>,
+    /// What was said to a seat that never finished its turn, and since when it waits for whoever comes next.
+    pub unheard: Vec<(Timestamp, Remark)>,
     /// The inbox as it was when it last released the loop.
     pub releasing_notes: Digest,
     /// The folder of each seat's latest turn that did its job.
@@ -111,7 +113,8 @@ impl Memory {
         let seat = request.job.seat();
         let workflow = self.workflow.unwrap_or(request.workflow);
         let for_flow = !commit::prepares(&request.job);
-        match Setback::after(turn, self.setbacks.remove(&seat), progressed) {
+        let before = self.setbacks.remove(&seat);
+        match Setback::after(turn, before.clone(), progressed) {
             Some(setback) => {
                 self.setbacks.insert(seat, setback);
                 if for_flow {
@@ -120,6 +123,7 @@ impl Memory {
             }
             None => {
                 let was_complete = self.completion.is_some();
+                self.pass_remarks_on(turn, before);
                 self.conclude(turn);
                 self.sealing.absorb(turn);
                 self.handover.absorb(turn);
@@ -205,6 +209,17 @@ impl Memory {
         self.incidents.drain(..self.incidents.len().saturating_sub(INCIDENTS_KEPT));
     }
 
+    /// For a turn that will not be tried again. `before` is what its earlier tries left.
+    fn pass_remarks_on(&mut self, Turn { request, outcome }: &Turn, before: Option<Setback>) {
+        if outcome.ending != Ending::Done {
+            let notes = request.notes.iter().map(|note| Remark::Note(note.text.clone()));
+            let remarks = before.into_iter().flat_map(|setback| setback.remarks).chain(notes);
+            self.unheard.extend(remarks.map(|remark| (outcome.at, remark)));
+        } else if request.job.assignment().is_some_and(|assignment| assignment.takes_notes) {
+            self.unheard.retain(|(since, _)| *since > request.at);
+        }
+    }
+
     /// Takes in what a turn that did its job settles.
     fn conclude(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
@@ -229,7 +244,9 @@ impl Memory {
                 self.gates.insert(*gate, result);
             }
             (Work::Commit { message }, _) => {
-                self.setbacks.clear();
+                let remarks =
+                    std::mem::take(&mut self.setbacks).into_values().flat_map(|setback| setback.remarks);
+                self.unheard.extend(remarks.map(|remark| (outcome.at, remark)));
                 if message.is_some() {
                     self.touched.clear();
                 }
