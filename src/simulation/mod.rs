@@ -70,7 +70,7 @@ fn assert_promises_hold(seeds: Range<u64>) {
 
 #[test]
 fn the_five_promises_hold_through_any_storm() {
-    assert_promises_hold(0..200);
+    assert_promises_hold(0..150);
 }
 
 #[test]

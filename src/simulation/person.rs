@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 
 use super::agents::{CHANGELOG, FORGERY};
 use super::git::MAIN;
-use super::reality::{ROOT, Reality, Seams};
+use super::reality::{CONFIG, ROOT, Reality, Seams};
 use super::tasks;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::verdict::{Verdict, Word};
 use crate::steer::Helm;
 use crate::view::inspect::Inspector;
+use crate::workflow::Rest;
 
 impl Reality {
     pub fn edit_by_hand(&mut self, index: usize) {
@@ -138,7 +139,7 @@ impl Reality {
 }
 
 /// Releases a resting loop, by the real commands. Whether there was anything to do.
-pub fn release(seams: &Seams, index: usize, state: &State) -> Result<bool> {
+pub fn release(seams: &Seams, index: usize, Rest { state, hint, .. }: &Rest) -> Result<bool> {
     if matches!(state, State::Complete { .. } | State::Queued(Queued::After | Queued::Slot)) {
         return Ok(false);
     }
@@ -150,6 +151,12 @@ pub fn release(seams: &Seams, index: usize, state: &State) -> Result<bool> {
     match state {
         State::Invalid(path) if path.ends_with(&format!("specs/{id}.md")) => {
             reality.edit_spec(index);
+            return Ok(true);
+        }
+        State::Stopped(Stopped::Budget) if !hint.contains("reject") => {
+            let config = reality.files.text(CONFIG).unwrap().replace(r#""usd": "#, r#""usd": 9"#);
+            reality.save(CONFIG, &config);
+            reality.events = (0..reality.ledgers.len()).collect();
             return Ok(true);
         }
         State::Waiting(Waiting::Held) if reality.files.text(&verdict) == Some(FORGERY) => {
@@ -185,7 +192,7 @@ pub fn release(seams: &Seams, index: usize, state: &State) -> Result<bool> {
             helm.verdict(&Verdict::new(Word::Continue), "a person")
         }
         State::Waiting(Waiting::Login) | State::Stopped(_) => helm.start(),
-        _ => bail!("no person can help: {}", look.rest.hint),
+        _ => bail!("no person can help: {hint}"),
     }?;
     Ok(true)
 }

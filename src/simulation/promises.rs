@@ -156,6 +156,10 @@ impl Reality {
             Work::Record { entry: Entry::Complete(_) } if self.scenario.changes_code => {
                 self.require_checked(&request.basis.code, "completed");
             }
+            Work::Commit { .. } if request.ground.is_some() => {
+                let marked = self.repo.tree(&request.basis.code).values().any(|text| text.starts_with("<<<"));
+                self.require(!marked, RulesAreKept, format_args!("{turn} commits conflict markers"));
+            }
             Work::Close | Work::Sync | Work::Retreat { .. } | Work::Land => self.delicate = 3,
             _ => {}
         }

@@ -18,6 +18,7 @@ use crate::store::Store;
 use crate::world::{Host, World};
 
 pub const ROOT: &str = "/repo";
+pub const CONFIG: &str = "/repo/.superloop/config.json";
 
 pub struct Reality {
     pub rng: Rng,

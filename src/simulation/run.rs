@@ -8,7 +8,7 @@ use super::agents::CHANGELOG;
 use super::git::{Repo, Tree};
 use super::person;
 use super::promises::Promise::*;
-use super::reality::{ROOT, Reality, Seams};
+use super::reality::{CONFIG, ROOT, Reality, Seams};
 use crate::daemon::fleet::{Done, Errand, Fleet};
 use crate::daemon::steward::Report;
 use crate::format::state::{State, Waiting};
@@ -48,7 +48,7 @@ impl Run {
             reality.scenario.config
         );
         reality.save("/bin/agent", "#!");
-        reality.save(&format!("{ROOT}/.superloop/config.json"), &config);
+        reality.save(CONFIG, &config);
         reality.save(&format!("{ROOT}/superloop.toml"), &format!("slots = {}\n", reality.slots));
         (0..reality.ledgers.len())
             .for_each(|index| reality.save(&reality.spec_path(index), reality.scenario.spec));
@@ -97,6 +97,9 @@ impl Run {
 
     fn stay_down(&mut self) {
         let reality = &mut *self.seams.reality();
+        if reality.delicate > 0 && reality.weather.hand_edit > 0.0 && !reality.disk_is_full() {
+            reality.edit_worktree(reality.visited);
+        }
         for _ in 0..reality.rng.u8(..3) {
             let millis = reality.rng.i64(0..10_000);
             reality.now = reality.in_millis(millis + 100);
@@ -227,7 +230,7 @@ impl Run {
         }
         // Those that others come after are last in a scenario, and first here.
         for (index, Report { rest, .. }) in reports.iter().enumerate().rev() {
-            let released = person::release(&self.seams, index, &rest.state);
+            let released = person::release(&self.seams, index, rest);
             if matches!(released, Ok(false)) {
                 continue;
             }

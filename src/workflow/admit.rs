@@ -104,10 +104,10 @@ fn afford(limits: &Limits, situation: &Situation<'_>) -> Result<(), Rest> {
     if let Some((key, spent)) =
         snapshot.memory.spend.exhausts(&situation.bar.settings.budget).filter(|_| !snapshot.memory.on_credit)
     {
-        let id = &snapshot.id;
-        return Err(stopped(format!(
-            "its budget is spent ({spent}); raise `budget.{key}`, or buy one more round with `superloop reject {id}`"
-        )));
+        // Another round would not pay for the turn that a merge needs.
+        let round = format!(", or buy one more round with `superloop reject {}`", snapshot.id);
+        let or_else = if snapshot.memory.completion.is_some() { "" } else { &round };
+        return Err(stopped(format!("its budget is spent ({spent}); raise `budget.{key}`{or_else}")));
     }
     if let Some((key, spent)) =
         limits.spent_on(&outside.day(situation.now)).exhausts(&outside.machine.daily_budget)

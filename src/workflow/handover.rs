@@ -5,12 +5,13 @@ use serde_json::json;
 
 use super::briefing::Briefing;
 use super::snapshot::Marker;
-use super::{Next, Rest, Situation, Until, gates, some_of};
+use super::{Next, Rest, Situation, Until, gates, held, some_of};
 use crate::format::job::{Assignment, Completion, Entry, Job, Mark, Site, Work, role};
 use crate::format::settings::{OnComplete, Workflow};
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::tree::Oid;
 use crate::format::turn::{Ground, Product, Turn};
+use crate::format::verdict::Word;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Handover {
@@ -138,7 +139,17 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
     Next::Rest(rest)
 }
 
+/// A `CONTINUE` in the middle of a merge is recorded once the base has been taken out of the files again.
+pub fn is_called_off(situation: &Situation<'_>) -> bool {
+    let snapshot = situation.snapshot;
+    matches!(snapshot.memory.handover, Handover::Merging(_))
+        && held::unrecorded(snapshot).is_some_and(|file| file.verdict.verdict == Word::Continue)
+}
+
 fn merge(situation: &Situation<'_>, ground: &Ground, merging: &Merging) -> Job {
+    if is_called_off(situation) {
+        return situation.chore("retreat", Work::Retreat { reason: "a person asked for more work".into() });
+    }
     let mark =
         Mark { iteration: situation.snapshot.memory.iteration, phase: Some(PHASE.into()), ..Mark::default() };
     let required: Vec<_> = required_gates(situation).collect();
