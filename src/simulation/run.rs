@@ -184,7 +184,7 @@ impl Run {
             reality.daemon_is_alive = false;
             return true;
         }
-        if daemon.rescan_at.is_none() && reality.daemon_is_alive {
+        if daemon.rescan_at.is_none() && reality.daemon_is_alive && !daemon.fleet.outside().closing {
             daemon
                 .fleet
                 .reports()

@@ -113,12 +113,15 @@ impl Actor<'_> {
         }
         let now = survey.map_or_else(|| git.survey(&ground.workspace), Ok)?;
         if rewrites {
-            // While the daemon was down, a person may have changed other files.
+            // While the daemon was down, a person may have changed other files, or these.
             let wanted = if now.tree == *left {
                 ground.tree.clone()
             } else {
                 git.overlay(&now.tree, &ground.tree, &paths_of(&git.changes(left, &ground.tree)?))?
             };
+            if now.tree != *left {
+                self.save(&format!("{}-found-{}", request.folder(), now.tree.short()), &now.tree)?;
+            }
             git.restore(&ground.workspace, &wanted)?;
         }
         if ran_there && (now.head != ground.head || outcome.violation.is_some()) {

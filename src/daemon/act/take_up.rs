@@ -48,6 +48,8 @@ impl Actor<'_> {
         self.history.absorb(&turn);
         if surveyed {
             self.footing.surveyed_at = Some(self.world.now());
+        } else if turn.outcome.ending == Ending::Stopped {
+            self.footing.surveyed_at = None;
         }
         if let Err(error) = self.clear_desks() {
             tracing::warn!(loop_id = self.folder.id, "{error:#}");
@@ -89,16 +91,20 @@ impl Actor<'_> {
             product: Product::Nothing,
         };
         let in_workspace = exit.is_some() && !works_apart(request) && snapshot.workspace_open;
-        let looks = in_workspace
-            || matches!(
-                request.job.work,
-                Work::Record { entry: Entry::Edit } | Work::Sync | Work::Retreat { .. }
-            );
+        let replaces_files = request.job.work.rewrites_files() || request.job.work == Work::Close;
+        let looks = in_workspace || replaces_files || request.job.work == Work::Record { entry: Entry::Edit };
         let survey = if looks && snapshot.workspace_open {
             Some(self.world.git.survey(&self.ground()?.workspace)?)
         } else {
             None
         };
+        // A person has changed the worktree since this was recorded. That is recorded first, and then this is tried again.
+        if replaces_files
+            && let Some(survey) = &survey
+            && survey.tree != self.ground()?.tree
+        {
+            return Ok((Outcome { ending: Ending::Stopped, ..outcome }, None));
+        }
         if let Some(survey) = survey.as_ref().filter(|_| in_workspace) {
             self.hold_to_scope(request, survey, &mut outcome)?;
         } else if exit.is_some() && !works_apart(request) {
