@@ -121,7 +121,6 @@ impl Rehearsal {
     pub fn spec(&mut self, body: &str) -> &mut Self {
         let (content, digest) = (Arc::new(spec::parse(Path::new("a.md"), body)), Digest::of(body));
         self.snapshot.spec = SpecFile {
-            findings: Default::default(),
             path: "a.md".into(),
             content,
             saved: Some(digest.clone()),
