@@ -40,7 +40,11 @@ impl Context {
         Repository::discover(&self.repo)
     }
 
+    /// In a folder where `superloop debate` has run, every command is about that debate.
     pub fn world(&self) -> Result<World> {
+        if let Some(world) = super::debate::begun_in(self)? {
+            return Ok(world);
+        }
         self.world_of(Arc::new(self.repository()?))
     }
 

@@ -1,19 +1,143 @@
 //! `superloop debate`
 
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 
-use super::context::Context;
+use super::context::{Context, refuse_inside_turn};
+use super::{attend, output};
+use crate::format::state::{State, Waiting};
+use crate::format::text;
+use crate::format::turn::Ending;
+use crate::steer::Helm;
+use crate::store::disk::FileSystem;
+use crate::store::lone::{self, Lone};
+use crate::store::{self, Store};
+use crate::turn::Processes;
+use crate::view::inspect::{Inspector, Look};
+use crate::workflow::Until;
+use crate::workspace::{NoRepository, state_dir};
+use crate::world::{Host, World};
 
-/// To be written
+const TERMS_VARIABLE: &str = "DEBATE_CONFIG";
+
+/// Debate the problem.md of a folder, with no git needed; run it again to resume
 #[derive(clap::Args)]
+#[command(after_help = "DEBATE_CONFIG names a file to use in place of DIR/debate-config.json.")]
 pub struct Args {
-
+    /// Holds problem.md, and optionally context/ and debate-config.json; the results go to DIR/debate/
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        refuse_inside_turn()?;
+        let (shown, problem) = (self.folder.display(), self.folder.join(lone::PROBLEM));
+        ensure!(problem.is_file(), "there is no {}; write there what is to be debated", problem.display());
+        let lone = layout(&self.folder)?;
+        lone.check_room()?;
+        let world = world(context, &lone)?;
+        let inspector = Inspector::new(&world);
+        let look = inspector.one(lone::ID)?;
+        if !look.snapshot.is_valid() {
+            look.problems.iter().for_each(output::warn);
+            return Ok(ExitCode::FAILURE);
+        }
+        // Running it again is how a person says that the cause of a stop is mended.
+        if look.rest.until == Until::Edited {
+            Helm::new(&world, &look)?.start()?;
+        }
+        loop {
+            if attend::until_rest(self::world(context, &lone)?, Some(lone::ID.into()))?.is_none() {
+                output::say("Run the same command again to go on.")?;
+                return Ok(ExitCode::FAILURE);
+            }
+            let look = Inspector::new(&world).one(lone::ID)?;
+            if look.rest.state.is_complete() {
+                return Ok(ExitCode::SUCCESS);
+            }
+            let Some((seat, question)) = question(&look) else {
+                if lone.is_only_a_debate() {
+                    output::say(format!("Commands such as `superloop why` work inside {shown}."))?;
+                }
+                output::say("Once that is dealt with, run the same command again.")?;
+                return Ok(ExitCode::FAILURE);
+            };
+            output::say(format!("\n{seat} asks:\n\n{question}"))?;
+            let Some(answer) = ask()? else {
+                let file = self.folder.join(store::folder::INBOX).join("answer.md");
+                output::say(format!(
+                    "\nWrite your answer to {}, and run the same command again.",
+                    file.display()
+                ))?;
+                return Ok(ExitCode::FAILURE);
+            };
+            Helm::new(&world, &look)?.note(&answer)?;
+        }
     }
+}
+
+/// The debate that has run in the folder which commands are about, if that is all that the folder is for.
+pub fn begun_in(context: &Context) -> Result<Option<World>> {
+    if !Lone::new(context.repo.clone(), None).is_only_a_debate() {
+        return Ok(None);
+    }
+    world(context, &layout(&context.repo)?).map(Some)
+}
+
+fn layout(folder: &Path) -> Result<Lone> {
+    let terms = std::env::var_os(TERMS_VARIABLE).filter(|path| !path.is_empty()).map(fs_err::canonicalize);
+    let terms = terms.transpose().with_context(|| format!("{TERMS_VARIABLE} names no file"))?;
+    Ok(Lone::new(fs_err::canonicalize(folder)?, terms))
+}
+
+fn world(context: &Context, lone: &Lone) -> Result<World> {
+    // A runner's relative path, the roles and superloop.toml go with the config.
+    let repository = context.repository().ok().map(|repository| repository.root().to_owned());
+    let configured = |root: &&PathBuf| root.join(store::CONFIG).exists();
+    let root = [&lone.folder].into_iter().chain(&repository).find(configured).unwrap_or(&lone.folder);
+    let mut store = Store::new(Arc::new(FileSystem), root.clone());
+    store.lone = Some(lone.clone());
+    if let Some(config) = &context.config {
+        store.config_path = fs_err::canonicalize(config)?;
+    }
+    Ok(World {
+        store,
+        git: Arc::new(NoRepository),
+        keepers: Arc::new(Processes::observer()),
+        clock: Box::new(jiff::Timestamp::now),
+        host: Host::new(lone.records(), state_dir(&lone.folder, |name| std::env::var_os(name)), false),
+    })
+}
+
+/// Who gets the next note, and all of what they ask.
+fn question(look: &Look) -> Option<(&str, &str)> {
+    let asking = look.rest.state == State::Waiting(Waiting::Question);
+    look.snapshot.memory.setbacks.iter().find_map(|(seat, setback)| match &setback.ending {
+        Ending::Asked { question } if asking && look.rest.hint.starts_with(&format!("{seat} asks")) => {
+            Some((seat.as_str(), question.as_str()))
+        }
+        _ => None,
+    })
+}
+
+/// None if nobody is there to answer.
+fn ask() -> Result<Option<String>> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    output::say("\nType your answer, and end it with an empty line:")?;
+    let mut answer = String::new();
+    for line in std::io::stdin().lines() {
+        let line = line?;
+        if text::trim(&line).is_empty() {
+            break;
+        }
+        answer += &format!("{line}\n");
+    }
+    Ok(Some(answer).filter(|answer| !answer.is_empty()))
 }

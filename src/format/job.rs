@@ -54,6 +54,13 @@ impl Job {
             && (both.iter().any(apart) || both.iter().all(|job| job.mark.agent.is_some()))
     }
 
+    pub fn takes_notes(&self) -> bool {
+        match &self.work {
+            Work::Agent(assignment) => assignment.takes_notes,
+            work => *work == Work::Record { entry: Entry::Answer },
+        }
+    }
+
     pub fn assignment(&self) -> Option<&Assignment> {
         match &self.work {
             Work::Agent(assignment) => Some(assignment),
@@ -158,7 +165,7 @@ pub struct Assignment {
     pub site: Site,
     /// What it may do to the plan and the tasks. None lets it only read them.
     pub plan: Option<Rights>,
-    /// The files on its desk whose text the workflow needs.
+    /// The files on its desk whose text the workflow needs. `last-message.txt` is its final message.
     pub outputs: Vec<String>,
     pub judging: Option<Judging>,
     /// Whether notes in the inbox go to it.
@@ -257,6 +264,8 @@ pub enum Entry {
     Accept {
         terms: Vec<Term>,
     },
+    /// Takes the answer to the question of its seat, which is not called again for it.
+    Answer,
     /// A person let a draft start.
     Start,
     /// An edit, a note or `start` released a loop that had stopped.
@@ -285,6 +294,9 @@ pub struct VerdictStamp {
     /// Who signed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// The file below the loop's folder, if it is one of the workflow's copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

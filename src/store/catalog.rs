@@ -152,6 +152,9 @@ impl Store {
     /// Every loop, by its id. One whose spec is blank or gone is here too.
     pub fn specs(&self, config: &Config) -> Result<BTreeMap<String, SpecSource>> {
         let source = |path: PathBuf| SpecSource { path, rival: None };
+        if let Some(lone) = &self.lone {
+            return Ok([(super::lone::ID.to_owned(), source(lone.spec()))].into());
+        }
         let entered = config
             .entries()
             .filter_map(|entry| Some((entry.id.to_owned(), source(entry.spec_file?.to_owned()))));

@@ -20,6 +20,9 @@ use crate::runner::DESK_GITIGNORE;
 const MOST_FILES: usize = 1000;
 const MOST_BYTES: usize = 32 << 20;
 const DEEPEST: usize = 4;
+/// A folder of a person's may fill this part of a desk.
+const SHARE: usize = 4;
+const LEFT_OUT: &str = "LEFT-OUT.txt";
 
 /// `given.json`: what lay on the desk when the turn began.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -159,6 +162,34 @@ impl Store {
 }
 
 impl Folder<'_> {
+    /// The text files below one of its folders, hidden ones aside, and a list of what a desk cannot hold.
+    pub fn texts(&self, name: &str) -> Result<BTreeMap<String, String>> {
+        let (disk, top) = (&self.store.disk, self.path.join(name));
+        let (mut texts, mut left_out, mut room) = (BTreeMap::new(), String::new(), MOST_BYTES / SHARE);
+        let mut folders = std::collections::VecDeque::from([String::new()]);
+        while let Some(folder) = folders.pop_front() {
+            for listed in disk.list(&top.join(&folder))?.into_iter().filter(|it| !it.name.starts_with('.')) {
+                let name = format!("{folder}{}", listed.name);
+                let (path, fits) = (top.join(&name), texts.len() + folders.len() < MOST_FILES / SHARE);
+                if listed.is_folder && fits {
+                    folders.push_back(format!("{name}/"));
+                    continue;
+                }
+                let saved = fits.then(|| disk.read(&path, Trust::Person).ok()?).flatten();
+                match saved.as_ref().map(|saved| crate::format::text::decode(&path, &saved.bytes)) {
+                    Some(Ok(text)) if text.len() <= room => {
+                        room -= text.len();
+                        texts.insert(name, text.to_owned());
+                    }
+                    _ => left_out += &format!("{}\n", path.display()),
+                }
+            }
+        }
+        let listing = format!("Not text, or too much for the desk. Read these where they are:\n{left_out}");
+        texts.extend((!left_out.is_empty()).then(|| (LEFT_OUT.to_owned(), listing)));
+        Ok(texts)
+    }
+
     /// Keeps the agent's version of everything in the turn's folder.
     pub fn keep_desk(&self, turn: &str, desk: &Desk) -> Result<()> {
         let kept = self.turn_path(turn).join(DESK);

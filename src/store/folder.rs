@@ -59,6 +59,7 @@ impl Folder<'_> {
     pub fn create(&self) -> Result<()> {
         Ok([INBOX, TASKS]
             .into_iter()
+            .filter(|name| *name == INBOX || self.store.lone.is_none())
             .try_for_each(|name| self.store.disk.make_folder(&self.path.join(name)))?)
     }
 

@@ -10,7 +10,7 @@ use super::folder::{Folder, TURNS};
 use crate::format::turn::{Request, Turn};
 use crate::workflow::memory::Memory;
 
-const CHECKPOINT: &str = "checkpoint.json";
+pub(super) const CHECKPOINT: &str = "checkpoint.json";
 /// Another release may fold differently, so a checkpoint is good only for the one that wrote it.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 

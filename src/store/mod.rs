@@ -6,6 +6,7 @@ pub mod disk;
 pub mod folder;
 pub mod history;
 mod lint;
+pub mod lone;
 mod read;
 mod related;
 mod rewrite;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 use self::catalog::Shelf;
 use self::disk::{Care, Disk, Saved, Trust};
 pub use self::folder::Folder;
+use self::lone::Lone;
 pub use self::read::Probes;
 pub use self::rewrite::BeingSaved;
 use crate::format::problem::Problem;
@@ -47,21 +49,26 @@ pub struct Store {
     pub root: PathBuf,
     /// From the root, unless it is absolute.
     pub config_path: PathBuf,
+    /// Set if the only loop is a debate in a folder of its own. The root then gives just the settings.
+    pub lone: Option<Lone>,
     shelf: Shelf,
 }
 
 impl Store {
     pub fn new(disk: Arc<dyn Disk>, root: PathBuf) -> Self {
-        Self { disk, root, config_path: CONFIG.into(), shelf: Shelf::default() }
+        Self { disk, root, config_path: CONFIG.into(), lone: None, shelf: Shelf::default() }
     }
 
     pub fn folder<'a>(&'a self, id: &'a str) -> Folder<'a> {
-        let shown = Path::new(LOOPS).join(id);
+        let shown = self.lone.as_ref().map_or_else(|| Path::new(LOOPS).join(id), |lone| lone.folder.clone());
         Folder { store: self, id, path: self.root.join(&shown), shown }
     }
 
     /// The id of the loop that a turn's folder belongs to.
     pub fn loop_of_turn(&self, turn: &Path) -> String {
+        if self.lone.is_some() {
+            return lone::ID.to_owned();
+        }
         turn.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
     }
 
@@ -71,6 +78,9 @@ impl Store {
 
     /// Makes the folder that specs are dropped in, and keeps what the daemon writes out of `git status`.
     pub fn prepare(&self) -> Result<()> {
+        if let Some(lone) = &self.lone {
+            return Ok(self.disk.write(&lone.records().join(".gitignore"), b"*\n", Care::Derived)?);
+        }
         self.disk.make_folder(&self.root.join(SPECS))?;
         for folder in [LOOPS, RECORDS] {
             let path = self.root.join(folder);
@@ -84,7 +94,9 @@ impl Store {
 
     /// The prompt with which the user replaces a built-in one.
     pub fn role_prompt(&self, name: &str) -> Result<Option<String>, Problem> {
-        let found = self.text(&Path::new(ROLES).join(format!("{name}.md")))?;
+        let path = Path::new(ROLES).join(format!("{name}.md"));
+        let beside = self.lone.as_ref().and_then(|lone| self.text(&lone.folder.join(&path)).transpose());
+        let found = beside.or_else(|| self.text(&path).transpose()).transpose()?;
         Ok(found.map(|(text, _)| text::trim(&text).replace("\r\n", "\n")).filter(|text| !text.is_empty()))
     }
 
@@ -120,7 +132,7 @@ impl Store {
     }
 
     pub fn record_path(&self, name: &str) -> PathBuf {
-        self.root.join(RECORDS).join(name)
+        self.lone.as_ref().map_or_else(|| self.root.join(RECORDS), Lone::records).join(name)
     }
 
     /// A file that a person wrote, by its path from the root.

@@ -141,7 +141,8 @@ impl Folder<'_> {
         );
         let front_matter =
             snapshot.spec.content.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
-        match settings::resolve(&config.value, self.id, &snapshot.spec.path, front_matter) {
+        let resolved = settings::resolve(&config.value, self.id, &snapshot.spec.path, front_matter);
+        match resolved.and_then(|resolved| self.store.fit_to_layout(resolved)) {
             Ok((settings, warnings)) => {
                 snapshot.problems.extend(warnings);
                 (snapshot.settings_digest, snapshot.settings) =
@@ -173,9 +174,13 @@ impl Folder<'_> {
         }
         snapshot.plan = Arc::new(Plan::new(&self.shown, self.plan_files(&entries, &mut snapshot.problems)?));
         snapshot.problems.extend(snapshot.plan.problems.iter().cloned());
-        self.read_verdict(snapshot)?;
+        snapshot.verdict = self.read_verdict(None, &mut snapshot.problems)?;
         self.read_inbox(snapshot)?;
         for name in snapshot.memory.flows.get(snapshot.workflow()).watched() {
+            if Path::new(&name).ends_with(judging::FILE) {
+                snapshot.verdict_copies.extend(self.read_verdict(Some(name), &mut snapshot.problems)?);
+                continue;
+            }
             let found = self.store.file(&self.shown.join(&name))?;
             snapshot.watched.extend(
                 found.map(|saved| {
@@ -220,23 +225,25 @@ impl Folder<'_> {
         Ok(files)
     }
 
-    fn read_verdict(&self, snapshot: &mut Snapshot) -> Result<()> {
-        let path = self.shown.join(judging::FILE);
+    fn read_verdict(&self, copy: Option<String>, problems: &mut Vec<Problem>) -> Result<Option<VerdictFile>> {
+        let path = self.shown.join(copy.as_deref().unwrap_or(judging::FILE));
         let found = self
             .store
             .file(&path)?
             .filter(|saved| !text::trim(&String::from_utf8_lossy(&saved.bytes)).is_empty());
-        let Some(saved) = found else { return Ok(()) };
+        let Some(saved) = found else { return Ok(None) };
         match verdict::parse(&path, &saved.bytes) {
             Ok((verdict, warnings)) => {
                 let (digest, by) = (Digest::of(&saved.bytes), verdict::signer(&saved.bytes));
-                let stamp = VerdictStamp { digest, modified_at: saved.stat.modified_at, by };
-                snapshot.verdict = Some(VerdictFile { verdict, stamp, changed_at: saved.stat.changed_at });
-                snapshot.problems.extend(warnings);
+                let stamp = VerdictStamp { digest, modified_at: saved.stat.modified_at, by, copy };
+                problems.extend(warnings);
+                Ok(Some(VerdictFile { verdict, stamp, changed_at: saved.stat.changed_at }))
             }
-            Err(problems) => snapshot.problems.extend(problems),
+            Err(errors) => {
+                problems.extend(errors);
+                Ok(None)
+            }
         }
-        Ok(())
     }
 
     fn read_inbox(&self, snapshot: &mut Snapshot) -> Result<()> {
@@ -268,8 +275,12 @@ impl Folder<'_> {
             .into_iter()
             .map(|name| self.path.join(name));
         let elsewhere = (snapshot.spec.path.parent() != Some(Path::new(super::SPECS))).then_some(spec);
-        let parents =
-            linked.chain(watched).chain(elsewhere).filter_map(|path| path.parent().map(Path::to_owned));
+        let terms = self.store.lone.iter().map(|lone| lone.terms.clone());
+        let parents = linked
+            .chain(watched)
+            .chain(elsewhere)
+            .chain(terms)
+            .filter_map(|path| path.parent().map(Path::to_owned));
         [self.path.clone(), self.path.join(TASKS), self.path.join(INBOX)].into_iter().chain(parents).collect()
     }
 }

@@ -25,7 +25,9 @@ pub struct Scene<'a> {
 pub fn write(scene: &Scene<'_>) {
     let writers: [fn(&Scene<'_>) -> Result<()>; 4] =
         [state, stop_report, super::timeline::write, super::legacy::write];
-    for error in writers.iter().filter_map(|write| write(scene).err()) {
+    // A folder of a person's own gets nothing but `debate/`.
+    let writers = writers.into_iter().filter(|_| scene.world.store.lone.is_none());
+    for error in writers.chain([super::debate::write as _]).filter_map(|write| write(scene).err()) {
         tracing::warn!(loop_id = scene.folder.id, "{error:#}");
     }
 }

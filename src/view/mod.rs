@@ -1,5 +1,6 @@
 //! What people and scripts are shown. Every view is drawn from the files alone.
 
+mod debate;
 pub mod derived;
 pub mod inspect;
 pub mod legacy;

@@ -42,6 +42,8 @@ pub enum Source {
         id: String,
         path: String,
     },
+    /// The text files of a folder below the loop's own, which lie below the paper's name.
+    Folder(&'static str),
     Patch {
         from: Oid,
         to: Oid,

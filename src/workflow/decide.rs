@@ -152,7 +152,7 @@ impl Situation<'_> {
             return Break(self.act(Action::TakeUp(live.request.number)));
         }
         let accepted = self.bar.accepted(self.snapshot);
-        if let Some(file) = held::unrecorded(self.snapshot).filter(|_| !handover::is_called_off(self)) {
+        for file in held::unrecorded(self.snapshot).filter(|_| !handover::is_called_off(self)) {
             let term = Term::Judgement(file.stamp.digest.clone());
             if !self.bar.held.contains(&term) || accepted.contains(&term) {
                 let entry = Entry::Verdict { verdict: file.verdict.clone(), file: file.stamp.clone() };

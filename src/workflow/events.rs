@@ -145,6 +145,7 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
             ("person_verdict", format!("a person says {}", name_of(&verdict.verdict)))
         }
         Entry::Accept { terms } => ("held_accepted", format!("accepted: {}", some_of(terms, 5))),
+        Entry::Answer => ("question_answered", format!("{} has its answer", turn.job().seat())),
         Entry::Start => ("draft_started", "the draft was started".into()),
         Entry::Release { .. } => ("loop_released", "going on, after a change by hand".into()),
         Entry::Edit => {

@@ -143,7 +143,7 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
 pub fn is_called_off(situation: &Situation<'_>) -> bool {
     let snapshot = situation.snapshot;
     matches!(snapshot.memory.handover, Handover::Merging(_))
-        && held::unrecorded(snapshot).is_some_and(|file| file.verdict.verdict == Word::Continue)
+        && held::unrecorded(snapshot).any(|file| file.verdict.verdict == Word::Continue)
 }
 
 fn merge(situation: &Situation<'_>, ground: &Ground, merging: &Merging) -> Job {

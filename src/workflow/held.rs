@@ -32,11 +32,10 @@ impl<'a> Bar<'a> {
         // The sandbox keeps agents from these files, so every change is a person's.
         if !outside.machine.sandbox.enabled {
             let mut written = bar.terms();
-            let verdict = waiver(snapshot);
-            let suspects = snapshot.live.iter().flat_map(|live| lowered_during(live, snapshot, verdict));
+            let suspects = snapshot.live.iter().flat_map(|live| lowered_during(live, snapshot));
             for term in snapshot.memory.held.iter().cloned().chain(suspects) {
                 let stands = match &term {
-                    Term::Judgement(digest) => verdict.is_some_and(|file| file.stamp.digest == *digest),
+                    Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
                     _ => true,
                 };
                 if stands && !written.contains(&term) {
@@ -112,17 +111,17 @@ pub fn acceptance(terms: &[Term]) -> String {
     terms.iter().map(|term| format!("{ACCEPTS} {}: {term}\n", term.key())).collect()
 }
 
-/// A `verdict.json` that no turn knows.
-pub fn unrecorded(snapshot: &Snapshot) -> Option<&VerdictFile> {
-    snapshot.verdict.as_ref().filter(|file| !snapshot.memory.knows(&file.stamp, file.verdict.verdict))
+/// Each `verdict.json` that no turn knows.
+pub fn unrecorded(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
+    snapshot.verdicts().filter(|file| !snapshot.memory.knows(&file.stamp, file.verdict.verdict))
 }
 
-fn waiver(snapshot: &Snapshot) -> Option<&VerdictFile> {
+fn waivers(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
     unrecorded(snapshot).filter(|file| matches!(file.verdict.verdict, Word::Done | Word::Skip))
 }
 
 /// The terms that this turn's agent could have lowered, whether or not they are gone.
-fn lowered_during(live: &Live, snapshot: &Snapshot, verdict: Option<&VerdictFile>) -> Vec<Term> {
+fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
     let (in_spec, in_config) = (live.spans(snapshot.spec.changed_at), live.spans(snapshot.config_changed_at));
     let accepted = |term: &Term| {
         snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
@@ -132,7 +131,7 @@ fn lowered_during(live: &Live, snapshot: &Snapshot, verdict: Option<&VerdictFile
         Term::Mapping(_) => in_spec || in_config || live.spans(snapshot.mapping.changed_at),
         _ => in_spec || in_config,
     });
-    let judgement = verdict
+    let judgement = waivers(snapshot)
         .filter(|file| live.spans(file.changed_at))
         .map(|file| Term::Judgement(file.stamp.digest.clone()));
     terms.filter(|term| !accepted(term)).cloned().chain(judgement).collect()

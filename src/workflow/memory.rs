@@ -73,6 +73,8 @@ pub struct Memory {
     pub published: Vec<Digest>,
     /// The latest verdict by a person, unless an agent's has been published over it, and its turn's number.
     pub recorded: Option<(u32, VerdictStamp)>,
+    /// What a person last saved in each of the workflow's copies of the verdict.
+    pub recorded_copies: BTreeMap<String, VerdictStamp>,
     pub completion: Option<Completion>,
     pub tasks_at_completion: Digest,
     pub sealing: Sealing,
@@ -259,7 +261,10 @@ impl Memory {
     fn enter(&mut self, number: u32, entry: &Entry) {
         match entry {
             Entry::Verdict { verdict, file } => {
-                self.recorded = Some((number, file.clone()));
+                match &file.copy {
+                    Some(path) => drop(self.recorded_copies.insert(path.clone(), file.clone())),
+                    None => self.recorded = Some((number, file.clone())),
+                }
                 self.on_credit = verdict.verdict != Word::Abort;
                 self.try_again();
                 self.look_again();
@@ -277,7 +282,7 @@ impl Memory {
                     (Some(completion.clone()), self.basis.tasks.clone())
             }
             Entry::Import(run) => self.import(run, &self.basis.clone()),
-            Entry::Edit | Entry::Reopen | Entry::Memo => {}
+            Entry::Answer | Entry::Edit | Entry::Reopen | Entry::Memo => {}
         }
     }
 
@@ -300,7 +305,10 @@ impl Memory {
         let same_save = |known: &VerdictStamp| {
             if word == Word::Done { known == stamp } else { known.digest == stamp.digest }
         };
-        self.published.contains(&stamp.digest)
-            || self.recorded.as_ref().is_some_and(|(_, known)| same_save(known))
+        let recorded = match &stamp.copy {
+            Some(path) => self.recorded_copies.get(path).is_some_and(|known| known.digest == stamp.digest),
+            None => self.recorded.as_ref().is_some_and(|(_, known)| same_save(known)),
+        };
+        recorded || self.published.contains(&stamp.digest)
     }
 }

@@ -103,7 +103,8 @@ pub trait Flow {
         Vec::new()
     }
 
-    /// Files below the loop's folder that the next snapshot should hold.
+    /// Files below the loop's folder that the next snapshot should hold. One named `verdict.json` steers as
+    /// the loop's own does.
     fn watched(&self) -> Vec<String> {
         Vec::new()
     }
@@ -223,6 +224,8 @@ impl Condition {
 pub enum Publication {
     /// `path` is below the loop's folder.
     File { path: String, text: String },
+    /// A copy of the turn's verdict. What a person has written there stays.
+    Verdict { path: String },
     /// Ticks the first open top-level task with this key in a PHASE file.
     Tick { file: String, key: String },
     /// A new spec. One that exists is never replaced.

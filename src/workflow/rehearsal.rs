@@ -126,7 +126,6 @@ impl Rehearsal {
             saved: Some(digest.clone()),
             digest,
             blank: false,
-            findings: Vec::new(),
             changed_at: self.now,
         };
         self
@@ -156,7 +155,7 @@ impl Rehearsal {
     /// A person saves `verdict.json`.
     pub fn person_says(&mut self, verdict: Verdict) -> &mut Self {
         let digest = Digest::of_value(&(&verdict, self.now));
-        let stamp = VerdictStamp { digest, modified_at: self.now, by: None };
+        let stamp = VerdictStamp { digest, modified_at: self.now, by: None, copy: None };
         self.snapshot.verdict = Some(VerdictFile { verdict, stamp, changed_at: self.now });
         self
     }
@@ -225,7 +224,7 @@ impl Rehearsal {
     fn begin(&mut self, job: &Job) {
         let (situation, number) =
             (self.situation(), (self.turns.len() + self.snapshot.live.len()) as u32 + 1);
-        let takes_notes = job.assignment().is_some_and(|assignment| assignment.takes_notes);
+        let takes_notes = job.takes_notes();
         let request = Request {
             version: VERSION,
             id: format!("a-{number}"),
@@ -275,7 +274,7 @@ impl Rehearsal {
         }
         let turn = self.outcome(request, reply);
         for publication in self.situation().flow().publications(&turn, &self.situation()) {
-            self.publish(publication);
+            self.publish(publication, &turn);
         }
         match (turn.entry(), &turn.job().work) {
             (Some(Entry::Release { .. }), _) => drop(self.snapshot.markers.remove(&Marker::Start)),
@@ -357,10 +356,13 @@ impl Rehearsal {
         Turn { request: stored(&request), outcome: stored(&outcome) }
     }
 
-    fn publish(&mut self, publication: Publication) {
+    fn publish(&mut self, publication: Publication, turn: &Turn) {
         match publication {
             Publication::File { path, text } => {
                 self.save(&path, &text).published.insert(path, text);
+            }
+            Publication::Verdict { path } => {
+                self.published.insert(path, serde_json::json!(turn.verdict()).to_string());
             }
             Publication::Spec { id, text } => drop(self.published.insert(format!("specs/{id}.md"), text)),
             Publication::Tick { file, key } => {

@@ -42,6 +42,8 @@ pub struct Snapshot {
     pub mapping: MappingFile,
     pub plan: Arc<Plan>,
     pub verdict: Option<VerdictFile>,
+    /// The watched files that are named `verdict.json`. A person decides by these too.
+    pub verdict_copies: Vec<VerdictFile>,
     /// The inbox, oldest first. A note that is still empty is here too.
     pub inbox: Vec<Note>,
     pub markers: Markers,
@@ -86,6 +88,10 @@ impl Snapshot {
     pub fn workflow(&self) -> Workflow {
         let of_live = self.live.iter().find(|live| live.request.job.mark.stage.is_some());
         self.memory.workflow.or(of_live.map(|live| live.request.workflow)).unwrap_or(self.settings.workflow)
+    }
+
+    pub fn verdicts(&self) -> impl Iterator<Item = &VerdictFile> {
+        self.verdict.iter().chain(&self.verdict_copies)
     }
 
     /// The notes that say something, and that no turn has taken.

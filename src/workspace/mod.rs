@@ -26,7 +26,7 @@ use anyhow::Result;
 
 pub use self::branches::Branch;
 pub use self::no_repository::NoRepository;
-pub use self::repository::{Repository, label};
+pub use self::repository::{Repository, label, state_dir};
 pub use self::transfer::Mirror;
 pub use self::worktree::git_folders;
 use crate::format::tree::{Change, Head, Oid, Workspace};

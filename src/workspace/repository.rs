@@ -71,10 +71,7 @@ impl Repository {
 
     /// The folder, outside the checkout, that holds each loop's worktree under the loop's id.
     pub fn worktrees_dir(&self) -> PathBuf {
-        let folder = |name| self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let home = || folder("HOME").or_else(std::env::home_dir).unwrap_or_else(std::env::temp_dir);
-        let state = folder("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state"));
-        state.join("superloop").join(label(&self.root))
+        state_dir(&self.root, |name| self.variable(name))
     }
 
     /// What a git command that only reads prints in the checkout.
@@ -199,6 +196,14 @@ pub fn label(path: &Path) -> String {
         name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     let whole: PathBuf = path.components().collect();
     format!("{name}-{:.12}", Digest::of(disk::bytes_of(&whole)).as_str())
+}
+
+/// The folder in the user's state directory that goes with `root`.
+pub fn state_dir(root: &Path, variable: impl Fn(&str) -> Option<OsString>) -> PathBuf {
+    let folder = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let home = || folder("HOME").or_else(std::env::home_dir).unwrap_or_else(std::env::temp_dir);
+    let state = folder("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state"));
+    state.join("superloop").join(label(root))
 }
 
 /// The checkout that owns the loop worktree around `from`, unless another repository is nearer.

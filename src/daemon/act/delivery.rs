@@ -9,7 +9,7 @@ use super::publish::published_verdict;
 use crate::format::digest::Digest;
 use crate::format::job::Assignment;
 use crate::format::judging::{self, Testimony};
-use crate::format::launch::{Dialect, Exit};
+use crate::format::launch::{Dialect, Exit, file};
 use crate::format::merge::{self, Rights};
 use crate::format::plan::{self, Plan, PlanFiles};
 use crate::format::turn::{Delivery, Ending, Outcome, Request};
@@ -35,11 +35,11 @@ impl Actor<'_> {
             (request.launch.as_ref().context("an agent's turn has no launch")?, request.folder());
         let (given, reading) = (self.folder.given(&name)?, exit.reading.clone().unwrap_or_default());
         let mut desk = self.world.store.collect_desk(&launch.desk);
-        let outputs = assignment
-            .outputs
-            .iter()
-            .filter_map(|output| Some((output.clone(), desk.text(output)?)))
-            .collect();
+        let output = |name: &String| match name.as_str() {
+            file::LAST_MESSAGE => Some((name.clone(), reading.message.clone())),
+            _ => Some((name.clone(), desk.text(name)?)),
+        };
+        let outputs = assignment.outputs.iter().filter_map(output).collect();
         let report = desk.text(REPORT).unwrap_or_else(|| reading.message.clone());
         let mut dropped = trespasses(&desk, &given, assignment);
         desk.files.insert(

@@ -41,6 +41,10 @@ impl Actor<'_> {
         }
         let mut texts = BTreeMap::new();
         for (name, source) in papers {
+            if let Source::Folder(path) = source {
+                let found = self.folder.texts(path)?.into_iter();
+                texts.extend(found.map(|(file, text)| (format!("{name}/{file}"), text)));
+            }
             texts.extend(self.fetch(source, &facts)?.map(|text| (name, text)));
         }
         facts["papers"] = json!(texts.keys().collect::<Vec<_>>());
@@ -57,6 +61,9 @@ impl Actor<'_> {
         let prompt = prompt::whole(&sources, contract, &facts)?;
         texts.insert(file::PROMPT.to_owned(), prompt.clone());
         self.world.store.lay_desk(&launch.desk, &texts)?;
+        for folder in assignment.outputs.iter().filter_map(|name| Some(name.rsplit_once('/')?.0)) {
+            self.world.store.disk.make_folder(&launch.desk.join(folder))?;
+        }
         let snapshot = self.snapshot();
         let papers = texts.iter().map(|(name, text)| (name.clone(), Digest::of(text))).collect();
         let given = Given {
@@ -82,6 +89,7 @@ impl Actor<'_> {
                 .folder(&id)
                 .read(path)
                 .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            Source::Folder(_) => None,
             Source::Patch { from, to } => Some(git.diff(&from, &to, DiffStyle::Patch, PATCH_BYTES)?),
             Source::DiffStat { from, to } => Some(git.diff(&from, &to, DiffStyle::Stat, LOOKUP_CHARS)?),
             Source::Changes { from, to } => Some(listed(git.changes(&from, &to)?)),

@@ -30,15 +30,14 @@ impl Actor<'_> {
                 self.edit_plan(&name, &edit.real_name(&files), &mut files, |person| edit.merge(person).text)?;
             }
         }
-        if let Some(verdict) = turn.delivery().and_then(|delivery| delivery.verdict.as_ref()) {
-            self.publish_verdict(verdict, request)?;
-        }
+        self.publish_verdict(turn, judging::FILE)?;
         let publications = self.situation.flow().publications(turn, self.situation);
         for publication in publications.into_iter().chain(commit::publications(turn)) {
             match publication {
                 Publication::File { path, text } => {
                     self.folder.rewrite(&name, &path, |_| Ok(Some(text.clone().into_bytes())))?
                 }
+                Publication::Verdict { path } => self.publish_verdict(turn, &path)?,
                 Publication::Tick { file, key } => self.edit_plan(&name, &file, &mut files, |person| {
                     let (source, list) = (person?, tasks::parse(file.as_ref(), person?));
                     let task =
@@ -94,7 +93,11 @@ impl Actor<'_> {
     }
 
     /// Content that no turn knows is a person's, and stays.
-    fn publish_verdict(&self, verdict: &Verdict, request: &Request) -> Result<()> {
+    fn publish_verdict(&self, turn: &Turn, name: &str) -> Result<()> {
+        let Some(verdict) = turn.delivery().and_then(|delivery| delivery.verdict.as_ref()) else {
+            return Ok(());
+        };
+        let request = &turn.request;
         let (memory, bytes) = (&self.snapshot().memory, published_verdict(verdict, request)?);
         let known = |current: &[u8]| {
             let digest = Digest::of(current);
@@ -104,7 +107,7 @@ impl Actor<'_> {
         let replace = |current: Option<&[u8]>| {
             Ok(Some(current.filter(|current| !known(current)).unwrap_or(&bytes).to_vec()))
         };
-        self.folder.rewrite(&request.folder(), judging::FILE, replace)
+        self.folder.rewrite(&request.folder(), name, replace)
     }
 }
 

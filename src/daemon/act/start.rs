@@ -23,7 +23,7 @@ impl Actor<'_> {
     fn record(&mut self, job: Job) -> Result<()> {
         let (situation, snapshot) = (self.situation, self.snapshot());
         let number = self.history.last + 1;
-        let takes_notes = job.assignment().is_some_and(|assignment| assignment.takes_notes);
+        let takes_notes = job.takes_notes();
         let mut request = Request {
             version: VERSION,
             id: format!("{}-{number:04}-{:012x}", snapshot.id, fastrand::u64(..1 << 48)),

@@ -113,7 +113,8 @@ impl Actor<'_> {
         let (root, host) = (&self.world.store.root, &self.world.host);
         let all_worktrees = host.worktrees_dir.parent().filter(|parent| parent.ends_with("superloop"));
         let worktrees = all_worktrees.unwrap_or(&host.worktrees_dir).to_owned();
-        vec![root.join(store::HOME), root.join(store::MACHINE), host.private_dir.clone(), worktrees]
+        let own = [root.join(store::HOME), root.join(store::MACHINE), host.private_dir.clone(), worktrees];
+        own.into_iter().chain(self.world.store.lone.iter().map(|lone| lone.folder.clone())).collect()
     }
 
     fn is_guarded(&self, path: &Path) -> bool {

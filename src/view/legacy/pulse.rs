@@ -51,7 +51,7 @@ pub fn status_keys(looks: &[Look]) -> Map<String, Value> {
 
 /// `.superloop/state.json`. Only a config with a `spec_file` can have scripts that read it.
 pub fn write_state<'a>(store: &Store, pulses: impl Iterator<Item = &'a Pulse>, now: Timestamp) -> Result<()> {
-    if store.config(now).value.entries().all(|entry| entry.spec_file.is_none()) {
+    if store.lone.is_some() || store.config(now).value.entries().all(|entry| entry.spec_file.is_none()) {
         return Ok(());
     }
     store.derive_state(&to_json(&keys(pulses.cloned().collect()))?)

@@ -1,0 +1,129 @@
+//! How a debate stands, for `status`, `why` and the log.
+
+use serde_json::{Value, json};
+
+use super::dialogue::speaker;
+use super::round::{left_out, verdict_path};
+use super::{Debate, Finish, SYNTHESIS, TRIES, is_overruled, judged_by, synthesis};
+use crate::format::event::Event;
+use crate::format::state::Stage;
+use crate::format::text;
+use crate::format::turn::{Ending, Turn};
+use crate::workflow::setback::Setback;
+use crate::workflow::{Condition, Situation, count, some_of};
+
+pub fn summary(debate: &Debate, finish: Finish, situation: &Situation<'_>) -> String {
+    let dissent = match debate.open_issues().len() {
+        0 => String::new(),
+        open => format!(", with {}", count(open, "unresolved disagreement")),
+    };
+    format!("{}{dissent}; read {}", ending(debate, finish), situation.snapshot.path(SYNTHESIS))
+}
+
+fn ending(debate: &Debate, finish: Finish) -> String {
+    let (number, confidence) = (debate.round.number, confidence(debate));
+    match finish {
+        Finish::Converged => format!("converged in round {number}{confidence}"),
+        Finish::OutOfRounds => format!("out of rounds after round {number}{confidence}"),
+        Finish::EndedByPerson => format!("ended by a person in round {number}"),
+    }
+}
+
+fn confidence(debate: &Debate) -> String {
+    debate.confidences.last().map(|(_, confidence)| format!(" (confidence {confidence})")).unwrap_or_default()
+}
+
+pub fn conditions(debate: &Debate, situation: &Situation<'_>) -> Vec<Condition> {
+    let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.debate.convergence);
+    let finish = debate.concluded.or(debate.finish(situation));
+    let wanted = format!(
+        "it ends at a confidence of {}, or after round {}",
+        terms.judge_threshold,
+        debate.counted_from.saturating_add(terms.max_rounds)
+    );
+    let rounds = match (finish, &debate.judged) {
+        (Some(finish), _) => ending(debate, finish),
+        (None, Some((number, _))) => format!("round {number} is judged{}; {wanted}", confidence(debate)),
+        (None, None) => format!("no verdict yet; {wanted}"),
+    };
+    let see = debate.judged.as_ref().map(|(number, _)| snapshot.path(&verdict_path(*number)));
+    let written = debate.concluded.is_some();
+    vec![
+        Condition { see, ..Condition::new("rounds", finish.is_some(), rounds) },
+        Condition {
+            see: written.then(|| snapshot.path(SYNTHESIS)),
+            ..Condition::new("synthesis", written, if written { "written" } else { "not written yet" })
+        },
+    ]
+}
+
+pub fn detail(debate: &Debate, situation: &Situation<'_>) -> Value {
+    let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.debate.convergence);
+    let begun = snapshot.live.iter().filter_map(|live| live.request.job.mark.round).max().unwrap_or(0);
+    let series = debate.confidences.iter();
+    let series = series.map(|(round, value)| json!({ "label": format!("round {round}"), "value": value }));
+    let skipped = debate.round.skipped().map(|(id, stage)| json!({ "agent": id, "phase": stage }));
+    let last_verdict =
+        debate.ruling.as_ref().map(|it| &it.verdict).or(debate.judged.as_ref().map(|it| &it.1));
+    json!({
+        "round": debate.round.number.max(begun),
+        "rounds_completed": debate.judged.as_ref().map_or(0, |(number, _)| *number),
+        "max_rounds": terms.max_rounds,
+        "threshold": terms.judge_threshold,
+        "confidence": debate.confidences.last().map(|(_, confidence)| confidence),
+        "last_verdict": last_verdict.map(|verdict| verdict.verdict),
+        "outcome": debate.concluded,
+        "converged": debate.concluded.map(|finish| finish == Finish::Converged),
+        "open_issues": debate.open_issues(),
+        "skipped": skipped.collect::<Vec<_>>(),
+        "synthesis": debate.concluded.map(|_| snapshot.path(SYNTHESIS)),
+        "series": series.collect::<Vec<_>>(),
+        "series_max": 1.0,
+    })
+}
+
+pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
+    let (job, ending) = (turn.job(), &turn.outcome.ending);
+    let (who, round) = (speaker(job), job.mark.iteration);
+    let Some(stage) = job.mark.stage.filter(|_| job.assignment().is_some()) else { return Vec::new() };
+    let event = |name: &str, message: String| {
+        vec![
+            Event::new(name)
+                .role(&job.role)
+                .with("round", round)
+                .with("phase", stage)
+                .with("agent", who)
+                .saying(message),
+        ]
+    };
+    let fault = match (stage, ending) {
+        (_, Ending::Done) if let Some(verdict) = judged_by(turn) => {
+            let (word, confidence) = (verdict.verdict, verdict.confidence.unwrap_or_default());
+            let open = count(verdict.open_issues.len(), "open issue");
+            return event(
+                "debate_verdict",
+                format!("round {round}: {word} at confidence {confidence}, with {open}"),
+            );
+        }
+        (Stage::Synthesis, _) if let Some(written) = synthesis::of(turn) => {
+            return match synthesis::omitted(written, &debate.open_issues()).len() {
+                0 => Vec::new(),
+                added => event(
+                    "dissent_appended",
+                    format!("{} added to the synthesis", count(added, "open issue")),
+                ),
+            };
+        }
+        (Stage::Synthesis, Ending::Done) => "wrote no synthesis".to_owned(),
+        (Stage::Verdict, Ending::Done) if !is_overruled(turn) => "gave no readable verdict".to_owned(),
+        (_, Ending::Done) if !left_out(turn).is_empty() => format!("left no {}", some_of(left_out(turn), 4)),
+        _ if *ending == Ending::Done || Setback::after(turn, None, false).is_some() => return Vec::new(),
+        _ => text::shorten(&text::one_line(&ending.describe()), 200),
+    };
+    let (name, fate) = match (job.mark.attempt < Some(TRIES), &job.mark.agent) {
+        (true, _) => ("agent_missing", "it is asked once more"),
+        (false, Some(_)) => ("agent_skipped", "it is skipped"),
+        (false, None) => ("judge_failed", "the debate cannot go on without it"),
+    };
+    event(name, format!("{who} {fault} ({stage}, round {round}); {fate}"))
+}

@@ -1,0 +1,129 @@
+//! What a debate does next.
+
+use serde_json::json;
+
+use super::round::Round;
+use super::{DEBATER, Debate, Finish, JUDGE, QUORUM, TRIES, account};
+use crate::format::cast::Casting;
+use crate::format::job::{Assignment, Completion, Entry, Job, Judging, Mark, Site, Work};
+use crate::format::launch::file::LAST_MESSAGE;
+use crate::format::settings::Debater;
+use crate::format::state::{Stage, State, Stopped};
+use crate::workflow::briefing::REPORT;
+use crate::workflow::{Next, Rest, Situation, Until, some_of};
+
+pub fn of(debate: &Debate, situation: &Situation<'_>) -> Next {
+    let next = match debate.finish(situation) {
+        Some(finish) => conclude(debate, finish, situation),
+        None if let Some(job) = clarify(debate, situation) => job.into(),
+        None if debate.is_round_over() => argue(&Round::new(debate.round.number + 1), situation),
+        None => argue(&debate.round, situation),
+    };
+    // All turns of a phase finish before another begins, whatever has been edited meanwhile.
+    let live = situation.snapshot.live.iter().map(|live| &live.request.job.mark);
+    let under_way = live.filter(|mark| mark.stage.is_some()).map(|mark| (mark.round, mark.stage)).next();
+    match (next, under_way) {
+        (Next::Run(mut jobs), Some(phase)) => {
+            jobs.retain(|job| (job.mark.round, job.mark.stage) == phase);
+            Next::Run(jobs)
+        }
+        (next, _) => next,
+    }
+}
+
+/// Before the first round, each debater in turn may ask.
+fn clarify(debate: &Debate, situation: &Situation<'_>) -> Option<Job> {
+    let (terms, dialogue) = (&situation.bar.settings.debate, &debate.dialogue);
+    terms.agents.iter().filter(|_| debate.round.number == 0).find_map(|debater| {
+        let (id, cap) = (&debater.id, terms.clarifications.max_iterations_per_agent as usize);
+        let mark = Mark { round: None, ..debater_mark(debater, Stage::Clarify, 0, dialogue.tries(id)) };
+        if terms.clarifications.enabled && dialogue.of(id).count() < cap && dialogue.tries(id) < TRIES {
+            return Some(Job::new(
+                DEBATER,
+                mark,
+                Work::Agent(terms_of(DEBATER, &debater.casting, situation)),
+            ));
+        }
+        // It may ask no more, so a call would buy nothing.
+        dialogue.awaits_answer(id).then(|| Job::new(DEBATER, mark, Work::Record { entry: Entry::Answer }))
+    })
+}
+
+fn argue(round: &Round, situation: &Situation<'_>) -> Next {
+    let terms = &situation.bar.settings.debate;
+    // Whoever has proposed sees the round out. A change of runner or model applies at once.
+    let proposers = round.heard(Stage::Proposal);
+    let proposers: Vec<_> =
+        proposers.map(|then| terms.agents.iter().find(|now| now.id == then.id).unwrap_or(then)).collect();
+    for stage in [Stage::Proposal, Stage::Critique, Stage::Refinement] {
+        let called = if stage == Stage::Proposal { terms.agents.iter().collect() } else { proposers.clone() };
+        let jobs: Vec<_> =
+            called.iter().filter_map(|debater| speak(debater, stage, round, situation)).collect();
+        if !jobs.is_empty() {
+            return Next::Run(jobs);
+        }
+        if stage != Stage::Critique && round.heard(stage).count() < QUORUM {
+            let missing = round.skipped().filter(|(_, at)| *at == stage).map(|(id, _)| id);
+            let (number, missing) = (round.number, some_of(missing, 8));
+            let why = format!(
+                "round {number} has fewer than two voices: no {stage} came from {missing} in two tries"
+            );
+            return stop(&why, DEBATER, situation);
+        }
+    }
+    if round.judge_failures >= TRIES {
+        return stop(
+            &format!("the judge failed twice to give a verdict on round {}", round.number),
+            JUDGE,
+            situation,
+        );
+    }
+    let judging = Some(Judging::Confidence { threshold: terms.convergence.judge_threshold });
+    let assignment = Assignment { judging, ..terms_of(JUDGE, &terms.judge.casting, situation) };
+    Job::new(JUDGE, mark(Stage::Verdict, round.number, round.judge_failures), Work::Agent(assignment)).into()
+}
+
+fn speak(debater: &Debater, stage: Stage, round: &Round, situation: &Situation<'_>) -> Option<Job> {
+    let outputs = Some(round.owed(&debater.id, stage)).filter(|owed| !owed.is_empty())?;
+    let assignment = Assignment { outputs, ..terms_of(DEBATER, &debater.casting, situation) };
+    let mark = debater_mark(debater, stage, round.number, round.misses(&debater.id, stage));
+    Some(Job::new(DEBATER, mark, Work::Agent(assignment)))
+}
+
+fn conclude(debate: &Debate, finish: Finish, situation: &Situation<'_>) -> Next {
+    let round = &debate.round;
+    if let Some(finish) = debate.concluded {
+        let summary = account::summary(debate, finish, situation);
+        return Next::Complete(Completion { unverified: false, summary });
+    }
+    let failures = if round.reached == Stage::Synthesis { round.judge_failures } else { 0 };
+    if failures >= TRIES {
+        return stop("the judge failed twice to write the synthesis", JUDGE, situation);
+    }
+    let outputs = [REPORT, LAST_MESSAGE].map(str::to_owned).into();
+    let assignment =
+        Assignment { outputs, ..terms_of(JUDGE, &situation.bar.settings.debate.judge.casting, situation) };
+    let mark = Mark { memo: json!(finish), ..mark(Stage::Synthesis, round.number, failures) };
+    Job::new(JUDGE, mark, Work::Agent(assignment)).into()
+}
+
+fn stop(why: &str, role: &str, situation: &Situation<'_>) -> Next {
+    let (id, logs) = (&situation.snapshot.id, situation.snapshot.path(&format!("turns/*-{role}/output.log")));
+    let hint = format!("{why} (see {logs}); mend the cause, then run `superloop start {id}`");
+    Next::Rest(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited))
+}
+
+fn terms_of(role: &str, wish: &Casting, situation: &Situation<'_>) -> Assignment {
+    let cast = situation.bar.settings.cast_as(role, wish, &situation.outside.installed).unwrap_or_default();
+    let site = if situation.outside.has_repository { Site::Reading } else { Site::Apart };
+    Assignment { cast, site, dispensable: true, ..situation.assignment(role) }
+}
+
+fn mark(stage: Stage, round: u32, failures: u32) -> Mark {
+    let phase = Some(stage.to_string());
+    Mark { round: Some(round), phase, attempt: Some(failures + 1), ..Mark::at(stage, round) }
+}
+
+fn debater_mark(debater: &Debater, stage: Stage, round: u32, failures: u32) -> Mark {
+    Mark { agent: Some(debater.id.clone()), memo: json!(debater), ..mark(stage, round, failures) }
+}
