@@ -41,6 +41,14 @@ impl Event {
         self.data.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
         self
     }
+
+    /// With each key of an object.
+    pub fn with_all(mut self, object: Value) -> Self {
+        if let Value::Object(keys) = object {
+            self.data.extend(keys);
+        }
+        self
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

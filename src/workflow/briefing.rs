@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::snapshot::Snapshot;
 use super::{Situation, gates};
 use crate::format::job::{Job, role};
 use crate::format::plan;
@@ -75,6 +76,11 @@ impl Briefing {
         Self { roles: vec![role.to_owned()], contract, facts, lookups: Vec::new(), papers: Vec::new() }
     }
 
+    /// The same facts and papers, under the prompt and the contract called `name`.
+    pub fn recast(self, name: &'static str) -> Self {
+        Self { roles: vec![name.to_owned()], contract: name, ..self }
+    }
+
     pub fn fact(mut self, name: &str, value: impl Serialize) -> Self {
         self.facts[name] = json!(value);
         self
@@ -117,10 +123,8 @@ impl Briefing {
             .or_else(|| super::commit::brief(job, situation))
             .unwrap_or_else(|| situation.flow().brief(job, situation));
 
-        briefing = briefing.paper(SPEC, Source::Text(snapshot.spec.content.body.clone()));
-        for (name, text) in &snapshot.plan.files {
-            let name = if name.eq_ignore_ascii_case(plan::PLAN) { plan::PLAN } else { name };
-            briefing = briefing.paper(name, Source::Text(text.clone()));
+        for (name, text) in standing_papers(snapshot) {
+            briefing = briefing.paper(name, Source::Text(text.to_owned()));
         }
         let bequests = settings
             .after
@@ -158,4 +162,12 @@ impl Briefing {
         }
         Self { facts, ..briefing }
     }
+}
+
+/// The spec and the plan, which lie on every desk, by their names there.
+pub fn standing_papers(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &str)> {
+    let plan = snapshot.plan.files.iter().map(|(name, text)| {
+        (if name.eq_ignore_ascii_case(plan::PLAN) { plan::PLAN } else { name }, text.as_str())
+    });
+    [(SPEC, snapshot.spec.content.body.as_str())].into_iter().chain(plan)
 }

@@ -2,6 +2,11 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Publication;
+use crate::format::VERSION;
 use crate::format::job::{Assignment, Job, Mark, Work};
 use crate::format::problem::Checked;
 use crate::format::turn::{Ending, Turn};
@@ -28,4 +33,22 @@ pub fn read<T>(turn: &Turn, file: &str, read: impl FnOnce(&Path, &[u8]) -> Check
         let error = problems.iter().find(|problem| problem.is_error());
         error.map(|error| format!("{file}:{}: {}", error.line, error.message)).unwrap_or_default()
     })
+}
+
+/// The latest entries of a folder's `index.json`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Index(Vec<Value>);
+
+impl Index {
+    const KEPT: usize = 100;
+
+    pub fn add(&mut self, entry: Value) {
+        self.0.push(entry);
+        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+    }
+
+    pub fn publication(&self, folder: &str, loop_id: &str, turn: &Turn) -> Publication {
+        let index = json!({ "version": VERSION, "loop_id": loop_id, "updated_at": turn.outcome.at, "entries": self.0 });
+        Publication::json(format!("{folder}/index.json"), &index)
+    }
 }

@@ -232,6 +232,12 @@ pub enum Publication {
     Spec { id: String, text: String },
 }
 
+impl Publication {
+    pub fn json(path: String, value: &serde_json::Value) -> Self {
+        Self::File { path, text: format!("{value:#}\n") }
+    }
+}
+
 /// A snapshot, with what follows from it directly.
 pub struct Situation<'a> {
     pub snapshot: &'a Snapshot,

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use self::stuck::Progress;
 use super::briefing::Briefing;
 use super::chart::Chart;
-use super::{Condition, Flow, Next, Situation};
+use super::delegation::Delegation;
+use super::rlms::LongContext;
+use super::{Condition, Flow, Next, Publication, Situation};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Job, Refusal, Work};
 use crate::format::state::Stage::{self, *};
@@ -59,6 +61,8 @@ pub struct Build {
     /// The tester's latest `coverage.json`.
     pub coverage: Option<String>,
     progress: Progress,
+    long_context: LongContext,
+    delegation: Delegation,
 }
 
 /// An iteration under way.
@@ -89,6 +93,8 @@ impl Flow for Build {
         let Turn { request, outcome } = turn;
         let job = turn.job();
         self.progress.absorb(turn);
+        self.long_context.absorb(turn);
+        self.delegation.absorb(turn);
         if job.mark.iteration > self.iteration && job.mark.stage.is_some() {
             (self.iteration, self.round, self.reviewed_again) =
                 (job.mark.iteration, Some(Round::default()), false);
@@ -99,6 +105,8 @@ impl Flow for Build {
             round.reached = round.reached.max(stage);
         }
         match &job.work {
+            // An errand, which is no role's own turn.
+            Work::Agent(_) if job.mark.agent.is_some() => self.unsealed = true,
             Work::Agent(assignment) => {
                 self.unsealed = true;
                 match &mut self.round {
@@ -124,13 +132,14 @@ impl Flow for Build {
 
     fn next(&self, situation: &Situation<'_>) -> Next {
         match &self.round {
-            Some(round) => self.work(round, situation).into(),
+            Some(round) => self.work(round, situation),
             None => self.finish(situation).unwrap_or_else(|| self.begin(situation)),
         }
     }
 
     fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
-        brief::of(self, job, situation)
+        let usual = self.long_context.brief(job, brief::of(self, job, situation));
+        self.delegation.brief(job, usual, situation)
     }
 
     fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
@@ -153,9 +162,23 @@ impl Flow for Build {
         }
     }
 
+    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
+        let id = &situation.snapshot.id;
+        [self.long_context.publications(turn, id), self.delegation.publications(turn, id)].concat()
+    }
+
+    fn opening_events(&self, job: &Job, situation: &Situation<'_>) -> Vec<Event> {
+        self.delegation.opening_events(job, situation)
+    }
+
     fn events(&self, turn: &Turn) -> Vec<Event> {
         let closes = matches!(turn.job().work, Work::Commit { .. }) && self.round.is_some();
-        closes.then(|| Event::new("iteration_end")).into_iter().collect()
+        let end = Vec::from_iter(closes.then(|| Event::new("iteration_end")));
+        [self.long_context.events(turn), self.delegation.events(turn), end].concat()
+    }
+
+    fn watched(&self) -> Vec<String> {
+        Delegation::watched(self.iteration + u32::from(self.round.is_none()))
     }
 }
 

@@ -9,19 +9,22 @@ use crate::workflow::{Next, Rest, Situation, Until, commit, count};
 
 impl Build {
     /// Within an iteration: each role in turn, with the gates that it should see, and then the commit.
-    pub(super) fn work(&self, round: &Round, situation: &Situation<'_>) -> Job {
+    pub(super) fn work(&self, round: &Round, situation: &Situation<'_>) -> Next {
         let roles = &situation.bar.roles;
         let nothing_planned = round.reached == Stage::Planner
             && round.played.last().is_some_and(|last| last == role::PLANNER)
             && situation.snapshot.plan.tasks().next().is_none();
         if self.owed.is_some() || nothing_planned {
-            return self.seal(situation);
+            return self.seal(situation).into();
         }
         let next = roles.iter().rposition(|name| round.played.contains(name)).map_or(0, |last| last + 1);
         let stands_in = |name: &str| name == role::REVIEWER && self.is_approved(situation);
         let Some((index, name)) = roles.iter().enumerate().skip(next).find(|(_, name)| !stands_in(name))
         else {
-            return self.due_gate(Timing::AfterTester, situation).unwrap_or_else(|| self.seal(situation));
+            return self
+                .due_gate(Timing::AfterTester, situation)
+                .unwrap_or_else(|| self.seal(situation))
+                .into();
         };
         let stage = stage_of(&roles[..=index]).max(round.reached);
         let gate = match stage {
@@ -29,7 +32,15 @@ impl Build {
             Stage::Reviewer => self.due_gate(Timing::AfterTester, situation),
             _ => None,
         };
-        gate.unwrap_or_else(|| agent(name, Mark::at(stage, self.iteration), situation))
+        gate.map_or_else(|| self.play(name, Mark::at(stage, self.iteration), situation), Next::from)
+    }
+
+    /// A role's turn, once its context is digested and its children have run.
+    fn play(&self, name: &str, mark: Mark, situation: &Situation<'_>) -> Next {
+        self.long_context
+            .next(name, &mark, situation)
+            .or_else(|| self.delegation.next(name, &mark, situation))
+            .unwrap_or_else(|| agent(name, mark, situation).into())
     }
 
     /// Between iterations: the way to completion, if there is one without another iteration.
@@ -83,7 +94,7 @@ impl Build {
         }
         let first = situation.bar.roles.get(..1).unwrap_or_default();
         let name = first.first().map_or(role::PLANNER, String::as_str);
-        agent(name, Mark::at(stage_of(first), self.iteration + 1), situation).into()
+        self.play(name, Mark::at(stage_of(first), self.iteration + 1), situation)
     }
 
     fn due_gate(&self, reached: Timing, situation: &Situation<'_>) -> Option<Job> {

@@ -1,0 +1,174 @@
+//! What has to run before a role that delegates.
+
+use serde_json::json;
+
+use super::run::{Child, Place, Run, Stands};
+use super::{CHILD, DECISION, Delegation, Memo, Origin, REQUEST, Step, folder, request_files};
+use crate::format::digest::Digest;
+use crate::format::job::{Assignment, Entry, Job, Mark, Site, Work, role};
+use crate::format::problem::Checked;
+use crate::format::settings::{
+    DelegationMode, DelegationTerms, DispatchMode, FailurePolicy, Roles, WakePolicy,
+};
+use crate::format::spec::seed::{self, Request};
+use crate::format::state::{State, Stopped, Waiting};
+use crate::workflow::{Next, Rest, Situation, Until, errand};
+
+/// The role whose turn is next.
+struct Parent<'a> {
+    role: &'a str,
+    terms: DelegationTerms,
+    mark: &'a Mark,
+    situation: &'a Situation<'a>,
+}
+
+impl Delegation {
+    /// None once `role` itself may run, at `mark`.
+    pub fn next(&self, role: &str, mark: &Mark, situation: &Situation<'_>) -> Option<Next> {
+        let parent =
+            Parent { role, terms: situation.bar.settings.delegation.for_role(role)?, mark, situation };
+        match self.run_of(role, mark.iteration) {
+            Some(run) if run.stands == Stands::Open => Some(parent.carry_out(run)),
+            Some(run) if run.stands == Stands::Closed => run.fails_role().then(|| parent.give_up(run)),
+            released => Some(self.open(&parent, released)),
+        }
+    }
+
+    fn open(&self, parent: &Parent<'_>, released: Option<&Run>) -> Next {
+        let again = released.map(|run| run.origin);
+        let is_news = |seed: &Checked<Request>| {
+            let sown = seed.as_ref().is_ok_and(|(request, _)| self.seeded == Some(Digest::of_value(request)));
+            !sown || again == Some(Origin::Seed)
+        };
+        let from_file = parent.request_file().map(|request| (Origin::File, request));
+        let from_seed = || parent.seed().filter(is_news).map(|request| (Origin::Seed, request));
+        let as_before = || released.map(|run| (run.origin, Ok((run.request(), Vec::new()))));
+        match from_file.or_else(from_seed).or_else(as_before) {
+            Some((origin, Ok((request, _)))) => parent.record(Step::Open { origin, request }),
+            Some((_, Err(mut problems))) => {
+                problems.sort_by_key(|problem| !problem.is_error());
+                Next::Invalid(problems)
+            }
+            None => parent.errand("delegation_request", Step::Ask, Site::Reading, REQUEST),
+        }
+    }
+}
+
+impl Parent<'_> {
+    fn request_file(&self) -> Option<Checked<Request>> {
+        let snapshot = self.situation.snapshot;
+        request_files(self.role, self.mark.iteration).iter().find_map(|name| {
+            Some(seed::parse(&snapshot.folder.join(name), &snapshot.watched.get(name)?.bytes))
+        })
+    }
+
+    /// The seed is the implementer's, or the planner's where only that delegates.
+    fn seed(&self) -> Option<Checked<Request>> {
+        let (bar, spec) = (&self.situation.bar, &self.situation.snapshot.spec);
+        let implementer_delegates = bar.roles.iter().any(|name| name == role::IMPLEMENTER)
+            && bar.settings.delegation.for_role(role::IMPLEMENTER).is_some();
+        let is_ours = self.role == role::IMPLEMENTER || !implementer_delegates;
+        seed::read(&spec.path, &spec.content).filter(|_| is_ours)
+    }
+
+    fn carry_out(&self, run: &Run) -> Next {
+        let failing = self.terms.failure_policy == FailurePolicy::FailRole && run.first_failure().is_some();
+        match run.pending().next() {
+            Some((first, _)) if !failing => self.wake(run).unwrap_or_else(|| self.dispatch(run, first.wave)),
+            // The engine lets the children that are running finish first.
+            _ => self.record(Step::Close),
+        }
+    }
+
+    /// The parent looks again only where there is something left to stop. Meanwhile no child begins.
+    fn wake(&self, run: &Run) -> Option<Next> {
+        let wave = run.ended.get(run.heard..)?.last()?.wave;
+        let running = running(self.situation);
+        let due = self.terms.wake_policy == WakePolicy::OnChildComplete || run.waves.get(wave)?.is_over();
+        let queued = run.pending().any(|(place, child)| child.attempts == 0 && !running.contains(&place));
+        let step = Step::Adapt { wave, heard: run.ended.len(), running };
+        // In the workspace, it would be charged with what the running children write.
+        (due && queued).then(|| self.errand("adaptation", step, Site::Apart, DECISION))
+    }
+
+    /// A child that waits for another attempt keeps its place, so serial children stay in order.
+    fn dispatch(&self, run: &Run, wave: usize) -> Next {
+        let (situation, running) = (self.situation, running(self.situation));
+        let (busy, idle): (Vec<_>, Vec<_>) = run
+            .pending()
+            .filter(|(place, _)| place.wave == wave)
+            .partition(|(place, _)| running.contains(place));
+        let retry_at = |child: &Child| child.retry_at(&self.terms).filter(|at| *at > situation.now);
+        let room = width(&self.terms).saturating_sub(busy.len());
+        let (ready, waiting): (Vec<_>, Vec<_>) =
+            idle.into_iter().take(room).partition(|(_, child)| retry_at(child).is_none());
+        match waiting.iter().filter_map(|(_, child)| Some((retry_at(child)?, child))).min_by_key(|it| it.0) {
+            Some((at, child)) if ready.is_empty() => {
+                let hint =
+                    format!("child {}; trying again at {}", child.describe(), situation.outside.clock(at));
+                Next::Rest(Rest::new(State::Waiting(Waiting::Backoff), hint).until(Until::Time(at)))
+            }
+            _ => Next::Run(ready.into_iter().map(|(place, child)| self.child(place, child)).collect()),
+        }
+    }
+
+    fn child(&self, place: Place, child: &Child) -> Job {
+        let settings = &self.situation.bar.settings;
+        let has_own_player = settings.role_defaults.contains_key(CHILD)
+            || matches!(&settings.roles, Roles::Cast(roles) if roles.contains_key(CHILD));
+        let assignment = Assignment {
+            site: if self.terms.mode == DelegationMode::Standard { Site::Writing } else { Site::Reading },
+            timeout_seconds: Some(self.terms.child_timeout_seconds),
+            ..self.situation.assignment(if has_own_player { CHILD } else { self.role })
+        };
+        let mark = Mark {
+            agent: Some(child.task.id.clone()),
+            round: u32::try_from(place.wave + 1).ok(),
+            attempt: Some(child.attempts + 1),
+            ..self.marked(Step::Child(place))
+        };
+        errand::job(CHILD, mark, assignment)
+    }
+
+    fn give_up(&self, run: &Run) -> Next {
+        let snapshot = self.situation.snapshot;
+        let hint = format!(
+            "the {}'s child {} (see {}); mend the cause or set `delegation.failure_policy`, then run `superloop start {}`",
+            self.role,
+            run.first_failure().map(Child::describe).unwrap_or_default(),
+            snapshot.path(&format!("{}/summary.md", folder(self.role, run.iteration))),
+            snapshot.id
+        );
+        Next::Rest(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited))
+    }
+
+    fn errand(&self, phase: &str, step: Step, site: Site, output: &str) -> Next {
+        let assignment =
+            Assignment { site, outputs: vec![output.into()], ..self.situation.assignment(self.role) };
+        errand::job(self.role, Mark { phase: Some(phase.into()), ..self.marked(step) }, assignment).into()
+    }
+
+    fn record(&self, step: Step) -> Next {
+        Job::new("delegation", self.marked(step), Work::Record { entry: Entry::Memo }).into()
+    }
+
+    fn marked(&self, step: Step) -> Mark {
+        Mark {
+            memo: json!(Memo { parent: self.role.to_owned(), terms: self.terms, step }),
+            ..self.mark.clone()
+        }
+    }
+}
+
+/// How many children may run at once.
+pub fn width(terms: &DelegationTerms) -> usize {
+    match terms.dispatch_mode {
+        DispatchMode::Serial => 1,
+        DispatchMode::Parallel => terms.max_parallel.max(1) as usize,
+    }
+}
+
+pub fn running(situation: &Situation<'_>) -> Vec<Place> {
+    let steps = situation.snapshot.live.iter().filter_map(|live| Some(Memo::of(&live.request.job)?.step));
+    steps.filter_map(|step| if let Step::Child(place) = step { Some(place) } else { None }).collect()
+}
