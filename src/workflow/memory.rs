@@ -1,6 +1,6 @@
 //! A loop's state, as a fold over its turns. It stays small however many there are.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ use crate::format::launch::FailureKind;
 use crate::format::settings::Workflow;
 use crate::format::state::Stage;
 use crate::format::term::Term;
+use crate::format::tree::Oid;
 use crate::format::turn::{Basis, Ending, GateReport, Ground, Product, Turn};
 use crate::format::verdict::Word;
 
@@ -45,8 +46,8 @@ pub struct Memory {
     pub first_spec: Digest,
     /// The set-up commands that the worktree has had.
     pub set_up: Vec<String>,
-    /// In place: the paths that the loop changed and has not committed.
-    pub touched: BTreeSet<String>,
+    /// In place: the paths that the loop changed and has not committed, each with the tree in which it found it.
+    pub touched: BTreeMap<String, Oid>,
     pub undrafted: bool,
     pub imported: Option<OldRun>,
     pub spend: Spend,
@@ -186,11 +187,14 @@ impl Memory {
     }
 
     fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {
+        let found = self.ground.as_ref().or(request.ground.as_ref()).map(|ground| ground.tree.clone());
         self.ground = outcome.ground.clone().or(self.ground.take()).or_else(|| request.ground.clone());
         let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
         let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);
         if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. })) {
-            self.touched.extend(outcome.changes.iter().map(|change| change.path.clone()));
+            for change in &outcome.changes {
+                self.touched.entry(change.path.clone()).or_insert_with(|| found.clone().unwrap_or_default());
+            }
         }
     }
 

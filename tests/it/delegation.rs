@@ -43,6 +43,21 @@ fn in_place_a_commit_takes_only_what_the_loop_changed() {
 }
 
 #[test]
+fn in_place_a_persons_edit_to_a_file_that_the_loop_changes_stays_uncommitted() {
+    let project = Project::new();
+    project.write("apart.txt", "1\n2\n3\n4\n5\n").write("overlap.txt", "5\n");
+    project.commit("Add files", &["apart.txt", "overlap.txt"]);
+    project.write("apart.txt", "mine\n2\n3\n4\n5\n").write("overlap.txt", "mine 5\n");
+    project.config(json!({ "workspace": "in_place", "git": { "commit_strategy": "per_iteration" } }));
+    project.roles("implementer() { work; tick; edit apart.txt s/5/loop/; edit overlap.txt s/5/loop/; }");
+    project.spec("a", "Do it.").ok(&["run"]);
+
+    assert_eq!(project.git(&["show", "HEAD:apart.txt", "HEAD:overlap.txt"]), "1\n2\n3\n4\nloop\nmine loop");
+    assert_eq!(project.read("apart.txt"), "mine\n2\n3\n4\nloop\n");
+    assert_eq!(project.git(&["status", "--porcelain", "-uno"]), " M apart.txt");
+}
+
+#[test]
 fn a_failing_formatter_is_committed_and_tested_under_an_authored_message() {
     let project = Project::new();
     let format = "echo tidy >> a.txt; touch cache; echo too-long-$((6 * 7)); exit 2";

@@ -60,12 +60,8 @@ impl Actor<'_> {
     ) -> Result<Product> {
         let git = &self.world.git;
         // In place, the person's own uncommitted work stays uncommitted.
-        let touched: Vec<_> = self.snapshot().memory.touched.iter().cloned().collect();
-        let tree = if ground.workspace.is_own() {
-            ground.code.clone()
-        } else {
-            git.overlay(&ground.committed, &ground.code, &touched)?
-        };
+        let tree =
+            if ground.workspace.is_own() { ground.code.clone() } else { self.own_work(ground, request.at)? };
         if tree == ground.committed {
             return Ok(Product::Nothing);
         }

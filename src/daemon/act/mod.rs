@@ -6,6 +6,7 @@ mod handover;
 mod launch;
 mod local_stack;
 mod measure;
+mod own_work;
 mod papers;
 mod publish;
 mod scope;

@@ -88,7 +88,7 @@ impl Actor<'_> {
         if !own {
             let (uncommitted, touched) =
                 (git.changes(&ground.committed, &ground.code)?, &self.snapshot().memory.touched);
-            foreign.extend(uncommitted.into_iter().filter(|change| !touched.contains(&change.path)));
+            foreign.extend(uncommitted.into_iter().filter(|change| !touched.contains_key(&change.path)));
         }
         let (foreign, protected) = (paths_of(&foreign), protected(request, own));
         let mut changes = git.changes(&ground.tree, &survey.tree)?;

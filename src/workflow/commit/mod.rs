@@ -153,8 +153,7 @@ fn template(what: &str, conditions: &[Condition], situation: &Situation<'_>) -> 
 pub fn brief(job: &Job, situation: &Situation<'_>) -> Option<Briefing> {
     let ground = situation.snapshot.ground.as_ref().filter(|_| writes_message(job))?;
     let terms = situation.bar.settings.git.commit_message.clone().unwrap_or_default();
-    let facts =
-        json!({ "max_subject_length": terms.max_subject_length, "only": situation.snapshot.memory.touched });
+    let facts = json!({ "max_subject_length": terms.max_subject_length, "only": Vec::from_iter(situation.snapshot.memory.touched.keys()) });
     let (from, to) = (|| ground.committed.clone(), || ground.code.clone());
     let briefing = Briefing::new("commit_author", "commit_author", facts)
         .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })

@@ -133,7 +133,8 @@ fn summary(run: &Run) -> String {
 
 /// What came of each child, in the order of the request whatever order they ended in.
 pub fn account(run: &Run) -> String {
-    let children = run.children().filter(|(_, child)| child.fate != Fate::Pending).map(|(_, child)| {
+    let has_news = |child: &Child| child.fate != Fate::Pending || child.attempts > 0;
+    let children = run.children().filter(|(_, child)| has_news(child)).map(|(_, child)| {
         let head = format!("- **{}**: {}", child.name, name_of(&child.fate));
         let Some(attempt) = &child.latest else { return format!("{head}, so its task is not done.\n") };
         let words: String = attempt.summary.lines().map(|line| format!("  > {line}\n")).collect();
