@@ -1,6 +1,6 @@
 //! What every command shares: the repository, and the way to name a loop.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use super::logging::LogFormat;
 use super::output;
 use crate::format::launch::TURN_VARIABLE;
 use crate::steer::Helm;
-use crate::store::Store;
 use crate::store::disk::FileSystem;
+use crate::store::{self, Store};
 use crate::turn::Processes;
 use crate::view::inspect::{Inspector, Look};
 use crate::workflow::some_of;
-use crate::workspace::Repository;
+use crate::workspace::{Git, NoRepository, Repository};
 use crate::world::{Host, World};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -48,17 +48,31 @@ impl Context {
         self.world_of(Arc::new(self.repository()?))
     }
 
+    /// For commands that only read files, and so need no repository.
+    pub fn world_anywhere(&self) -> Result<World> {
+        if let Ok(repository) = self.repository() {
+            return self.world_of(Arc::new(repository));
+        }
+        let folder = fs_err::canonicalize(&self.repo)?;
+        let root = folder.ancestors().find(|above| above.join(store::HOME).is_dir()).unwrap_or(&folder);
+        let unused = root.join(store::HOME);
+        self.world_in(root, Arc::new(NoRepository), Host::new(unused.clone(), unused, false))
+    }
+
     pub fn world_of(&self, repository: Arc<Repository>) -> Result<World> {
-        let mut store = Store::new(Arc::new(FileSystem), repository.root().to_owned());
+        self.world_in(repository.root(), repository.clone(), Host::of(&repository))
+    }
+
+    fn world_in(&self, root: &Path, git: Arc<dyn Git>, host: Host) -> Result<World> {
+        let mut store = Store::new(Arc::new(FileSystem), root.to_owned());
         if let Some(config) = &self.config {
             let path = fs_err::canonicalize(config)
                 .or_else(|error| fs_err::canonicalize(store.root.join(config)).map_err(|_| error))?;
             store.config_path = path.strip_prefix(&store.root).unwrap_or(&path).to_owned();
         }
-        let host = Host::of(&repository);
         Ok(World {
             store,
-            git: repository,
+            git,
             keepers: Arc::new(Processes::observer()),
             clock: Box::new(jiff::Timestamp::now),
             host,

@@ -1,19 +1,71 @@
 //! `superloop lint`
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
+use serde_json::json;
 
 use super::context::Context;
+use super::output;
+use crate::format::problem::Problem;
+use crate::format::settings::{self, Settings};
+use crate::format::spec;
+use crate::setup::Subject;
+use crate::view::inspect::Inspector;
+use crate::workflow::count;
+use crate::world::World;
 
-/// To be written
+/// Find what in a spec is likely to make its loop fail
 #[derive(clap::Args)]
 pub struct Args {
-
+    /// A Markdown file, or a loop's id
+    spec: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        let world = context.world_anywhere()?;
+        let path = self.path(&world)?;
+        let (text, _) = world.store.text(&path)?.with_context(|| format!("{} is missing", path.display()))?;
+        let spec = spec::parse(&path, &text);
+
+        // What keeps the spec from being read comes before any advice.
+        let mut problems = spec.problems.clone();
+        let front_matter = spec.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
+        let config = world.store.config(world.now());
+        problems.extend(settings::combine(&config.value, "", &path, front_matter).err().unwrap_or_default());
+        let settings = Subject::of_file(&path, spec, &world).map_or_else(Settings::default, |it| it.settings);
+        let findings = world.store.lint(&path, &text, &settings);
+
+        if self.json {
+            output::json(&json!({ "path": path, "findings": findings, "problems": problems }))?;
+        } else {
+            problems
+                .iter()
+                .chain(findings.iter().map(|finding| &finding.problem))
+                .try_for_each(output::say)?;
+            output::say(format!(
+                "{}: {}",
+                path.display(),
+                count(problems.len() + findings.len(), "finding")
+            ))?;
+        }
+        Ok(output::exit_code(findings.is_empty() && problems.is_empty()))
+    }
+
+    /// From the root, if it is inside.
+    fn path(&self, world: &World) -> Result<PathBuf> {
+        let (root, named) = (&world.store.root, Path::new(&self.spec));
+        let Some(file) = [named.to_owned(), root.join(named)].into_iter().find(|path| path.is_file()) else {
+            let look = Inspector::new(world).one(&self.spec);
+            let no_file = |error| Problem::error(named, 1, "there is no such file", format!("{error}"));
+            return Ok(look.map_err(no_file)?.snapshot.spec.path);
+        };
+        let file = fs_err::canonicalize(file)?;
+        Ok(file.strip_prefix(root).unwrap_or(&file).to_owned())
     }
 }

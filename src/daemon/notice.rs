@@ -85,6 +85,17 @@ fn plan_edits(before: PlanFiles, after: &Plan) -> Vec<String> {
     edits.collect()
 }
 
+pub fn advice(told: &mut Told, situation: &Situation<'_>) -> Vec<Event> {
+    let advice: Vec<_> = situation.snapshot.spec.advice().collect();
+    let digest = Digest::of_value(&advice);
+    if advice.is_empty() || std::mem::replace(&mut told.advice, digest.clone()) == digest {
+        return Vec::new();
+    }
+    let event =
+        |finding: &Problem| Event::new("spec_advice").with("finding", finding).saying(finding.as_advice());
+    advice.into_iter().take(20).map(event).collect()
+}
+
 pub fn standing(told: &mut Told, rest: &Rest, problems: &[Problem]) -> Vec<Event> {
     let mut events = Vec::new();
     let digest = Digest::of_value(&problems);

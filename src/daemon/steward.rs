@@ -232,6 +232,7 @@ impl Steward {
         {
             self.log
                 .add(snapshot.memory.iteration, notice::hand_edits(&mut self.seen.told, situation, folder)?);
+            self.log.add(snapshot.memory.iteration, notice::advice(&mut self.seen.told, situation));
         }
         Ok(())
     }

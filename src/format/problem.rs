@@ -56,6 +56,17 @@ impl Problem {
         Self { text: line.map(|line| text::shorten(line, 160)), ..self }
     }
 
+    /// On one line, for a finding that blocks nothing.
+    pub fn as_advice(&self) -> String {
+        text::one_line(&format!(
+            "advice: {}:{}: {}; {}",
+            self.path.display(),
+            self.line,
+            self.message,
+            self.hint
+        ))
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

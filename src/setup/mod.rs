@@ -1,7 +1,20 @@
 //! Before the first turn: setting a repository up, and finding what would make its loops fail.
 
+mod bench;
+mod commands;
 mod detect;
+pub mod doctor;
+pub mod draft;
 pub mod init;
 mod interrupt;
+mod machine;
+mod needs;
+pub mod preview;
+mod report;
+mod runners;
+mod subject;
+pub mod validate;
 
 pub use self::interrupt::Interrupt;
+pub use self::report::Report;
+pub use self::subject::Subject;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Store;
+use crate::format::horizons::{self, Horizons};
 use crate::format::lint::{self, Finding, Surroundings};
 use crate::format::problem::{Problem, Severity};
 use crate::format::settings::{Lint, Settings, Workflow};
@@ -28,7 +29,7 @@ impl Store {
         let severity = if settings.lint == Lint::Strict { Severity::Error } else { Severity::Warning };
         snapshot.spec.findings =
             findings.into_iter().map(|finding| Problem { severity, ..finding.problem }).collect();
-        snapshot.problems.extend(snapshot.spec.findings.iter().cloned());
+        snapshot.problems.extend(snapshot.spec.findings.iter().filter(|it| it.is_error()).cloned());
     }
 
     fn findings(&self, path: &Path, text: &str, settings: &Settings, check_files: bool) -> Vec<Finding> {
@@ -37,7 +38,18 @@ impl Store {
         }
         let exists = |named: &str| !check_files || self.has(named);
         let has_test_command = !settings.tests.commands.is_empty();
-        lint::lint(path, text, &Surroundings { exists: &exists, has_test_command, horizons: None })
+        let horizons = text.contains("horizon_ref").then(|| self.horizon_ids()).flatten();
+        lint::lint(
+            path,
+            text,
+            &Surroundings { exists: &exists, has_test_command, horizons: horizons.as_deref() },
+        )
+    }
+
+    fn horizon_ids(&self) -> Option<Vec<String>> {
+        let path = Path::new(horizons::FILE);
+        let (file, _) = Horizons::parse(path, &self.file(path).ok()??.bytes).ok()?;
+        Some(file.horizons.into_iter().map(|horizon| horizon.id).collect())
     }
 
     /// Whether a path from the root exists.

@@ -60,6 +60,8 @@ pub struct LoopStatus {
     /// Changes that lower the bar, and wait for `superloop accept`.
     pub held: Vec<String>,
     pub problems: Vec<Problem>,
+    /// What lint found in the spec, until work has begun. It blocks nothing.
+    pub advice: Vec<Problem>,
     pub title: String,
     pub spec: PathBuf,
     #[schemars(with = "Option<String>")]
@@ -143,6 +145,7 @@ impl LoopStatus {
             spend: memory.spend,
             held: situation.bar.held.iter().map(ToString::to_string).collect(),
             problems,
+            advice: snapshot.spec.advice().cloned().collect(),
             title: situation.title().to_owned(),
             spec: snapshot.spec.path.clone(),
             began_at: memory.began_at.or(snapshot.live.first().map(|live| live.request.at)),

@@ -24,6 +24,7 @@ pub fn explain(situation: &Situation<'_>, rest: &Rest, problems: &[Problem]) -> 
     lines.extend(recent.iter().map(|incident| format!("  ! {}: {}", incident.turn, incident.what)));
     let mut lines: Vec<_> = lines.iter().map(|line| text::one_line(line)).collect();
     lines.extend(problems.iter().take(PROBLEMS_SHOWN).map(ToString::to_string));
+    lines.extend(snapshot.spec.advice().take(PROBLEMS_SHOWN).map(Problem::as_advice));
     lines.push(format!("Next: {}", text::one_line(&rest.hint)));
     lines.join("\n") + "\n"
 }

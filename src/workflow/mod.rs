@@ -13,7 +13,7 @@ pub mod construct;
 pub mod debate;
 mod decide;
 pub mod delegation;
-mod dependencies;
+pub mod dependencies;
 mod errand;
 pub mod events;
 pub mod gates;

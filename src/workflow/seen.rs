@@ -38,6 +38,7 @@ pub struct Told {
     pub settings: Digest,
     pub plan: Digest,
     pub problems: Digest,
+    pub advice: Digest,
     pub held: Vec<Term>,
 }
 

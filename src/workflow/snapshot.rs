@@ -117,9 +117,16 @@ pub struct SpecFile {
     /// Of the whole file; none while it is missing or blank.
     pub saved: Option<Digest>,
     pub blank: bool,
-    /// What lint advises. These are among the snapshot's problems too.
+    /// What lint found. Under `lint: strict` they are errors, and among the snapshot's problems too.
     pub findings: Vec<Problem>,
     pub changed_at: Timestamp,
+}
+
+impl SpecFile {
+    /// The findings that block nothing.
+    pub fn advice(&self) -> impl Iterator<Item = &Problem> {
+        self.findings.iter().filter(|finding| !finding.is_error())
+    }
 }
 
 /// The validation gate's.

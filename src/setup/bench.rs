@@ -1,0 +1,148 @@
+//! A place to try commands as a turn would run them: under a keeper, in a scratch worktree.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::Interrupt;
+use crate::format::VERSION;
+use crate::format::launch::{End, Exit, Launch, file};
+use crate::format::settings::Settings;
+use crate::format::tree::{Workspace, WorkspaceKind};
+use crate::store::{self, Store};
+use crate::turn::{Keepers, Processes};
+use crate::world::World;
+
+const POLL: Duration = Duration::from_millis(20);
+
+/// Nothing of it is left once it is dropped.
+pub struct Bench<'a> {
+    world: &'a World,
+    interrupt: &'a Interrupt,
+    keepers: Processes,
+    worktree: Option<Workspace>,
+    folder: TempDir,
+}
+
+/// One run of commands.
+pub struct Trial {
+    id: String,
+    pub launch: Launch,
+}
+
+pub struct Tried {
+    pub exit: Exit,
+    pub log: String,
+}
+
+impl<'a> Bench<'a> {
+    /// With an empty folder to work in.
+    pub fn bare(world: &'a World, interrupt: &'a Interrupt) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("superloop-check-").tempdir()?;
+        fs_err::create_dir(folder.path().join("work"))?;
+        Ok(Self { world, interrupt, keepers: Processes::new(|_| {})?, worktree: None, folder })
+    }
+
+    /// With a worktree such as a new loop would get, where its own would be.
+    pub fn on_base(world: &'a World, interrupt: &'a Interrupt, settings: &Settings) -> Result<Self> {
+        let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
+        let start = world.git.resolve(&base)?;
+        let start = start.ok_or_else(|| anyhow::anyhow!("`base` is `{base}`, which git does not know"))?;
+        let mut bench = Self::bare(world, interrupt)?;
+        // No loop's id starts with `_`.
+        let path = world.host.worktrees_dir.join(format!("_check-{:08x}", fastrand::u32(..)));
+        world.git.open(
+            bench.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }),
+            &start,
+            &settings.copy,
+        )?;
+        Ok(bench)
+    }
+
+    fn cwd(&self) -> PathBuf {
+        self.worktree
+            .as_ref()
+            .map_or_else(|| self.folder.path().join("work"), |worktree| worktree.path.clone())
+    }
+
+    pub fn trial(&self, role: &str, commands: Vec<Vec<String>>, timeout_seconds: Option<u64>) -> Trial {
+        let (id, cwd) = (format!("{:032x}", fastrand::u128(..)), self.cwd());
+        let desk = Store::desk_path(&cwd, &id);
+        let variables =
+            [("LOOP", "check"), ("ROLE", role), ("ITERATION", "0"), ("DESK", &*desk.to_string_lossy())]
+                .map(|(name, value)| (format!("SUPERLOOP_{name}"), value.to_owned()));
+        let launch = Launch {
+            cwd,
+            desk,
+            commands,
+            keep_going: false,
+            env: variables.into(),
+            prompt_on_stdin: false,
+            dialect: None,
+            timeout_seconds,
+            silence_seconds: None,
+        };
+        Trial { id, launch }
+    }
+
+    /// Returns once no process of the trial is left.
+    pub fn run(&self, Trial { id, launch }: Trial, prompt: &str) -> Result<Tried> {
+        let turn = self.folder.path().join(&id);
+        fs_err::create_dir(&turn)?;
+        fs_err::write(turn.join(file::PROMPT), prompt)?;
+        let request = json!({ "version": VERSION, "id": id, "launch": launch });
+        fs_err::write(turn.join(file::REQUEST), store::to_json(&request)?)?;
+        self.world
+            .store
+            .lay_desk(&launch.desk, &BTreeMap::from([(file::PROMPT.to_owned(), prompt.to_owned())]))?;
+
+        self.keepers.spawn(&turn)?;
+        self.await_end(&turn)?;
+        let log = fs_err::read(turn.join(file::LOG)).unwrap_or_default();
+        let exit = serde_json::from_slice(&fs_err::read(turn.join(file::EXIT))?)?;
+        Ok(Tried { exit, log: String::from_utf8_lossy(&log).into_owned() })
+    }
+
+    fn await_end(&self, turn: &Path) -> Result<()> {
+        let mut stopping = false;
+        while self.keepers.is_alive(turn) {
+            if self.interrupt.has_come() && !std::mem::replace(&mut stopping, true) {
+                self.keepers.stop(turn)?;
+            }
+            std::thread::sleep(POLL);
+        }
+        self.keepers.bury(turn)?;
+        ensure!(!self.interrupt.has_come(), "interrupted");
+        Ok(())
+    }
+}
+
+impl Drop for Bench<'_> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.worktree.as_ref().map(|worktree| self.world.git.close(worktree)) {
+            tracing::warn!("the scratch worktree {} is left: {error:#}", self.cwd().display());
+        }
+    }
+}
+
+impl Tried {
+    /// What went wrong with the last command that ran, if anything did.
+    pub fn fault(&self) -> Option<String> {
+        match &self.exit.end {
+            End::Finished => {
+                self.exit.runs.last().filter(|run| run.code != 0).map(|run| format!("exits {}", run.code))
+            }
+            End::TimedOut | End::Silent => Some(format!("timed out after {} s", self.exit.awake_ms / 1000)),
+            End::Unstartable(reason) => Some(format!("could not start: {reason}")),
+            End::Stopped | End::Lost => Some("was ended from outside".to_owned()),
+        }
+    }
+
+    pub fn tail(&self) -> &str {
+        self.exit.runs.last().map_or("", |run| &run.tail)
+    }
+}

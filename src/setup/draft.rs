@@ -1,0 +1,58 @@
+//! A new spec from a template, marked so that it does not start.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::embedded;
+use crate::format::settings::Workflow;
+use crate::format::spec;
+use crate::store::{self, Store};
+use crate::world::World;
+
+/// Gives the loop's id and its spec's path. Nothing that exists is replaced.
+pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, PathBuf)> {
+    let (store, config) = (&world.store, world.store.config(world.now()));
+    let id = spec::loop_id(&format!("{}.md", name.trim_end_matches(".md")))
+        .filter(|_| !name.contains(['/', '\\']));
+    let id = id.with_context(|| {
+        format!("`{name}` cannot name a loop; use letters, digits and `-`, as in add-login")
+    })?;
+    if let Some(taken) = store.specs(&config.value)?.get(&id) {
+        bail!("there is a loop `{id}` already, from {}; choose another name", taken.path.display());
+    }
+    let own = Path::new(store::TEMPLATES).join(format!("{workflow}.md"));
+    let template = match store.text(&own)? {
+        Some((text, _)) => text,
+        None => embedded::file(&format!("prompts/templates/{workflow}.md"))
+            .context("no such template")?
+            .to_owned(),
+    };
+    let text = as_draft(&own, &template.replace("{{ id }}", &id), workflow)?;
+
+    let path = Store::spec_path(&id);
+    let folder = store.root.join(store::SPECS);
+    store.disk.make_folder(&folder)?;
+    // It appears whole, so that a daemon never sees it without `draft: true`.
+    let hidden = folder.join(format!(".{:016x}.tmp", fastrand::u64(..)));
+    fs_err::File::create_new(&hidden)?.write_all(text.as_bytes())?;
+    let moved = store.disk.rename(&hidden, &store.root.join(&path));
+    store.disk.remove(&hidden)?;
+    moved?;
+    Ok((id, path))
+}
+
+/// The template's own front matter stays, except for the two keys that the command decides.
+fn as_draft(path: &Path, template: &str, workflow: Workflow) -> Result<String> {
+    let spec = spec::parse(path, &template.replace("\r\n", "\n"));
+    if let Some(problem) = spec.problems.into_iter().find(|problem| problem.is_error()) {
+        return Err(problem.into());
+    }
+    ensure!(!spec.body.trim().is_empty(), "{} is empty; fill it in, or delete it", path.display());
+    let own = spec.front_matter.map(|front_matter| front_matter.yaml).unwrap_or_default();
+    let is_decided =
+        |line: &&str| matches!(line.split(':').next().map(str::trim_end), Some("draft" | "workflow"));
+    let own: String = own.lines().filter(|line| !is_decided(line)).flat_map(|line| [line, "\n"]).collect();
+    Ok(format!("---\ndraft: true\nworkflow: {workflow}\n{own}---\n{}\n", spec.body.trim_end()))
+}

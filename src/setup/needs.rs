@@ -1,0 +1,119 @@
+//! The runners, commands and files that settings name, looked for without running anything.
+
+use std::path::Path;
+
+use super::commands::{self, Need};
+use super::validate::Flaw;
+use super::{Subject, detect};
+use crate::format::cast::{self, BUILT_IN_RUNNERS};
+use crate::format::settings::Workflow;
+use crate::runner;
+use crate::store::{LOOPS, ROLES};
+use crate::world::World;
+
+pub fn runners(subject: &Subject, world: &World) -> Vec<Flaw> {
+    let (casts, store) = (subject.runners(&world.installed_runners()), &world.store);
+    if casts.is_empty() {
+        let hint = format!("install one of {}, or add a command to `runners`", BUILT_IN_RUNNERS.join(", "));
+        let problem = subject.problem(store, "runners", "no agent CLI was found".into(), hint);
+        return vec![Flaw::missing("RUNNER_NOT_FOUND", problem)];
+    }
+    let mut flaws = Vec::new();
+    for cast in casts {
+        let entry = subject.settings.runner(&cast.runner);
+        let program = runner::program(&cast.runner, &entry);
+        if let Err(absent) = world.check_runner(&cast.runner, &entry) {
+            flaws.push(Flaw::missing(
+                "RUNNER_NOT_FOUND",
+                subject.problem(store, program, absent.message, absent.hint),
+            ));
+        }
+        for warning in subject.invocation(&cast, &store.root, &store.root, world).warnings {
+            let (message, hint) =
+                (format!("runner `{}`: {warning}", cast.runner), "bring its command line up to date");
+            flaws.push(Flaw::advice("RUNNER_LINE", subject.problem(store, program, message, hint)));
+        }
+    }
+    flaws
+}
+
+pub fn commands(subject: &Subject, world: &World) -> Vec<Flaw> {
+    let store = &world.store;
+    let scripts = detect::package_scripts(store).unwrap_or_default();
+    let configured = subject.setup().iter().chain(subject.tests()).map(|command| (command, false));
+    let mut flaws = Vec::new();
+    for (command, in_spec) in configured.chain(subject.spec_test().map(|command| (command, true))) {
+        for need in commands::needs(command) {
+            // A spec may ask for what it tests with, and set-up may make what the tests call.
+            let (code, name, fault, hint, may_come) = match &need {
+                Need::Program(name) if world.find_program(name).is_some() => continue,
+                Need::Script(name)
+                    if scripts.contains_key(name) || store.has(format!("node_modules/.bin/{name}")) =>
+                {
+                    continue;
+                }
+                Need::Program(name) if name.contains('/') => {
+                    let may_come = in_spec || !subject.setup().is_empty();
+                    (
+                        "COMMAND_NOT_FOUND",
+                        name,
+                        "is not an executable file",
+                        "check its path and mode",
+                        may_come,
+                    )
+                }
+                Need::Program(name) => (
+                    "COMMAND_NOT_FOUND",
+                    name,
+                    "was not found on PATH",
+                    "install it, or correct the command",
+                    false,
+                ),
+                Need::Script(name) => (
+                    "SCRIPT_NOT_FOUND",
+                    name,
+                    "is not a script of package.json",
+                    "add it, or correct the command",
+                    in_spec,
+                ),
+            };
+            let words = command.lines().find(|line| line.contains(name.as_str())).unwrap_or(name);
+            let problem = subject.problem(store, words, format!("`{name}` {fault}"), hint);
+            flaws.push(if may_come { Flaw::advice(code, problem) } else { Flaw::missing(code, problem) });
+        }
+    }
+    flaws
+}
+
+pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
+    let (settings, store) = (&subject.settings, &world.store);
+    let absent = |key: &str, path: &String| {
+        // A pattern may match nothing yet, and a loop's own folder fills as it runs.
+        let is_fixed = !path.contains(['*', '?', '[', '{']) && !Path::new(path).starts_with(LOOPS);
+        let message = format!("`{key}` names {path}, which does not exist");
+        (is_fixed && subject.changes_code() && !store.has(path))
+            .then(|| subject.problem(store, path, message, "create it, or correct the path"))
+    };
+    let mapping = &settings.validation.automated_checklist;
+    let mapping = mapping.mapping_file.iter().filter(|_| settings.validation.enabled && mapping.enabled);
+    let checklists = settings.checklists.iter().filter_map(|path| absent("checklists", path));
+    let mut missing: Vec<_> =
+        checklists.chain(mapping.filter_map(|path| absent("mapping_file", path))).collect();
+
+    for role in settings.role_order().iter().filter(|_| settings.workflow == Workflow::Build) {
+        let path = format!("{ROLES}/{role}.md");
+        if !cast::built_in_roles().any(|built_in| built_in == role) && !store.has(&path) {
+            missing.push(subject.problem(
+                store,
+                role,
+                format!("the role `{role}` has no prompt"),
+                format!("write {path}"),
+            ));
+        }
+    }
+    // Making these may be the loop's very job.
+    let checks = settings.prerequisites.checks.iter().filter(|_| settings.prerequisites.enabled);
+    let awaited = checks.filter_map(|check| absent("prerequisites", &check.path));
+    let missing = missing.into_iter().map(|problem| Flaw::missing("FILE_NOT_FOUND", problem));
+    missing.chain(awaited.map(|problem| Flaw::advice("FILE_NOT_FOUND", problem))).collect()
+}

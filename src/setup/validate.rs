@@ -1,0 +1,184 @@
+//! Everything that is wrong with the files under `.superloop`, at once.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Subject, needs};
+use crate::format::horizons::{self, Horizons};
+use crate::format::json;
+use crate::format::problem::{Problem, Severity};
+use crate::format::schema::Document;
+use crate::prompt;
+use crate::store::{ROLES, Store};
+use crate::view::inspect::{Inspector, Look};
+use crate::workflow::dependencies;
+use crate::world::World;
+
+const MANIFEST: &str = ".superloop/dev-env/adapter.manifest.json";
+const MANIFEST_SCHEMA: &str = ".superloop/dev-env/adapter.manifest.schema.json";
+
+/// From the worst down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gravity {
+    /// A file cannot be read as what it is.
+    Form,
+    /// Something that it names is not there.
+    Missing,
+    Advice,
+}
+
+#[derive(Debug, Clone)]
+pub struct Flaw {
+    /// For scripts.
+    pub code: &'static str,
+    pub gravity: Gravity,
+    pub problem: Problem,
+}
+
+impl Flaw {
+    pub fn missing(code: &'static str, problem: Problem) -> Self {
+        Self { code, gravity: Gravity::Missing, problem }
+    }
+
+    pub fn advice(code: &'static str, problem: Problem) -> Self {
+        Self { code, gravity: Gravity::Advice, problem }
+    }
+
+    /// As the file's reader judged it.
+    fn of_form(problem: Problem) -> Self {
+        if problem.is_error() {
+            Self { code: "INVALID_FILE", gravity: Gravity::Form, problem }
+        } else {
+            Self::advice("ADVICE", problem)
+        }
+    }
+}
+
+/// The flaws, worst first. Those up to `fatal` are errors, and the rest warnings.
+pub fn check(
+    inspector: &Inspector<'_>,
+    looks: &[Look],
+    schema: Option<&Path>,
+    fatal: Gravity,
+) -> Result<Vec<Flaw>> {
+    let world = inspector.world;
+    let mut flaws: Vec<_> = inspector.problems.iter().cloned().map(Flaw::of_form).collect();
+    if let Some(schema) = schema {
+        flaws.extend(
+            against_schema(&world.store, &world.store.config_path, schema).into_iter().map(Flaw::of_form),
+        );
+    }
+    flaws.extend(horizons_file(&world.store).into_iter().map(Flaw::of_form));
+    flaws.extend(looks.iter().flat_map(|look| of_loop(look, world)));
+    for subject in Subject::all(inspector, looks) {
+        flaws.extend(
+            [needs::runners, needs::commands, needs::files].iter().flat_map(|check| check(&subject, world)),
+        );
+    }
+    flaws.extend(
+        dev_env_contract(world).into_iter().map(|problem| Flaw::missing("DEV_ENV_CONTRACT", problem)),
+    );
+    flaws.extend(role_files(&world.store)?);
+
+    flaws.sort_by_key(|flaw| flaw.gravity);
+    let mut seen = HashSet::new();
+    flaws.retain(|Flaw { problem, .. }| {
+        seen.insert((problem.path.clone(), problem.line, problem.message.clone()))
+    });
+    for flaw in &mut flaws {
+        flaw.problem.severity = if flaw.gravity <= fatal { Severity::Error } else { Severity::Warning };
+    }
+    Ok(flaws)
+}
+
+fn of_loop(look: &Look, world: &World) -> Vec<Flaw> {
+    let (snapshot, store) = (&look.snapshot, &world.store);
+    let unsupported = Subject::of(look, world).map(|subject| subject.unsupported).unwrap_or_default();
+    let classify = |problem: &Problem| match problem.clone() {
+        problem if unsupported.contains(&problem) => Flaw::advice("UNSUPPORTED_GATE", problem),
+        problem if snapshot.spec.findings.contains(&problem) => Flaw::advice("LINT", problem),
+        problem if problem.path == snapshot.spec.path && !store.has(&problem.path) => {
+            Flaw::missing("SPEC_NOT_FOUND", problem)
+        }
+        problem if snapshot.problems.contains(&problem) => Flaw::of_form(problem),
+        problem => Flaw::advice("ADVICE", problem),
+    };
+    // A draft, or a loop that is paused, has not come as far as looking at `after`.
+    let after = dependencies::check(&look.situation()).err().filter(|_| snapshot.memory.first_work.is_none());
+    after
+        .map(|problem| Flaw::missing("AFTER", problem))
+        .into_iter()
+        .chain(look.problems.iter().map(classify))
+        .collect()
+}
+
+fn horizons_file(store: &Store) -> Vec<Problem> {
+    let path = Path::new(horizons::FILE);
+    match store.file(path) {
+        Ok(Some(saved)) => {
+            Horizons::parse(path, &saved.bytes).map_or_else(|all| all, |(_, warnings)| warnings)
+        }
+        other => other.err().into_iter().collect(),
+    }
+}
+
+fn dev_env_contract(world: &World) -> Vec<Problem> {
+    let contract = &world.store.config(world.now()).value.dev_env_contract;
+    if !contract.require_target_adapter_manifest {
+        return Vec::new();
+    }
+    let manifest = contract.manifest_path.as_deref().unwrap_or(Path::new(MANIFEST));
+    let schema = contract.schema_path.as_deref().unwrap_or(Path::new(MANIFEST_SCHEMA));
+    if !world.store.has(manifest) {
+        let message = "`dev_env_contract` requires this manifest, and it is missing";
+        return vec![Problem::error(manifest, 1, message, "write it, or correct `manifest_path`")];
+    }
+    against_schema(&world.store, manifest, schema)
+}
+
+/// What a schema of the user's own objects to. No `$ref` is fetched.
+fn against_schema(store: &Store, path: &Path, schema_path: &Path) -> Vec<Problem> {
+    let check = || -> Result<Vec<Problem>, Problem> {
+        let missing = || Problem::error(schema_path, 1, "there is no such schema", "correct its path");
+        let schema = store.file(schema_path)?.ok_or_else(missing)?;
+        let schema = json::document(schema_path, &schema.bytes)?;
+        let validator = jsonschema::options().offline().build(&schema.value).map_err(|error| {
+            schema.error(
+                "",
+                format!("not a usable JSON Schema: {error}"),
+                "mend it; a `$ref` must stay in the file",
+            )
+        })?;
+        let Some(saved) = store.file(path)? else { return Ok(Vec::new()) };
+        let document: Document<'_> = json::document(path, &saved.bytes)?;
+        let problems = validator.iter_errors(&document.value).map(|error| {
+            let at = error.instance_path().as_str();
+            let message =
+                format!("{} does not fit {}: {}", document.name(at), schema_path.display(), error.masked());
+            document.error(at, message, "change it, or the schema")
+        });
+        Ok(problems.collect())
+    };
+    check().unwrap_or_else(|problem| vec![problem])
+}
+
+fn role_files(store: &Store) -> Result<Vec<Flaw>> {
+    let fault = |path: &Path| match store.text(path) {
+        Err(problem) => Some(problem),
+        Ok(found) => {
+            let (text, _) = found?;
+            let (line, cause) = prompt::syntax_error(&text)?;
+            let message = format!("this is no valid template ({cause}), so the prompt is used as it stands");
+            let hint = "mend it, or put literal braces between {% raw %} and {% endraw %}";
+            Some(Problem::warning(path, line, message, hint).quoting(&text))
+        }
+    };
+    let names = store.disk.list(&store.root.join(ROLES))?.into_iter().map(|listed| listed.name);
+    let prompts = names.filter(|name| name.ends_with(".md") && !name.starts_with('.'));
+    Ok(prompts
+        .filter_map(|name| fault(&Path::new(ROLES).join(name)))
+        .map(|it| Flaw::advice("ROLE_TEMPLATE", it))
+        .collect())
+}
