@@ -93,10 +93,16 @@ impl World {
         commands.iter().map(|command| vec![shell.to_owned(), "-c".to_owned(), command.clone()]).collect()
     }
 
+    /// Whether turns run on other machines.
+    pub fn is_remote(&self) -> bool {
+        !self.store.machine(self.now()).value.launcher.command.is_empty()
+    }
+
     pub fn check_runner(&self, name: &str, entry: &Runner) -> Result<(), Problem> {
         let program = runner::program(name, entry);
+        let is_far = self.is_remote() && (program.starts_with('/') || !program.contains('/'));
         // A placeholder is known only once it is filled in.
-        if program.contains('{') || self.find_program(program).is_some() {
+        if is_far || program.contains('{') || self.find_program(program).is_some() {
             return Ok(());
         }
         let (fault, hint) = if program.contains('/') {

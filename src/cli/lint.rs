@@ -39,7 +39,7 @@ impl Args {
         let config = world.store.config(world.now());
         problems.extend(settings::combine(&config.value, "", &path, front_matter).err().unwrap_or_default());
         let settings = Subject::of_file(&path, spec, &world).map_or_else(Settings::default, |it| it.settings);
-        let findings = world.store.lint(&path, &text, &settings);
+        let findings = world.store.lint(&path, &text, &settings, world.now());
 
         if self.json {
             output::json(&json!({ "path": path, "findings": findings, "problems": problems }))?;

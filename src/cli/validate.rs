@@ -46,7 +46,8 @@ impl Args {
                 );
                 Ok(())
             };
-            let (mut doctor, subjects) = (Doctor::new(&world, &mut tell)?, Subject::all(&inspector, &looks));
+            let (mut doctor, subjects) =
+                (Doctor::new(&world, &mut tell)?.lenient(), Subject::all(&inspector, &looks));
             doctor.try_runners(&subjects, true)?;
             doctor.try_commands(&subjects)?;
         }

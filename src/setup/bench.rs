@@ -85,6 +85,8 @@ impl<'a> Bench<'a> {
             dialect: None,
             timeout_seconds,
             silence_seconds: None,
+            sandbox: None,
+            launcher: None,
         };
         Trial { id, launch }
     }
@@ -140,6 +142,11 @@ impl Tried {
             End::Unstartable(reason) => Some(format!("could not start: {reason}")),
             End::Stopped | End::Lost => Some("was ended from outside".to_owned()),
         }
+    }
+
+    /// Whether the shell found its commands, and they came to an end.
+    pub fn has_run(&self) -> bool {
+        self.exit.end == End::Finished && self.exit.runs.iter().all(|run| !matches!(run.code, 126 | 127))
     }
 
     pub fn tail(&self) -> &str {

@@ -20,11 +20,18 @@ pub struct Doctor<'a> {
     world: &'a World,
     interrupt: Interrupt,
     tell: Tell<'a>,
+    /// Whether the tests only have to run, and need not pass.
+    lenient: bool,
 }
 
 impl<'a> Doctor<'a> {
     pub fn new(world: &'a World, tell: Tell<'a>) -> Result<Self> {
-        Ok(Self { world, interrupt: Interrupt::catch()?, tell })
+        Ok(Self { world, interrupt: Interrupt::catch()?, tell, lenient: false })
+    }
+
+    /// Takes tests that run and fail for a warning.
+    pub fn lenient(self) -> Self {
+        Self { lenient: true, ..self }
     }
 
     pub fn examine_all(&mut self, probe: bool) -> Result<()> {
@@ -33,6 +40,10 @@ impl<'a> Doctor<'a> {
         (self.tell)(machine::watches(&world.store.root, looks.len()))?;
         (self.tell)(machine::disk("the repository", &world.store.root))?;
         (self.tell)(machine::disk("worktrees", &world.host.worktrees_dir))?;
+        // Under a launcher, the far side makes the sandbox.
+        if world.store.machine(world.now()).value.sandbox.enabled && !world.is_remote() {
+            (self.tell)(machine::sandbox())?;
+        }
 
         let flaws = validate::check(&inspector, &looks, None, Gravity::Missing)?;
         // Runners and commands are tried below, which says more.
@@ -60,6 +71,10 @@ impl<'a> Doctor<'a> {
     /// Each runner once. With `probe`, each that seems sound gets one real call.
     pub fn try_runners(&mut self, subjects: &[Subject], probe: bool) -> Result<()> {
         let (world, installed) = (self.world, self.world.installed_runners());
+        if world.is_remote() {
+            let finding = "not tried, since [launcher] runs them on another machine";
+            return (self.tell)(Report::warning("runners", finding, "run `superloop runner-smoke` there"));
+        }
         let mut seen = Vec::new();
         for subject in subjects {
             for cast in subject.runners(&installed) {
@@ -120,7 +135,9 @@ impl<'a> Doctor<'a> {
                     format!("`{shown}` passes ({:.1} s)", tried.exit.awake_ms as f64 / 1000.0),
                 ),
                 Some(fault) => {
-                    Report::failure(topic, format!("`{shown}` {fault}"), cure).showing(tried.tail())
+                    let is_excused = self.lenient && topic == "tests" && tried.has_run();
+                    let report = if is_excused { Report::warning } else { Report::failure };
+                    report(topic, format!("`{shown}` {fault}"), cure).showing(tried.tail())
                 }
             })
         };

@@ -6,6 +6,7 @@ use std::process::Command;
 use notify::{RecursiveMode, Watcher};
 
 use super::Report;
+use crate::turn;
 
 /// For `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
@@ -45,6 +46,15 @@ pub fn watches(root: &Path, loops: usize) -> Report {
         }
         (_, Some(limit)) => Report::ok(TOPIC, format!("about {needed} needed, of {limit}")),
         (_, None) => Report::ok(TOPIC, "available"),
+    }
+}
+
+pub fn sandbox() -> Report {
+    match turn::sandbox_check() {
+        Ok(()) => Report::ok("sandbox", "can be made here; the checks below run outside it"),
+        Err(error) => {
+            Report::of_error("sandbox", error, "do that, or set `enabled` under [sandbox] to false")
+        }
     }
 }
 

@@ -46,7 +46,7 @@ pub fn commands(subject: &Subject, world: &World) -> Vec<Flaw> {
         for need in commands::needs(command) {
             // A spec may ask for what it tests with, and set-up may make what the tests call.
             let (code, name, fault, hint, may_come) = match &need {
-                Need::Program(name) if world.find_program(name).is_some() => continue,
+                Need::Program(name) if world.is_remote() || world.find_program(name).is_some() => continue,
                 Need::Script(name)
                     if scripts.contains_key(name) || store.has(format!("node_modules/.bin/{name}")) =>
                 {

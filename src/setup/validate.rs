@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Subject, needs};
-use crate::format::horizons::{self, Horizons};
 use crate::format::json;
 use crate::format::problem::{Problem, Severity};
 use crate::format::schema::Document;
@@ -70,7 +69,6 @@ pub fn check(
             against_schema(&world.store, &world.store.config_path, schema).into_iter().map(Flaw::of_form),
         );
     }
-    flaws.extend(horizons_file(&world.store).into_iter().map(Flaw::of_form));
     flaws.extend(looks.iter().flat_map(|look| of_loop(look, world)));
     for subject in Subject::all(inspector, looks) {
         flaws.extend(
@@ -112,16 +110,6 @@ fn of_loop(look: &Look, world: &World) -> Vec<Flaw> {
         .into_iter()
         .chain(look.problems.iter().map(classify))
         .collect()
-}
-
-fn horizons_file(store: &Store) -> Vec<Problem> {
-    let path = Path::new(horizons::FILE);
-    match store.file(path) {
-        Ok(Some(saved)) => {
-            Horizons::parse(path, &saved.bytes).map_or_else(|all| all, |(_, warnings)| warnings)
-        }
-        other => other.err().into_iter().collect(),
-    }
 }
 
 fn dev_env_contract(world: &World) -> Vec<Problem> {

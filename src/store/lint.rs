@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use super::Store;
-use crate::format::horizons::{self, Horizons};
 use crate::format::lint::{self, Finding, Surroundings};
 use crate::format::problem::{Problem, Severity};
 use crate::format::settings::{Lint, Settings, Workflow};
@@ -11,20 +12,20 @@ use crate::workflow::snapshot::Snapshot;
 
 impl Store {
     /// The findings about a spec that has these settings. Only work on code is linted.
-    pub fn lint(&self, path: &Path, text: &str, settings: &Settings) -> Vec<Finding> {
+    pub fn lint(&self, path: &Path, text: &str, settings: &Settings, now: Timestamp) -> Vec<Finding> {
         // On another base, or after other loops, the work starts from files that the checkout may not have.
-        self.findings(path, text, settings, settings.after.is_empty() && settings.base.is_none())
+        self.findings(path, text, settings, settings.after.is_empty() && settings.base.is_none(), now)
     }
 
     /// Adds the findings to a snapshot: as advice until work has begun, or as errors under `lint: strict`.
-    pub(super) fn advise(&self, snapshot: &mut Snapshot, text: &str) {
+    pub(super) fn advise(&self, snapshot: &mut Snapshot, text: &str, now: Timestamp) {
         let (path, settings, memory) = (&snapshot.spec.path, &snapshot.settings, &snapshot.memory);
         let findings = match (settings.lint, &memory.first_work) {
             _ if !snapshot.is_valid() || memory.completion.is_some() => return,
             (Lint::Off, _) | (Lint::Advice, Some(_)) => return,
             // The loop's own work may have moved the files that its spec names.
-            (Lint::Strict, Some(_)) => self.findings(path, text, settings, false),
-            (Lint::Strict | Lint::Advice, None) => self.lint(path, text, settings),
+            (Lint::Strict, Some(_)) => self.findings(path, text, settings, false, now),
+            (Lint::Strict | Lint::Advice, None) => self.lint(path, text, settings, now),
         };
         let severity = if settings.lint == Lint::Strict { Severity::Error } else { Severity::Warning };
         snapshot.spec.findings =
@@ -32,24 +33,27 @@ impl Store {
         snapshot.problems.extend(snapshot.spec.findings.iter().filter(|it| it.is_error()).cloned());
     }
 
-    fn findings(&self, path: &Path, text: &str, settings: &Settings, check_files: bool) -> Vec<Finding> {
+    fn findings(
+        &self,
+        path: &Path,
+        text: &str,
+        settings: &Settings,
+        check_files: bool,
+        now: Timestamp,
+    ) -> Vec<Finding> {
         if !matches!(settings.workflow, Workflow::Build | Workflow::Steps) {
             return Vec::new();
         }
         let exists = |named: &str| !check_files || self.has(named);
         let has_test_command = !settings.tests.commands.is_empty();
-        let horizons = text.contains("horizon_ref").then(|| self.horizon_ids()).flatten();
+        let known = self.horizons(now);
+        let ids = known.value.horizons.iter().map(|horizon| horizon.id.clone());
+        let horizons = Some(ids.collect::<Vec<_>>()).filter(|ids| !ids.is_empty());
         lint::lint(
             path,
             text,
             &Surroundings { exists: &exists, has_test_command, horizons: horizons.as_deref() },
         )
-    }
-
-    fn horizon_ids(&self) -> Option<Vec<String>> {
-        let path = Path::new(horizons::FILE);
-        let (file, _) = Horizons::parse(path, &self.file(path).ok()??.bytes).ok()?;
-        Some(file.horizons.into_iter().map(|horizon| horizon.id).collect())
     }
 
     /// Whether a path from the root exists.

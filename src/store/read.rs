@@ -50,7 +50,7 @@ impl Folder<'_> {
         }
         self.read_related(&mut snapshot, now);
         if let Some(spec) = spec {
-            self.store.advise(&mut snapshot, &spec);
+            self.store.advise(&mut snapshot, &spec, now);
         }
         snapshot
     }

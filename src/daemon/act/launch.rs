@@ -10,7 +10,6 @@ use crate::format::cast::Cast;
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Site, Work};
 use crate::format::launch::{Launch, TURN_VARIABLE, file};
-use crate::format::problem::Problem;
 use crate::format::turn::Request;
 use crate::runner::{self, Place};
 use crate::store::Store;
@@ -49,15 +48,15 @@ impl Actor<'_> {
                 let launch = plain(Vec::new(), false, assignment.timeout_seconds);
                 Some(self.call(assignment, Launch { silence_seconds: timeouts.silence(), ..launch })?)
             }
-            Work::Setup { commands } => Some(plain(self.in_shell(commands), false, timeouts.gates())),
+            Work::Setup { commands } => Some(plain(self.world.in_shell(commands), false, timeouts.gates())),
             Work::PreCommit { command } => {
-                Some(plain(self.in_shell(std::slice::from_ref(command)), false, timeouts.gates()))
+                Some(plain(self.world.in_shell(std::slice::from_ref(command)), false, timeouts.gates()))
             }
             Work::Gate { commands, .. } if !commands.is_empty() => {
-                Some(plain(self.in_shell(commands), true, timeouts.gates()))
+                Some(plain(self.world.in_shell(commands), true, timeouts.gates()))
             }
             Work::UsageCheck { command, .. } => {
-                Some(plain(vec![self.located(command.clone())], false, Some(60)))
+                Some(plain(vec![self.world.located(command.clone())], false, Some(60)))
             }
             _ => None,
         };
@@ -89,28 +88,13 @@ impl Actor<'_> {
             .map(|warning| Event::new("runner_warning").status("warning").saying(warning));
         self.log.add(self.snapshot().memory.iteration, warnings);
         launch.env.extend(invocation.env);
-        let commands = vec![self.located(invocation.argv)];
+        let commands = vec![self.world.located(invocation.argv)];
         Ok(Launch {
             commands,
             dialect: Some(invocation.dialect),
             prompt_on_stdin: invocation.prompt_on_stdin,
             ..launch
         })
-    }
-
-    /// `./agent.sh` means the checkout's: it may be uncommitted, and the worktree's copy is an agent's to edit.
-    pub(super) fn located(&self, mut argv: Vec<String>) -> Vec<String> {
-        if let Some(program) = argv.first_mut().filter(|program| program.contains('/'))
-            && let Some(found) = self.world.find_program(program)
-        {
-            *program = found.to_string_lossy().into_owned();
-        }
-        argv
-    }
-
-    pub(super) fn in_shell(&self, commands: &[String]) -> Vec<Vec<String>> {
-        let shell = if self.world.find_program("bash").is_some() { "bash" } else { "sh" };
-        commands.iter().map(|command| vec![shell.to_owned(), "-c".to_owned(), command.clone()]).collect()
     }
 
     /// Finds a missing CLI before the roles ahead of it have been paid for.
@@ -122,19 +106,7 @@ impl Actor<'_> {
 
     fn check_runner(&self, cast: &Cast) -> Result<()> {
         let entry = self.situation.bar.settings.runner(&cast.runner);
-        let program = runner::program(&cast.runner, &entry);
-        let is_far = self.is_remote() && (program.starts_with('/') || !program.contains('/'));
-        // A placeholder is known only once it is filled in.
-        if is_far || program.contains('{') || self.world.find_program(program).is_some() {
-            return Ok(());
-        }
-        let (fault, hint) = if program.contains('/') {
-            ("is not an executable file", format!("check the path, and run `chmod +x {program}`"))
-        } else {
-            ("was not found on PATH", format!("install {program}, or name another runner"))
-        };
-        let message = format!("runner `{}` needs `{program}`, which {fault}", cast.runner);
-        Err(Problem::error(&self.world.store.config_path, 1, message, hint).into())
+        Ok(self.world.check_runner(&cast.runner, &entry)?)
     }
 }
 

@@ -19,11 +19,7 @@ impl Actor<'_> {
     pub(super) fn place(&self, request: &Request, launch: Launch) -> Result<Launch> {
         self.check_venue()?;
         let sandbox = self.machine().sandbox.enabled.then(|| self.confinement(request, &launch));
-        Ok(Launch { sandbox, launcher: self.is_remote().then(|| self.journey(request)), ..launch })
-    }
-
-    pub(super) fn is_remote(&self) -> bool {
-        !self.machine().launcher.command.is_empty()
+        Ok(Launch { sandbox, launcher: self.world.is_remote().then(|| self.journey(request)), ..launch })
     }
 
     /// Fails if turns cannot run as `superloop.toml` asks. They never run otherwise instead.
@@ -31,7 +27,7 @@ impl Actor<'_> {
         let (machine, snapshot) = (self.machine(), self.snapshot());
         let section = match () {
             () if machine.sandbox.enabled => "[sandbox]",
-            () if self.is_remote() => "[launcher]",
+            () if self.world.is_remote() => "[launcher]",
             () => return Ok(()),
         };
         let refuse =
@@ -93,10 +89,12 @@ impl Actor<'_> {
         let ground = request.ground.as_ref().filter(|_| !works_apart(request));
         let needs_setup =
             self.situation.flow().changes_code() && !matches!(request.job.work, Work::Setup { .. });
-        let setup =
-            Setup { commands: self.in_shell(&settings.setup), timeout_seconds: settings.timeouts.gates() };
+        let setup = Setup {
+            commands: self.world.in_shell(&settings.setup),
+            timeout_seconds: settings.timeouts.gates(),
+        };
         Journey {
-            command: [self.located(launcher.command.clone()), vec![launcher.program.clone()]].concat(),
+            command: [self.world.located(launcher.command.clone()), vec![launcher.program.clone()]].concat(),
             heartbeat_timeout_seconds: launcher.heartbeat_timeout_seconds,
             checkout: self.world.store.root.clone(),
             code: ground.map(|ground| Code {

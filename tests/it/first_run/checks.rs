@@ -166,6 +166,15 @@ fn a_probe_calls_each_runner_once() {
 }
 
 #[test]
+fn validate_asks_only_that_the_tests_can_run() {
+    let project = Project::new();
+    project.roles("probe() { echo OK; }");
+    project.config(json!({ "tests": { "commands": ["exit 1"] } })).ok(&["validate", "--probe"]);
+    project.config(json!({ "tests": { "commands": ["cd . && absent-program"] } }));
+    assert_has(&project.fails(&["validate", "--probe"]), "exits 127");
+}
+
+#[test]
 #[ignore = "needs the pinned CLIs"]
 fn doctor_passes_each_pinned_cli_and_finds_a_bad_login() {
     let (model, refusing) = (Model::playing(&json!([{ "text": "OK" }])), Model::failing("auth"));
