@@ -101,12 +101,14 @@ impl<'a> Helm<'a> {
         self.folder.set_marker(Marker::Start, "")?;
         self.folder.remove_marker(Marker::Pause)?;
         let rest = &self.look.rest;
-        let unmoved = matches!(
-            rest.state,
-            State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled)
-                | State::Complete { .. }
-                | State::Invalid(_)
-        );
+        let shelved = self.look.snapshot.horizons.values().any(|status| status.holds_loops());
+        let unmoved = shelved
+            || matches!(
+                rest.state,
+                State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled)
+                    | State::Complete { .. }
+                    | State::Invalid(_)
+            );
         Ok(format!(
             "{}: {}",
             self.folder.id,

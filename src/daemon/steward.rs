@@ -22,7 +22,7 @@ use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
 use crate::workflow::seen::{Fault, Seen, after_seconds};
 use crate::workflow::snapshot::{Marker, Outside, Peer, Stands};
-use crate::workflow::{Action, Decision, Rest, Situation, Until, decide, events};
+use crate::workflow::{Action, Decision, Rest, Situation, Until, decide, events, tally};
 use crate::world::World;
 
 /// How the `pause` marker of a parked spec begins.
@@ -259,6 +259,9 @@ impl Steward {
         let (rest, problems) = decision.standing(situation, &self.seen);
         let unborn = snapshot.is_unborn();
         if !pass.idle && !unborn {
+            if self.shown == Digest::default() && self.seen.told.state.as_ref() == Some(&rest.state) {
+                self.log.add(snapshot.memory.iteration, tally::found_waiting(&rest));
+            }
             if rest.state != State::Queued(Queued::Typing) {
                 self.log
                     .add(snapshot.memory.iteration, notice::standing(&mut self.seen.told, &rest, &problems));

@@ -5,12 +5,12 @@ use std::fmt;
 use serde_json::{Map, Value, json};
 
 use super::memory::Memory;
-use super::{Situation, gates};
+use super::{Rest, Situation, gates};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Gate, Judging, Work};
 use crate::format::launch::FailureKind;
 use crate::format::settings::Settings;
-use crate::format::state::Stage;
+use crate::format::state::{Stage, State, Waiting};
 use crate::format::term::Term;
 use crate::format::turn::{Ending, Product, Turn};
 use crate::format::verdict::Word;
@@ -127,6 +127,12 @@ pub fn signature(turn: &Turn) -> (String, String) {
         [&verdict.reasoning].into_iter().chain(verdict.open_issues.iter().map(|issue| &issue.description));
     let said: Vec<_> = said.filter(|words| !words.is_empty()).cloned().collect();
     (file.by.clone().unwrap_or_else(|| "a person".into()), said.join("\n"))
+}
+
+/// For a loop that a new daemon or `run` finds as the last one left it.
+pub fn found_waiting(rest: &Rest) -> Option<Event> {
+    (rest.state == State::Waiting(Waiting::Approval))
+        .then(|| Event::new("approval_wait").with("status", "pending"))
 }
 
 /// The events of a turn that has ended, with those of the bash tool in their places among them.

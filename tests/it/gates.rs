@@ -320,6 +320,12 @@ fn a_loop_that_requires_a_gate_which_cannot_run_is_invalid() {
 }
 
 #[test]
+fn a_steps_loop_warns_of_a_gate_that_it_does_not_run() {
+    let project = with(json!({ "workflow": "steps", "checklists": ["list.md"] }));
+    assert_has(&project.status("a")["problems"].to_string(), "the checklist gate has no effect");
+}
+
+#[test]
 fn only_the_tester_is_told_to_explore() {
     let exploration = json!({ "enabled": true, "tool": "agent_browser", "entry_url": "/shop", "focus_areas": ["the cart"] });
     let project = with(json!({ "tester_exploration": exploration }));

@@ -64,6 +64,8 @@ fn a_script_runs_rejects_approves_and_reads_the_results() {
     assert_eq!(project.read(&format!("{LOOP}/gate-summary.txt")), format!("{pending}\n"));
     assert_has(&project.ok(&["status", "--summary"]), &format!("iteration=1 {pending} completion_ok=false"));
 
+    project.ok(&["run"]);
+    assert_eq!(project.events("demo", "approval_wait").len(), 1);
     project.ok(&["approve", "--loop", "demo", "--reject", "--by", "me", "--note", "once more"]);
     project.ok(&["run"]);
     assert_has(&project.prompts("demo", "planner")[1], "once more");
@@ -168,6 +170,13 @@ fn a_stuck_loop_says_so_in_the_old_words() {
     assert_eq!(triggered, [false, true]);
     assert_eq!(project.events("demo", "no_progress_stop").len(), 1);
     assert_eq!(document(&project, "stuck.json")["streak"], 2);
+}
+
+#[test]
+fn a_usage_limit_that_is_not_waited_out_says_so_in_the_old_words() {
+    let project = old_project(json!({ "usage_check": { "wait_on_limit": false } }));
+    project.roles("planner() { echo \"You've hit your usage limit.\"; exit 1; }").fails(&["run"]);
+    assert_eq!(project.events("demo", "rate_limit_stop").len(), 1);
 }
 
 #[test]

@@ -30,6 +30,7 @@ fn a_paused_or_retired_horizon_holds_its_loops_until_it_is_active() {
         assert_eq!((project.state(id), project.played(id)), ("paused".into(), String::new()));
         assert_has(project.status(id)["hint"].as_str().unwrap(), "horizon payments is paused");
     }
+    assert_has(&project.ok(&["start", "named"]), "still paused");
     assert_has(&project.fails(&["horizons"]), "horizons.json:1");
 
     horizon(&project, "active");
