@@ -126,6 +126,7 @@ impl Rehearsal {
             saved: Some(digest.clone()),
             digest,
             blank: false,
+            findings: Vec::new(),
             changed_at: self.now,
         };
         self
