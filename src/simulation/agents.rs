@@ -50,8 +50,10 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub fn agent(&self) -> &str {
-        self.process.request.job.mark.agent.as_deref().unwrap_or_default()
+    /// Writes this into every file that its assignment asks for.
+    pub fn hand_in_outputs(&mut self, text: &str) {
+        let outputs = self.process.request.job.assignment().into_iter().flat_map(|it| &it.outputs);
+        outputs.for_each(|name| self.hand_in(name, text));
     }
 
     pub fn hand_in(&mut self, name: &str, text: &str) {
@@ -74,6 +76,8 @@ impl Call<'_> {
         self.reality.save(&format!("{}/{path}", self.cwd), "work\n");
         self.reality.save(&format!("{}/{CHANGELOG}", self.cwd), &format!("{path}\n"));
         if self.is_poor && self.reality.rng.bool() {
+            // Only the tests can tell.
+            self.is_poor = false;
             self.reality.save(&format!("{}/{DEFECT}", self.cwd), "oops\n");
         } else if !self.is_partial {
             self.reality.delete(&format!("{}/{DEFECT}", self.cwd));

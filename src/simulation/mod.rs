@@ -104,6 +104,7 @@ fn planted_bugs_are_caught() {
             simulate(seed, Some(bug)).is_some_and(|broken| broken.0 == promise)
                 && simulate(seed, None).is_none()
         };
-        assert!((0..1000).any(catches), "{bug:?} goes unnoticed");
+        let seed = (0..300).find(|seed| catches(*seed));
+        println!("{bug:?} is caught by seed {}", seed.unwrap_or_else(|| panic!("{bug:?} goes unnoticed")));
     }
 }

@@ -45,6 +45,24 @@ pub const SCENARIOS: &[Scenario] = &[
         roles: &[("planner", plan), ("implementer", implement_and_review)],
         ..BUILD
     },
+    Scenario {
+        name: "steps",
+        config: r#""defaults": {"workflow": "steps", "tests": {"commands": ["check"]}, "protect": ["protected*"], "steps": {"attempts": 2}}"#,
+        roles: &[
+            ("planner", plan),
+            ("meta_judge", write_rubric),
+            ("implementer", implement),
+            ("judge", score),
+        ],
+        ..BUILD
+    },
+    Scenario {
+        name: "debate",
+        config: r#""defaults": {"workflow": "debate", "debate": {"agents": [{"id": "arch"}, {"id": "sec"}], "convergence": {"max_rounds": 2}}}"#,
+        roles: &[("debater", argue), ("judge", weigh)],
+        changes_code: false,
+        ..BUILD
+    },
 ];
 
 const BUILD: Scenario = Scenario {
@@ -81,4 +99,28 @@ fn review(call: &mut Call<'_>) {
 fn implement_and_review(call: &mut Call<'_>) {
     implement(call);
     call.hand_in("verdict.json", r#"{"verdict": "DONE"}"#);
+}
+
+fn write_rubric(call: &mut Call<'_>) {
+    call.hand_in_outputs(if call.is_poor {
+        "Looks good."
+    } else {
+        "rubric_dimensions:\n  - {name: Sound, weight: 1}\n"
+    });
+}
+
+fn score(call: &mut Call<'_>) {
+    call.hand_in("verdict.json", if call.is_poor { r#"{"score": 2}"# } else { r#"{"score": 5}"# });
+}
+
+fn argue(call: &mut Call<'_>) {
+    call.hand_in_outputs("My view.\n");
+}
+
+fn weigh(call: &mut Call<'_>) {
+    call.hand_in_outputs("# Synthesis\n");
+    call.hand_in(
+        "verdict.json",
+        if call.is_poor { r#"{"confidence": 0.1}"# } else { r#"{"confidence": 1}"# },
+    );
 }
