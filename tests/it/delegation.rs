@@ -89,6 +89,31 @@ fn a_failing_formatter_is_committed_and_tested_under_an_authored_message() {
 }
 
 #[test]
+fn in_a_steps_loop_the_judge_may_ask_and_as_the_commits_author_may_not() {
+    let project = Project::new();
+    let git =
+        json!({ "pre_commit_commands": "echo tidy >> a.txt", "commit_message": { "author_role": "judge" } });
+    project.config(json!({ "workflow": "steps", "git": git }));
+    project.roles(
+        r#"planner() { echo '1. [ ] Write it' > "$DESK/tasks/PHASE_1.MD"; }
+        meta_judge() { printf 'rubric_dimensions:\n  - {name: Works, weight: 1}\n' > "$DESK/rubric.yaml"; }
+        judge() {
+            if [ "$SUPERLOOP_PHASE" = commit_message ] || once asking; then echo Which? > "$DESK/question.md"; fi
+            echo '{"score": 5}' > "$DESK/verdict.json"
+            echo '{"subject": "Write it"}'
+        }"#,
+    );
+    project.spec("a", "Do it.");
+    let _daemon = project.daemon();
+    project.wait_for("a", "waiting/question");
+    project.ok(&["note", "a", "This one."]);
+    project.wait_for("a", "complete");
+    assert_eq!(project.git(&["log", "--format=%s", "main..superloop/a"]), "Write it");
+    assert_eq!(project.git(&["show", "superloop/a:a.txt"]), "ok\ntidy");
+    assert_eq!(project.turns("a", "tests").len(), 2);
+}
+
+#[test]
 fn killed_in_a_parallel_wave_the_daemon_runs_no_child_twice() {
     let project = Project::new();
     project.write("superloop.toml", "settle_ms = 20\nquiet_seconds = 0\nslots = 4\n");

@@ -48,8 +48,8 @@ impl Actor<'_> {
         );
         self.folder.keep_desk(&name, &desk)?;
 
-        // One that takes no notes could never hear the answer.
-        let may_ask = assignment.takes_notes && outcome.ending == Ending::Done;
+        // An errand would never hear the answer, and is not worth the wait.
+        let may_ask = (assignment.takes_notes || !assignment.dispensable) && outcome.ending == Ending::Done;
         if let Some(question) = desk.text(QUESTION).filter(|_| may_ask) {
             outcome.ending = Ending::Asked { question: text::shorten(&question, QUESTION_CHARS) };
         }
