@@ -1,17 +1,29 @@
 //! `superloop daemon`
 
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 
 use super::context::{Context, refuse_inside_turn};
+use super::logging::LogFormat;
+use super::output;
 use crate::daemon::lock::{self, Lock};
 use crate::daemon::{self, Mode};
 use crate::store::SPECS;
+use crate::world::World;
+
+/// Past this, a detached daemon's log is set aside when the next one starts.
+const LOG_BYTES: u64 = 16 << 20;
 
 /// Watch .superloop and run every loop, until you stop it
 #[derive(clap::Args)]
 pub struct Args {
+    /// Run in the background, until `superloop stop`
+    #[arg(long)]
+    detach: bool,
     /// Give runners their fast_args
     #[arg(long)]
     fast: bool,
@@ -22,14 +34,60 @@ impl Args {
         refuse_inside_turn()?;
         let mut world = context.world()?;
         world.host.fast = self.fast;
-        let Some(lock) = Lock::take(&world.host.private_dir)? else {
-            let pid = lock::holder(&world.host.private_dir).map(|holder| format!(" (pid {})", holder.pid));
-            anyhow::bail!("a daemon is already running in this repository{}", pid.unwrap_or_default());
-        };
+        if self.detach {
+            return self.detach(context, &world);
+        }
+        let lock = Lock::take(&world.host.private_dir)?.ok_or_else(|| already_running(&world))?;
         if let Err(error) = world.git.check_ready() {
             tracing::warn!("{}", error.to_string().replace("\n ", ""));
         }
         tracing::info!("watching {}; save a spec there to start a loop", world.store.root.join(SPECS).display());
         daemon::run(world, Mode::Serve, lock).map(|_| ExitCode::SUCCESS)
     }
+
+    fn detach(&self, context: &Context, world: &World) -> Result<ExitCode> {
+        if lock::holder(&world.host.private_dir).is_some() {
+            return Err(already_running(world));
+        }
+        world.store.prepare()?;
+        let (argv, path) = (command_line(context, world)?, log_path(world));
+        if path.metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
+            fs_err::rename(&path, path.with_extension("log.old"))?;
+        }
+        let log = fs_err::OpenOptions::new().create(true).append(true).open(&path)?.into_file();
+        let mut command = Command::new(&argv[0]);
+        command.args(&argv[1..]).args(self.fast.then_some("--fast")).current_dir(&world.store.root);
+        // SAFETY: setsid is one system call, and safe between fork and exec.
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
+        while lock::holder(&world.host.private_dir).is_none_or(|holder| holder.pid != child.id()) {
+            if child.try_wait()?.is_some() {
+                bail!("the daemon did not start; see {}", path.display());
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        output::done(format!("The daemon is running (pid {}), and logs to {}. `superloop stop` ends it.", child.id(), path.display()))
+    }
+}
+
+fn already_running(world: &World) -> anyhow::Error {
+    let pid = lock::holder(&world.host.private_dir).map(|holder| format!(" (pid {})", holder.pid));
+    anyhow!("a daemon is already running in this repository{}; `superloop stop` ends it", pid.unwrap_or_default())
+}
+
+/// What starts this repository's daemon from anywhere.
+pub fn command_line(context: &Context, world: &World) -> Result<Vec<String>> {
+    let word = |path: PathBuf| path.into_os_string().into_string().map_err(|path| anyhow!("{} is not UTF-8", path.display()));
+    let mut argv = vec![word(std::env::current_exe()?)?, "daemon".into(), "--repo".into(), word(world.store.root.clone())?];
+    if context.config.is_some() {
+        argv.extend(["--config".into(), word(world.store.root.join(&world.store.config_path))?]);
+    }
+    if matches!(context.log_format, LogFormat::Json) {
+        argv.extend(["--log-format".into(), "json".into()]);
+    }
+    Ok(argv)
+}
+
+pub fn log_path(world: &World) -> PathBuf {
+    world.store.record_path("daemon.log")
 }

@@ -1,19 +1,99 @@
 //! `superloop service`
 
-use std::process::ExitCode;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::context::Context;
+use super::{daemon, output};
+use crate::service::{Manager, Service};
+use crate::world::World;
 
-/// To be written
+/// What agents and tests need of your shell's environment, and is no secret.
+const CARRIED: [&str; 4] = ["PATH", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+
+/// Run this repository's daemon as a systemd user unit or a launchd agent
 #[derive(clap::Args)]
 pub struct Args {
+    action: Action,
+    /// The service manager, if not this system's own
+    #[arg(long, value_enum)]
+    manager: Option<Manager>,
+}
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Action {
+    /// Show the file, and change nothing
+    Print,
+    /// Write the file, and start the daemon now and at every boot
+    Install,
+    /// Stop the daemon, and remove the file
+    Uninstall,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        let world = context.world()?;
+        let service = self.service(context, &world)?;
+        let folder = |name| world.host.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let file = || {
+            let home = folder("HOME").context("HOME is not set")?;
+            anyhow::Ok(service.file(&home, &folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))))
+        };
+        let uid = rustix::process::getuid().as_raw();
+        match self.action {
+            Action::Print => output::done(service.text()),
+            Action::Install => {
+                let file = file()?;
+                world.store.prepare()?;
+                fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
+                fs_err::write(&file, service.text())?;
+                output::say(format!("Wrote {}", file.display()))?;
+                let loaded = run_all(&service.load(&file, uid))?;
+                if !loaded {
+                    output::warn("Run what failed yourself, or do without a service: `superloop daemon --detach`.");
+                }
+                Ok(output::exit_code(loaded))
+            }
+            Action::Uninstall => {
+                let file = file()?;
+                if !file.exists() {
+                    return output::done("No service is installed for this repository.");
+                }
+                run_all(&service.unload(uid))?;
+                fs_err::remove_file(&file)?;
+                output::done(format!("Removed {}", file.display()))
+            }
+        }
     }
+
+    fn service(&self, context: &Context, world: &World) -> Result<Service> {
+        let own = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd };
+        let repository = world.host.worktrees_dir.file_name().unwrap_or_default().to_string_lossy();
+        let carried = |name: &str| Some((name.to_owned(), world.host.environment.get(name)?.to_str()?.to_owned()));
+        Ok(Service {
+            manager: self.manager.unwrap_or(own),
+            name: format!("superloop-{}", repository.replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
+            argv: daemon::command_line(context, world)?,
+            environment: CARRIED.into_iter().filter_map(carried).collect(),
+            log: daemon::log_path(world),
+        })
+    }
+}
+
+/// Whether all succeeded.
+fn run_all(commands: &[Vec<String>]) -> Result<bool> {
+    let mut all = true;
+    for (program, arguments) in commands.iter().filter_map(|command| command.split_first()) {
+        let line = format!("{program} {}", arguments.join(" "));
+        match Command::new(program).args(arguments).stdin(Stdio::null()).status() {
+            Ok(status) if status.success() => output::say(format!("Ran {line}"))?,
+            outcome => {
+                all = false;
+                output::warn(format!("Failed: {line} ({})", outcome.map_or_else(|error| error.to_string(), |status| status.to_string())));
+            }
+        }
+    }
+    Ok(all)
 }

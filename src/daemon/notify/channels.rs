@@ -1,0 +1,128 @@
+//! The ways in which a notice goes out. No error from here holds an address or a token.
+
+use std::fmt;
+use std::io::{Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Notice;
+use crate::format::machine::{Notify, Webhook, WebhookFormat};
+use crate::world::World;
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    Command,
+    Desktop,
+    /// By its place in the list.
+    Webhook(usize),
+}
+
+impl Channel {
+    pub fn all(settings: &Notify) -> Vec<Self> {
+        let local = [(!settings.command.is_empty()).then_some(Self::Command), settings.desktop.then_some(Self::Desktop)];
+        local.into_iter().flatten().chain((0..settings.webhooks.len()).map(Self::Webhook)).collect()
+    }
+
+    /// A command that failed may have done its job, and is not run again.
+    pub fn retries(self, settings: &Notify) -> u32 {
+        match self {
+            Self::Webhook(index) => settings.webhooks.get(index).map_or(0, |webhook| webhook.retries),
+            Self::Command | Self::Desktop => 0,
+        }
+    }
+
+    pub fn send(self, notice: &Notice, settings: &Notify, world: &World, leaving: &AtomicBool) -> Result<()> {
+        match self {
+            Self::Command => run(&world.located(settings.command.clone()), notice, world, leaving),
+            Self::Desktop => run(&desktop_command(&notice.message), notice, world, leaving),
+            Self::Webhook(index) => post(settings.webhooks.get(index).context("it is no longer configured")?, notice, world),
+        }
+    }
+}
+
+impl fmt::Display for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command => f.write_str("command"),
+            Self::Desktop => f.write_str("desktop"),
+            Self::Webhook(index) => write!(f, "webhook {}", index + 1),
+        }
+    }
+}
+
+/// The message is an argument, never part of a script.
+fn desktop_command(message: &str) -> Vec<String> {
+    const SCRIPT: &str = "display notification (item 1 of argv) with title \"Superloop\"";
+    let escaped = without_markup(message);
+    let words: &[&str] = if cfg!(target_os = "macos") {
+        &["osascript", "-e", "on run argv", "-e", SCRIPT, "-e", "end run", "--", message]
+    } else {
+        &["notify-send", "--", "Superloop", &escaped]
+    };
+    words.iter().map(|word| (*word).to_owned()).collect()
+}
+
+/// Slack and desktops would make links and mentions of it.
+fn without_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+fn run(argv: &[String], notice: &Notice, world: &World, leaving: &AtomicBool) -> Result<()> {
+    let (program, arguments) = argv.split_first().context("it is no longer configured")?;
+    let mut input = tempfile::tempfile()?;
+    writeln!(input, "{}", json!(notice))?;
+    input.rewind()?;
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&world.store.root).process_group(0).env_remove("NOTIFY_SOCKET");
+    let mut child = command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn().with_context(|| format!("cannot run {program}"))?;
+    let deadline = Instant::now() + COMMAND_TIMEOUT;
+    while Instant::now() < deadline && !leaving.load(Ordering::Relaxed) {
+        if let Some(status) = child.try_wait()? {
+            ensure!(status.success(), "{program} ended with {status}");
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    // The child has not been reaped, so its group is still ours.
+    kill_process_group(Pid::from_child(&child), Signal::KILL)?;
+    child.wait()?;
+    bail!("{program} took too long")
+}
+
+fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
+    let secret = |name: &String| world.host.environment.get(name).and_then(|value| value.to_str()).with_context(|| format!("{name} is not set"));
+    let url = webhook.url_env.as_ref().map(secret).transpose()?.or(webhook.url.as_deref()).context("it has no address")?;
+    let (kind, body) = match webhook.format {
+        WebhookFormat::Json => ("application/json", json!(notice).to_string()),
+        WebhookFormat::Slack => ("application/json", json!({ "text": without_markup(&notice.message) }).to_string()),
+        WebhookFormat::Ntfy => ("text/plain; charset=utf-8", notice.message.clone()),
+    };
+    // A redirect would carry the notice to an address that nobody chose.
+    let config = ureq::Agent::config_builder().timeout_global(Some(Duration::from_secs(webhook.timeout_seconds))).max_redirects(0);
+    let mut request = config.http_status_as_error(false).build().new_agent().post(url.trim()).header("Content-Type", kind);
+    if webhook.format == WebhookFormat::Ntfy {
+        request = request.header("Title", "Superloop");
+    }
+    if let Some(token) = webhook.token_env.as_ref().map(secret).transpose()? {
+        request = request.header("Authorization", format!("Bearer {}", token.trim()));
+    }
+    let response = request.send(body).map_err(|error| match error {
+        ureq::Error::Timeout(_) => anyhow!("no answer in time"),
+        ureq::Error::Io(error) => anyhow!("{}", error.kind()),
+        ureq::Error::HostNotFound => anyhow!("its host is unknown"),
+        _ => anyhow!("the request failed; check its address and token"),
+    })?;
+    ensure!(response.status().is_success(), "it answered {}", response.status());
+    Ok(())
+}

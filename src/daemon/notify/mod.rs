@@ -1,0 +1,196 @@
+//! Tells a person, once, when a loop completes, stops or needs them. No loop ever waits for that.
+
+mod channels;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::channels::Channel;
+use super::steward::Report;
+use crate::format::digest::Digest;
+use crate::format::state::{State, Stopped, Waiting};
+use crate::format::{VERSION, text};
+use crate::store::disk::Care;
+use crate::world::World;
+
+const LEDGER: &str = "notifications.json";
+const REMEMBERED_PER_LOOP: usize = 16;
+/// How long a daemon that is exiting waits for what is being sent.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// What `[notify] command` gets on its standard input, and a JSON webhook as its body.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Notice {
+    pub version: u32,
+    /// `loop_complete`, `loop_stop` or `needs_person`.
+    pub event: String,
+    pub loop_id: String,
+    pub repo: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub hint: String,
+    pub iteration: u32,
+    pub branch: Option<String>,
+    pub cost_usd: Option<f64>,
+    /// All of it in a line.
+    pub message: String,
+    #[schemars(with = "String")]
+    pub timestamp: Timestamp,
+}
+
+/// `daemon/notifications.json`
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Ledger {
+    /// The latest occasions of each loop that have been dealt with.
+    known: BTreeMap<String, Vec<Digest>>,
+    /// Yet to be tried, or to be tried again. One that is being sent is not here, so a crash never repeats it.
+    pending: Vec<Parcel>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+struct Parcel {
+    channel: Channel,
+    notice: Notice,
+    tries: u32,
+}
+
+pub struct Notifier {
+    shared: Arc<Shared>,
+    /// With no ledger to go by, what came to rest before this moment is old news.
+    amnesty: Option<Timestamp>,
+    /// For the next `dispatch`.
+    fresh: Option<Vec<Parcel>>,
+    senders: Vec<JoinHandle<()>>,
+}
+
+struct Shared {
+    world: Arc<World>,
+    ledger: Mutex<Ledger>,
+    leaving: AtomicBool,
+}
+
+impl Notifier {
+    pub fn new(world: Arc<World>) -> Self {
+        let stored: Option<Ledger> = world.store.record(LEDGER);
+        let amnesty = stored.is_none().then(|| world.now());
+        let mut ledger = stored.unwrap_or_default();
+        let fresh = Some(std::mem::take(&mut ledger.pending));
+        let shared = Arc::new(Shared { world, ledger: Mutex::new(ledger), leaving: AtomicBool::new(false) });
+        Self { shared, amnesty, fresh, senders: Vec::new() }
+    }
+
+    pub fn hear(&mut self, id: &str, report: &Report) {
+        let Some((event, occasion)) = occasion(report) else { return };
+        let mut ledger = self.shared.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = ledger.known.entry(id.to_owned()).or_default();
+        if known.contains(&occasion) {
+            return;
+        }
+        known.push(occasion);
+        known.drain(..known.len().saturating_sub(REMEMBERED_PER_LOOP));
+
+        let (world, fresh) = (&self.shared.world, self.fresh.get_or_insert_default());
+        let is_old = report.memory.last_at.zip(self.amnesty).is_some_and(|(rested, since)| rested < since);
+        if !is_old {
+            let notice = notice(event, id, report, world);
+            let channels = Channel::all(&world.store.machine(world.now()).value.notify);
+            fresh.extend(channels.into_iter().map(|channel| Parcel { channel, notice: notice.clone(), tries: 0 }));
+        }
+    }
+
+    /// Records what has been heard since the last time, and sends it on its way.
+    pub fn dispatch(&mut self) {
+        let Some(parcels) = self.fresh.take() else { return };
+        self.shared.change(|ledger| ledger.pending.extend(parcels.iter().cloned()));
+        self.senders.retain(|sender| !sender.is_finished());
+        for parcel in parcels {
+            let shared = Arc::clone(&self.shared);
+            self.senders.extend(std::thread::Builder::new().spawn(move || shared.deliver(parcel)).ok());
+        }
+    }
+}
+
+impl Drop for Notifier {
+    /// What is still pending then is sent by the next daemon.
+    fn drop(&mut self) {
+        self.dispatch();
+        let wait = |longest: Duration| {
+            let deadline = Instant::now() + longest;
+            while Instant::now() < deadline && !self.senders.iter().all(JoinHandle::is_finished) {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        };
+        wait(PATIENCE);
+        self.shared.leaving.store(true, Ordering::Relaxed);
+        wait(Duration::from_millis(200));
+    }
+}
+
+impl Shared {
+    fn change(&self, change: impl FnOnce(&mut Ledger)) {
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut ledger);
+        if let Err(error) = self.world.store.save_record(LEDGER, &*ledger, Care::Derived) {
+            tracing::warn!("{error:#}");
+        }
+    }
+
+    fn deliver(&self, mut parcel: Parcel) {
+        while !self.leaving.load(Ordering::Relaxed) {
+            self.change(|ledger| ledger.pending.retain(|pending| *pending != parcel));
+            let settings = &self.world.store.machine(self.world.now()).value.notify.clone();
+            let Err(error) = parcel.channel.send(&parcel.notice, settings, &self.world, &self.leaving) else { return };
+            let again = parcel.tries < parcel.channel.retries(settings);
+            let fate = if again { "trying again" } else { "giving up" };
+            tracing::warn!(loop_id = parcel.notice.loop_id, "cannot notify by {}: {error:#}; {fate}", parcel.channel);
+            if !again {
+                return;
+            }
+            parcel.tries += 1;
+            self.change(|ledger| ledger.pending.push(parcel.clone()));
+            std::thread::sleep(Duration::from_millis(500 << (2 * (parcel.tries - 1)).min(10)));
+        }
+    }
+}
+
+/// The event's name, and what tells this occasion from the loop's others.
+fn occasion(Report { rest, memory, unborn, .. }: &Report) -> Option<(&'static str, Digest)> {
+    let event = match &rest.state {
+        State::Complete { .. } => "loop_complete",
+        State::Stopped(_) => "loop_stop",
+        state if state.needs_person() && !unborn => "needs_person",
+        _ => return None,
+    };
+    // A loop comes to rest anew once an agent has worked on it. These can recur without one.
+    let moment = match rest.state {
+        State::Complete { .. } => memory.iteration,
+        State::Stopped(Stopped::SetupFailed) | State::Waiting(Waiting::Conflict) => memory.taken,
+        _ => memory.spend.turns,
+    };
+    Some((event, Digest::of_value(&(&memory.first_turn, &rest.state, moment))))
+}
+
+fn notice(event: &str, id: &str, Report { rest, memory, peer, .. }: &Report, world: &World) -> Notice {
+    Notice {
+        version: VERSION,
+        event: event.to_owned(),
+        loop_id: id.to_owned(),
+        repo: world.store.root.display().to_string(),
+        state: rest.state.name().to_owned(),
+        reason: rest.state.reason(),
+        hint: text::one_line(&rest.hint),
+        iteration: memory.iteration,
+        branch: peer.branch.clone(),
+        cost_usd: memory.spend.cost_usd,
+        message: text::one_line(&format!("{id} is {}: {}", rest.state, rest.hint)),
+        timestamp: world.now(),
+    }
+}
