@@ -9,6 +9,7 @@ mod format;
 mod gate;
 mod prompt;
 mod runner;
+mod service;
 mod setup;
 #[cfg(test)]
 mod simulation;

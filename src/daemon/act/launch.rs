@@ -60,7 +60,15 @@ impl Actor<'_> {
             }
             _ => None,
         };
-        launch.map(|launch| self.place(request, launch)).transpose()
+        launch.map(|launch| self.place(request, self.without_secrets(launch))).transpose()
+    }
+
+    /// A webhook's address and token are the daemon's, and whatever a turn prints is logged.
+    fn without_secrets(&self, mut launch: Launch) -> Launch {
+        let webhooks = self.situation.outside.machine.notify.webhooks.iter();
+        let names = webhooks.flat_map(|webhook| webhook.url_env.iter().chain(&webhook.token_env));
+        launch.env.extend(names.map(|name| (name.clone(), String::new())));
+        launch
     }
 
     fn cwd(&self, request: &Request) -> PathBuf {

@@ -40,6 +40,8 @@ pub const FILES: &[(&str, Generator)] = &[
     ("usage.schema.json", of::<launch::Usage>),
     ("status.schema.json", of::<crate::view::status::Overview>),
     ("given.schema.json", of::<crate::store::desk::Given>),
+    ("notice.schema.json", of::<crate::daemon::notify::Notice>),
+    ("notifications.schema.json", of::<crate::daemon::notify::Ledger>),
     ("limits.schema.json", of::<crate::workflow::spend::Limits>),
     ("seen.schema.json", of::<crate::workflow::seen::Seen>),
     ("exit.schema.json", of::<launch::Exit>),
