@@ -35,7 +35,8 @@ impl Service {
     }
 
     pub fn load(&self, file: &Path, uid: u32) -> Vec<Vec<String>> {
-        let (unit, domain, file) = (format!("{}.service", self.name), format!("gui/{uid}"), file.to_string_lossy());
+        let (unit, domain, file) =
+            (format!("{}.service", self.name), format!("gui/{uid}"), file.to_string_lossy());
         match self.manager {
             Manager::Systemd => commands(&[
                 &["systemctl", "--user", "daemon-reload"],
@@ -49,18 +50,26 @@ impl Service {
 
     pub fn unload(&self, uid: u32) -> Vec<Vec<String>> {
         match self.manager {
-            Manager::Systemd => commands(&[&["systemctl", "--user", "disable", "--now", &format!("{}.service", self.name)]]),
+            Manager::Systemd => {
+                commands(&[&["systemctl", "--user", "disable", "--now", &format!("{}.service", self.name)]])
+            }
             Manager::Launchd => commands(&[&["launchctl", "bootout", &format!("gui/{uid}/{}", self.name)]]),
         }
     }
 
     fn unit(&self) -> String {
         let quoted = |word: &str| {
-            format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('%', "%%"))
+            format!(
+                "\"{}\"",
+                word.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('%', "%%")
+            )
         };
         let start: Vec<_> = self.argv.iter().map(|word| quoted(word).replace('$', "$$")).collect();
-        let environment: String =
-            self.environment.iter().map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();
+        let environment: String = self
+            .environment
+            .iter()
+            .map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}"))))
+            .collect();
         format!(
             "[Unit]\nDescription=Superloop ({name})\n\n\
              [Service]\nType=notify\nExecStart={start}\n{environment}\
@@ -75,9 +84,18 @@ impl Service {
     }
 
     fn plist(&self) -> String {
-        let string = |text: &str| format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"));
+        let string = |text: &str| {
+            format!(
+                "<string>{}</string>",
+                text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+            )
+        };
         let arguments: String = self.argv.iter().map(|word| format!("    {}\n", string(word))).collect();
-        let environment: String = self.environment.iter().map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value))).collect();
+        let environment: String = self
+            .environment
+            .iter()
+            .map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value)))
+            .collect();
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\">\n<dict>\n  <key>Label</key>{label}\n  \
              <key>ProgramArguments</key>\n  <array>\n{arguments}  </array>\n  \
@@ -101,8 +119,16 @@ mod tests {
     #[test]
     fn a_path_stays_one_plain_word() {
         let argv = ["/bin/superloop", "--repo", "/a \"b\" 100% $HOME <&>"].map(str::to_owned).into();
-        let service = Service { manager: Manager::Systemd, name: "n".into(), argv, environment: Vec::new(), log: PathBuf::new() };
-        assert!(service.unit().contains(r#"ExecStart="/bin/superloop" "--repo" "/a \"b\" 100%% $$HOME <&>""#));
+        let service = Service {
+            manager: Manager::Systemd,
+            name: "n".into(),
+            argv,
+            environment: Vec::new(),
+            log: PathBuf::new(),
+        };
+        assert!(
+            service.unit().contains(r#"ExecStart="/bin/superloop" "--repo" "/a \"b\" 100%% $$HOME <&>""#)
+        );
         assert!(service.plist().contains("<string>/a \"b\" 100% $HOME &lt;&amp;&gt;</string>"));
     }
 }

@@ -5,7 +5,9 @@ pub mod fleet;
 pub mod lock;
 mod log;
 mod notice;
+pub mod notify;
 pub mod steward;
+mod supervisor;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -21,6 +23,8 @@ use tokio::time::Instant;
 
 use self::fleet::{Done, Fleet};
 use self::lock::Lock;
+use self::notify::Notifier;
+use self::supervisor::Supervisor;
 use self::watch::{Look, Watch};
 use crate::turn::Processes;
 use crate::workflow::Rest;
@@ -75,6 +79,8 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
         Mode::Attend(only) => Fleet::new(Arc::clone(&world), true, only.clone()),
     };
     let daemon = Daemon {
+        notifier: Notifier::new(Arc::clone(&world)),
+        supervisor: Supervisor::new(),
         world,
         mode,
         fleet,
@@ -92,6 +98,8 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
 }
 
 struct Daemon {
+    notifier: Notifier,
+    supervisor: Supervisor,
     world: Arc<World>,
     mode: Mode,
     fleet: Fleet,
@@ -109,6 +117,8 @@ impl Daemon {
             if !self.leaving {
                 self.dispatch();
             }
+            self.notifier.dispatch();
+            self.supervisor.feed();
             if let Some(rests) = self.ending() {
                 return Ok(rests);
             }
@@ -116,11 +126,13 @@ impl Daemon {
                 .fleet
                 .next_wake()
                 .map(|at| Duration::try_from(at.duration_since(self.world.now())).unwrap_or_default());
-            let nap = until_due.filter(|_| !self.leaving).unwrap_or(LONGEST_NAP).min(LONGEST_NAP);
+            let until_rescan = self.rescan_at.saturating_duration_since(Instant::now());
+            let work = until_due.into_iter().chain([until_rescan]).filter(|_| !self.leaving);
+            let nap = work.chain(self.supervisor.interval).fold(LONGEST_NAP, Duration::min);
             tokio::select! {
                 Some(message) = inbox.recv() => self.hear(message),
                 Some(done) = self.passes.join_next() => self.welcome_back(done.context("a pass ended abnormally")?),
-                () = tokio::time::sleep_until(if self.leaving { Instant::now() + nap } else { self.rescan_at.min(Instant::now() + nap) }) => {}
+                () = tokio::time::sleep(nap) => {}
             }
             while let Ok(message) = inbox.try_recv() {
                 self.hear(message);
@@ -154,6 +166,7 @@ impl Daemon {
         if self.watch.cover(&done.id, &done.report.places) {
             self.fleet.touch(&done.id);
         }
+        self.notifier.hear(&done.id, &done.report);
         self.fleet.finish(done);
     }
 

@@ -16,17 +16,22 @@ fn notify(project: &Project, settings: &str) {
 /// A server on loopback that fails `failures` times. Gives its address, and the requests that it took.
 fn server(failures: usize) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, taken) = (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<String>>>::default());
+    let (address, taken) =
+        (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<String>>>::default());
     let record = Arc::clone(&taken);
     std::thread::spawn(move || {
         for (index, stream) in listener.incoming().enumerate() {
             let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
             while !request.ends_with("\r\n\r\n") && stream.read_line(&mut request).unwrap() > 0 {}
-            let length = request.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let length = request
+                .to_lowercase()
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
             record.lock().unwrap().extend((index >= failures).then_some(request));
             let status = if index < failures { 503 } else { 200 };
-            write!(stream.get_mut(), "HTTP/1.1 {status} X\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
+            write!(stream.get_mut(), "HTTP/1.1 {status} X\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+                .unwrap();
         }
     });
     (address, taken)
@@ -40,7 +45,9 @@ fn each_occasion_is_told_once_across_restarts() {
     let told = || {
         let lines = std::fs::read_to_string(project.stage.join("told")).unwrap_or_default();
         let notices = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        notices.map(|notice| format!("{} {}", notice["loop_id"], notice["state"]).replace('"', "")).collect::<Vec<_>>()
+        notices
+            .map(|notice| format!("{} {}", notice["loop_id"], notice["state"]).replace('"', ""))
+            .collect::<Vec<_>>()
     };
     let daemon = project.daemon();
     project.wait("the first notice", || told().len() == 1);
@@ -61,20 +68,28 @@ fn webhooks_are_retried_and_their_secrets_stay_out_of_logs_and_turns() {
     let mut settings = String::new();
     for (format, (address, _)) in &servers {
         project.env.push((format!("HOOK_{format}"), format!("{address}/s3cret-path")));
-        settings += &format!("[[notify.webhooks]]\nurl_env = \"HOOK_{format}\"\ntoken_env = \"TOKEN\"\nformat = \"{format}\"\n");
+        settings += &format!(
+            "[[notify.webhooks]]\nurl_env = \"HOOK_{format}\"\ntoken_env = \"TOKEN\"\nformat = \"{format}\"\n"
+        );
     }
     project.env.push(("TOKEN".into(), "s3cret-token".into()));
     notify(&project, &settings);
     project.roles("planner() { env; echo 'Ask <!channel>?' > \"$DESK/question.md\"; }").spec("a", "Do it.");
     let _daemon = project.daemon();
-    project.wait("three deliveries", || servers.iter().all(|(_, (_, taken))| taken.lock().unwrap().len() == 1));
+    project
+        .wait("three deliveries", || servers.iter().all(|(_, (_, taken))| taken.lock().unwrap().len() == 1));
 
     let [plain, slack, ntfy] = servers.map(|(_, (_, taken))| taken.lock().unwrap()[0].clone());
     assert_has(&plain, r#""reason":"question""#);
     assert_has(&slack, "&lt;!channel&gt;");
     assert_has(&ntfy, "Bearer s3cret-token");
     assert_has(&project.log(), "503");
-    let search = project.program("grep").args(["-rl", "s3cret", ".superloop"]).arg(project.stage.join("log")).output().unwrap();
+    let search = project
+        .program("grep")
+        .args(["-rl", "s3cret", ".superloop"])
+        .arg(project.stage.join("log"))
+        .output()
+        .unwrap();
     assert_eq!(printed(&search), "");
 }
 

@@ -13,7 +13,10 @@ fn a_detached_daemon_runs_until_stop_and_can_leave_its_turns_running() {
     assert_has(&project.fails(&["daemon", "--detach"]), "already running");
     project.wait_at("working");
     project.ok(&["stop", "--keep-turns"]);
-    assert_eq!((&project.overview()["daemon"]["running"], project.state("a").as_str()), (&false.into(), "running"));
+    assert_eq!(
+        (&project.overview()["daemon"]["running"], project.state("a").as_str()),
+        (&false.into(), "running")
+    );
 
     project.ok(&["daemon", "--detach"]);
     project.release("working");
@@ -33,10 +36,20 @@ fn install_writes_and_loads_the_unit_and_uninstall_removes_it() {
     }
     project.env.push(("PATH".into(), format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())));
     let service = |action| project.ok(&["service", action, "--manager", "systemd"]);
-    let units = || std::fs::read_dir(project.home.join(".config/systemd/user")).unwrap().map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap());
+    let units = || {
+        std::fs::read_dir(project.home.join(".config/systemd/user"))
+            .unwrap()
+            .map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap())
+    };
 
     let unit = service("print");
-    for line in ["KillMode=process", "RestartKillSignal=SIGUSR1", "Type=notify", &format!("PATH={}", bin.display()), "my repo\""] {
+    for line in [
+        "KillMode=process",
+        "RestartKillSignal=SIGUSR1",
+        "Type=notify",
+        &format!("PATH={}", bin.display()),
+        "my repo\"",
+    ] {
         assert_has(&unit, line);
     }
     service("install");
@@ -44,7 +57,9 @@ fn install_writes_and_loads_the_unit_and_uninstall_removes_it() {
     service("uninstall");
     assert_eq!(units().count(), 0);
     let managed = std::fs::read_to_string(project.stage.join("managed")).unwrap();
-    ["enable --now", "enable-linger", "disable --now"].into_iter().for_each(|words| assert_has(&managed, words));
+    ["enable --now", "enable-linger", "disable --now"]
+        .into_iter()
+        .for_each(|words| assert_has(&managed, words));
 }
 
 #[test]
@@ -54,7 +69,10 @@ fn systemd_hears_of_readiness_and_is_fed() {
     let socket = UnixDatagram::bind(&path).unwrap();
     socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     let mut shell = project.program("sh");
-    shell.args(["-c", "WATCHDOG_PID=$$ exec \"$SUPERLOOP_BINARY\" daemon 2>/dev/null"]).env("NOTIFY_SOCKET", &path).env("WATCHDOG_USEC", "200000");
+    shell
+        .args(["-c", "WATCHDOG_PID=$$ exec \"$SUPERLOOP_BINARY\" daemon 2>/dev/null"])
+        .env("NOTIFY_SOCKET", &path)
+        .env("WATCHDOG_USEC", "200000");
     let _daemon = crate::support::Daemon(shell.spawn().unwrap());
     for wanted in ["READY=1", "WATCHDOG=1", "WATCHDOG=1"] {
         let mut heard = [0; 64];

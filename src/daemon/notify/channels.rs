@@ -30,7 +30,10 @@ pub enum Channel {
 
 impl Channel {
     pub fn all(settings: &Notify) -> Vec<Self> {
-        let local = [(!settings.command.is_empty()).then_some(Self::Command), settings.desktop.then_some(Self::Desktop)];
+        let local = [
+            (!settings.command.is_empty()).then_some(Self::Command),
+            settings.desktop.then_some(Self::Desktop),
+        ];
         local.into_iter().flatten().chain((0..settings.webhooks.len()).map(Self::Webhook)).collect()
     }
 
@@ -46,7 +49,9 @@ impl Channel {
         match self {
             Self::Command => run(&world.located(settings.command.clone()), notice, world, leaving),
             Self::Desktop => run(&desktop_command(&notice.message), notice, world, leaving),
-            Self::Webhook(index) => post(settings.webhooks.get(index).context("it is no longer configured")?, notice, world),
+            Self::Webhook(index) => {
+                post(settings.webhooks.get(index).context("it is no longer configured")?, notice, world)
+            }
         }
     }
 }
@@ -85,7 +90,12 @@ fn run(argv: &[String], notice: &Notice, world: &World, leaving: &AtomicBool) ->
     input.rewind()?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&world.store.root).process_group(0).env_remove("NOTIFY_SOCKET");
-    let mut child = command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn().with_context(|| format!("cannot run {program}"))?;
+    let mut child = command
+        .stdin(input)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .with_context(|| format!("cannot run {program}"))?;
     let deadline = Instant::now() + COMMAND_TIMEOUT;
     while Instant::now() < deadline && !leaving.load(Ordering::Relaxed) {
         if let Some(status) = child.try_wait()? {
@@ -101,16 +111,34 @@ fn run(argv: &[String], notice: &Notice, world: &World, leaving: &AtomicBool) ->
 }
 
 fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
-    let secret = |name: &String| world.host.environment.get(name).and_then(|value| value.to_str()).with_context(|| format!("{name} is not set"));
-    let url = webhook.url_env.as_ref().map(secret).transpose()?.or(webhook.url.as_deref()).context("it has no address")?;
+    let secret = |name: &String| {
+        world
+            .host
+            .environment
+            .get(name)
+            .and_then(|value| value.to_str())
+            .with_context(|| format!("{name} is not set"))
+    };
+    let url = webhook
+        .url_env
+        .as_ref()
+        .map(secret)
+        .transpose()?
+        .or(webhook.url.as_deref())
+        .context("it has no address")?;
     let (kind, body) = match webhook.format {
         WebhookFormat::Json => ("application/json", json!(notice).to_string()),
-        WebhookFormat::Slack => ("application/json", json!({ "text": without_markup(&notice.message) }).to_string()),
+        WebhookFormat::Slack => {
+            ("application/json", json!({ "text": without_markup(&notice.message) }).to_string())
+        }
         WebhookFormat::Ntfy => ("text/plain; charset=utf-8", notice.message.clone()),
     };
     // A redirect would carry the notice to an address that nobody chose.
-    let config = ureq::Agent::config_builder().timeout_global(Some(Duration::from_secs(webhook.timeout_seconds))).max_redirects(0);
-    let mut request = config.http_status_as_error(false).build().new_agent().post(url.trim()).header("Content-Type", kind);
+    let config = ureq::Agent::config_builder()
+        .timeout_global(Some(Duration::from_secs(webhook.timeout_seconds)))
+        .max_redirects(0);
+    let mut request =
+        config.http_status_as_error(false).build().new_agent().post(url.trim()).header("Content-Type", kind);
     if webhook.format == WebhookFormat::Ntfy {
         request = request.header("Title", "Superloop");
     }

@@ -102,7 +102,11 @@ impl Notifier {
         if !is_old {
             let notice = notice(event, id, report, world);
             let channels = Channel::all(&world.store.machine(world.now()).value.notify);
-            fresh.extend(channels.into_iter().map(|channel| Parcel { channel, notice: notice.clone(), tries: 0 }));
+            fresh.extend(channels.into_iter().map(|channel| Parcel {
+                channel,
+                notice: notice.clone(),
+                tries: 0,
+            }));
         }
     }
 
@@ -147,10 +151,16 @@ impl Shared {
         while !self.leaving.load(Ordering::Relaxed) {
             self.change(|ledger| ledger.pending.retain(|pending| *pending != parcel));
             let settings = &self.world.store.machine(self.world.now()).value.notify.clone();
-            let Err(error) = parcel.channel.send(&parcel.notice, settings, &self.world, &self.leaving) else { return };
+            let Err(error) = parcel.channel.send(&parcel.notice, settings, &self.world, &self.leaving) else {
+                return;
+            };
             let again = parcel.tries < parcel.channel.retries(settings);
             let fate = if again { "trying again" } else { "giving up" };
-            tracing::warn!(loop_id = parcel.notice.loop_id, "cannot notify by {}: {error:#}; {fate}", parcel.channel);
+            tracing::warn!(
+                loop_id = parcel.notice.loop_id,
+                "cannot notify by {}: {error:#}; {fate}",
+                parcel.channel
+            );
             if !again {
                 return;
             }
