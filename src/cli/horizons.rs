@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::context::Context;
-use super::{list, output};
+use super::output;
+use crate::view::terminal::columns;
 use crate::format::horizons::{self, Cadence, Horizon, Level, Status};
 use crate::format::state::name_of;
 use crate::format::{VERSION, text};
@@ -103,7 +104,7 @@ impl<'a> Shown<'a> {
         let titles = (!slices.is_empty()).then(|| ["  SLICE", "STATUS", "LOOP", "STATE"].map(String::from));
         format!(
             "{heading}\n{}",
-            list::columns(&titles.into_iter().chain(slices.iter().map(row)).collect::<Vec<_>>())
+            columns(&titles.into_iter().chain(slices.iter().map(row)).collect::<Vec<_>>())
         )
     }
 }

@@ -3,14 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use unicode_width::UnicodeWidthStr;
 
 use super::context::{Context, Which};
 use super::output;
 use crate::format::state::State;
-use crate::format::text;
 use crate::view::inspect::{Inspector, Look};
 use crate::view::legacy::{self, Pulse};
+use crate::view::terminal::columns;
 
 /// List the loops, with their specs and when each last ran
 #[derive(clap::Args)]
@@ -47,19 +46,4 @@ fn row(look: &Look) -> [String; 5] {
     };
     let (spec, at) = (snapshot.spec.path.display().to_string(), at.map_or("-".into(), legacy::stamp));
     [snapshot.id.clone(), status.into(), spec, at, state.to_string()]
-}
-
-/// Each column as wide as its widest cell.
-pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
-    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| text::one_line(cell))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|n| rows.iter().map(|row| row[n].width()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }

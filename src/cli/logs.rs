@@ -1,19 +1,119 @@
 //! `superloop logs`
 
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::context::Context;
+use super::context::{Context, Which};
+use super::output;
+use crate::format::launch::file;
+use crate::runner::Narrator;
+use crate::store::Folder;
+use crate::view::inspect::Inspector;
 
-/// To be written
+const POLL: Duration = Duration::from_millis(100);
+/// A longer line is shown in pieces.
+const LONGEST_LINE: u64 = 4 << 20;
+
+/// Show what a loop's agents and gates printed, as readable steps
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Begin at the latest turn, and keep showing what comes until you press Ctrl-C
+    #[arg(short, long)]
+    follow: bool,
+    /// Only this turn, by its number
+    #[arg(long, value_name = "N")]
+    turn: Option<u32>,
+    /// The CLI's own stream, not steps
+    #[arg(long)]
+    raw: bool,
+}
 
+/// One turn's log, as far as it has been shown.
+struct Reel {
+    /// `<loop> <turn>`
+    title: String,
+    turn: String,
+    narrator: Narrator,
+    offset: u64,
+    announced: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        let world = context.world()?;
+        let inspector = Inspector::new(&world);
+        let named = self.which.named().map(|id| inspector.one(id)).transpose()?.map(|look| look.snapshot.id);
+        // For each loop, the last turn that has been found, and those that have more to show.
+        let (mut loops, mut showing) = (BTreeMap::<String, (u32, Vec<Reel>)>::new(), String::new());
+        loop {
+            let ids = named.clone().map_or_else(|| anyhow::Ok(inspector.specs()?.into_keys().collect()), |id| Ok(vec![id]))?;
+            for id in ids {
+                let (folder, is_new) = (world.store.folder(&id), !loops.contains_key(&id));
+                let (last, reels) = loops.entry(id.clone()).or_default();
+                reels.extend(self.reels_after(last, &folder, is_new)?);
+                for mut reel in std::mem::take(reels) {
+                    let ended = folder.exit(&reel.turn).is_ok_and(|exit| exit.is_some());
+                    reel.show(&folder, ended || !self.follow, &mut showing)?;
+                    reels.extend((!ended).then_some(reel));
+                }
+            }
+            if !self.follow {
+                ensure!(!showing.is_empty() || self.turn.is_none(), "that turn has no log");
+                return if showing.is_empty() { output::done("No turn has run yet.") } else { Ok(ExitCode::SUCCESS) };
+            }
+            output::pause(POLL)?;
+        }
+    }
+
+    fn reels_after(&self, last: &mut u32, folder: &Folder<'_>, is_new: bool) -> Result<Vec<Reel>> {
+        let mut reels = Vec::new();
+        let names = folder.turn_names()?;
+        for (number, turn) in names.iter().rev().take_while(|(number, _)| *number > *last) {
+            let Some(launch) = folder.request(turn)?.launch.filter(|_| self.turn.is_none_or(|wanted| wanted == *number)) else { continue };
+            if self.follow && is_new && !reels.is_empty() && folder.exit(turn)?.is_some() {
+                break;
+            }
+            let narrator = Narrator::new(launch.dialect.filter(|_| !self.raw));
+            reels.push(Reel { title: format!("{} {turn}", folder.id), turn: turn.clone(), narrator, offset: 0, announced: false });
+        }
+        *last = names.last().map_or(0, |(number, _)| *number);
+        reels.reverse();
+        Ok(reels)
+    }
+}
+
+impl Reel {
+    /// `showing` is the title that the last lines stood under.
+    fn show(&mut self, folder: &Folder<'_>, to_the_end: bool, showing: &mut String) -> Result<()> {
+        let title = &self.title;
+        let mut announce = || match std::mem::replace(showing, title.clone()) {
+            before if before == *title => Ok(()),
+            before => output::say(format!("{}── {title}", if before.is_empty() { "" } else { "\n" })),
+        };
+        if !std::mem::replace(&mut self.announced, true) {
+            announce()?;
+        }
+        let Ok(log) = fs_err::File::open(folder.turn_path(&self.turn).join(file::LOG)) else { return Ok(()) };
+        // A log that reached its cap has been cut short under us.
+        self.offset = self.offset.min(log.metadata()?.len());
+        let (mut log, mut line) = (BufReader::new(log), Vec::new());
+        log.seek(SeekFrom::Start(self.offset))?;
+        while log.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+            if !(to_the_end || line.ends_with(b"\n") || line.len() as u64 == LONGEST_LINE) {
+                break;
+            }
+            self.offset += line.len() as u64;
+            for step in self.narrator.line(String::from_utf8_lossy(&line).trim_end()) {
+                announce().and_then(|()| output::say(step))?;
+            }
+            line.clear();
+        }
+        Ok(())
     }
 }

@@ -1,13 +1,16 @@
 //! Writing to the terminal: nothing that could steer it, and no panic when a pipe closes.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
+use rustix::event::{PollFd, PollFlags};
 
 use crate::format::problem::Problem;
 use crate::format::text;
+use crate::view::terminal::Screen;
 
 /// Writes lines to standard output.
 pub fn say(words: impl Display) -> Result<()> {
@@ -45,4 +48,28 @@ pub fn fail(error: &anyhow::Error) -> ExitCode {
         None => warn(format!("superloop: {error:#}")),
     }
     ExitCode::FAILURE
+}
+
+/// What standard output can show.
+pub fn screen() -> Screen {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let measured = rustix::termios::tcgetwinsize(io::stdout())
+        .ok()
+        .map(|size| usize::from(size.ws_col))
+        .filter(|width| *width > 0);
+    let colour = io::stdout().is_terminal()
+        && variable("NO_COLOR").is_none()
+        && variable("TERM").as_deref() != Some("dumb");
+    Screen { width: measured.or_else(|| variable("COLUMNS")?.parse().ok()).unwrap_or(100), colour }
+}
+
+/// Waits, and fails as a write would if whoever reads the output has gone.
+pub fn pause(duration: Duration) -> Result<()> {
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+    let _ = rustix::event::poll(&mut watched, Some(&duration.try_into()?));
+    if watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+        return Err(io::Error::from(ErrorKind::BrokenPipe).into());
+    }
+    Ok(())
 }

@@ -1,6 +1,8 @@
 //! `superloop status`
 
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -9,15 +11,25 @@ use super::output;
 use crate::view::inspect::Inspector;
 use crate::view::legacy;
 use crate::view::status::Overview;
+use crate::view::terminal::board;
+use crate::world::World;
 
-/// Show where every loop stands
+const REFRESH: Duration = Duration::from_secs(1);
+
+/// Show where every loop stands, those that need you first
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     which: Which,
+    /// Keep the table up to date until you press Ctrl-C
+    #[arg(long, short, conflicts_with_all = ["json", "summary"])]
+    watch: bool,
     /// Print JSON, as it does whenever its output is no terminal
     #[arg(long)]
     json: bool,
+    /// Print the table even into a pipe
+    #[arg(long, conflicts_with = "json")]
+    table: bool,
     /// Print one line of key=value words, about the loop that is named or else the first
     #[arg(long)]
     summary: bool,
@@ -26,12 +38,50 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let inspector = Inspector::new(&world);
-        let looks = self.which.looks(&inspector)?;
         if self.summary {
+            let looks = self.which.looks(&Inspector::new(&world))?;
             let line = legacy::in_order(&looks).first().map(|look| legacy::summary_line(look));
             return output::done(line.as_deref().unwrap_or("There is no loop yet."));
         }
-        output::json(&Overview::of(&inspector, &looks)).map(|()| ExitCode::SUCCESS)
+        if self.watch {
+            return self.watch(&world);
+        }
+        if self.json || !(self.table || std::io::stdout().is_terminal()) {
+            output::json(&self.overview(&world)?)?;
+        } else {
+            writeln!(std::io::stdout(), "{}", self.table(&world)?.join("\n"))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn overview(&self, world: &World) -> Result<Overview> {
+        let inspector = Inspector::new(world);
+        Ok(Overview::of(&inspector, &self.which.looks(&inspector)?))
+    }
+
+    fn table(&self, world: &World) -> Result<Vec<String>> {
+        Ok(board::draw(&self.overview(world)?, world.now(), output::screen()))
+    }
+
+    /// It changes no mode of the terminal, so Ctrl-C has nothing to put back.
+    fn watch(&self, world: &World) -> Result<ExitCode> {
+        let (mut stdout, mut shown) = (std::io::stdout(), Vec::new());
+        loop {
+            let mut lines = self.table(world)?;
+            let height = rustix::termios::tcgetwinsize(&stdout).ok().map(|size| usize::from(size.ws_row)).filter(|rows| *rows > 2);
+            if let Some(room) = height.map(|rows| rows - 2).filter(|room| lines.len() > room + 1) {
+                let hidden = lines.split_off(room).len();
+                lines.push(format!("… {hidden} more lines"));
+            }
+            if lines != shown && stdout.is_terminal() {
+                // Home, each line over the old one, and the rest of the screen cleared: no flicker.
+                write!(stdout, "\x1b[H{}\x1b[J", lines.iter().map(|line| format!("\x1b[2K{line}\n")).collect::<String>())?;
+                stdout.flush()?;
+            } else if lines != shown {
+                writeln!(stdout, "{}\n", lines.join("\n"))?;
+            }
+            shown = lines;
+            output::pause(REFRESH)?;
+        }
     }
 }

@@ -2,18 +2,55 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
+use jiff::SignedDuration;
 
-use super::context::Context;
+use super::context::{Context, Which};
+use super::output;
+use crate::view::inspect::Inspector;
+use crate::view::legacy;
+use crate::view::terminal::{columns, span};
+use crate::view::usage::LoopUsage;
+use crate::workflow::spend::Spend;
 
-/// To be written
+/// Show tokens, time and cost: for each turn of a loop, or for every loop
 #[derive(clap::Args)]
 pub struct Args {
-
+    #[command(flatten)]
+    which: Which,
+    /// Print JSON: of the loop that is named, or else of the first, with all of them under "loops"
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        let world = context.world()?;
+        let looks = self.which.looks(&Inspector::new(&world))?;
+        let all = legacy::in_order(&looks).into_iter().map(|look| LoopUsage::of(&world.store.folder(&look.snapshot.id)));
+        let mut all = all.collect::<Result<Vec<_>>>()?;
+        all.retain(|usage| usage.spend.turns > 0);
+        let first = all.first().context("no agent turn has finished yet, so there is no usage to show")?;
+        if self.json {
+            let mut document = serde_json::json!(first);
+            if self.which.named().is_none() {
+                document["loops"] = serde_json::json!(all);
+            }
+            return output::json(&document).map(|()| ExitCode::SUCCESS);
+        }
+        let total = all.iter().fold(Spend::default(), |sum, usage| sum.plus(usage.spend));
+        let (heading, rows): (_, Vec<_>) = match all.as_slice() {
+            [only] => ("TURN", only.by_turn.iter().map(|turn| row(&turn.turn, &turn.runner, turn.spend())).collect()),
+            _ => ("LOOP", all.iter().flat_map(|it| it.by_runner.iter().map(|by| row(&it.loop_id, &by.runner, by.spend))).collect()),
+        };
+        let heading = [heading, "RUNNER", "TIME", "TOKENS IN", "TOKENS OUT", "COST"].map(String::from);
+        let sum = row(if all.len() == 1 { &first.loop_id } else { "all" }, "", total);
+        output::done(columns(&[vec![heading], rows, vec![sum]].concat()))
     }
+}
+
+fn row(what: &str, runner: &str, spend: Spend) -> [String; 6] {
+    let tokens = |count: Option<u64>| count.map_or_else(|| "unknown".to_owned(), |count| count.to_string());
+    let time = span(SignedDuration::from_millis(spend.awake_ms.try_into().unwrap_or(i64::MAX)));
+    [what.into(), runner.into(), time, tokens(spend.input_tokens), tokens(spend.output_tokens), spend.to_string()]
 }

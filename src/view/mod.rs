@@ -7,5 +7,6 @@ pub mod legacy;
 pub mod status;
 pub mod terminal;
 pub mod timeline;
+pub mod usage;
 pub mod web;
 pub mod why;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::memory::Memory;
-use crate::format::launch::Utilisation;
+use crate::format::launch::{Usage, Utilisation};
 use crate::format::settings::Budget;
 use crate::format::turn::Turn;
 
@@ -28,15 +28,18 @@ pub struct Spend {
 
 impl Spend {
     pub fn of(turn: &Turn) -> Self {
-        let time = Self { awake_ms: turn.outcome.awake_ms, ..Self::default() };
-        let Some(usage) = turn.delivery().map(|delivery| delivery.usage) else { return time };
+        let awake_ms = turn.outcome.awake_ms;
+        turn.delivery().map_or(Self { awake_ms, ..Self::default() }, |it| Self::of_call(it.usage, awake_ms))
+    }
+
+    pub fn of_call(usage: Usage, awake_ms: u64) -> Self {
         Self {
             cost_usd: usage.cost_usd,
             input_tokens: usage.input_tokens,
             output_tokens: usage.output_tokens,
             turns: 1,
             unpriced_turns: usage.cost_usd.is_none().into(),
-            ..time
+            awake_ms,
         }
     }
 

@@ -39,6 +39,7 @@ pub const FILES: &[(&str, Generator)] = &[
     ("event.schema.json", of::<super::event::LoggedEvent>),
     ("usage.schema.json", of::<launch::Usage>),
     ("status.schema.json", of::<crate::view::status::Overview>),
+    ("usage-report.schema.json", of::<crate::view::usage::LoopUsage>),
     ("given.schema.json", of::<crate::store::desk::Given>),
     ("notice.schema.json", of::<crate::daemon::notify::Notice>),
     ("notifications.schema.json", of::<crate::daemon::notify::Ledger>),
