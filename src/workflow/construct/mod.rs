@@ -1,3 +1,258 @@
-//! To be written.
+//! The construct workflow: a conversation that turns an idea into a spec.
 
-pub type Construct = super::build::Build;
+pub mod draft;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::draft::Draft;
+use super::briefing::{Briefing, REPORT, Source};
+use super::chart::Chart;
+use super::setback::Remark;
+use super::snapshot::Marker;
+use super::{Condition, Flow, Next, Publication, Rest, Situation, Until, count};
+use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work};
+use crate::format::state::{Stage, State, Waiting};
+use crate::format::turn::{Ending, Note, Turn};
+use crate::format::verdict::{Verdict, Word};
+
+pub const ROLE: &str = "constructor";
+/// On the desk, and in the loop's folder, where a person may edit it.
+pub const DRAFT: &str = "draft.md";
+const FINALIZE: [&str; 3] = ["finalize", "finalise", "done"];
+const ABORT: [&str; 3] = ["abort", "cancel", "stop"];
+
+const CHART: Chart = Chart {
+    transitions: &[
+        (Stage::Start, Stage::Interview, ""),
+        (Stage::Interview, Stage::Draft, "the person says finalize"),
+        (Stage::Draft, Stage::Approval, ""),
+        (Stage::Approval, Stage::Draft, "changes are wanted"),
+        (Stage::Approval, Stage::Complete, "approved"),
+    ],
+    optional: &[Stage::Interview],
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Construct {
+    conversation: Vec<Remark>,
+    /// The folder of its first turn, whose report says what it found.
+    exploration: Option<String>,
+    finalized: bool,
+    stands: Stands,
+    /// Findings have been sent back once since the person last spoke.
+    polished: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+enum Stands {
+    /// The constructor's turn.
+    #[default]
+    Due,
+    /// The person's.
+    Listening,
+    /// The person has done something, which may be a note.
+    Nudged,
+    Approved,
+    Landed { id: String },
+}
+
+/// The memo of the turn that writes the spec.
+#[derive(Serialize, Deserialize)]
+struct Landing {
+    id: String,
+    text: String,
+}
+
+impl Flow for Construct {
+    fn chart(&self) -> &'static Chart {
+        &CHART
+    }
+
+    fn changes_code(&self) -> bool {
+        false
+    }
+
+    fn absorb(&mut self, turn: &Turn) {
+        match (turn.entry(), &self.stands) {
+            (_, Stands::Landed { .. }) => {}
+            (None, _) if turn.job().role == ROLE => {
+                self.polished = turn.job().mark.memo == json!(POLISH);
+                self.overhear(turn);
+                self.stands = Stands::Listening;
+            }
+            (Some(Entry::Release { .. }), Stands::Listening | Stands::Approved) => self.stands = Stands::Nudged,
+            (Some(Entry::Verdict { verdict, .. }), _) => match verdict.verdict {
+                Word::Done if self.finalized && self.stands != Stands::Due => self.stands = Stands::Approved,
+                Word::Continue => {
+                    let issues = verdict.open_issues.iter().map(ToString::to_string);
+                    let words: Vec<_> = [verdict.reasoning.clone()].into_iter().chain(issues).collect();
+                    self.conversation.push(Remark::Note(words.join("\n").trim().to_owned()));
+                    self.stands = Stands::Due;
+                }
+                _ => {}
+            },
+            (Some(Entry::Memo), _) => {
+                self.stands = landing(turn).map_or(Stands::Listening, |Landing { id, .. }| Stands::Landed { id });
+            }
+            _ => {}
+        }
+    }
+
+    fn overhear(&mut self, turn: &Turn) {
+        if turn.job().role != ROLE {
+            return;
+        }
+        self.finalized |= says(&turn.request.notes, FINALIZE);
+        self.conversation.extend(turn.request.notes.iter().map(|note| Remark::Note(note.text.clone())));
+        if let Ending::Asked { question } = &turn.outcome.ending {
+            self.conversation.push(Remark::Question(question.clone()));
+        }
+        if matches!(turn.outcome.ending, Ending::Done | Ending::Asked { .. }) {
+            self.exploration.get_or_insert(turn.request.folder());
+        }
+        self.stands = Stands::Due;
+    }
+
+    fn next(&self, situation: &Situation<'_>) -> Next {
+        let snapshot = situation.snapshot;
+        let notes: Vec<_> = snapshot.notes().cloned().collect();
+        let (id, draft) = (&snapshot.id, self.draft(situation));
+        let wait = |reason, hint: String| Rest::new(State::Waiting(reason), hint).until(Until::Edited);
+        match (&self.stands, &draft) {
+            (Stands::Landed { id }, _) => Next::Complete(Completion {
+                unverified: false,
+                summary: format!("wrote .superloop/specs/{id}.md as a draft; `superloop start {id}` starts it"),
+            }),
+            _ if says(&notes, ABORT) => situation.chore(ROLE, Work::Record { entry: Entry::Answer }).into(),
+            (Stands::Approved, Some(draft)) if draft.faults().next().is_none() => {
+                let memo = json!(Landing { id: draft.id.clone(), text: draft.text.clone() });
+                Job::new("spec", Mark { memo, ..Mark::at(Stage::Approval, 0) }, Work::Record { entry: Entry::Memo }).into()
+            }
+            (Stands::Due, _) => self.call(self.finalized || says(&notes, FINALIZE), false, situation),
+            (Stands::Nudged, _) if !notes.is_empty() => self.call(self.finalized || says(&notes, FINALIZE), false, situation),
+            (Stands::Listening, Some(draft)) if !self.polished && !draft.findings.is_empty() => self.call(true, true, situation),
+            (_, Some(draft)) => {
+                let findings = if draft.findings.is_empty() { String::new() } else { format!(" ({})", count(draft.findings.len(), "lint finding")) };
+                let hint = format!(
+                    "read or edit {}{findings}; `superloop approve {id}` saves it as spec `{}`, and `superloop note {id} \"...\"` asks for changes",
+                    snapshot.path(DRAFT),
+                    draft.id
+                );
+                Next::Rest(wait(Waiting::Approval, hint).at(Stage::Approval))
+            }
+            (_, None) => {
+                let lack = if self.finalized { "wrote no draft" } else { "has no more questions" };
+                Next::Rest(wait(Waiting::Question, format!("the constructor {lack}; tell it more, or run `superloop note {id} finalize`")))
+            }
+        }
+    }
+
+    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
+        let configured = situation.bar.settings.runners.keys();
+        let runners: std::collections::BTreeSet<_> = configured.chain(situation.outside.installed.iter()).collect();
+        let asked = self.conversation.iter().filter(|remark| matches!(remark, Remark::Question(_))).count();
+        let draft = self.draft(situation);
+        let facts = json!({
+            "drafting": job.mark.stage == Some(Stage::Draft),
+            "remarks": self.conversation,
+            "asked": asked,
+            "sum_up": asked > 0 && asked % 3 == 0,
+            "runners": runners,
+            "idea": situation.snapshot.spec.content.body,
+            "flaws": draft.iter().flat_map(|draft| &draft.findings).map(ToString::to_string).collect::<Vec<_>>(),
+        });
+        let mut briefing = Briefing::new(ROLE, ROLE, facts).paper("method.md", Source::Part("spec_method"));
+        if let Some(turn) = self.exploration.clone() {
+            briefing = briefing.paper("exploration.md", Source::Desk { turn, name: REPORT.into() });
+        }
+        let written = Source::Loop { id: situation.snapshot.id.clone(), path: DRAFT.into() };
+        if draft.is_some() { briefing.paper(DRAFT, written) } else { briefing }
+    }
+
+    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
+        let draft = self.draft(situation);
+        let of_draft = match draft.as_ref().map(|draft| (draft, draft.faults().next())) {
+            None => Condition::new("draft", false, "none yet"),
+            Some((_, Some(fault))) => Condition::new("draft", false, format!("line {}: {}", fault.line, fault.message)),
+            Some((draft, None)) => {
+                let first = draft.findings.first().map(|it| format!("; the first, at line {}: {}", it.line, it.message));
+                Condition::new("draft", true, count(draft.findings.len(), "lint finding") + &first.unwrap_or_default())
+            }
+        };
+        let landed = matches!(self.stands, Stands::Landed { .. });
+        vec![
+            Condition::new("questions", self.finalized, if self.finalized { "you ended them" } else { "they go on until you say finalize" }),
+            of_draft,
+            Condition::new("approval", landed, if landed { "given" } else { "not given" }),
+        ]
+    }
+
+    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
+        let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
+        match (verdict.verdict, self.draft(situation).filter(|_| self.stands != Stands::Due)) {
+            (Word::Skip, _) => refusal("there is no step to SKIP", "say DONE, CONTINUE or ABORT"),
+            (Word::Done, None) => refusal("there is no draft to approve yet", "leave a note that says finalize"),
+            (Word::Done, Some(draft)) => draft.faults().next().and_then(|fault| refusal(&fault.message, &fault.hint)),
+            (Word::Continue | Word::Abort, _) => None,
+        }
+    }
+
+    /// The spec is its person's from then on.
+    fn reopens(&self, _: &Turn) -> bool {
+        false
+    }
+
+    fn publications(&self, turn: &Turn, _: &Situation<'_>) -> Vec<Publication> {
+        let file = |path: &str, text: String| Publication::File { path: path.into(), text };
+        let publication = match turn.entry() {
+            Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
+            Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
+            _ => turn.delivery().filter(|_| turn.outcome.ending == Ending::Done && turn.job().mark.stage == Some(Stage::Draft))
+                .and_then(|delivery| Some(file(DRAFT, format!("{}\n", delivery.outputs.get(DRAFT)?)))),
+        };
+        publication.into_iter().collect()
+    }
+
+    fn watched(&self) -> Vec<String> {
+        vec![DRAFT.into()]
+    }
+
+    fn detail(&self, _: &Situation<'_>) -> serde_json::Value {
+        json!({ "finalized": self.finalized, "spec": self.landed() })
+    }
+}
+
+const POLISH: &str = "polish";
+
+impl Construct {
+    /// One that was written before the person ended the questions does not count.
+    pub fn draft(&self, situation: &Situation<'_>) -> Option<Draft> {
+        situation.snapshot.watched.get(DRAFT).filter(|_| self.finalized).map(|file| Draft::read(&file.bytes, situation))
+    }
+
+    /// The id of the spec that it wrote.
+    pub fn landed(&self) -> Option<&str> {
+        if let Stands::Landed { id } = &self.stands { Some(id) } else { None }
+    }
+
+    fn call(&self, drafting: bool, polishing: bool, situation: &Situation<'_>) -> Next {
+        let mut assignment = situation.assignment(ROLE);
+        assignment.outputs.push(DRAFT.into());
+        let stage = if drafting { Stage::Draft } else { Stage::Interview };
+        let mark = Mark { phase: Some(stage.to_string()), memo: json!(polishing.then_some(POLISH)), ..Mark::at(stage, 0) };
+        Job::new(ROLE, mark, Work::Agent(assignment)).into()
+    }
+}
+
+fn landing(turn: &Turn) -> Option<Landing> {
+    Landing::deserialize(&turn.job().mark.memo).ok()
+}
+
+/// Whether a note ends in a line that is just one of these words. In a sentence they mean something else.
+fn says(notes: &[Note], words: [&str; 3]) -> bool {
+    let last_lines = notes.iter().filter_map(|note| note.text.lines().last());
+    last_lines.map(|line| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase()).any(|word| words.contains(&word.as_str()))
+}

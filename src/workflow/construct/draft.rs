@@ -1,0 +1,107 @@
+//! A draft, and the spec that it would become.
+
+use std::path::Path;
+
+use super::DRAFT;
+use crate::format::config::Config;
+use crate::format::lint::{self, Surroundings};
+use crate::format::problem::Problem;
+use crate::format::settings::{self, Workflow};
+use crate::format::{spec, text};
+use crate::workflow::Situation;
+
+const LONGEST_MADE_ID: usize = 24;
+
+#[derive(Debug, Clone)]
+pub struct Draft {
+    /// The one that it proposes, or the nearest that is free.
+    pub id: String,
+    /// As it would be saved.
+    pub text: String,
+    /// An error among them keeps it from being saved.
+    pub findings: Vec<Problem>,
+}
+
+impl Draft {
+    pub fn read(bytes: &[u8], situation: &Situation<'_>) -> Self {
+        let path = situation.snapshot.folder.join(DRAFT);
+        let source = match text::decode(&path, bytes) {
+            Ok(source) => source,
+            Err(problem) => return Self { id: String::new(), text: String::new(), findings: vec![problem] },
+        };
+        let spec = spec::parse(&path, source);
+        let written = spec.front_matter.as_ref().map_or("", |front_matter| &front_matter.yaml);
+        let is_ours = |line: &str| line.starts_with("id:") || line.starts_with("draft:");
+        // Commented out, so that problems keep their lines.
+        let yaml: String = written.lines().map(|line| if is_ours(line) { "#\n".into() } else { format!("{line}\n") }).collect();
+        let kept: String = written.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n")).collect();
+
+        let title = spec.title.as_deref().unwrap_or(situation.title());
+        let wanted = proposed_id(source).unwrap_or_else(|| short_id(title.trim_start_matches("Feature:")));
+        let is_free = |id: &String| *id != situation.snapshot.id && !situation.outside.peers.contains_key(id);
+        let id = [wanted.clone()].into_iter().chain((2..).map(|n| format!("{wanted}-{n}"))).find(is_free).unwrap_or(wanted);
+
+        let first_line = spec.front_matter.as_ref().map_or(1, |front_matter| front_matter.first_line);
+        let mut findings = [spec.problems.clone(), unusable_settings(&path, (&yaml, first_line), situation)].concat();
+        if text::trim(&spec.body).is_empty() {
+            findings.push(Problem::error(&path, 1, "the draft is empty", "say what is to be done"));
+        }
+        let has_test_command = !situation.bar.settings.tests.commands.is_empty() || kept.contains("commands");
+        let around = Surroundings { exists: &|_| true, has_test_command, horizons: None };
+        findings.extend(lint::lint(&path, source, &around).into_iter().map(|finding| finding.problem));
+        Self { id, text: format!("---\ndraft: true\n{kept}---\n{}", spec.body), findings }
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Problem> {
+        self.findings.iter().filter(|finding| finding.is_error())
+    }
+}
+
+/// A line `id: add-login` near the top, however it is decorated.
+fn proposed_id(source: &str) -> Option<String> {
+    source.lines().take(30).find_map(|line| {
+        let (key, value) = line.split_once(':')?;
+        let key = key.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        let value = value.split('#').next()?.trim_matches(|c: char| !c.is_alphanumeric());
+        spec::loop_id(&format!("{value}.md")).filter(|_| ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty())
+    })
+}
+
+/// The first words of a title, as a loop's id.
+pub fn short_id(title: &str) -> String {
+    let mut id = String::new();
+    for word in title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if !id.is_empty() && id.len() + word.len() >= LONGEST_MADE_ID {
+            break;
+        }
+        id += &format!("{}{:.LONGEST_MADE_ID$}", if id.is_empty() { "" } else { "-" }, word.to_lowercase());
+    }
+    spec::loop_id(&format!("{id}.md")).filter(|_| !id.is_empty()).unwrap_or_else(|| "spec".into())
+}
+
+/// The draft with another id proposed.
+pub fn renamed(source: &str, id: &str) -> String {
+    let spec = spec::parse(Path::new(DRAFT), source);
+    let settings = spec.front_matter.iter().flat_map(|it| it.yaml.lines()).filter(|line| !line.starts_with("id:"));
+    format!("---\nid: {id}\n{}---\n{}", settings.map(|line| format!("{line}\n")).collect::<String>(), spec.body)
+}
+
+fn unusable_settings(path: &Path, front_matter: (&str, usize), situation: &Situation<'_>) -> Vec<Problem> {
+    let (runners, installed) = (&situation.bar.settings.runners, &situation.outside.installed);
+    let config = serde_json::json!({ "runners": runners }).to_string();
+    let config = Config::parse(path, config.as_bytes()).map(|(config, _)| config).unwrap_or_default();
+    let (settings, mut problems) = match settings::resolve(&config, "draft", path, Some(front_matter)) {
+        Ok(resolved) => resolved,
+        Err(problems) => return problems,
+    };
+    let problem = |message: String, hint: String| Problem::error(path, front_matter.1, message, hint);
+    let available: Vec<_> = runners.keys().chain(installed.iter()).cloned().collect();
+    let mut cast = settings.role_order().into_iter().filter_map(|role| settings.cast(&role, installed));
+    problems.extend(cast.find(|cast| !available.contains(&cast.runner)).map(|cast| {
+        problem(format!("runner `{}` is not installed", cast.runner), format!("use one of {}", available.join(", ")))
+    }));
+    if settings.workflow == Workflow::Construct {
+        problems.push(problem("the spec would be another idea".into(), "remove `workflow: construct`".into()));
+    }
+    problems
+}
