@@ -22,6 +22,15 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// Shows progress on standard error, and then where each loop stands on standard output.
 pub fn until_rest(world: World, only: Option<String>) -> Result<Rests> {
+    let rests = quietly(world, only)?;
+    for (id, rest) in rests.iter().flatten() {
+        output::say(text::one_line(&format!("{id}: {}: {}", rest.state, rest.hint)))?;
+    }
+    Ok(rests)
+}
+
+/// With no closing lines.
+pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
     let mut offsets = BTreeMap::new();
     let rests = loop {
         if let Some(lock) = Lock::take(&world.host.private_dir)? {
@@ -44,9 +53,6 @@ pub fn until_rest(world: World, only: Option<String>) -> Result<Rests> {
         }
         std::thread::sleep(POLL);
     };
-    for (id, rest) in rests.iter().flatten() {
-        output::say(text::one_line(&format!("{id}: {}: {}", rest.state, rest.hint)))?;
-    }
     Ok(rests)
 }
 

@@ -17,9 +17,11 @@ pub enum LogFormat {
     Json,
 }
 
-pub fn start(format: LogFormat) {
+/// `quiet` keeps progress out of a conversation.
+pub fn start(format: LogFormat, quiet: bool) {
     // A closed standard error must not end the daemon.
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
+    let log = log.with_max_level(if quiet { Level::WARN } else { Level::INFO });
     match format {
         LogFormat::Text => log.event_format(Plain).init(),
         LogFormat::Json => log.json().flatten_event(true).with_target(false).init(),

@@ -96,6 +96,6 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(error.use_stderr()));
         }
     };
-    logging::start(cli.context.log_format);
+    logging::start(cli.context.log_format, matches!(cli.command, Command::Construct(_)));
     cli.command.run(&cli.context).unwrap_or_else(|error| output::fail(&error))
 }

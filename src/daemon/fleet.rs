@@ -124,10 +124,9 @@ impl Fleet {
             .for_each(|member| member.due |= member.report.as_ref().map_or(member.steward.is_none(), waits));
     }
 
-    pub fn touch(&mut self, id: &str) {
-        if let Some(member) = self.members.get_mut(id) {
-            member.due = true;
-        }
+    /// Whether there is such a loop.
+    pub fn touch(&mut self, id: &str) -> bool {
+        self.members.get_mut(id).map(|member| member.due = true).is_some()
     }
 
     pub fn touch_where(&mut self, wanted: impl Fn(&SpecSource) -> bool) {

@@ -179,11 +179,11 @@ impl Daemon {
                         self.recount = true;
                         self.fleet.touch_where(|source| source.path == path || source.rival.is_some());
                     }
-                    Some(Look::Loops(ids)) => ids.iter().for_each(|id| self.fleet.touch(id)),
+                    Some(Look::Loops(ids)) => ids.iter().for_each(|id| self.recount |= !self.fleet.touch(id)),
                     None => {}
                 }
             }
-            Message::KeeperEnded(turn) => self.fleet.touch(&self.world.store.loop_of_turn(&turn)),
+            Message::KeeperEnded(turn) => _ = self.fleet.touch(&self.world.store.loop_of_turn(&turn)),
             Message::Signal(SIGUSR1) => {
                 tracing::info!("exiting; running turns go on, and the next daemon adopts them");
                 self.leaving = true;

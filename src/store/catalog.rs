@@ -170,10 +170,12 @@ impl Store {
             }
         }
         for listed in self.disk.list(&self.root.join(LOOPS))? {
-            if listed.is_folder && !specs.contains_key(&listed.name) && self.folder(&listed.name).has_turns()
-            {
-                specs.insert(listed.name.clone(), source(Self::spec_path(&listed.name)));
+            if !listed.is_folder || listed.name.starts_with('.') || specs.contains_key(&listed.name) {
+                continue;
             }
+            let folder = self.folder(&listed.name);
+            let path = folder.idea().or_else(|| folder.has_turns().then(|| Self::spec_path(&listed.name)));
+            specs.extend(path.map(|path| (listed.name.clone(), source(path))));
         }
         Ok(specs)
     }

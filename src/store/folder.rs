@@ -10,11 +10,13 @@ use super::{Store, to_json};
 use crate::format::event::LoggedEvent;
 use crate::format::judging;
 use crate::format::plan::{PLAN, PlanFiles, TASKS};
+use crate::workflow::construct::DRAFT;
 use crate::workflow::seen::Seen;
 use crate::workflow::snapshot::Marker;
 
 pub const INBOX: &str = "inbox";
 pub const TURNS: &str = "turns";
+const IDEA: &str = "idea.md";
 pub const EVENTS: &str = "events.jsonl";
 
 #[derive(Clone)]
@@ -34,7 +36,8 @@ struct PlanAsSeen {
 impl Folder<'_> {
     /// Whether a change to this entry of a loop's folder can matter to a decision.
     pub fn steers(name: &str) -> bool {
-        let files = [PLAN, TASKS, INBOX, judging::FILE].into_iter().chain(Marker::ALL.map(Marker::name));
+        let files =
+            [PLAN, TASKS, INBOX, IDEA, DRAFT, judging::FILE].into_iter().chain(Marker::ALL.map(Marker::name));
         files.into_iter().any(|file| file.eq_ignore_ascii_case(name))
     }
 
@@ -45,6 +48,19 @@ impl Folder<'_> {
     /// Whether [`create`](Self::create) has run, as it has before the loop gets a branch.
     pub fn is_created(&self) -> bool {
         self.holds(INBOX) && self.holds(TASKS)
+    }
+
+    /// The spec of a loop that `superloop construct` began, which stays out of `specs/`.
+    pub fn idea(&self) -> Option<PathBuf> {
+        self.holds(IDEA).then(|| self.shown.join(IDEA))
+    }
+
+    /// The folder appears whole, so that a daemon which hears of it finds the idea.
+    pub fn create_with_idea(&self, idea: &str) -> Result<()> {
+        self.store.prepare()?;
+        let (disk, staging) = (&self.store.disk, self.path.with_file_name(format!(".{}", self.id)));
+        disk.write(&staging.join(IDEA), idea.as_bytes(), Care::Staged)?;
+        Ok(disk.rename(&staging, &self.path)?)
     }
 
     pub fn has_turns(&self) -> bool {

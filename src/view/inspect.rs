@@ -10,6 +10,7 @@ use crate::daemon::lock;
 use crate::format::launch::Started;
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
+use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State};
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
@@ -95,6 +96,10 @@ impl<'a> Inspector<'a> {
                 wanted.extend(look.snapshot.settings.after.iter().cloned());
                 peers.insert(other, Peer::of(&look.snapshot, &look.rest.state));
             }
+        }
+        // A conversation has to know which ids are taken.
+        if snapshot.workflow() == Workflow::Construct {
+            specs.keys().for_each(|id| _ = peers.entry(id.clone()).or_default());
         }
         self.judge(snapshot, peers)
     }

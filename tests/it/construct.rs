@@ -34,8 +34,12 @@ impl<'a> Terminal<'a> {
             (File::from_raw_fd(master), File::from_raw_fd(slave))
         };
         let mut command = project.program(BINARY);
-        command.args(["construct", idea]).stdin(terminal.try_clone().unwrap()).stdout(terminal.try_clone().unwrap());
-        let (program, screen) = (Daemon(command.stderr(terminal).spawn().unwrap()), Arc::<Mutex<String>>::default());
+        command
+            .args(["construct", idea])
+            .stdin(terminal.try_clone().unwrap())
+            .stdout(terminal.try_clone().unwrap());
+        let (program, screen) =
+            (Daemon(command.stderr(terminal).spawn().unwrap()), Arc::<Mutex<String>>::default());
         let (mut output, shown, mut bytes) = (keyboard.try_clone().unwrap(), Arc::clone(&screen), [0; 4096]);
         std::thread::spawn(move || {
             while let Ok(length @ 1..) = output.read(&mut bytes) {
@@ -65,7 +69,12 @@ fn a_conversation_in_a_terminal_survives_a_restart_and_ends_in_a_completed_build
     drop(first);
 
     let mut terminal = Terminal::open(&project, "Some colour");
-    terminal.shows("Question 1").answer("finalize").shows("Paint it navy.").answer("Rather teal").shows("Paint it teal.");
+    terminal
+        .shows("Question 1")
+        .answer("finalize")
+        .shows("Paint it navy.")
+        .answer("Rather teal")
+        .shows("Paint it teal.");
     terminal.answer("id paint").shows("specs/paint.md").answer("approve").shows("superloop start paint");
     assert!(terminal.program.0.wait().unwrap().success());
     assert_eq!(project.state("paint"), "queued/draft");
@@ -77,9 +86,12 @@ fn a_conversation_in_a_terminal_survives_a_restart_and_ends_in_a_completed_build
 #[test]
 fn the_same_conversation_works_through_files_alone() {
     let project = Project::new();
-    let _daemon = project.roles(CONSTRUCTOR).spec("idea", "---\nworkflow: construct\n---\nSome colour").daemon();
+    let _daemon =
+        project.roles(CONSTRUCTOR).spec("idea", "---\nworkflow: construct\n---\nSome colour").daemon();
     for (question, answer) in [("Question 0", "navy"), ("Question 1", "Done.")] {
-        project.wait(question, || project.status("idea")["hint"].as_str().is_some_and(|hint| hint.contains(question)));
+        project.wait(question, || {
+            project.status("idea")["hint"].as_str().is_some_and(|hint| hint.contains(question))
+        });
         project.write(".superloop/loops/idea/inbox/answer.md", answer);
     }
     project.wait_for("idea", "waiting/approval");
@@ -94,7 +106,13 @@ fn the_same_conversation_works_through_files_alone() {
 fn an_abort_leaves_the_specs_and_the_config_as_they_were() {
     let project = Project::new();
     let _daemon = project.roles(CONSTRUCTOR).spec("other", "---\ndraft: true\n---\nLater.").daemon();
-    let look = || project.program("sh").args(["-c", "ls -A .superloop/specs; cat .superloop/specs/* .superloop/config.json"]).output().unwrap();
+    let look = || {
+        project
+            .program("sh")
+            .args(["-c", "ls -A .superloop/specs; cat .superloop/specs/* .superloop/config.json"])
+            .output()
+            .unwrap()
+    };
     let before = look();
     let mut terminal = Terminal::open(&project, "Some colour");
     terminal.answer("finalize").shows("Paint it").answer("abort").shows("No spec was written");

@@ -33,16 +33,25 @@ impl Draft {
         let written = spec.front_matter.as_ref().map_or("", |front_matter| &front_matter.yaml);
         let is_ours = |line: &str| line.starts_with("id:") || line.starts_with("draft:");
         // Commented out, so that problems keep their lines.
-        let yaml: String = written.lines().map(|line| if is_ours(line) { "#\n".into() } else { format!("{line}\n") }).collect();
-        let kept: String = written.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n")).collect();
+        let yaml: String = written
+            .lines()
+            .map(|line| if is_ours(line) { "#\n".into() } else { format!("{line}\n") })
+            .collect();
+        let kept: String =
+            written.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n")).collect();
 
         let title = spec.title.as_deref().unwrap_or(situation.title());
         let wanted = proposed_id(source).unwrap_or_else(|| short_id(title.trim_start_matches("Feature:")));
         let is_free = |id: &String| *id != situation.snapshot.id && !situation.outside.peers.contains_key(id);
-        let id = [wanted.clone()].into_iter().chain((2..).map(|n| format!("{wanted}-{n}"))).find(is_free).unwrap_or(wanted);
+        let id = [wanted.clone()]
+            .into_iter()
+            .chain((2..).map(|n| format!("{wanted}-{n}")))
+            .find(is_free)
+            .unwrap_or(wanted);
 
         let first_line = spec.front_matter.as_ref().map_or(1, |front_matter| front_matter.first_line);
-        let mut findings = [spec.problems.clone(), unusable_settings(&path, (&yaml, first_line), situation)].concat();
+        let mut findings =
+            [spec.problems.clone(), unusable_settings(&path, (&yaml, first_line), situation)].concat();
         if text::trim(&spec.body).is_empty() {
             findings.push(Problem::error(&path, 1, "the draft is empty", "say what is to be done"));
         }
@@ -63,7 +72,8 @@ fn proposed_id(source: &str) -> Option<String> {
         let (key, value) = line.split_once(':')?;
         let key = key.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         let value = value.split('#').next()?.trim_matches(|c: char| !c.is_alphanumeric());
-        spec::loop_id(&format!("{value}.md")).filter(|_| ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty())
+        spec::loop_id(&format!("{value}.md"))
+            .filter(|_| ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty())
     })
 }
 
@@ -82,8 +92,13 @@ pub fn short_id(title: &str) -> String {
 /// The draft with another id proposed.
 pub fn renamed(source: &str, id: &str) -> String {
     let spec = spec::parse(Path::new(DRAFT), source);
-    let settings = spec.front_matter.iter().flat_map(|it| it.yaml.lines()).filter(|line| !line.starts_with("id:"));
-    format!("---\nid: {id}\n{}---\n{}", settings.map(|line| format!("{line}\n")).collect::<String>(), spec.body)
+    let settings =
+        spec.front_matter.iter().flat_map(|it| it.yaml.lines()).filter(|line| !line.starts_with("id:"));
+    format!(
+        "---\nid: {id}\n{}---\n{}",
+        settings.map(|line| format!("{line}\n")).collect::<String>(),
+        spec.body
+    )
 }
 
 fn unusable_settings(path: &Path, front_matter: (&str, usize), situation: &Situation<'_>) -> Vec<Problem> {
@@ -98,10 +113,14 @@ fn unusable_settings(path: &Path, front_matter: (&str, usize), situation: &Situa
     let available: Vec<_> = runners.keys().chain(installed.iter()).cloned().collect();
     let mut cast = settings.role_order().into_iter().filter_map(|role| settings.cast(&role, installed));
     problems.extend(cast.find(|cast| !available.contains(&cast.runner)).map(|cast| {
-        problem(format!("runner `{}` is not installed", cast.runner), format!("use one of {}", available.join(", ")))
+        problem(
+            format!("runner `{}` is not installed", cast.runner),
+            format!("use one of {}", available.join(", ")),
+        )
     }));
     if settings.workflow == Workflow::Construct {
-        problems.push(problem("the spec would be another idea".into(), "remove `workflow: construct`".into()));
+        problems
+            .push(problem("the spec would be another idea".into(), "remove `workflow: construct`".into()));
     }
     problems
 }

@@ -56,7 +56,9 @@ enum Stands {
     /// The person has done something, which may be a note.
     Nudged,
     Approved,
-    Landed { id: String },
+    Landed {
+        id: String,
+    },
 }
 
 /// The memo of the turn that writes the spec.
@@ -83,7 +85,9 @@ impl Flow for Construct {
                 self.overhear(turn);
                 self.stands = Stands::Listening;
             }
-            (Some(Entry::Release { .. }), Stands::Listening | Stands::Approved) => self.stands = Stands::Nudged,
+            (Some(Entry::Release { .. }), Stands::Listening | Stands::Approved) => {
+                self.stands = Stands::Nudged
+            }
             (Some(Entry::Verdict { verdict, .. }), _) => match verdict.verdict {
                 Word::Done if self.finalized && self.stands != Stands::Due => self.stands = Stands::Approved,
                 Word::Continue => {
@@ -95,7 +99,8 @@ impl Flow for Construct {
                 _ => {}
             },
             (Some(Entry::Memo), _) => {
-                self.stands = landing(turn).map_or(Stands::Listening, |Landing { id, .. }| Stands::Landed { id });
+                self.stands =
+                    landing(turn).map_or(Stands::Listening, |Landing { id, .. }| Stands::Landed { id });
             }
             _ => {}
         }
@@ -124,18 +129,33 @@ impl Flow for Construct {
         match (&self.stands, &draft) {
             (Stands::Landed { id }, _) => Next::Complete(Completion {
                 unverified: false,
-                summary: format!("wrote .superloop/specs/{id}.md as a draft; `superloop start {id}` starts it"),
+                summary: format!(
+                    "wrote .superloop/specs/{id}.md as a draft; `superloop start {id}` starts it"
+                ),
             }),
             _ if says(&notes, ABORT) => situation.chore(ROLE, Work::Record { entry: Entry::Answer }).into(),
             (Stands::Approved, Some(draft)) if draft.faults().next().is_none() => {
                 let memo = json!(Landing { id: draft.id.clone(), text: draft.text.clone() });
-                Job::new("spec", Mark { memo, ..Mark::at(Stage::Approval, 0) }, Work::Record { entry: Entry::Memo }).into()
+                Job::new(
+                    "spec",
+                    Mark { memo, ..Mark::at(Stage::Approval, 0) },
+                    Work::Record { entry: Entry::Memo },
+                )
+                .into()
             }
             (Stands::Due, _) => self.call(self.finalized || says(&notes, FINALIZE), false, situation),
-            (Stands::Nudged, _) if !notes.is_empty() => self.call(self.finalized || says(&notes, FINALIZE), false, situation),
-            (Stands::Listening, Some(draft)) if !self.polished && !draft.findings.is_empty() => self.call(true, true, situation),
+            (Stands::Nudged, _) if !notes.is_empty() => {
+                self.call(self.finalized || says(&notes, FINALIZE), false, situation)
+            }
+            (Stands::Listening, Some(draft)) if !self.polished && !draft.findings.is_empty() => {
+                self.call(true, true, situation)
+            }
             (_, Some(draft)) => {
-                let findings = if draft.findings.is_empty() { String::new() } else { format!(" ({})", count(draft.findings.len(), "lint finding")) };
+                let findings = if draft.findings.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", count(draft.findings.len(), "lint finding"))
+                };
                 let hint = format!(
                     "read or edit {}{findings}; `superloop approve {id}` saves it as spec `{}`, and `superloop note {id} \"...\"` asks for changes",
                     snapshot.path(DRAFT),
@@ -145,14 +165,18 @@ impl Flow for Construct {
             }
             (_, None) => {
                 let lack = if self.finalized { "wrote no draft" } else { "has no more questions" };
-                Next::Rest(wait(Waiting::Question, format!("the constructor {lack}; tell it more, or run `superloop note {id} finalize`")))
+                Next::Rest(wait(
+                    Waiting::Question,
+                    format!("the constructor {lack}; tell it more, or run `superloop note {id} finalize`"),
+                ))
             }
         }
     }
 
     fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
         let configured = situation.bar.settings.runners.keys();
-        let runners: std::collections::BTreeSet<_> = configured.chain(situation.outside.installed.iter()).collect();
+        let runners: std::collections::BTreeSet<_> =
+            configured.chain(situation.outside.installed.iter()).collect();
         let asked = self.conversation.iter().filter(|remark| matches!(remark, Remark::Question(_))).count();
         let draft = self.draft(situation);
         let facts = json!({
@@ -176,15 +200,28 @@ impl Flow for Construct {
         let draft = self.draft(situation);
         let of_draft = match draft.as_ref().map(|draft| (draft, draft.faults().next())) {
             None => Condition::new("draft", false, "none yet"),
-            Some((_, Some(fault))) => Condition::new("draft", false, format!("line {}: {}", fault.line, fault.message)),
+            Some((_, Some(fault))) => {
+                Condition::new("draft", false, format!("line {}: {}", fault.line, fault.message))
+            }
             Some((draft, None)) => {
-                let first = draft.findings.first().map(|it| format!("; the first, at line {}: {}", it.line, it.message));
-                Condition::new("draft", true, count(draft.findings.len(), "lint finding") + &first.unwrap_or_default())
+                let first = draft
+                    .findings
+                    .first()
+                    .map(|it| format!("; the first, at line {}: {}", it.line, it.message));
+                Condition::new(
+                    "draft",
+                    true,
+                    count(draft.findings.len(), "lint finding") + &first.unwrap_or_default(),
+                )
             }
         };
         let landed = matches!(self.stands, Stands::Landed { .. });
         vec![
-            Condition::new("questions", self.finalized, if self.finalized { "you ended them" } else { "they go on until you say finalize" }),
+            Condition::new(
+                "questions",
+                self.finalized,
+                if self.finalized { "you ended them" } else { "they go on until you say finalize" },
+            ),
             of_draft,
             Condition::new("approval", landed, if landed { "given" } else { "not given" }),
         ]
@@ -194,8 +231,12 @@ impl Flow for Construct {
         let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
         match (verdict.verdict, self.draft(situation).filter(|_| self.stands != Stands::Due)) {
             (Word::Skip, _) => refusal("there is no step to SKIP", "say DONE, CONTINUE or ABORT"),
-            (Word::Done, None) => refusal("there is no draft to approve yet", "leave a note that says finalize"),
-            (Word::Done, Some(draft)) => draft.faults().next().and_then(|fault| refusal(&fault.message, &fault.hint)),
+            (Word::Done, None) => {
+                refusal("there is no draft to approve yet", "leave a note that says finalize")
+            }
+            (Word::Done, Some(draft)) => {
+                draft.faults().next().and_then(|fault| refusal(&fault.message, &fault.hint))
+            }
             (Word::Continue | Word::Abort, _) => None,
         }
     }
@@ -210,7 +251,11 @@ impl Flow for Construct {
         let publication = match turn.entry() {
             Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
             Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
-            _ => turn.delivery().filter(|_| turn.outcome.ending == Ending::Done && turn.job().mark.stage == Some(Stage::Draft))
+            _ => turn
+                .delivery()
+                .filter(|_| {
+                    turn.outcome.ending == Ending::Done && turn.job().mark.stage == Some(Stage::Draft)
+                })
                 .and_then(|delivery| Some(file(DRAFT, format!("{}\n", delivery.outputs.get(DRAFT)?)))),
         };
         publication.into_iter().collect()
@@ -230,7 +275,12 @@ const POLISH: &str = "polish";
 impl Construct {
     /// One that was written before the person ended the questions does not count.
     pub fn draft(&self, situation: &Situation<'_>) -> Option<Draft> {
-        situation.snapshot.watched.get(DRAFT).filter(|_| self.finalized).map(|file| Draft::read(&file.bytes, situation))
+        situation
+            .snapshot
+            .watched
+            .get(DRAFT)
+            .filter(|_| self.finalized)
+            .map(|file| Draft::read(&file.bytes, situation))
     }
 
     /// The id of the spec that it wrote.
@@ -242,7 +292,11 @@ impl Construct {
         let mut assignment = situation.assignment(ROLE);
         assignment.outputs.push(DRAFT.into());
         let stage = if drafting { Stage::Draft } else { Stage::Interview };
-        let mark = Mark { phase: Some(stage.to_string()), memo: json!(polishing.then_some(POLISH)), ..Mark::at(stage, 0) };
+        let mark = Mark {
+            phase: Some(stage.to_string()),
+            memo: json!(polishing.then_some(POLISH)),
+            ..Mark::at(stage, 0)
+        };
         Job::new(ROLE, mark, Work::Agent(assignment)).into()
     }
 }
@@ -254,5 +308,7 @@ fn landing(turn: &Turn) -> Option<Landing> {
 /// Whether a note ends in a line that is just one of these words. In a sentence they mean something else.
 fn says(notes: &[Note], words: [&str; 3]) -> bool {
     let last_lines = notes.iter().filter_map(|note| note.text.lines().last());
-    last_lines.map(|line| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase()).any(|word| words.contains(&word.as_str()))
+    last_lines
+        .map(|line| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase())
+        .any(|word| words.contains(&word.as_str()))
 }

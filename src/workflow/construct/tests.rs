@@ -32,14 +32,19 @@ fn only_the_person_ends_the_questions_and_every_answer_is_remembered() {
     let mut it = Rehearsal::new("workflow: construct");
     it.play(constructor(GOOD));
     for round in 0..30 {
-        assert_eq!(it.note(&format!("Answer {round}: not done yet")).play(constructor(GOOD)).state, State::Waiting(Waiting::Question));
+        assert_eq!(
+            it.note(&format!("Answer {round}: not done yet")).play(constructor(GOOD)).state,
+            State::Waiting(Waiting::Question)
+        );
     }
     let eager = |_: &Job, reply: &mut Reply| _ = reply.delivery.outputs.insert(DRAFT.into(), GOOD.into());
     assert_eq!(it.note("More.").play(eager).state, State::Waiting(Waiting::Question));
     assert_eq!(it.person_says(Verdict::new(Word::Done)).play(eager).state, State::Waiting(Waiting::Question));
     assert!(it.published.is_empty());
     assert_eq!(it.note("done").play(eager).state, State::Waiting(Waiting::Approval));
-    assert!(it.prompt("constructor").contains("Answer 0:") && it.prompt("constructor").contains("Answer 29:"));
+    assert!(
+        it.prompt("constructor").contains("Answer 0:") && it.prompt("constructor").contains("Answer 29:")
+    );
 }
 
 #[test]
@@ -48,7 +53,11 @@ fn approval_saves_the_persons_edit_as_a_draft_under_their_id() {
     assert_eq!(it.note("Shorter.").play(constructor(GOOD)).state, State::Waiting(Waiting::Approval));
     it.save(DRAFT, &GOOD.replace("id: login", "id: ../Sign In")).person_says(Verdict::new(Word::Done));
     assert!(it.play(constructor(GOOD)).state.is_complete());
-    assert!(it.published["specs/sign-in.md"].starts_with("---\ndraft: true\npriority: 2\n---\n# Login"), "{:?}", it.published);
+    assert!(
+        it.published["specs/sign-in.md"].starts_with("---\ndraft: true\npriority: 2\n---\n# Login"),
+        "{:?}",
+        it.published
+    );
 }
 
 #[test]
@@ -57,7 +66,10 @@ fn findings_go_back_once_and_a_runner_that_is_not_installed_blocks() {
     let mut it = at_approval(draft);
     assert_eq!(it.played(), "constructor constructor constructor");
     assert!(it.prompt("constructor").contains("`codex` is not installed"));
-    assert_eq!(it.person_says(Verdict::new(Word::Done)).play(constructor(draft)).state, State::Waiting(Waiting::Approval));
+    assert_eq!(
+        it.person_says(Verdict::new(Word::Done)).play(constructor(draft)).state,
+        State::Waiting(Waiting::Approval)
+    );
     assert!(it.published.keys().all(|path| path == DRAFT));
 }
 
