@@ -45,6 +45,8 @@ impl Repository {
         let is_desk = |path: &[u8]| names::is_within(&path.to_ascii_lowercase(), DESKS);
         ensure!(!differences.iter().any(|change| is_desk(&change.path)), "its tree holds a desk");
 
+        // Turns that ran side by side come back one at a time, or the later would undo the earlier.
+        let _alone = self.lock(&format!("{}-return", label(&workspace.path)))?;
         let present = self.survey(workspace)?.tree;
         if present == *before {
             return self.restore(workspace, after);

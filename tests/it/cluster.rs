@@ -117,6 +117,28 @@ fn what_comes_back_is_held_to_its_role_and_a_hand_edit_meanwhile_stays() {
 }
 
 #[test]
+fn children_that_come_back_together_keep_each_others_work() {
+    let project = launched(DIRECT);
+    let ids = ["p", "q", "r", "s"];
+    let children = ids.map(|id| json!({ "id": id, "prompt": "Write a file." }));
+    let request = json!({ "waves": [{ "id": "w", "children": children }] });
+    let roles = json!({ "planner": { "enabled": false } });
+    let delegation =
+        json!({ "enabled": true, "dispatch_mode": "parallel", "max_children": 4, "roles": roles });
+    project
+        .replace("superloop.toml", "[launcher]", "slots = 4\n[launcher]")
+        .config(json!({ "delegation": delegation }));
+    project
+        .roles(r#"child() { touch "$SUPERLOOP_AGENT" "$STAGE/at-$SUPERLOOP_AGENT"; hold all; echo Done.; }"#);
+    project.write(".superloop/loops/a/delegation/requests/implementer.json", &request.to_string());
+    let _daemon = project.spec("a", "Do it.").daemon();
+    ids.iter().for_each(|id| project.wait_at(id));
+    project.release("all");
+    project.wait_for("a", "complete");
+    assert_eq!(project.git(&["ls-tree", "--name-only", "superloop/a"]), "README.md\na.txt\np\nq\nr\ns");
+}
+
+#[test]
 fn a_killed_daemon_loses_nothing_and_a_stopped_turn_keeps_its_work() {
     let project = launched(DIRECT);
     project.roles("planner() { hold plan; plan; }; implementer() { once first && { echo kept > early; hold work; }; work; tick; }");
