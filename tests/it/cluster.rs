@@ -74,6 +74,7 @@ fn code_desk_and_logs_travel_and_secrets_do_not() {
         "A\ta.txt\nA\tlink\nD\told\nA\ttool"
     );
     assert!(project.events("a", "scope_violation").is_empty());
+    assert!(!project.log().contains("prompt.md"), "{}", project.log());
     assert!(Path::new(&on_stage(&project, "program")).starts_with(project.stage.join("node")));
     let sent = on_stage(&project, "sent");
     assert!(sent.contains("Do it.") && !sent.contains("secret-of"));

@@ -61,14 +61,15 @@ impl Visit<'_> {
     fn host(&self, deputy: &mut Deputy) -> Result<Exit> {
         let work = self.quarters.work();
         let code = self.quarters.mirror.as_ref().zip(self.cargo.code.as_ref());
-        let Delivery { mut order, pack, program, desk } = self.receive(deputy)?;
+        let Delivery { mut order, pack, program, mut desk } = self.receive(deputy)?;
         self.quarters.name(&order.id)?;
         self.move_in(&mut order.launch, &mut deputy.prompt, &program)?;
         if let Some((mirror, code)) = code {
             let made = mirror.check_out(&work, &code.workspace.path, &code.commit, &code.tree, &pack);
             made.or_else(|error| mirror.forget().and(Err(error)))?;
         }
-        lay(&desk, &order.launch.desk, &deputy.prompt)?;
+        desk.rewrite(file::PROMPT, &deputy.prompt);
+        lay(&desk, &order.launch.desk)?;
         if let Some((mirror, code)) = code.filter(|_| !self.cargo.setup.commands.is_empty()) {
             self.set_up(&order, deputy)?;
             mirror.put_back(&work, &code.tree)?;
@@ -163,16 +164,14 @@ impl Visit<'_> {
                 mirror.0.pack(&[after], std::slice::from_ref(&code.tree), &mut link.parts(Part::Objects))?;
             }
         }
-        Papers::collect(desk).send(link)?;
+        Papers::collect(desk).changed_from(given).send(link)?;
         Ok(link.send(Message::Files { tree, removed: given.missing_from(desk) })?)
     }
 }
 
 /// As the daemon lays a desk.
-fn lay(papers: &Papers, desk: &Path, prompt: &str) -> Result<()> {
+fn lay(papers: &Papers, desk: &Path) -> Result<()> {
     fs_err::create_dir_all(desk.join("tasks"))?;
     fs_err::write(desk.with_file_name(".gitignore"), DESK_GITIGNORE)?;
-    papers.lay(desk, &[])?;
-    let copy = desk.join(file::PROMPT);
-    Ok(if copy.exists() { fs_err::write(copy, prompt) } else { Ok(()) }?)
+    papers.lay(desk, &[])
 }

@@ -49,6 +49,18 @@ impl Papers {
         Ok(())
     }
 
+    /// Does nothing if there is no such paper.
+    pub fn rewrite(&mut self, name: &str, text: &str) {
+        if let Some(content) = self.files.get_mut(name) {
+            *content = text.into();
+        }
+    }
+
+    pub fn changed_from(mut self, given: &Self) -> Self {
+        self.files.retain(|name, content| given.files.get(name) != Some(content));
+        self
+    }
+
     pub fn send(self, link: &Link) -> io::Result<()> {
         self.files.into_iter().try_for_each(|(name, content)| link.send(Frame::Paper { name, content }))
     }
