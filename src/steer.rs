@@ -1,7 +1,8 @@
 //! Steering, for commands and buttons alike. Each function writes the file that a person would, and nothing else,
 //! so it works with the daemon down. Each gives a line to show.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::daemon::steward::PARKED;
@@ -9,7 +10,7 @@ use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped};
 use crate::format::term::Term;
 use crate::format::verdict::{Verdict, Word};
-use crate::format::{judging, text};
+use crate::format::{judging, tasks, text};
 use crate::store::disk::Care;
 use crate::store::{Folder, to_json};
 use crate::view::inspect::Look;
@@ -22,6 +23,17 @@ pub struct Helm<'a> {
     world: &'a World,
     look: &'a Look,
     folder: Folder<'a>,
+}
+
+/// A task as somebody saw it, perhaps a while ago.
+#[derive(Serialize, Deserialize)]
+pub struct Sighting {
+    pub file: String,
+    /// Its key.
+    pub text: String,
+    /// How many tasks of the file had that key. Only its line tells it from the others.
+    pub twins: usize,
+    pub line: usize,
 }
 
 impl<'a> Helm<'a> {
@@ -67,6 +79,23 @@ impl<'a> Helm<'a> {
             "the next turn gets it".into()
         };
         Ok(format!("{}: left {}; {fate}", self.folder.id, path.display()))
+    }
+
+    /// Ticks or unticks a task, unless the file has changed so that another could be meant.
+    pub fn mark(&self, seen: &Sighting, state: tasks::State) -> Result<String> {
+        let path = self.folder.shown.join(&seen.file);
+        let stale = || format!("{} no longer has that task where it was; look again", path.display());
+        ensure!(self.look.snapshot.plan.phases.iter().any(|phase| phase.name == seen.file), stale());
+        self.folder.edit(&seen.file, |bytes| {
+            let source = text::decode(&path, bytes.with_context(stale)?)?;
+            let mut twins = tasks::parse(&path, source).tasks;
+            twins.retain(|task| task.key() == seen.text);
+            let task = twins.iter().find(|task| twins.len() == 1 || task.line == seen.line);
+            let task = task.filter(|_| twins.len() == seen.twins).with_context(stale)?;
+            Ok(Some(tasks::set(source, task, state).into_bytes()))
+        })?;
+        let verb = if state == tasks::State::Done { "ticked" } else { "unticked" };
+        Ok(format!("{}: {verb} \"{}\"", self.folder.id, text::shorten(&seen.text, 60)))
     }
 
     pub fn pause(&self, reason: &str, now: bool) -> Result<String> {

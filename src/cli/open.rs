@@ -1,19 +1,80 @@
 //! `superloop open`
 
-use std::process::ExitCode;
+use std::io::Write;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, anyhow, ensure};
 
-use super::context::Context;
+use super::context::{Context, refuse_inside_turn};
+use super::output;
+use crate::daemon::lock;
+use crate::store::MACHINE;
+use crate::view::web::address::Address;
+use crate::world::World;
 
-/// To be written
+/// How long a daemon that has just started, or just been given the setting, may take to listen.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Open the daemon's web page in a browser
 #[derive(clap::Args)]
 pub struct Args {
-
+    /// Only print the address, with its token
+    #[arg(long)]
+    print: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        refuse_inside_turn()?;
+        let world = context.world()?;
+        let url = url(&world)?;
+        output::say(&url)?;
+        if !self.print
+            && let Err(error) = browse(&url, &world)
+        {
+            output::warn(format!("No browser was opened: {error:#}. Open the address above yourself."));
+        }
+        Ok(ExitCode::SUCCESS)
     }
+}
+
+fn url(world: &World) -> Result<String> {
+    let (private_dir, machine) = (&world.host.private_dir, world.store.machine(world.now()));
+    let listen = machine.value.web.listen.ok_or_else(|| match machine.problems.iter().find(|it| it.is_error()) {
+        Some(problem) => problem.clone().into(),
+        None => anyhow!("there is no page until {MACHINE} asks for one; add this to it:\n\n[web]\nlisten = \"127.0.0.1:0\""),
+    })?;
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let daemon = lock::holder(private_dir)
+            .context("no daemon is running to serve the page; start one with `superloop daemon`")?;
+        if let Some(address) =
+            Address::read(private_dir).filter(|it| it.pid == daemon.pid && it.listen == listen)
+        {
+            return address.url().map_err(|cause| {
+                anyhow!("the daemon cannot listen on {listen}: {cause}; change `listen` in {MACHINE} (port 0 picks a free one)")
+            });
+        }
+        ensure!(Instant::now() < deadline, "the daemon has not started the page; its log says why");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// By way of a private file, since other users can read a browser's command line.
+fn browse(url: &str, world: &World) -> Result<()> {
+    let has = |name| world.host.environment.contains_key(name);
+    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    ensure!(opener == "open" || has("DISPLAY") || has("WAYLAND_DISPLAY"), "there is no display");
+    let (mut file, path) =
+        (tempfile::NamedTempFile::new_in(&world.host.private_dir)?, world.host.private_dir.join("open.html"));
+    writeln!(
+        file,
+        "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url={url}\"><title>Superloop</title>"
+    )?;
+    file.persist(&path)?;
+    // Some openers stay for as long as the browser does, so nobody waits for it.
+    let mut command = Command::new(opener);
+    command.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.spawn().map(drop).with_context(|| format!("cannot run {opener}"))
 }

@@ -1,19 +1,38 @@
 //! `superloop report`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
-use super::context::Context;
+use super::context::{Context, Which};
+use super::output;
+use crate::store::disk::Care;
+use crate::view::inspect::Inspector;
+use crate::view::report;
 
-/// To be written
+/// Write a loop's story as one HTML file; with no ID, the first loop's
 #[derive(clap::Args)]
 pub struct Args {
-
+    #[command(flatten)]
+    which: Which,
+    /// Where to write it, if not report.html in the loop's folder
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        anyhow::bail!("not built: {context:?}")
+        let world = context.world()?;
+        let (inspector, config) = (Inspector::new(&world), world.store.config(world.now()));
+        let entered = config.value.entries().next().map(|entry| entry.id);
+        let looks = self.which.looks(&inspector)?;
+        let first = looks.iter().find(|look| Some(look.snapshot.id.as_str()) == entered).or(looks.first());
+        let look = first.context("there is no loop yet; save a spec in .superloop/specs/")?;
+        let html = report::html(&inspector, look)?;
+        let path = self.out.unwrap_or_else(|| world.store.folder(&look.snapshot.id).path.join(report::FILE));
+        // In place, since it may be a link or a device.
+        world.store.disk.write(&path, html.as_bytes(), Care::Scratch)?;
+        output::done(format!("Wrote {}", path.display()))
     }
 }

@@ -27,6 +27,7 @@ use self::notify::Notifier;
 use self::supervisor::Supervisor;
 use self::watch::{Look, Watch};
 use crate::turn::Processes;
+use crate::view::web;
 use crate::workflow::Rest;
 use crate::world::World;
 
@@ -85,6 +86,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
         mode,
         fleet,
         watch,
+        page: web::Server::default(),
         passes: JoinSet::new(),
         rescan_at: Instant::now(),
         recount: false,
@@ -104,6 +106,7 @@ struct Daemon {
     mode: Mode,
     fleet: Fleet,
     watch: Watch,
+    page: web::Server,
     passes: JoinSet<Done>,
     rescan_at: Instant,
     recount: bool,
@@ -150,6 +153,7 @@ impl Daemon {
             if let Err(error) = self.fleet.recount() {
                 tracing::warn!("{error:#}");
             }
+            self.page.follow(self.fleet.outside().machine.web.listen, &self.world);
         }
         if rescan {
             self.fleet.touch_where(|_| true);

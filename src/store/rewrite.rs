@@ -43,6 +43,13 @@ impl Folder<'_> {
         self.exchange(&self.turn_path(turn).join(SLOTS).join(Digest::of(name).as_str()), name, &change)
     }
 
+    /// Likewise on behalf of a person, for whom nothing is ever replayed.
+    pub fn edit(&self, name: &str, change: impl Fn(Option<&[u8]>) -> Result<Content>) -> Result<()> {
+        let slots = self.path.join(format!(".{SLOTS}-{:016x}", fastrand::u64(..)));
+        self.exchange(&slots, name, &change)?;
+        Ok(self.store.disk.remove(&slots)?)
+    }
+
     fn exchange(
         &self,
         slots: &Path,

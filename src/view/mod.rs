@@ -4,6 +4,7 @@ mod debate;
 pub mod derived;
 pub mod inspect;
 pub mod legacy;
+pub mod report;
 pub mod status;
 pub mod terminal;
 pub mod timeline;

@@ -1,1 +1,73 @@
-//! To be written.
+//! The web page. The daemon serves it, and it knows nothing but the files.
+
+pub mod address;
+mod controls;
+mod guard;
+mod routes;
+mod screen;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::sync::oneshot;
+
+use self::address::Address;
+use self::guard::Guard;
+use crate::world::World;
+
+#[derive(Default)]
+pub struct Server {
+    listen: Option<SocketAddr>,
+    /// Dropping it stops the server.
+    serving: Option<oneshot::Sender<()>>,
+    warned: bool,
+}
+
+impl Server {
+    /// Starts, moves or stops the page as `[web] listen` now says. What failed is tried again at the next call.
+    pub fn follow(&mut self, listen: Option<SocketAddr>, world: &Arc<World>) {
+        if listen != self.listen {
+            *self = Self { listen, ..Self::default() };
+        }
+        let Some(listen) = listen.filter(|_| self.serving.is_none()) else { return };
+        match serve(listen, world) {
+            Ok(serving) => self.serving = Some(serving),
+            Err(error) if !std::mem::replace(&mut self.warned, true) => {
+                tracing::warn!("{error:#}; the loops go on without the page");
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+fn serve(listen: SocketAddr, world: &Arc<World>) -> Result<oneshot::Sender<()>> {
+    let private_dir = &world.host.private_dir;
+    let earlier = Address::read(private_dir);
+    // With the port and the token of last time, a tab that is still open goes on.
+    let last_port = earlier.as_ref().and_then(|it| it.bound.as_ref().ok()).map(SocketAddr::port);
+    let again = last_port.filter(|_| listen.port() == 0).map(|port| SocketAddr::new(listen.ip(), port));
+    let choices: Vec<_> = again.into_iter().chain([listen]).collect();
+    let listener = TcpListener::bind(choices.as_slice());
+    let bound = match &listener {
+        Ok(listener) => Ok(listener.local_addr()?),
+        Err(error) => Err(error.to_string()),
+    };
+    let address = Address::new(listen, bound, earlier.as_ref())?;
+    if earlier.as_ref() != Some(&address) {
+        address.save(private_dir)?;
+    }
+
+    let listener = listener.with_context(|| format!("cannot listen on {listen}"))?;
+    listener.set_nonblocking(true)?;
+    tracing::info!("the page is on {}; `superloop open` opens it", listener.local_addr()?);
+    let guard = Guard { token: address.token, local_only: listen.ip().is_loopback() };
+    if !guard.local_only {
+        tracing::warn!("other machines can reach the page, and nothing encrypts it; an SSH tunnel is safer");
+    }
+    let (serving, stopped) = oneshot::channel();
+    let server =
+        axum::serve(tokio::net::TcpListener::from_std(listener)?, routes::all(Arc::clone(world), guard));
+    tokio::spawn(server.with_graceful_shutdown(async { stopped.await.unwrap_or_default() }).into_future());
+    Ok(serving)
+}
