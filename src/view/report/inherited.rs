@@ -1,4 +1,4 @@
-//! The story of a folder that the shell version of Superloop left, which has a log and reports but no turns.
+//! The story of a folder that the bash tool left, which has a log and reports but no turns.
 
 use serde::Deserialize;
 
@@ -7,12 +7,12 @@ use super::turns::paper;
 use crate::store::Folder;
 use crate::store::folder::EVENTS;
 
-const REPORTS: [&str; 5] =
-    ["gate-summary.txt", "review.md", "test-report.md", "implementer.md", "timeline.md"];
+const REPORTS: [&str; 3] = ["review.md", "test-report.md", "implementer.md"];
 const MOST_EVENTS: usize = 2000;
 
 #[derive(Deserialize)]
 struct Logged {
+    version: Option<u32>,
     timestamp: String,
     event: String,
     role: Option<String>,
@@ -20,25 +20,23 @@ struct Logged {
     message: Option<String>,
 }
 
-/// None if no run has begun here.
+/// None unless the log holds lines of the bash tool, which unlike ours name no format version.
 pub fn draw(folder: &Folder<'_>) -> Option<Element> {
     let text = |name| folder.read(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let log = text(EVENTS).unwrap_or_default();
-    let events: Vec<Logged> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    let ran =
-        events.iter().any(|logged| logged.event == "loop_start") || folder.read("run-summary.json").is_some();
-    if folder.has_turns() || !ran {
-        return None;
-    }
+    let reports: Vec<_> = REPORTS.into_iter().filter_map(|name| Some((name, text(name)?))).collect();
+    // A loop that has always had turns may have a long log, which is not worth reading.
+    let log = (!folder.has_turns() || !reports.is_empty()).then(|| text(EVENTS))??;
+    let logged = log.lines().filter_map(|line| serde_json::from_str::<Logged>(line).ok());
+    let events: Vec<_> = logged.take_while(|logged| logged.version.is_none()).collect();
+    events.first()?;
     let lines = events.into_iter().rev().take(MOST_EVENTS).rev().map(|it| {
         let words = [it.timestamp, it.event].into_iter().chain(it.role).chain(it.status).chain(it.message);
         words.collect::<Vec<_>>().join("  ") + "\n"
     });
-    let files =
-        REPORTS.into_iter().filter_map(|name| Some((name, text(name)?))).chain([(EVENTS, lines.collect())]);
+    let files = reports.into_iter().chain([(EVENTS, lines.collect())]);
     let rows = files.filter_map(|(name, words)| {
         let summary = el("summary").with(el("span.what.path").with(name));
         Some(el("details.row").set_if(name != EVENTS, "open", "").with(summary).with(paper("", &words)?))
     });
-    Some(section("turns", "Earlier run", "as its files tell it").all(rows))
+    Some(section("inherited", "Earlier run", "as its files tell it").all(rows))
 }

@@ -21,7 +21,7 @@ pub const STYLE: &str = include_str!("style.css");
 /// A whole HTML file, which runs no script and loads nothing.
 pub fn html(inspector: &Inspector<'_>, look: &Look) -> Result<String> {
     let (id, past) = (&look.snapshot.id, Past::read(inspector.world, look, usize::MAX)?);
-    let ran = past.turns.is_some() || inspector.world.store.folder(id).has_turns();
+    let ran = past.inherited.is_some() || inspector.world.store.folder(id).has_turns();
     ensure!(ran, "{id} has never run, so there is nothing to report; start it with `superloop run {id}`");
     let story = story::tell(inspector, look, past, None, &|checkbox, _| checkbox.set("disabled", ""));
     let signature = format!("Superloop's report on {id}, as of {}", look.outside.clock(look.now));

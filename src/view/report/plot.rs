@@ -1,8 +1,10 @@
 //! The judges' scores, or their confidence, from round to round.
 
+use serde::Deserialize;
+
 use super::node::{Element, el, section};
-use crate::format::verdict::{Verdict, Word};
-use crate::view::timeline::{Timeline, place};
+use crate::format::verdict::Verdict;
+use crate::view::timeline::{Moment, Timeline, place};
 
 const WIDTH: f64 = 420.0;
 const HEIGHT: f64 = 110.0;
@@ -10,34 +12,57 @@ const MARGIN: f64 = 26.0;
 /// More points than this go without their labels.
 const MOST_LABELLED: usize = 10;
 
-type Measure = fn(&Verdict) -> Option<f64>;
+const TOP_SCORE: f64 = 5.0;
 
-/// None until a verdict has given a number.
-pub fn draw(timeline: &Timeline) -> Option<Element> {
-    let measures: [(&str, f64, Measure); 2] =
-        [("Score", 5.0, |given| given.score), ("Confidence", 1.0, |given| given.confidence)];
-    measures.into_iter().find_map(|(name, max, measure)| {
-        let points = timeline.moments.iter().filter_map(|moment| {
-            let (given, mark) = (moment.turn.verdict()?, &moment.turn.job().mark);
-            let (value, passed) = (measure(given)?, given.verdict == Word::Done);
-            let tick = match (mark.step, mark.attempt) {
-                (Some(step), Some(attempt)) => format!("{step}.{attempt}"),
-                _ => mark.round.unwrap_or(mark.iteration).to_string(),
-            };
-            Some(Point { value, passed, tick, place: place(mark).unwrap_or_default() })
-        });
-        let points: Vec<_> = points.collect();
-        let latest = points.last()?;
-        let aside = format!("{} of {max} in {}", rounded(latest.value), latest.place.to_lowercase());
-        Some(section("plot", name, aside).with(figure(name, max, &points)))
-    })
+#[derive(Clone, Deserialize)]
+pub struct Series {
+    #[serde(rename = "series")]
+    points: Vec<Point>,
+    #[serde(rename = "series_max")]
+    max: f64,
 }
 
+#[derive(Clone, Deserialize)]
 struct Point {
+    /// Such as "step 2, attempt 1".
+    label: String,
     value: f64,
-    passed: bool,
-    tick: String,
-    place: String,
+}
+
+impl Series {
+    /// The workflow's own, if it keeps one.
+    pub fn of_detail(detail: &serde_json::Value) -> Option<Self> {
+        Self::deserialize(detail).ok()
+    }
+
+    /// None until a verdict has given a number.
+    pub fn of_verdicts(timeline: &Timeline) -> Option<Self> {
+        let series = |max, measure: fn(&Verdict) -> Option<f64>| {
+            let points = timeline.moments.iter().filter_map(|Moment { turn, .. }| {
+                Some(Point {
+                    value: measure(turn.verdict()?)?,
+                    label: place(&turn.job().mark)?.to_lowercase(),
+                })
+            });
+            Some(Self { points: points.collect(), max }).filter(|series| !series.points.is_empty())
+        };
+        series(TOP_SCORE, |given| given.score).or_else(|| series(1.0, |given| given.confidence))
+    }
+
+    pub fn draw(&self) -> Option<Element> {
+        let (latest, max) = (self.points.last()?, self.max);
+        let name = if max > 1.0 { "Score" } else { "Confidence" };
+        let aside = format!("{} of {max} in {}", rounded(latest.value), latest.label);
+        Some(section("plot", name, aside).with(figure(name, max, &self.points)))
+    }
+}
+
+impl Point {
+    /// The numbers of its label: "2.1".
+    fn tick(&self) -> String {
+        let numbers = self.label.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        numbers.collect::<Vec<_>>().join(".")
+    }
 }
 
 fn figure(name: &str, max: f64, points: &[Point]) -> Element {
@@ -50,13 +75,12 @@ fn figure(name: &str, max: f64, points: &[Point]) -> Element {
     });
     let line: Vec<_> =
         points.iter().enumerate().map(|(at, it)| format!("{},{}", x(at), y(it.value))).collect();
-    let said = |point: &Point| format!("{}: {}", point.place, rounded(point.value));
+    let said = |point: &Point| format!("{}: {}", point.label, rounded(point.value));
     let dots = points.iter().enumerate().map(|(index, point)| {
         let (x, y) = (x(index), y(point.value));
         let labels =
-            [label(x, y - 9.0, &rounded(point.value)).class("value"), label(x, HEIGHT + 16.0, &point.tick)];
+            [label(x, y - 9.0, &rounded(point.value)).class("value"), label(x, HEIGHT + 16.0, &point.tick())];
         el("g.point")
-            .class(if point.passed { "good" } else { "" })
             .with(el("title").with(said(point)))
             .with(el("circle").set("cx", x).set("cy", y).set("r", 4))
             .all(labels.into_iter().filter(|_| points.len() <= MOST_LABELLED))

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::node::{Element, el, section, sentence};
+use super::plot::Series;
 use super::tasks::Wire;
-use super::{changes, chart, inherited, plot, tasks, turns};
+use super::{changes, chart, inherited, tasks, turns};
 use crate::format::problem::Problem;
 use crate::format::state::{State, Waiting};
 use crate::format::turn::Ending;
@@ -18,9 +19,10 @@ use crate::world::World;
 /// The parts that change only when a turn ends, and that are dear to read.
 #[derive(Clone)]
 pub struct Past {
-    plot: Option<Element>,
+    scores: Option<Series>,
     changes: Option<Element>,
     pub turns: Option<Element>,
+    pub inherited: Option<Element>,
     /// How many turns were left out.
     pub earlier: usize,
 }
@@ -30,12 +32,10 @@ impl Past {
         let folder = world.store.folder(&look.snapshot.id);
         let timeline = Timeline::read(&folder, most_turns)?;
         Ok(Self {
-            plot: plot::draw(&timeline),
+            scores: Series::of_verdicts(&timeline),
             changes: look.snapshot.ground.as_ref().and_then(|ground| changes::draw(&*world.git, ground)),
-            turns: match timeline.moments.as_slice() {
-                [] => inherited::draw(&folder),
-                _ => Some(turns::ended(&timeline, &folder, look)),
-            },
+            turns: turns::ended(&timeline, &folder, look),
+            inherited: inherited::draw(&folder),
             earlier: timeline.earlier,
         })
     }
@@ -56,7 +56,8 @@ pub fn tell(
     let spec = el("details.row")
         .with(el("summary").with(el("span.what.path").with(status.spec.to_string_lossy())))
         .all(turns::paper("", &snapshot.spec.content.body));
-    let checks = el("div.stack").key("checks").all(conditions(&situation)).all(past.plot);
+    let plot = Series::of_detail(&status.detail).or(past.scores).and_then(|series| series.draw());
+    let checks = el("div.stack").key("checks").all(conditions(&situation)).all(plot);
     el("article")
         .key(&snapshot.id)
         .class(tone(&look.rest.state))
@@ -67,6 +68,7 @@ pub fn tell(
         .with(el("div.columns").all(tasks).with(checks))
         .all(past.changes)
         .all(past.turns)
+        .all(past.inherited)
         .with(section("spec", "Spec", "").with(spec))
 }
 
@@ -116,17 +118,26 @@ fn thousands(number: u64) -> String {
     }
 }
 
+/// The questions that the loop waits on, each after the seat that asks.
+pub fn questions(look: &Look) -> impl Iterator<Item = (&String, &String)> {
+    let asks = look.rest.state == State::Waiting(Waiting::Question);
+    look.snapshot.memory.setbacks.iter().filter_map(move |(seat, setback)| match &setback.ending {
+        Ending::Asked { question } if asks => Some((seat, question)),
+        _ => None,
+    })
+}
+
 /// What it is doing, or what it wants.
 fn standing(status: &LoopStatus, look: &Look) -> Element {
-    let asks = look.rest.state == State::Waiting(Waiting::Question);
-    let questions =
-        look.snapshot.memory.setbacks.iter().filter_map(|(seat, setback)| match &setback.ending {
-            Ending::Asked { question } if asks => turns::paper(&format!("The {seat} asks"), question),
-            _ => None,
-        });
-    let mut said: Vec<_> = questions.collect();
+    let asked =
+        questions(look).filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
+    let mut said: Vec<_> = asked.collect();
     if said.is_empty() {
-        said.push(el("p.hint").all(sentence(&status.hint)));
+        // The hint for an approval names commands, for what is all here.
+        let approval = look.rest.state == State::Waiting(Waiting::Approval);
+        let hint =
+            if approval { "The work waits for your approval. What was done is below." } else { &status.hint };
+        said.push(el("p.hint").all(sentence(hint)));
     }
     el("section.card")
         .set("id", "standing")

@@ -21,12 +21,14 @@ const MOST_STEPS: usize = 200;
 const LONGEST_STEP: usize = 1000;
 
 /// The latest first.
-pub fn ended(timeline: &Timeline, folder: &Folder<'_>, look: &Look) -> Element {
+pub fn ended(timeline: &Timeline, folder: &Folder<'_>, look: &Look) -> Option<Element> {
     let rows = timeline.chapters().rev().flat_map(|(heading, moments)| {
         let rows = moments.iter().rev().map(|moment| ended_turn(moment, folder, look));
         [el("h3").with(heading)].into_iter().chain(rows)
     });
-    section("turns", "Timeline", "latest first").all(rows)
+    let rows: Vec<_> =
+        timeline.gaps().map(|gaps| el("p.warning").with(gaps)).into_iter().chain(rows).collect();
+    (!rows.is_empty()).then(|| section("turns", "Timeline", "latest first").all(rows))
 }
 
 fn ended_turn(moment: &Moment, folder: &Folder<'_>, look: &Look) -> Element {

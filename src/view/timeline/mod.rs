@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::derived::Scene;
 use crate::format::job::{Entry, Mark};
+use crate::format::problem::Problem;
 use crate::format::text;
 use crate::format::turn::{Ending, Product, Turn};
 use crate::format::verdict::Word;
@@ -26,6 +27,8 @@ pub struct Timeline {
     pub moments: Vec<Moment>,
     /// How many turns came before those that were read.
     pub earlier: usize,
+    /// Why the turns that are damaged cannot be read.
+    damaged: Vec<Problem>,
 }
 
 pub struct Moment {
@@ -36,14 +39,29 @@ pub struct Moment {
 }
 
 impl Timeline {
-    /// A damaged turn is left out; it is among the loop's problems.
     pub fn read(folder: &Folder<'_>, most: usize) -> Result<Self> {
         let names = folder.turn_names()?;
         let earlier = names.len().saturating_sub(most);
-        let turns = names.iter().skip(earlier).filter_map(|(_, name)| {
-            Some(Turn { outcome: folder.result(name).ok()??, request: folder.request(name).ok()? })
-        });
-        Ok(Self { moments: turns.filter_map(Moment::of).collect(), earlier })
+        let (mut moments, mut damaged) = (Vec::new(), Vec::new());
+        for (_, name) in names.iter().skip(earlier) {
+            match folder.request(name).and_then(|request| Ok((request, folder.result(name)?))) {
+                Ok((request, outcome)) => {
+                    moments.extend(outcome.and_then(|outcome| Moment::of(Turn { request, outcome })))
+                }
+                Err(problem) => damaged.push(problem),
+            }
+        }
+        Ok(Self { moments, earlier, damaged })
+    }
+
+    /// Says so, if turns are missing because they cannot be read.
+    pub fn gaps(&self) -> Option<String> {
+        let Problem { path, message, .. } = self.damaged.first()?;
+        Some(format!(
+            "Left out: {}. {}: {message}",
+            count(self.damaged.len(), "damaged turn"),
+            path.display()
+        ))
     }
 
     /// The moments by iteration or round, each group with its heading.
@@ -64,8 +82,9 @@ impl Timeline {
 impl Moment {
     fn of(turn: Turn) -> Option<Self> {
         let mut warnings: Vec<_> = events::ended(&turn).into_iter().filter_map(|it| it.message).collect();
-        let headline = match turn.entry() {
-            Some(Entry::Complete(completion)) => format!("complete: {}", completion.summary),
+        let headline = match (turn.entry(), &turn.outcome.product) {
+            (Some(Entry::Complete(completion)), _) => format!("complete: {}", completion.summary),
+            (_, Product::Commit { commit }) => format!("committed {}", commit.short()),
             _ => warnings.pop()?,
         };
         Some(Self { headline: text::shorten(&text::one_line(&headline), LONGEST_HEADLINE), warnings, turn })
@@ -140,6 +159,7 @@ pub fn write(Scene { folder, situation, rest, .. }: &Scene<'_>) -> Result<()> {
     if timeline.earlier > 0 {
         writeln!(page, "\nLeft out: {}.", count(timeline.earlier, "earlier turn"))?;
     }
+    timeline.gaps().iter().try_for_each(|gaps| writeln!(page, "\n{}", plain(gaps)))?;
     for (heading, moments) in timeline.chapters() {
         writeln!(page, "\n## {heading}\n")?;
         for moment in moments {

@@ -15,6 +15,7 @@ use crate::workflow::snapshot::Marker;
 use crate::world::World;
 
 const SIGNATURE: &str = "the web page";
+const NOTE: &str = "A note for the next turn";
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -93,7 +94,7 @@ pub fn draw(look: &Look) -> Element {
     let (prompt, mut offers) = match state {
         State::Waiting(Waiting::Question) => ("Your answer", vec![("Answer", Action::Note)]),
         State::Waiting(Waiting::Approval) => (
-            "Why you approve, or what should change",
+            "A reason, or what to change",
             vec![("Approve", Action::Approve { seen: seen() }), ("Reject", Action::Reject)],
         ),
         State::Waiting(Waiting::Escalation) => (
@@ -132,5 +133,3 @@ pub fn draw(look: &Look) -> Element {
         .with(words.set("placeholder", prompt).set("aria-label", prompt))
         .all(buttons)
 }
-
-const NOTE: &str = "A note for the next turn";

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::controls;
 use crate::format::digest::Digest;
+use crate::format::state::{State, Waiting};
+use crate::format::text;
 use crate::view::inspect::{Inspector, Look};
 use crate::view::report::node::{Element, Node, el, sentence};
 use crate::view::report::story::{self, Past};
@@ -16,6 +18,7 @@ use crate::workflow::spend::Spend;
 use crate::world::World;
 
 const TURNS_AT_FIRST: usize = 60;
+const LONGEST_GIST: usize = 300;
 const GROUPS: [&str; 4] = ["Needs you", "Working", "At rest", "Complete"];
 
 #[derive(Deserialize)]
@@ -151,6 +154,17 @@ fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Elemen
         status.cost_usd.map(|_| status.spend.to_string()),
         status.updated_at.filter(|_| chosen.is_none()).map(age),
     ];
+    let gist = match story::questions(look).next() {
+        Some((_, question)) => text::shorten(question, LONGEST_GIST),
+        None if matches!(
+            look.rest.state,
+            State::Running | State::Complete { .. } | State::Waiting(Waiting::Approval)
+        ) =>
+        {
+            status.title.clone()
+        }
+        None => status.hint.clone(),
+    };
     el("a.loop")
         .key(&status.id)
         .class(story::tone(&look.rest.state))
@@ -158,6 +172,6 @@ fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Elemen
         .set_if(chosen == Some(&status.id), "aria-current", "page")
         .with(el("b").with(&status.id))
         .with(story::badge(&look.rest.state))
-        .all(chosen.is_none().then(|| el("span.hint").all(sentence(&status.hint))))
+        .all(chosen.is_none().then(|| el("span.hint").all(sentence(&gist))))
         .with(el("span.figures").all(figures.into_iter().flatten().map(|figure| el("span").with(figure))))
 }
