@@ -9,7 +9,7 @@ use super::context::{Context, Which};
 use super::output;
 use crate::store::disk::Care;
 use crate::view::inspect::Inspector;
-use crate::view::report;
+use crate::view::{legacy, report};
 
 /// Write a loop's story as one HTML file; with no ID, the first loop's
 #[derive(clap::Args)]
@@ -24,10 +24,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let (inspector, config) = (Inspector::new(&world), world.store.config(world.now()));
-        let entered = config.value.entries().next().map(|entry| entry.id);
+        let inspector = Inspector::new(&world);
         let looks = self.which.looks(&inspector)?;
-        let first = looks.iter().find(|look| Some(look.snapshot.id.as_str()) == entered).or(looks.first());
+        let first = legacy::in_order(&looks).into_iter().next();
         let look = first.context("there is no loop yet; save a spec in .superloop/specs/")?;
         let html = report::html(&inspector, look)?;
         let path = self.out.unwrap_or_else(|| world.store.folder(&look.snapshot.id).path.join(report::FILE));
