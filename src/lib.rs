@@ -1,5 +1,4 @@
 //! Superloop runs coding agents unattended. The product is the `superloop` binary; ARCHITECTURE.md is the map.
-#![allow(dead_code)]
 
 mod cli;
 mod daemon;
@@ -9,6 +8,8 @@ mod format;
 mod gate;
 mod prompt;
 mod runner;
+#[cfg(test)]
+mod schemas;
 mod service;
 mod setup;
 #[cfg(test)]

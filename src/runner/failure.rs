@@ -132,6 +132,13 @@ pub fn is_notice(line: &str, failed: bool) -> bool {
         pattern(&format!(r"^(error: )?(\[?api error(: | \()|({notices})\s*($|[.,:!|·∙•—(\]]|- ))"))
     });
     static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\[[^\]]*\]:?|\S+:|\d\S+|error|[■⚠✖✗])\s+"));
+    // Spares a turn that went well the compiling of these patterns. Every notice has one of the words.
+    const WORDS: &str =
+        "limit usage quota again credit api log status auth 429 overloaded capacity retry network";
+    let lowered = line.to_lowercase();
+    if !WORDS.split(' ').any(|word| lowered.contains(word)) {
+        return false;
+    }
     let unlabelled = std::iter::successors(Some(line), |rest| rest.get(LABEL.find(rest)?.end()..));
     unlabelled.take(if failed { 5 } else { 1 }).any(|rest| NOTICE.is_match(rest))
 }

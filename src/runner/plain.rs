@@ -24,7 +24,8 @@ pub fn complete(line: &mut Line, cast: &Cast) {
 pub fn uncoloured(text: &str) -> String {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))"));
-    printable(&ESCAPE.replace_all(text, ""))
+    // Each keeper is a new process, and compiling a pattern would delay every hand-off.
+    if text.contains('\x1b') { printable(&ESCAPE.replace_all(text, "")) } else { printable(text) }
 }
 
 /// Without a copy of the prompt that stands on lines of its own.

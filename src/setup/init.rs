@@ -71,9 +71,10 @@ impl Found {
                 (1..).map(|number| store.config_path.with_added_extension(format!("old-{number}")));
             write(kept.insert(names.find(|name| !store.has(name)).unwrap_or_default()), &old.bytes)?;
         }
-        let (_, generate) =
-            schema::FILES.iter().find(|(name, _)| *name == SCHEMA).context("no config schema")?;
-        write(&store.config_path.with_file_name(SCHEMA), &store::to_json(&generate())?)?;
+        write(
+            &store.config_path.with_file_name(SCHEMA),
+            &store::to_json(&schema::of::<crate::format::config::ConfigFile>())?,
+        )?;
 
         let gitignore = Path::new(store::HOME).join(".gitignore");
         let own = store.text(&gitignore)?.map(|(text, _)| text).unwrap_or_default();

@@ -25,7 +25,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-#[allow(unused_imports)]
 pub use {
     process::{is_running, signal, this_process},
     processes::Processes,

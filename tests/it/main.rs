@@ -1,6 +1,6 @@
 //! Drives the real binary.
-#![allow(dead_code)]
 
+mod architecture;
 mod build;
 mod cheats;
 mod clis;

@@ -17,7 +17,7 @@ use super::settings::{self, Layer, Settings};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "Superloop config")]
-pub(super) struct ConfigFile {
+pub struct ConfigFile {
     /// Where editors find this schema.
     #[serde(rename = "$schema")]
     schema: Option<String>,

@@ -16,38 +16,11 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
-use super::{config, launch, machine, settings, verdict};
-
 pub use document::{Content, Document, Node};
+#[cfg(test)]
+pub use formats::validator;
 pub use keys::near_miss;
 pub use source::Source;
-
-type Generator = fn() -> Value;
-
-/// The files in `schema/`. `UPDATE_SCHEMAS=1 cargo test` rewrites them.
-pub const FILES: &[(&str, Generator)] = &[
-    ("config.schema.json", of::<config::ConfigFile>),
-    ("front-matter.schema.json", of::<settings::Settings>),
-    ("superloop-toml.schema.json", of::<machine::Machine>),
-    ("debate-config.schema.json", of::<settings::Debate>),
-    ("verdict.schema.json", of::<verdict::Verdict>),
-    ("horizons.schema.json", of::<super::horizons::Horizons>),
-    ("mapping.schema.json", of::<super::mapping::Mappings>),
-    ("coverage.schema.json", of::<super::coverage::Claims>),
-    ("request.schema.json", of::<super::turn::Request>),
-    ("result.schema.json", of::<super::turn::Outcome>),
-    ("event.schema.json", of::<super::event::LoggedEvent>),
-    ("usage.schema.json", of::<launch::Usage>),
-    ("status.schema.json", of::<crate::view::status::Overview>),
-    ("usage-report.schema.json", of::<crate::view::usage::LoopUsage>),
-    ("given.schema.json", of::<crate::store::desk::Given>),
-    ("notice.schema.json", of::<crate::daemon::notify::Notice>),
-    ("notifications.schema.json", of::<crate::daemon::notify::Ledger>),
-    ("limits.schema.json", of::<crate::workflow::spend::Limits>),
-    ("seen.schema.json", of::<crate::workflow::seen::Seen>),
-    ("exit.schema.json", of::<launch::Exit>),
-    ("started.schema.json", of::<launch::Started>),
-];
 
 /// The JSON Schema (draft 2020-12) of what reads as a `T`.
 pub fn of<T: JsonSchema>() -> Value {

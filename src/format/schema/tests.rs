@@ -7,29 +7,6 @@ use super::*;
 use crate::format::json;
 use crate::format::problem::{Checked, Problem};
 
-#[test]
-fn the_published_schemas_match_the_types() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("schema");
-    for (name, generate) in FILES {
-        let (path, fresh) = (folder.join(name), generate());
-        assert!(formats::validator(&fresh).is_ok(), "{name} does not compile");
-        if std::env::var_os("UPDATE_SCHEMAS").is_some_and(|value| value == "1") {
-            fs_err::create_dir_all(&folder).unwrap();
-            fs_err::write(&path, format!("{fresh:#}\n")).unwrap();
-        }
-        let published: Value = serde_json::from_slice(&fs_err::read(&path).unwrap()).unwrap();
-        assert!(
-            published == fresh,
-            "schema/{name} has drifted: run `UPDATE_SCHEMAS=1 cargo test --lib schema`"
-        );
-    }
-    for file in fs_err::read_dir(&folder).unwrap() {
-        let name = file.unwrap().file_name().to_string_lossy().into_owned();
-        let listed = FILES.iter().any(|(listed, _)| *listed == name);
-        assert!(listed || !name.ends_with(".schema.json"), "nothing generates schema/{name}");
-    }
-}
-
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Order {
