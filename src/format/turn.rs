@@ -144,7 +144,7 @@ impl Ending {
             Self::TimedOut => "timed out".into(),
             Self::Silent => "timed out after a long silence".into(),
             Self::Stopped => "was stopped".into(),
-            Self::Lost => "was lost with its keeper".into(),
+            Self::Lost => "was lost with its keeper or its machine".into(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::snapshot::{Live, Marker, Outside, Snapshot, Stands, VerdictFile};
+use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
 use crate::format::job::role;
 use crate::format::mapping::Mapping;
 use crate::format::settings::{Approval, GateMode, Settings};
@@ -27,22 +27,23 @@ pub struct Bar<'a> {
 }
 
 impl<'a> Bar<'a> {
-    pub fn of(snapshot: &'a Snapshot, outside: &Outside) -> Self {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
         let mut bar = Self::as_written(snapshot);
-        // The sandbox keeps agents from these files, so every change is a person's.
-        if !outside.machine.sandbox.enabled {
-            let mut written = bar.terms();
-            let suspects = snapshot.live.iter().flat_map(|live| lowered_during(live, snapshot));
-            for term in snapshot.memory.held.iter().cloned().chain(suspects) {
-                let stands = match &term {
-                    Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
-                    _ => true,
-                };
-                if stands && !written.contains(&term) {
-                    written.push(term.clone());
-                    bar.restore(&term);
-                    bar.held.push(term);
-                }
+        let mut written = bar.terms();
+        // The sandbox keeps a turn from these files, so every change during it is a person's.
+        let unconfined =
+            |live: &&Live| live.request.launch.as_ref().is_none_or(|launch| launch.sandbox.is_none());
+        let suspects =
+            snapshot.live.iter().filter(unconfined).flat_map(|live| lowered_during(live, snapshot));
+        for term in snapshot.memory.held.iter().cloned().chain(suspects) {
+            let stands = match &term {
+                Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
+                _ => true,
+            };
+            if stands && !written.contains(&term) {
+                written.push(term.clone());
+                bar.restore(&term);
+                bar.held.push(term);
             }
         }
         bar

@@ -249,7 +249,7 @@ pub struct Situation<'a> {
 
 impl<'a> Situation<'a> {
     pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        Self { snapshot, outside, now, bar: Bar::of(snapshot, outside), basis: snapshot.basis() }
+        Self { snapshot, outside, now, bar: Bar::of(snapshot), basis: snapshot.basis() }
     }
 
     pub fn flow(&self) -> &'a dyn Flow {

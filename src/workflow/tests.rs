@@ -209,6 +209,14 @@ fn during_a_turn_only_an_accept_that_names_the_change_counts() {
 }
 
 #[test]
+fn switching_the_sandbox_on_releases_nothing_that_an_unconfined_turn_did() {
+    let mut it = Rehearsal::new("protect: [tests]");
+    it.play_until(implementing, honest);
+    Arc::make_mut(&mut it.settings("").outside.machine).sandbox.enabled = true;
+    assert_eq!(it.play(honest).state, State::Waiting(Waiting::Held));
+}
+
+#[test]
 fn a_bar_lowered_between_turns_applies_at_once() {
     let mut it = Rehearsal::new("approval: true");
     it.play(honest);
