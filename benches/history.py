@@ -16,10 +16,11 @@ def complete_loop(project: Project) -> None:
     project.env["ITERATIONS"] = "2"
     project.add(LOOP)
     project.superloop("run", LOOP)
+    shutil.copytree(project.loops / LOOP, project.stage / "complete")
 
 
 def multiply_loops(project: Project, total: int) -> None:
-    original = project.loops / LOOP
+    original = project.stage / "complete"
     for number in range(len(project.states()), total):
         copy = project.loops / f"copy-{number}"
         shutil.copytree(original, copy, ignore=shutil.ignore_patterns("turns"))
