@@ -9,6 +9,8 @@ from project import Project, save
 
 LOOP = "first"
 TURNS_IN_ITERATION = 6
+# Most of a finished turn's folders, and nothing that a decision reads.
+KEEPSAKES = shutil.ignore_patterns("desk", "replaced")
 
 
 def complete_loop(project: Project) -> None:
@@ -24,7 +26,7 @@ def multiply_loops(project: Project, total: int) -> None:
     for number in range(len(project.states()), total):
         copy = project.loops / f"copy-{number}"
         shutil.copytree(original, copy, ignore=shutil.ignore_patterns("turns"))
-        shutil.copytree(original / "turns", copy / "turns", copy_function=os.link)
+        shutil.copytree(original / "turns", copy / "turns", ignore=KEEPSAKES, copy_function=os.link)
         project.add(copy.name)
 
 
@@ -42,7 +44,7 @@ def multiply_turns(project: Project, total: int) -> None:
 
 def copy_turn(turn: Path, turns: Path, number: int, later_by: int) -> None:
     copy = turns / f"{number:04}-{turn.name.partition('-')[2]}"
-    shutil.copytree(turn, copy, copy_function=os.link)
+    shutil.copytree(turn, copy, ignore=KEEPSAKES, copy_function=os.link)
     request, result = (json.loads((turn / name).read_text()) for name in ("request.json", "result.json"))
     request |= {"number": number, "id": f"{LOOP}-{number:04}-{number:012x}"}
     request["iteration"] += later_by
