@@ -18,8 +18,6 @@ use crate::workflow::snapshot::SpecFile;
 use crate::world::World;
 
 pub struct Subject {
-    /// None for the defaults.
-    pub id: Option<String>,
     pub spec: SpecFile,
     pub settings: Settings,
     /// What the settings ask for that cannot be run.
@@ -70,7 +68,7 @@ impl Subject {
             settings::combine(&config.value, id.as_deref().unwrap_or_default(), &spec.path, front_matter)
                 .ok()?;
         unsupported.retain(Problem::is_error);
-        Some(Self { id, spec, settings, unsupported })
+        Some(Self { spec, settings, unsupported })
     }
 
     pub fn changes_code(&self) -> bool {

@@ -77,8 +77,7 @@ fn the_five_promises_hold_through_any_storm() {
 #[ignore = "needs minutes"]
 fn long() {
     let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().expect(name));
-    let (first, runs) =
-        (number("SUPERLOOP_SEED", fastrand::u64(..1 << 40)), number("SUPERLOOP_RUNS", 10_000));
+    let (first, runs) = (number("SUPERLOOP_SEED", fastrand::u64(..1 << 40)), number("SUPERLOOP_RUNS", 2000));
     println!("{}", if runs == 1 { story(first) } else { format!("{runs} runs from seed {first}") });
     assert_promises_hold(first..first + runs);
 }

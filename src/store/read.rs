@@ -182,11 +182,7 @@ impl Folder<'_> {
                 continue;
             }
             let found = self.store.file(&self.shown.join(&name))?;
-            snapshot.watched.extend(
-                found.map(|saved| {
-                    (name, WatchedFile { bytes: saved.bytes, changed_at: saved.stat.changed_at })
-                }),
-            );
+            snapshot.watched.extend(found.map(|saved| (name, WatchedFile { bytes: saved.bytes })));
         }
         Ok(())
     }

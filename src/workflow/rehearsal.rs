@@ -163,7 +163,7 @@ impl Rehearsal {
 
     /// Saves a file below the loop's folder, as a publication or a person does.
     pub fn save(&mut self, path: &str, text: &str) -> &mut Self {
-        self.snapshot.watched.insert(path.into(), WatchedFile { bytes: text.into(), changed_at: self.now });
+        self.snapshot.watched.insert(path.into(), WatchedFile { bytes: text.into() });
         self
     }
 

@@ -148,7 +148,6 @@ pub struct VerdictFile {
 #[derive(Debug, Clone)]
 pub struct WatchedFile {
     pub bytes: Vec<u8>,
-    pub changed_at: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -19,6 +19,7 @@ mod notify;
 mod sandbox;
 mod service;
 mod steps;
+mod stored;
 mod support;
 mod terminal;
 mod unattended;

@@ -206,12 +206,11 @@ impl Project {
     pub fn calls(&self) -> Vec<Call> {
         let call = |line: &str| {
             let words: Vec<_> = line.split(' ').collect();
-            let [id, role, iteration, turn, pid] = words[..] else { panic!("{line}") };
+            let [id, role, iteration, _turn, pid] = words[..] else { panic!("{line}") };
             Call {
                 id: id.into(),
                 role: role.into(),
                 iteration: iteration.parse().unwrap(),
-                turn: turn.into(),
                 pid: pid.parse().unwrap(),
             }
         };
@@ -261,7 +260,6 @@ pub struct Call {
     pub id: String,
     pub role: String,
     pub iteration: u32,
-    pub turn: String,
     pub pid: i32,
 }
 

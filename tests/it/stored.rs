@@ -1,0 +1,34 @@
+//! What a release has stored, every later one opens.
+
+use serde_json::json;
+
+use crate::support::{Project, assert_has};
+
+/// A complete loop in format version 1, with a failed turn and an approval. It is never regenerated.
+fn version_1() -> Project {
+    let project = Project::bare();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+    assert!(project.program("cp").args(["-R", fixture, ".superloop"]).status().unwrap().success());
+    project
+}
+
+#[test]
+fn format_version_1_opens_whole_and_nothing_runs_again() {
+    let project = version_1();
+    project.ok(&["run"]);
+    let status = project.status("login");
+    assert_eq!(
+        [&status["state"], &status["cost_usd"], &status["problems"]],
+        [&json!("complete"), &json!(1.25), &json!([])]
+    );
+    assert_eq!((project.turns("login", "implementer").len(), project.turns("login", "person").len()), (2, 1));
+}
+
+#[test]
+fn a_newer_version_is_refused_by_name_and_left_untouched() {
+    let project = version_1();
+    let result = ".superloop/loops/login/turns/0001-planner/result.json";
+    let newer = project.replace(result, "\"version\": 1", "\"version\": 2").read(result);
+    assert_has(&project.fails(&["run"]), "format version 2");
+    assert_eq!((project.read(result), project.turns("login", "planner").len()), (newer, 1));
+}
