@@ -51,7 +51,8 @@ impl<'a> Helm<'a> {
                 "{id} has done nothing yet that could be approved"
             );
         }
-        let mut document = json!(verdict);
+        let unheard = held::unrecorded(snapshot).find(|file| file.stamp.copy.is_none());
+        let mut document = json!(verdict.after(unheard.map(|file| &file.verdict)));
         // The time makes it a new verdict even if the words are the last one's.
         document["by"] = json!(format!("{by} at {}", self.world.now()));
         let bytes = to_json(&document)?;

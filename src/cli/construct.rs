@@ -1,11 +1,12 @@
 //! `superloop construct`: a terminal in front of a conversation that is all in files.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context as _, Result, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::context::{Context, refuse_inside_turn};
@@ -44,15 +45,17 @@ impl Args {
             // Following a daemon installs no handlers.
             prompting.store(Inspector::new(&world).daemon.is_some(), Ordering::SeqCst);
             if attend::quietly(context.world()?, Some(id.clone()))?.is_none() {
+                output::warn(format!("Stopped; `superloop construct {id}` goes on from here."));
                 return Ok(ExitCode::FAILURE);
             }
             prompting.store(true, Ordering::SeqCst);
-            let look = Inspector::new(&world).one(&id)?;
+            let look = Inspector::new(&world).attended().one(&id)?;
             match look.rest.state {
                 State::Waiting(Waiting::Question) => interview(&look, &world)?,
                 State::Waiting(Waiting::Approval) => review(&look, &world)?,
                 State::Complete { .. } => return hand_over(&look, &world),
                 State::Stopped(Stopped::Cancelled) => return output::done("Aborted. No spec was written."),
+                _ if look.rest.state.is_active() => {}
                 _ => anyhow::bail!("{id} is {}: {}", look.rest.state, look.rest.hint),
             }
         }
@@ -89,7 +92,8 @@ fn interview(look: &Look, world: &World) -> Result<()> {
         output::say(format!("\n{}", words.trim()))?;
     }
     let answer = ask("Your answer, or \"finalize\" to get the draft, or \"abort\"", look)?;
-    Helm::new(world, look)?.note(&answer).map(drop)
+    Helm::new(world, look)?.note(&answer)?;
+    output::say("One moment.")
 }
 
 fn review(look: &Look, world: &World) -> Result<()> {
@@ -101,7 +105,10 @@ fn review(look: &Look, world: &World) -> Result<()> {
     let answer = ask("\"approve\", or what to change, or \"id NEW-NAME\", or \"abort\"", look)?;
     let helm = Helm::new(world, look)?;
     match answer.to_lowercase().trim_end_matches(['.', '!']).split_whitespace().collect::<Vec<_>>()[..] {
-        ["approve" | "approved" | "yes" | "y" | "ok" | "done" | "finalize" | "lgtm"] => helm.verdict(&Verdict::new(Word::Done), "a person").map(drop),
+        ["approve" | "approved" | "yes" | "y" | "ok" | "done" | "finalize" | "lgtm"] => match draft.faults().next() {
+                Some(fault) => output::say(format!("It cannot be saved as it is: {}", fault.message)),
+                None => helm.verdict(&Verdict::new(Word::Done), "a person").map(drop),
+            },
         ["id" | "id:", id] => {
             let source = String::from_utf8_lossy(&folder.read(DRAFT).unwrap_or_default()).into_owned();
             folder.write(DRAFT, draft::renamed(&source, id).as_bytes(), Care::Durable)
@@ -128,5 +135,12 @@ fn ask(prompt: &str, look: &Look) -> Result<String> {
         std::io::stdout().flush()?;
         ensure!(std::io::stdin().read_line(&mut line)? > 0, "the input has ended; `superloop construct {}` goes on from here", look.snapshot.id);
     }
+    // Several lines pasted at once are one answer. A terminal hands them over one read at a time.
+    while std::io::stdin().is_terminal() && is_typed_ahead() && std::io::stdin().read_line(&mut line)? > 0 {}
     Ok(line.trim().to_owned())
+}
+
+fn is_typed_ahead() -> bool {
+    let (stdin, moment) = (std::io::stdin(), Timespec { tv_sec: 0, tv_nsec: 30_000_000 });
+    poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0)
 }

@@ -30,7 +30,7 @@ impl Args {
 
 fn moment(words: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let ago = || now.to_zoned_datetime(zone.clone()).checked_sub(words.parse::<Span>().ok()?.abs()).ok();
-    let local = || Some(zone.to_timestamp(words.parse().ok()?).ok()?);
+    let local = || zone.to_timestamp(words.parse().ok()?).ok();
     words.parse().ok().or_else(|| Some(ago()?.timestamp())).or_else(local)
 }
 

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 
 use super::context::Context;
 use super::{daemon, output};
+use crate::daemon::lock;
 use crate::service::{Manager, Service};
 use crate::world::World;
 
@@ -46,6 +47,8 @@ impl Args {
             Action::Print => output::done(service.text()),
             Action::Install => {
                 let file = file()?;
+                let rival = !file.exists() && lock::holder(&world.host.private_dir).is_some();
+                ensure!(!rival, "a daemon is running already; hand over with `superloop stop --keep-turns`, and install again");
                 world.store.prepare()?;
                 fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
                 fs_err::write(&file, service.text())?;

@@ -69,7 +69,15 @@ impl Args {
         loop {
             let mut lines = self.table(world)?;
             let height = rustix::termios::tcgetwinsize(&stdout).ok().map(|size| usize::from(size.ws_row)).filter(|rows| *rows > 2);
-            if let Some(room) = height.map(|rows| rows - 2).filter(|room| lines.len() > room + 1) {
+            // A long path stays whole, and so takes several rows.
+            let width = output::screen().width;
+            let mut rows = 0;
+            let fits = |line: &&String| {
+                rows += board::visible_width(line).div_ceil(width).max(1);
+                height.is_none_or(|height| rows + 2 <= height)
+            };
+            let room = lines.iter().take_while(fits).count();
+            if room < lines.len() {
                 let hidden = lines.split_off(room).len();
                 lines.push(format!("… {hidden} more lines"));
             }

@@ -61,6 +61,23 @@ impl Store {
         self.in_force(&self.shelf.horizons, Path::new(horizons::FILE), Horizons::parse, now)
     }
 
+    /// Whether a broken `superloop.toml` may be asking for a sandbox that the last good one lacks.
+    pub(super) fn may_want_sandbox(&self, machine: &InForce<Machine>) -> bool {
+        let asks = |text: &str| {
+            let lines: Vec<_> = text
+                .lines()
+                .map(|line| line.split('#').next().unwrap_or_default().replace(' ', ""))
+                .collect();
+            lines.iter().any(|line| line.contains("sandbox"))
+                && !lines.iter().any(|line| line == "enabled=false")
+        };
+        let written = || self.file(Path::new(MACHINE)).ok().flatten();
+        let is_broken = machine.problems.iter().any(Problem::is_error);
+        is_broken
+            && !machine.value.sandbox.enabled
+            && written().is_some_and(|saved| asks(&String::from_utf8_lossy(&saved.bytes).replace('\0', "")))
+    }
+
     /// Keeps a copy of each file that is good, for the day when it is not.
     pub fn keep_last_good(&self, now: Timestamp) -> Result<()> {
         let (config, machine, horizons) = (self.config(now), self.machine(now), self.horizons(now));

@@ -11,7 +11,7 @@ use crate::format::settings::{Lint, Settings, Workflow};
 use crate::workflow::snapshot::Snapshot;
 
 impl Store {
-    /// The findings about a spec that has these settings. Only work on code is linted.
+    /// The findings about a spec that has these settings. A debate or an idea is checked only for template text.
     pub fn lint(&self, path: &Path, text: &str, settings: &Settings, now: Timestamp) -> Vec<Finding> {
         // On another base, or after other loops, the work starts from files that the checkout may not have.
         self.findings(path, text, settings, settings.after.is_empty() && settings.base.is_none(), now)
@@ -41,19 +41,16 @@ impl Store {
         check_files: bool,
         now: Timestamp,
     ) -> Vec<Finding> {
-        if !matches!(settings.workflow, Workflow::Build | Workflow::Steps) {
-            return Vec::new();
-        }
         let exists = |named: &str| !check_files || self.has(named);
         let has_test_command = !settings.tests.commands.is_empty();
         let known = self.horizons(now);
         let ids = known.value.horizons.iter().map(|horizon| horizon.id.clone());
         let horizons = Some(ids.collect::<Vec<_>>()).filter(|ids| !ids.is_empty());
-        lint::lint(
-            path,
-            text,
-            &Surroundings { exists: &exists, has_test_command, horizons: horizons.as_deref() },
-        )
+        let around = Surroundings { exists: &exists, has_test_command, horizons: horizons.as_deref() };
+        let is_code = matches!(settings.workflow, Workflow::Build | Workflow::Steps);
+        let mut findings = lint::lint(path, text, &around);
+        findings.retain(|finding| is_code || finding.rule == lint::Rule::TemplateText);
+        findings
     }
 
     /// Whether a path from the root exists.

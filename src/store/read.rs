@@ -135,7 +135,8 @@ impl Folder<'_> {
     fn read_settings(&self, snapshot: &mut Snapshot, now: Timestamp) {
         let (config, machine) = (self.store.config(now), self.store.machine(now));
         snapshot.config_changed_at = config.changed_at;
-        let unusable = [(config.usable, &config.problems), (machine.usable, &machine.problems)];
+        let machine_usable = machine.usable && !self.store.may_want_sandbox(&machine);
+        let unusable = [(config.usable, &config.problems), (machine_usable, &machine.problems)];
         snapshot.problems.extend(
             unusable.into_iter().filter(|(usable, _)| !usable).flat_map(|(_, problems)| problems.clone()),
         );

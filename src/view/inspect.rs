@@ -55,6 +55,12 @@ impl<'a> Inspector<'a> {
         Self { world, daemon: lock::holder(&world.host.private_dir), problems, outside: world.outside() }
     }
 
+    /// As a foreground run sees things, which waits for nobody to finish typing.
+    pub fn attended(mut self) -> Self {
+        self.outside.attended = self.daemon.is_none();
+        self
+    }
+
     pub fn specs(&self) -> Result<Specs> {
         self.world.store.specs(&self.world.store.config(self.world.now()).value)
     }

@@ -365,6 +365,12 @@ impl Situation<'_> {
         if rest.state == State::Waiting(Waiting::Approval) && !self.bar.held.is_empty() {
             return self.holding().into();
         }
+        let rest = match rest.state {
+            State::Stopped(_) if !self.bar.held.is_empty() => {
+                Rest { hint: format!("{}. Also {}", rest.hint, self.holding().hint), ..rest }
+            }
+            _ => rest,
+        };
         if rest.until != Until::Edited {
             return rest.into();
         }

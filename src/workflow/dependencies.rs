@@ -31,7 +31,11 @@ pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
     }
     let unfinished: Vec<_> =
         after.iter().filter(|id| peers.get(*id).is_none_or(|peer| !peer.complete)).collect();
-    let hint = format!("begins when {} has completed", some_of(&unfinished, 5));
+    let hint = format!(
+        "begins when {} has completed; `superloop why {}` says what that waits for",
+        some_of(&unfinished, 5),
+        unfinished.first().map_or("", |id| id.as_str())
+    );
     Ok((!unfinished.is_empty()).then(|| Rest::new(State::Queued(Queued::After), hint)))
 }
 

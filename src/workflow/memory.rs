@@ -305,9 +305,13 @@ impl Memory {
 
     /// Whether a turn published, or has recorded, this save of `verdict.json`.
     pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
-        // Saving the same DONE again approves what there is now. Nothing else is repeated by a mere touch.
+        // Saving the same DONE or ABORT again means it again. What would spend money is not repeated by a mere touch.
         let same_save = |known: &VerdictStamp| {
-            if word == Word::Done { known == stamp } else { known.digest == stamp.digest }
+            if matches!(word, Word::Done | Word::Abort) {
+                known == stamp
+            } else {
+                known.digest == stamp.digest
+            }
         };
         let recorded = match &stamp.copy {
             Some(path) => self.recorded_copies.get(path).is_some_and(|known| known.digest == stamp.digest),

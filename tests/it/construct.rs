@@ -65,8 +65,9 @@ impl<'a> Terminal<'a> {
 fn a_conversation_in_a_terminal_survives_a_restart_and_ends_in_a_completed_build() {
     let project = Project::new();
     let first = Terminal::open(project.roles(CONSTRUCTOR), "Some colour");
-    first.shows("Found a README.").shows("Question 0").answer("navy").shows("Question 1");
+    first.shows("Found a README.").shows("Question 0").answer("1. navy\n2. matt").shows("Question 1");
     drop(first);
+    assert_has(&project.prompts("idea-some-colour", "constructor")[1], "> 1. navy\n> 2. matt");
 
     let mut terminal = Terminal::open(&project, "Some colour");
     terminal

@@ -62,7 +62,7 @@ fn a_save_that_is_still_open_when_the_turn_ends_is_not_lost() {
         project.wait("the daemon to wait for the save", || {
             project.status("a")["hint"].as_str().is_some_and(|hint| hint.contains("PHASE_1.MD"))
         });
-        write!(editor, "{}3. [ ] Mine\n", if truncates { &before } else { "" }).unwrap();
+        writeln!(editor, "{}3. [ ] Mine", if truncates { &before } else { "" }).unwrap();
         drop(editor);
         project.wait_at("testing");
         assert_eq!(project.read(PHASE), before.replace("[ ]", "[x]") + "3. [ ] Mine\n");
@@ -253,4 +253,21 @@ fn files_past_the_limits_and_ids_that_lead_outside_are_refused() {
     assert!(project.program("mkfifo").arg(PHASE).status().unwrap().success());
     assert_has(&project.fails(&["run"]), "not a regular file");
     assert_has(&project.fails(&["pause", "../../escape"]), "no loop");
+}
+
+#[test]
+fn two_rejections_with_the_daemon_down_both_reach_the_planner() {
+    let project = Project::new();
+    project.spec("a", "Do it.").ok(&["run"]);
+    ["Make it blue.", "And round."].into_iter().for_each(|words| _ = project.ok(&["reject", "a", words]));
+    project.ok(&["run"]);
+    assert_has(&project.prompts("a", "planner")[1], "- Make it blue.\n- And round.");
+}
+
+#[test]
+fn a_typo_beside_a_new_sandbox_runs_no_turn_unconfined() {
+    let project = Project::new();
+    project.spec("a", "Do it.").ok(&["run"]);
+    project.write("superloop.toml", "[sandbox]\nenable = true\n").spec("b", "Do it.").fails(&["run"]);
+    assert_eq!((project.state("b").as_str(), project.played("b").as_str()), ("invalid/superloop.toml", ""));
 }

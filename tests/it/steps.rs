@@ -135,3 +135,22 @@ fn claude_code_plays_every_role() {
     assert_eq!(project.calls().len(), 9);
     assert!(model.requests().len() >= 18);
 }
+
+#[test]
+fn a_script_that_is_an_argument_is_found_by_a_role_that_works_apart() {
+    for script in ["tools/a.sh", "{repo}/tools/a.sh"] {
+        let project = Project::new();
+        project
+            .write("tools/a.sh", "echo \"$SUPERLOOP_ROLE\" >> \"$STAGE/ran\"; exit 1")
+            .commit("Add an agent", &["tools"]);
+        let config = serde_json::json!({ "runners": { "mine": { "command": ["sh", script] } }, "defaults": { "retry": { "attempts": 1 } } });
+        project
+            .write(".superloop/config.json", &config.to_string())
+            .write(".superloop/loops/a/tasks/PHASE_1.MD", "- [ ] One\n");
+        project.spec("a", "---\nworkflow: steps\n---\nDo it.").fails(&["run"]);
+        assert!(
+            std::fs::read_to_string(project.stage.join("ran")).unwrap().contains("meta_judge"),
+            "{script}"
+        );
+    }
+}

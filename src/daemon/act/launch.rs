@@ -71,6 +71,15 @@ impl Actor<'_> {
         launch
     }
 
+    /// Outside the workspace, an argument that names a script of the checkout has to name it in full.
+    fn anchor(&self, word: &mut String, cwd: &Path) {
+        let store = &self.world.store;
+        let path = Path::new(word).strip_prefix(cwd).unwrap_or(Path::new(word));
+        if path.is_relative() && path.extension().is_some() && store.has(path) {
+            *word = store.root.join(path).to_string_lossy().into_owned();
+        }
+    }
+
     fn cwd(&self, request: &Request) -> PathBuf {
         match &request.ground {
             Some(ground) if !works_apart(request) => ground.workspace.path.clone(),
@@ -96,7 +105,11 @@ impl Actor<'_> {
             .map(|warning| Event::new("runner_warning").status("warning").saying(warning));
         self.log.add(self.snapshot().memory.iteration, warnings);
         launch.env.extend(invocation.env);
-        let commands = vec![self.world.located(invocation.argv)];
+        let mut argv = self.world.located(invocation.argv);
+        if assignment.site == Site::Apart || self.snapshot().ground.is_none() {
+            argv.iter_mut().skip(1).for_each(|word| self.anchor(word, &launch.cwd));
+        }
+        let commands = vec![argv];
         Ok(Launch {
             commands,
             dialect: Some(invocation.dialect),

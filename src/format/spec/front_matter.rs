@@ -15,6 +15,9 @@ pub struct FrontMatter {
 pub fn split<'a>(path: &Path, text: &'a str) -> Result<(Option<FrontMatter>, &'a str), Problem> {
     let start = text.trim_start();
     let line = 1 + text[..text.len() - start.len()].matches('\n').count();
+    if let Some(hint) = misplaced(path, start) {
+        return Err(Problem::error(path, line, "these settings would be read as prose", hint));
+    }
     let Some((_, rest)) = start.split_once('\n').filter(|(first, _)| first.trim_end() == "---") else {
         return Ok((None, text));
     };
@@ -48,6 +51,26 @@ pub fn split<'a>(path: &Path, text: &'a str) -> Result<(Option<FrontMatter>, &'a
             let body = closing.split_once('\n').map_or("", |(_, body)| body);
             Ok((Some(FrontMatter { yaml: yaml.to_owned(), first_line: line + 1 }), body))
         }
+    }
+}
+
+/// The cure, if the text opens with settings in a form that is not read.
+fn misplaced(path: &Path, start: &str) -> Option<&'static str> {
+    let opens_with_settings =
+        |text: &str| split(path, text).is_ok_and(|(front_matter, _)| front_matter.is_some());
+    let after_comment =
+        start.strip_prefix("<!--").and_then(|rest| rest.split_once("-->")).map(|(_, rest)| rest.trim_start());
+    match () {
+        () if start.starts_with("---\r") && !start.starts_with("---\r\n") => {
+            Some("save the file with LF or CRLF line ends")
+        }
+        () if start.lines().next().is_some_and(|first| first.trim_end() == "+++") => {
+            Some("write them as YAML, between two lines of `---`")
+        }
+        () if after_comment.is_some_and(|rest| rest.starts_with("---") && opens_with_settings(rest)) => {
+            Some("move the comment below the front matter")
+        }
+        () => None,
     }
 }
 

@@ -206,3 +206,15 @@ fn no_jumble_of_markdown_panics_a_reader() {
         assert_eq!(kept.text, Some(person));
     }
 }
+
+#[test]
+fn settings_that_would_pass_for_prose_are_refused() {
+    for text in [
+        "---\rdraft: true\r---\rDo.\r",
+        "<!-- c -->\n---\ndraft: true\n---\nDo.",
+        "+++\ndraft = true\n+++\nDo.",
+    ] {
+        assert!(spec(text).problems.iter().any(|problem| problem.is_error()), "{text:?}");
+    }
+    assert!(spec("<!-- c -->\n---\nDo it.\n").problems.is_empty());
+}

@@ -40,6 +40,22 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// A `CONTINUE` on top of another adds to it, so that neither's words are lost.
+    pub fn after(&self, earlier: Option<&Self>) -> Self {
+        let Some(earlier) =
+            earlier.filter(|it| it.verdict == Word::Continue && self.verdict == Word::Continue)
+        else {
+            return self.clone();
+        };
+        let kept = earlier.open_issues.iter().filter(|issue| !self.open_issues.contains(issue));
+        let reasoning = if self.reasoning.contains(&earlier.reasoning) {
+            self.reasoning.clone()
+        } else {
+            format!("{}\n{}", earlier.reasoning, self.reasoning)
+        };
+        Self { open_issues: kept.chain(&self.open_issues).cloned().collect(), reasoning, ..self.clone() }
+    }
+
     pub fn new(verdict: Word) -> Self {
         Self { verdict, confidence: None, score: None, reasoning: String::new(), open_issues: Vec::new() }
     }

@@ -1,6 +1,7 @@
 //! `status` as a table, with the loops that need a person first.
 
 use jiff::Timestamp;
+use unicode_width::UnicodeWidthStr;
 
 use super::{Screen, Tone, fit, span, widths};
 use crate::format::state::Stage;
@@ -61,6 +62,13 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
         }
     }
     lines
+}
+
+/// Of a line that may hold colours.
+pub fn visible_width(line: &str) -> usize {
+    let mut pieces = line.split('\x1b');
+    let first = pieces.next().unwrap_or_default().width();
+    first + pieces.map(|piece| piece.split_once('m').map_or(0, |(_, rest)| rest.width())).sum::<usize>()
 }
 
 pub fn rank(status: &LoopStatus) -> u8 {

@@ -28,8 +28,12 @@ pub fn since(moment: Timestamp, inspector: &Inspector<'_>) -> Result<Vec<String>
             .count();
         total = total.plus(spend);
         let work = format!("{}, cost {spend}", count(spend.turns as usize, "agent turn"));
-        let line =
-            format!("{}: {} after {work}: {}", status.id, look.rest.state, text::shorten(&status.hint, 200));
+        let line = format!(
+            "{}: {} ({work} in that time): {}",
+            status.id,
+            look.rest.state,
+            text::shorten(&status.hint, 200)
+        );
         stories.push((rank(&status), status.id, text::one_line(&line)));
     }
     stories.sort();

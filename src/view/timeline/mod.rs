@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::derived::Scene;
 use crate::format::job::{Entry, Mark};
 use crate::format::problem::Problem;
+use crate::format::state::Stage;
 use crate::format::text;
 use crate::format::turn::{Ending, Product, Turn};
 use crate::format::verdict::Word;
@@ -128,7 +129,8 @@ pub fn place(mark: &Mark) -> Option<String> {
         (Some(step), Some(attempt @ 2..), _) => Some(format!("Step {step}, attempt {attempt}")),
         (Some(step), ..) => Some(format!("Step {step}")),
         (_, _, Some(round @ 1..)) => Some(format!("Round {round}")),
-        _ => (mark.iteration > 0).then(|| format!("Iteration {}", mark.iteration)),
+        _ if mark.iteration == 0 || mark.stage.is_none_or(|stage| stage == Stage::Complete) => None,
+        _ => Some(format!("Iteration {}", mark.iteration)),
     }
 }
 

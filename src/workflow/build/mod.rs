@@ -187,8 +187,9 @@ impl Build {
         match entry {
             Entry::Verdict { verdict, .. } if matches!(verdict.verdict, Word::Done | Word::Continue) => {
                 self.owed = (verdict.verdict == Word::Continue).then_some(turn.request.number);
+                let earlier = self.standing.take().filter(|standing| standing.by_person);
                 self.standing = Some(Standing {
-                    verdict: verdict.clone(),
+                    verdict: verdict.after(earlier.as_ref().map(|standing| &standing.verdict)),
                     basis: turn.request.basis.clone(),
                     by_person: true,
                 });

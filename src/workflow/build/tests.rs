@@ -205,3 +205,13 @@ fn completion_is_reached_only_through_the_commit() {
     assert!(CHART.allows(Stage::Commit, Stage::Complete));
     assert!(!CHART.allows(Stage::Reviewer, Stage::Planner));
 }
+
+#[test]
+fn a_second_continue_adds_to_the_first() {
+    let mut it = Rehearsal::new("");
+    for issue in ["use bcrypt", "log failures"] {
+        it.person_says(Verdict { open_issues: vec![Issue::plain(issue)], ..Verdict::new(Word::Continue) });
+        it.play_until(|job| job.role == "planner", honest);
+    }
+    assert!(["use bcrypt", "log failures"].iter().all(|issue| it.prompt("planner").contains(issue)));
+}

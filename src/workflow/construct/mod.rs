@@ -13,7 +13,9 @@ use super::chart::Chart;
 use super::setback::Remark;
 use super::snapshot::Marker;
 use super::{Condition, Flow, Next, Publication, Rest, Situation, Until, count};
+use crate::format::digest::Digest;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work};
+use crate::format::merge::{Rights, merge};
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::turn::{Ending, Note, Turn};
 use crate::format::verdict::{Verdict, Word};
@@ -42,8 +44,8 @@ pub struct Construct {
     exploration: Option<String>,
     finalized: bool,
     stands: Stands,
-    /// Findings have been sent back once since the person last spoke.
-    polished: bool,
+    /// The constructor's own draft, until its findings have been sent back. A person's edit is never polished away.
+    unpolished: Option<Digest>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +61,20 @@ enum Stands {
     Landed {
         id: String,
     },
+}
+
+/// The memo of a constructor's turn.
+#[derive(Default, Serialize, Deserialize)]
+struct Calling {
+    polishing: bool,
+    /// As it stood, to tell what a person changes meanwhile.
+    draft: Option<String>,
+}
+
+impl Calling {
+    fn of(turn: &Turn) -> Self {
+        Self::deserialize(&turn.job().mark.memo).unwrap_or_default()
+    }
 }
 
 /// The memo of the turn that writes the spec.
@@ -81,7 +97,8 @@ impl Flow for Construct {
         match (turn.entry(), &self.stands) {
             (_, Stands::Landed { .. }) => {}
             (None, _) if turn.job().role == ROLE => {
-                self.polished = turn.job().mark.memo == json!(POLISH);
+                let polishing = Calling::of(turn).polishing;
+                self.unpolished = handed_in(turn).filter(|_| !polishing).map(Digest::of);
                 self.overhear(turn);
                 self.stands = Stands::Listening;
             }
@@ -147,7 +164,9 @@ impl Flow for Construct {
             (Stands::Nudged, _) if !notes.is_empty() => {
                 self.call(self.finalized || says(&notes, FINALIZE), false, situation)
             }
-            (Stands::Listening, Some(draft)) if !self.polished && !draft.findings.is_empty() => {
+            (Stands::Listening, Some(draft))
+                if self.is_unpolished(situation) && !draft.findings.is_empty() =>
+            {
                 self.call(true, true, situation)
             }
             (_, Some(draft)) => {
@@ -192,8 +211,8 @@ impl Flow for Construct {
         if let Some(turn) = self.exploration.clone() {
             briefing = briefing.paper("exploration.md", Source::Desk { turn, name: REPORT.into() });
         }
-        let written = Source::Loop { id: situation.snapshot.id.clone(), path: DRAFT.into() };
-        if draft.is_some() { briefing.paper(DRAFT, written) } else { briefing }
+        let stored = Source::Loop { id: situation.snapshot.id.clone(), path: DRAFT.into() };
+        if draft.is_some() { briefing.paper(DRAFT, stored) } else { briefing }
     }
 
     fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
@@ -246,17 +265,26 @@ impl Flow for Construct {
         false
     }
 
-    fn publications(&self, turn: &Turn, _: &Situation<'_>) -> Vec<Publication> {
+    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
         let file = |path: &str, text: String| Publication::File { path: path.into(), text };
         let publication = match turn.entry() {
             Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
             Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
-            _ => turn
-                .delivery()
-                .filter(|_| {
-                    turn.outcome.ending == Ending::Done && turn.job().mark.stage == Some(Stage::Draft)
-                })
-                .and_then(|delivery| Some(file(DRAFT, format!("{}\n", delivery.outputs.get(DRAFT)?)))),
+            _ => handed_in(turn).and_then(|agent| {
+                let (base, person) = (Calling::of(turn).draft, written(situation));
+                let merge = || {
+                    merge(
+                        DRAFT.as_ref(),
+                        base.as_deref(),
+                        person.as_deref(),
+                        Some(&agent),
+                        Rights::Everything,
+                    )
+                    .text
+                };
+                let text = if base == person { Some(agent.clone()) } else { merge() };
+                text.map(|text| file(DRAFT, text))
+            }),
         };
         publication.into_iter().collect()
     }
@@ -269,8 +297,6 @@ impl Flow for Construct {
         json!({ "finalized": self.finalized, "spec": self.landed() })
     }
 }
-
-const POLISH: &str = "polish";
 
 impl Construct {
     /// One that was written before the person ended the questions does not count.
@@ -288,17 +314,31 @@ impl Construct {
         if let Stands::Landed { id } = &self.stands { Some(id) } else { None }
     }
 
+    fn is_unpolished(&self, situation: &Situation<'_>) -> bool {
+        self.unpolished.is_some() && self.unpolished == written(situation).map(Digest::of)
+    }
+
     fn call(&self, drafting: bool, polishing: bool, situation: &Situation<'_>) -> Next {
         let mut assignment = situation.assignment(ROLE);
         assignment.outputs.push(DRAFT.into());
         let stage = if drafting { Stage::Draft } else { Stage::Interview };
         let mark = Mark {
             phase: Some(stage.to_string()),
-            memo: json!(polishing.then_some(POLISH)),
+            memo: json!(Calling { polishing, draft: written(situation) }),
             ..Mark::at(stage, 0)
         };
         Job::new(ROLE, mark, Work::Agent(assignment)).into()
     }
+}
+
+/// The draft of a turn that was asked for one.
+fn handed_in(turn: &Turn) -> Option<String> {
+    let counts = turn.outcome.ending == Ending::Done && turn.job().mark.stage == Some(Stage::Draft);
+    Some(format!("{}\n", turn.delivery().filter(|_| counts)?.outputs.get(DRAFT)?.trim_end()))
+}
+
+fn written(situation: &Situation<'_>) -> Option<String> {
+    Some(String::from_utf8_lossy(&situation.snapshot.watched.get(DRAFT)?.bytes).into_owned())
 }
 
 fn landing(turn: &Turn) -> Option<Landing> {

@@ -87,3 +87,15 @@ fn abort_writes_no_spec() {
     assert_eq!(it.published.keys().collect::<Vec<_>>(), ["cancel", DRAFT]);
     assert_eq!(it.mark(Marker::Cancel, "").play(constructor(GOOD)).state, State::Stopped(Stopped::Cancelled));
 }
+
+#[test]
+fn a_hand_edit_to_the_draft_starts_no_turn_and_survives_a_running_one() {
+    let mut it = at_approval(GOOD);
+    let (played, mine) = (it.played(), format!("{GOOD}- TODO: purple\n"));
+    it.save(DRAFT, &mine).play(constructor(GOOD));
+    assert_eq!(it.played(), played);
+
+    it.save(DRAFT, GOOD).note("Rename it.").play_until(|job| job.role == "constructor", constructor(GOOD));
+    it.save(DRAFT, &mine).play(constructor(&GOOD.replace("# Login", "# Sign in")));
+    assert_eq!(it.published[DRAFT], mine.replace("# Login", "# Sign in"));
+}

@@ -188,7 +188,7 @@ impl Project {
                 self.log(),
                 printed(&self.superloop(&["status"]))
             );
-            std::thread::sleep(Duration::from_millis(40));
+            std::thread::sleep(Duration::from_millis(100));
         }
     }
 
