@@ -307,11 +307,10 @@ impl Memory {
     pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
         // Saving the same DONE or ABORT again means it again. What would spend money is not repeated by a mere touch.
         let same_save = |known: &VerdictStamp| {
-            if matches!(word, Word::Done | Word::Abort) {
-                known == stamp
-            } else {
-                known.digest == stamp.digest
-            }
+            // A command's verdict is signed with its time, so the same bytes again are a copy of the folder.
+            let repeatable =
+                matches!(word, Word::Done | Word::Abort) && stamp.by.is_none() && self.completion.is_none();
+            if repeatable { known == stamp } else { known.digest == stamp.digest }
         };
         let recorded = match &stamp.copy {
             Some(path) => self.recorded_copies.get(path).is_some_and(|known| known.digest == stamp.digest),
