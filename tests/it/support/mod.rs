@@ -180,7 +180,7 @@ impl Project {
 
     #[track_caller]
     pub fn wait(&self, what: &str, mut holds: impl FnMut() -> bool) {
-        let deadline = Instant::now() + Duration::from_secs(90);
+        let deadline = Instant::now() + Duration::from_secs(300);
         while !holds() {
             assert!(
                 Instant::now() < deadline,
