@@ -108,7 +108,10 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
         Litter::MergedBranch(branch) => git.remove_branch(branch).and_then(|()| git.unpin(&format!("{id}/trees")))?,
         Litter::Folder => {
             let folder = world.store.folder(id);
-            world.store.disk.remove(&folder.path)?;
+            // Moved away first, since a daemon may be writing derived files into it.
+            let doomed = folder.path.with_file_name(format!(".{id}-{:08x}", fastrand::u32(..)));
+            world.store.disk.rename(&folder.path, &doomed)?;
+            world.store.disk.remove(&doomed)?;
             folder.forget_seen()?;
         }
     }

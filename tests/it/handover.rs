@@ -128,3 +128,14 @@ fn clean_saves_uncommitted_work_and_keeps_an_unmerged_branch() {
     project.wait_for("a", "complete");
     assert_eq!(project.git(&["show", "superloop/a:half.txt"]), "half");
 }
+
+#[test]
+fn clean_removes_the_folder_of_a_loop_whose_spec_is_gone_beside_a_daemon() {
+    let project = Project::new();
+    let _daemon = project.spec("a", "Do it.").daemon();
+    project.wait_for("a", "complete");
+    std::fs::remove_file(project.root.join(".superloop/specs/a.md")).unwrap();
+    project.wait_for("a", "invalid/.superloop/specs/a.md");
+    project.ok(&["clean", "a"]);
+    assert!(project.status("a").is_null() && project.turns("a", "planner").is_empty());
+}
