@@ -21,7 +21,7 @@ impl Store {
     pub(super) fn advise(&self, snapshot: &mut Snapshot, text: &str, now: Timestamp) {
         let (path, settings, memory) = (&snapshot.spec.path, &snapshot.settings, &snapshot.memory);
         let findings = match (settings.lint, &memory.first_work) {
-            _ if !snapshot.is_valid() || memory.completion.is_some() => return,
+            _ if !snapshot.is_valid() || memory.completion.is_some() || !is_code(settings) => return,
             (Lint::Off, _) | (Lint::Advice, Some(_)) => return,
             // The loop's own work may have moved the files that its spec names.
             (Lint::Strict, Some(_)) => self.findings(path, text, settings, false, now),
@@ -47,9 +47,8 @@ impl Store {
         let ids = known.value.horizons.iter().map(|horizon| horizon.id.clone());
         let horizons = Some(ids.collect::<Vec<_>>()).filter(|ids| !ids.is_empty());
         let around = Surroundings { exists: &exists, has_test_command, horizons: horizons.as_deref() };
-        let is_code = matches!(settings.workflow, Workflow::Build | Workflow::Steps);
         let mut findings = lint::lint(path, text, &around);
-        findings.retain(|finding| is_code || finding.rule == lint::Rule::TemplateText);
+        findings.retain(|finding| is_code(settings) || finding.rule == lint::Rule::TemplateText);
         findings
     }
 
@@ -57,4 +56,8 @@ impl Store {
     pub fn has(&self, path: impl AsRef<Path>) -> bool {
         self.disk.stat(&self.root.join(path)).is_ok_and(|stat| stat.is_some())
     }
+}
+
+fn is_code(settings: &Settings) -> bool {
+    matches!(settings.workflow, Workflow::Build | Workflow::Steps)
 }

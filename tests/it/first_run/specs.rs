@@ -56,7 +56,9 @@ fn new_writes_a_draft_and_never_over_or_outside() {
             ("queued/draft", &json!(workflow))
         );
     }
-    assert_has(&project.fails(&["lint", "build"]), "left from a template");
+    for workflow in ["build", "debate"] {
+        assert_has(&project.fails(&["lint", workflow]), "left from a template");
+    }
     project.spec("Add Login", "Mine.");
     for name in ["build", "add-login", "../outside", "/outside", "..", "_hidden", ""] {
         project.fails(&["new", name]);
