@@ -69,8 +69,9 @@ impl Bid {
                     matches!(memory.handover, Handover::Merging(_)),
                 )
             } else {
-                // A loop that waits keeps the checkout: another's edits would void what it waits for.
-                let engaged = situation.is_busy() || state.is_active() || matches!(state, State::Waiting(_));
+                // Another loop's edits would void what this one waits for, or pass for those of a turn not yet taken up.
+                let engaged =
+                    !snapshot.live.is_empty() || state.is_active() || matches!(state, State::Waiting(_));
                 (
                     Some(Lane::Checkout).filter(|_| in_place && engaged),
                     memory.workflow.is_some() || !snapshot.live.is_empty(),
@@ -90,6 +91,10 @@ impl Bid {
             lane,
             in_lane: in_lane && lane.is_some(),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.holds.is_empty() && self.wants.is_empty() && !self.in_lane
     }
 
     /// Whether `job` has to wait for the scheduler. A record never does.
@@ -114,7 +119,7 @@ pub fn share<'a>(
 ) -> Vec<(&'a str, Share)> {
     let mut bids: Vec<_> = bids
         .into_iter()
-        .filter(|(_, bid)| !bid.holds.is_empty() || !bid.wants.is_empty() || bid.in_lane)
+        .filter(|(_, bid)| !bid.is_empty())
         .collect();
     bids.sort_by_key(|(id, bid)| {
         (std::cmp::Reverse(bid.priority), bid.began_at.unwrap_or(Timestamp::MAX), *id)

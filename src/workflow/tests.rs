@@ -7,13 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 use super::build::tests::honest;
 use super::rehearsal::{Rehearsal, Reply};
 use super::schedule::{Bid, Lane, Share, Slot, share};
-use super::snapshot::{Marker, Peer};
+use super::snapshot::{Marker, Peer, Stands};
 use super::{Until, held};
 use crate::format::job::{Job, Work};
-use crate::format::launch::{FailureKind, Utilisation};
+use crate::format::launch::{End, Exit, FailureKind, Utilisation};
+use crate::format::problem::Problem;
 use crate::format::machine::Machine;
 use crate::format::state::{Queued, State, Stopped, Waiting};
-use crate::format::tree::Oid;
+use crate::format::tree::{Oid, WorkspaceKind};
 use crate::format::turn::{Ending, Product};
 use crate::format::verdict::{Verdict, Word};
 
@@ -300,6 +301,18 @@ fn slots_go_by_priority_and_a_lane_to_whoever_is_in_it() {
     let granted: Vec<_> =
         shares.iter().filter(|(_, share)| matches!(share, Share::Granted(_))).map(|(id, _)| *id).collect();
     assert_eq!((granted, shares.len()), (vec!["high", "first in place"], 5));
+}
+
+#[test]
+fn an_invalid_loop_keeps_the_checkout_until_its_turn_is_taken_up() {
+    let mut it = Rehearsal::new("");
+    it.snapshot.ground.as_mut().unwrap().workspace.kind = WorkspaceKind::InPlace;
+    it.play_until(implementing, honest);
+    it.snapshot.live[0].stands = Stands::Ended(Some(Arc::new(Exit::without_runs(End::Finished, it.now))));
+    it.snapshot.problems.push(Problem::error("a.md", 1, "the spec is missing", "put it back"));
+
+    let bid = Bid::of(&it.situation(), &it.decide());
+    assert_eq!((bid.lane, bid.in_lane), (Some(Lane::Checkout), true));
 }
 
 #[test]
