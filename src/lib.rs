@@ -5,6 +5,9 @@ mod daemon;
 mod demo;
 mod embedded;
 mod format;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod gate;
 mod prompt;
 mod runner;

@@ -15,7 +15,7 @@ mod narrator;
 mod opencode;
 mod plain;
 mod reader;
-mod reset;
+pub mod reset;
 #[cfg(test)]
 mod tests;
 
