@@ -15,6 +15,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.steer_each(&self.which, |look| !look.situation().bar.held.is_empty(), "Nothing is held.", |helm| helm.accept())
+        context.steer_each(
+            &self.which,
+            |look| !look.situation().bar.held.is_empty(),
+            "Nothing is held.",
+            |helm| helm.accept(),
+        )
     }
 }

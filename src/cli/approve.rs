@@ -28,7 +28,8 @@ impl Args {
             // Scripts that name the loop by a flag rely on this failing when nothing asks for approval.
             let state = &look.rest.state;
             let asked = matches!(state, State::Waiting(Waiting::Approval | Waiting::Held));
-            let scripted = self.which.flagged.is_some() && look.snapshot.ground.as_ref().is_none_or(|ground| !ground.workspace.is_own());
+            let scripted = self.which.flagged.is_some()
+                && look.snapshot.ground.as_ref().is_none_or(|ground| !ground.workspace.is_own());
             anyhow::ensure!(asked || !scripted, "no approval is pending: {} is {state}", look.snapshot.id);
             self.signature.give(word, String::new(), helm)
         })

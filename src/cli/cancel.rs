@@ -19,7 +19,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let reason = self.which.words(&self.reason);
-        let under_way = |look: &Look| look.rest.state.is_active() && (look.snapshot.memory.taken > 0 || !look.snapshot.live.is_empty() || look.snapshot.seen.queued.is_some());
+        let under_way = |look: &Look| {
+            look.rest.state.is_active()
+                && (look.snapshot.memory.taken > 0
+                    || !look.snapshot.live.is_empty()
+                    || look.snapshot.seen.queued.is_some())
+        };
         context.steer_each(&self.which, under_way, "No loop is under way.", |helm| helm.cancel(&reason))
     }
 }

@@ -40,7 +40,10 @@ impl Args {
         for look in &looks {
             let (id, state) = (&look.snapshot.id, &look.rest.state);
             let idle = !state.is_active() && look.snapshot.live.is_empty();
-            ensure!(idle || !named, "{id} is {state}, with a turn to finish; cancel it first, with the daemon running");
+            ensure!(
+                idle || !named,
+                "{id} is {state}, with a turn to finish; cancel it first, with the daemon running"
+            );
             if idle && (named || state.is_complete() || *state == State::Stopped(Stopped::Cancelled)) {
                 litter.extend(litter_of(look, named, &world)?.into_iter().map(|it| (id.clone(), it)));
             }
@@ -87,8 +90,14 @@ fn litter_of(Look { snapshot, .. }: &Look, named: bool, world: &World) -> Result
 fn abandoned_worktrees(looks: &[Look], world: &World) -> Result<Vec<(String, Litter)>> {
     let names = world.store.disk.list(&world.host.worktrees_dir)?.into_iter().map(|listed| listed.name);
     let unknown = names.filter(|name| !looks.iter().any(|look| look.snapshot.id == *name));
-    let worktree = |id: &str| Workspace { path: world.host.worktrees_dir.join(id), kind: WorkspaceKind::Worktree { branch: branch_of(id) } };
-    Ok(unknown.filter(|id| world.git.is_open(&worktree(id))).map(|id| (id.clone(), Litter::Worktree(worktree(&id)))).collect())
+    let worktree = |id: &str| Workspace {
+        path: world.host.worktrees_dir.join(id),
+        kind: WorkspaceKind::Worktree { branch: branch_of(id) },
+    };
+    Ok(unknown
+        .filter(|id| world.git.is_open(&worktree(id)))
+        .map(|id| (id.clone(), Litter::Worktree(worktree(&id))))
+        .collect())
 }
 
 /// Gives the words for what was saved, if anything.
@@ -103,9 +112,15 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
                 git.pin(&[(name.clone(), survey.tree)])?;
             }
             git.close(workspace)?;
-            return Ok(if unsaved { format!("; its uncommitted files are kept under refs/superloop/{name}") } else { String::new() });
+            return Ok(if unsaved {
+                format!("; its uncommitted files are kept under refs/superloop/{name}")
+            } else {
+                String::new()
+            });
         }
-        Litter::MergedBranch(branch) => git.remove_branch(branch).and_then(|()| git.unpin(&format!("{id}/trees")))?,
+        Litter::MergedBranch(branch) => {
+            git.remove_branch(branch).and_then(|()| git.unpin(&format!("{id}/trees")))?
+        }
         Litter::Folder => {
             let folder = world.store.folder(id);
             // Moved away first, since a daemon may be writing derived files into it.

@@ -35,7 +35,9 @@ impl Args {
         refuse_inside_turn()?;
         let world = context.world()?;
         let id = conversation(self.idea.join(" ").trim(), &world)?;
-        output::say(format!("The constructor is at work. If you leave, `superloop construct {id}` goes on from here."))?;
+        output::say(format!(
+            "The constructor is at work. If you leave, `superloop construct {id}` goes on from here."
+        ))?;
         // While turns run, signals are the daemon's to handle. At a prompt they end the program.
         let prompting = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
@@ -67,15 +69,22 @@ fn conversation(idea: &str, world: &World) -> Result<String> {
     ensure!(!idea.is_empty(), "say what the idea is, as in: superloop construct \"a login form\"");
     world.git.check_ready()?;
     let inspector = Inspector::new(world);
-    let is_open = |look: &Look| !matches!(look.rest.state, State::Complete { .. } | State::Stopped(Stopped::Cancelled));
-    let is_same = |look: &Look| look.snapshot.id == idea || (look.snapshot.spec.content.body.trim() == idea && is_open(look));
-    if let Some(look) = inspector.all()?.iter().find(|look| look.snapshot.workflow() == Workflow::Construct && is_same(look)) {
+    let is_open =
+        |look: &Look| !matches!(look.rest.state, State::Complete { .. } | State::Stopped(Stopped::Cancelled));
+    let is_same = |look: &Look| {
+        look.snapshot.id == idea || (look.snapshot.spec.content.body.trim() == idea && is_open(look))
+    };
+    if let Some(look) =
+        inspector.all()?.iter().find(|look| look.snapshot.workflow() == Workflow::Construct && is_same(look))
+    {
         Helm::new(world, look)?.start()?;
         return Ok(look.snapshot.id.clone());
     }
     let (stem, specs) = (format!("idea-{}", draft::short_id(idea)), inspector.specs()?);
     let mut ids = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}")));
-    let id = ids.find(|id| !specs.contains_key(id) && !world.store.folder(id).exists()).context("no id is free")?;
+    let id = ids
+        .find(|id| !specs.contains_key(id) && !world.store.folder(id).exists())
+        .context("no id is free")?;
     world.store.folder(&id).create_with_idea(&format!("---\nworkflow: construct\n---\n{idea}\n"))?;
     Ok(id)
 }
@@ -83,12 +92,20 @@ fn conversation(idea: &str, world: &World) -> Result<String> {
 fn interview(look: &Look, world: &World) -> Result<()> {
     let (memory, folder) = (&look.snapshot.memory, world.store.folder(&look.snapshot.id));
     let asking = memory.setbacks.get(ROLE);
-    let report = asking.map(|setback| &setback.turn).or(memory.latest.get(ROLE)).and_then(|turn| folder.handed_in(turn, REPORT));
+    let report = asking
+        .map(|setback| &setback.turn)
+        .or(memory.latest.get(ROLE))
+        .and_then(|turn| folder.handed_in(turn, REPORT));
     let question = match asking.map(|setback| &setback.ending) {
         Some(Ending::Asked { question }) => question,
         _ => "The constructor has nothing to ask. Is there more to say?",
     };
-    for words in report.as_deref().filter(|report| !report.trim().is_empty() && report.trim() != question).into_iter().chain([question]) {
+    for words in report
+        .as_deref()
+        .filter(|report| !report.trim().is_empty() && report.trim() != question)
+        .into_iter()
+        .chain([question])
+    {
         output::say(format!("\n{}", words.trim()))?;
     }
     let answer = ask("Your answer, or \"finalize\" to get the draft, or \"abort\"", look)?;
@@ -101,14 +118,20 @@ fn review(look: &Look, world: &World) -> Result<()> {
     let draft = look.snapshot.memory.flows.construct.draft(&situation).context("the draft is gone")?;
     output::say(format!("\n{}\n", draft.text))?;
     draft.findings.iter().try_for_each(output::say)?;
-    output::say(format!("This would be .superloop/specs/{}.md. You may also edit {}.", draft.id, look.snapshot.path(DRAFT)))?;
+    output::say(format!(
+        "This would be .superloop/specs/{}.md. You may also edit {}.",
+        draft.id,
+        look.snapshot.path(DRAFT)
+    ))?;
     let answer = ask("\"approve\", or what to change, or \"id NEW-NAME\", or \"abort\"", look)?;
     let helm = Helm::new(world, look)?;
     match answer.to_lowercase().trim_end_matches(['.', '!']).split_whitespace().collect::<Vec<_>>()[..] {
-        ["approve" | "approved" | "yes" | "y" | "ok" | "done" | "finalize" | "lgtm"] => match draft.faults().next() {
+        ["approve" | "approved" | "yes" | "y" | "ok" | "done" | "finalize" | "lgtm"] => {
+            match draft.faults().next() {
                 Some(fault) => output::say(format!("It cannot be saved as it is: {}", fault.message)),
                 None => helm.verdict(&Verdict::new(Word::Done), "a person").map(drop),
-            },
+            }
+        }
         ["id" | "id:", id] => {
             let source = String::from_utf8_lossy(&folder.read(DRAFT).unwrap_or_default()).into_owned();
             folder.write(DRAFT, draft::renamed(&source, id).as_bytes(), Care::Durable)
@@ -124,7 +147,10 @@ fn hand_over(look: &Look, world: &World) -> Result<ExitCode> {
     output::say(format!("\nWrote {}, as a draft.\n", spec.snapshot.spec.path.display()))?;
     spec.snapshot.spec.findings.iter().try_for_each(output::say)?;
     let validity = dry_run::show(&inspector, &[spec])?;
-    output::say(format!("\nTo start it: superloop start {id}{}", if inspector.daemon.is_some() { "" } else { " && superloop run" }))?;
+    output::say(format!(
+        "\nTo start it: superloop start {id}{}",
+        if inspector.daemon.is_some() { "" } else { " && superloop run" }
+    ))?;
     Ok(validity)
 }
 
@@ -133,7 +159,11 @@ fn ask(prompt: &str, look: &Look) -> Result<String> {
     while line.trim().is_empty() {
         write!(std::io::stdout(), "\n{prompt}\n> ")?;
         std::io::stdout().flush()?;
-        ensure!(std::io::stdin().read_line(&mut line)? > 0, "the input has ended; `superloop construct {}` goes on from here", look.snapshot.id);
+        ensure!(
+            std::io::stdin().read_line(&mut line)? > 0,
+            "the input has ended; `superloop construct {}` goes on from here",
+            look.snapshot.id
+        );
     }
     // Several lines pasted at once are one answer. A terminal hands them over one read at a time.
     while std::io::stdin().is_terminal() && is_typed_ahead() && std::io::stdin().read_line(&mut line)? > 0 {}

@@ -12,6 +12,7 @@ use super::logging::LogFormat;
 use super::output;
 use crate::daemon::lock::{self, Lock};
 use crate::daemon::{self, Mode};
+use crate::format::problem::Problem;
 use crate::store::SPECS;
 use crate::world::World;
 
@@ -39,9 +40,15 @@ impl Args {
         }
         let lock = Lock::take(&world.host.private_dir)?.ok_or_else(|| already_running(&world))?;
         if let Err(error) = world.git.check_ready() {
-            tracing::warn!("{}", error.to_string().replace("\n ", ""));
+            tracing::warn!(
+                "{}",
+                error.downcast_ref().map_or_else(|| error.to_string(), Problem::on_one_line)
+            );
         }
-        tracing::info!("watching {}; save a spec there to start a loop", world.store.root.join(SPECS).display());
+        tracing::info!(
+            "watching {}; save a spec there to start a loop",
+            world.store.root.join(SPECS).display()
+        );
         daemon::run(world, Mode::Serve, lock).map(|_| ExitCode::SUCCESS)
     }
 
@@ -66,19 +73,33 @@ impl Args {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        output::done(format!("The daemon is running (pid {}), and logs to {}. `superloop stop` ends it.", child.id(), path.display()))
+        output::done(format!(
+            "The daemon is running (pid {}), and logs to {}. `superloop stop` ends it.",
+            child.id(),
+            path.display()
+        ))
     }
 }
 
 fn already_running(world: &World) -> anyhow::Error {
     let pid = lock::holder(&world.host.private_dir).map(|holder| format!(" (pid {})", holder.pid));
-    anyhow!("a daemon is already running in this repository{}; `superloop stop` ends it", pid.unwrap_or_default())
+    anyhow!(
+        "a daemon is already running in this repository{}; `superloop stop` ends it",
+        pid.unwrap_or_default()
+    )
 }
 
 /// What starts this repository's daemon from anywhere.
 pub fn command_line(context: &Context, world: &World) -> Result<Vec<String>> {
-    let word = |path: PathBuf| path.into_os_string().into_string().map_err(|path| anyhow!("{} is not UTF-8", path.display()));
-    let mut argv = vec![word(std::env::current_exe()?)?, "daemon".into(), "--repo".into(), word(world.store.root.clone())?];
+    let word = |path: PathBuf| {
+        path.into_os_string().into_string().map_err(|path| anyhow!("{} is not UTF-8", path.display()))
+    };
+    let mut argv = vec![
+        word(std::env::current_exe()?)?,
+        "daemon".into(),
+        "--repo".into(),
+        word(world.store.root.clone())?,
+    ];
     if context.config.is_some() {
         argv.extend(["--config".into(), word(world.store.root.join(&world.store.config_path))?]);
     }

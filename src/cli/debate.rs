@@ -98,7 +98,8 @@ fn layout(folder: &Path) -> Result<Lone> {
 fn world(context: &Context, lone: &Lone) -> Result<World> {
     // A runner's relative path, the roles and superloop.toml go with the config.
     let repository = context.repository().ok().map(|repository| repository.root().to_owned());
-    let configured = |root: &&PathBuf| [store::CONFIG, store::MACHINE].iter().any(|file| root.join(file).exists());
+    let configured =
+        |root: &&PathBuf| [store::CONFIG, store::MACHINE].iter().any(|file| root.join(file).exists());
     let root = [&lone.folder].into_iter().chain(&repository).find(configured).unwrap_or(&lone.folder);
     let mut store = Store::new(Arc::new(FileSystem), root.clone());
     store.lone = Some(lone.clone());

@@ -27,7 +27,10 @@ impl Args {
         let snapshot = self.which.look(&Inspector::new(&world))?.snapshot;
         let ground = snapshot.ground.with_context(|| format!("{} has not begun", snapshot.id))?;
         // Once the worktree is freed, the branch is a person's to add to.
-        let tip = ground.workspace.branch().filter(|_| snapshot.memory.completion.is_some() && !snapshot.workspace_open);
+        let tip = ground
+            .workspace
+            .branch()
+            .filter(|_| snapshot.memory.completion.is_some() && !snapshot.workspace_open);
         let code = match tip.map(|branch| world.git.resolve(branch)).transpose()?.flatten() {
             Some(commit) => world.git.tree_of(&commit)?,
             None => ground.code,
@@ -36,6 +39,11 @@ impl Args {
             output::warn(format!("{} has changed nothing.", snapshot.id));
             return Ok(ExitCode::SUCCESS);
         }
-        output::done(world.git.diff(&ground.origin, &code, if self.stat { DiffStyle::Stat } else { DiffStyle::Patch }, MOST_BYTES)?)
+        output::done(world.git.diff(
+            &ground.origin,
+            &code,
+            if self.stat { DiffStyle::Stat } else { DiffStyle::Patch },
+            MOST_BYTES,
+        )?)
     }
 }

@@ -22,8 +22,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let since = moment(&self.since, world.now(), &world.host.zone)
-            .with_context(|| format!("--since `{}` is no time; give one such as 12h, 3d or 2030-01-04", self.since))?;
+        let since = moment(&self.since, world.now(), &world.host.zone).with_context(|| {
+            format!("--since `{}` is no time; give one such as 12h, 3d or 2030-01-04", self.since)
+        })?;
         output::done(digest::since(since, &Inspector::new(&world))?.join("\n"))
     }
 }

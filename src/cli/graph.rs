@@ -21,7 +21,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, _: &Context) -> Result<ExitCode> {
-        output::done(Flows::default().get(self.workflow.or(self.flagged).unwrap_or_default()).chart().mermaid())
+        output::done(
+            Flows::default().get(self.workflow.or(self.flagged).unwrap_or_default()).chart().mermaid(),
+        )
     }
 }
 

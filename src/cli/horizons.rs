@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::context::Context;
 use super::output;
-use crate::view::terminal::columns;
 use crate::format::horizons::{self, Cadence, Horizon, Level, Status};
 use crate::format::state::name_of;
 use crate::format::{VERSION, text};
 use crate::view::inspect::{Inspector, Look};
+use crate::view::terminal::columns;
 
 /// Show each horizon, with its slices and the states of their loops
 #[derive(clap::Args)]

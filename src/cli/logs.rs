@@ -52,7 +52,9 @@ impl Args {
         // For each loop, the last turn that has been found, and those that have more to show.
         let (mut loops, mut showing) = (BTreeMap::<String, (u32, Vec<Reel>)>::new(), String::new());
         loop {
-            let ids = named.clone().map_or_else(|| anyhow::Ok(inspector.specs()?.into_keys().collect()), |id| Ok(vec![id]))?;
+            let ids = named
+                .clone()
+                .map_or_else(|| anyhow::Ok(inspector.specs()?.into_keys().collect()), |id| Ok(vec![id]))?;
             for id in ids {
                 let (folder, is_new) = (world.store.folder(&id), !loops.contains_key(&id));
                 let (last, reels) = loops.entry(id.clone()).or_default();
@@ -65,7 +67,11 @@ impl Args {
             }
             if !self.follow {
                 ensure!(!showing.is_empty() || self.turn.is_none(), "that turn has no log");
-                return if showing.is_empty() { output::done("No turn has run yet.") } else { Ok(ExitCode::SUCCESS) };
+                return if showing.is_empty() {
+                    output::done("No turn has run yet.")
+                } else {
+                    Ok(ExitCode::SUCCESS)
+                };
             }
             output::pause(POLL)?;
         }
@@ -75,12 +81,22 @@ impl Args {
         let mut reels = Vec::new();
         let names = folder.turn_names()?;
         for (number, turn) in names.iter().rev().take_while(|(number, _)| *number > *last) {
-            let Some(launch) = folder.request(turn)?.launch.filter(|_| self.turn.is_none_or(|wanted| wanted == *number)) else { continue };
+            let Some(launch) =
+                folder.request(turn)?.launch.filter(|_| self.turn.is_none_or(|wanted| wanted == *number))
+            else {
+                continue;
+            };
             if self.follow && is_new && !reels.is_empty() && folder.exit(turn)?.is_some() {
                 break;
             }
             let narrator = Narrator::new(launch.dialect.filter(|_| !self.raw));
-            reels.push(Reel { title: format!("{} {turn}", folder.id), turn: turn.clone(), narrator, offset: 0, announced: false });
+            reels.push(Reel {
+                title: format!("{} {turn}", folder.id),
+                turn: turn.clone(),
+                narrator,
+                offset: 0,
+                announced: false,
+            });
         }
         *last = names.last().map_or(0, |(number, _)| *number);
         reels.reverse();

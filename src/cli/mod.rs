@@ -1,12 +1,52 @@
 //! The command line: one file for each command.
 
+mod accept;
+mod approve;
 mod attend;
+mod cancel;
+mod clean;
+mod completions;
+mod construct;
 mod context;
+mod daemon;
+mod debate;
+mod demo;
+mod diff;
+mod digest;
+mod doctor;
 mod dry_run;
+mod graph;
 mod help;
+mod horizons;
+mod init;
+mod lifecycle_audit;
+mod lint;
+mod list;
 mod logging;
+mod logs;
+mod man;
+mod merge;
+mod new;
+mod note;
 mod old_flags;
+mod open;
 mod output;
+mod pause;
+mod reject;
+mod report;
+mod resume;
+mod run;
+mod runner_smoke;
+mod service;
+mod shell;
+mod skill;
+mod start;
+mod status;
+mod stop;
+mod tasks;
+mod usage;
+mod validate;
+mod why;
 
 use std::process::ExitCode;
 
@@ -15,11 +55,9 @@ use clap::{FromArgMatches, Parser, Subcommand};
 
 use self::context::Context;
 
-/// Declares each command's module, which has its `Args` and their `run`.
+/// Each command's module has its `Args`, and their `run`.
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
-        $(mod $module;)*
-
         #[derive(Subcommand)]
         enum Command {
             $($variant($module::Args),)*

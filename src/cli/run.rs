@@ -44,8 +44,12 @@ impl Args {
         let named = self.which.named().is_some();
         for look in &looks {
             let helm = Helm::new(&world, look)?;
-            let unmet = inspector.daemon.is_some() && !look.snapshot.seen.welcomed && look.rest.state != State::Paused;
-            if matches!(look.rest.state, State::Waiting(Waiting::Login) | State::Queued(Queued::Typing)) || (unmet && !look.snapshot.settings.draft && look.snapshot.memory.taken == 0) {
+            let unmet = inspector.daemon.is_some()
+                && !look.snapshot.seen.welcomed
+                && look.rest.state != State::Paused;
+            if matches!(look.rest.state, State::Waiting(Waiting::Login) | State::Queued(Queued::Typing))
+                || (unmet && !look.snapshot.settings.draft && look.snapshot.memory.taken == 0)
+            {
                 helm.start()?;
             } else if named {
                 helm.unpark()?;
@@ -53,8 +57,15 @@ impl Args {
         }
         let only = looks.first().filter(|_| named).map(|look| look.snapshot.id.clone());
         // Among others, a draft or a loop that waits for one of them is no failure of its own.
-        let fine = |state: &State| state.is_complete() || *state == State::Waiting(Waiting::Approval) || (!named && matches!(state, State::Queued(_)));
+        let fine = |state: &State| {
+            state.is_complete()
+                || *state == State::Waiting(Waiting::Approval)
+                || (!named && matches!(state, State::Queued(_)))
+        };
         let rests = attend::until_rest(world, only)?;
-        Ok(output::exit_code(rests.is_some_and(|rests| rests.values().all(|rest| fine(&rest.state)) && rests.values().any(|rest| !matches!(rest.state, State::Queued(_))))))
+        Ok(output::exit_code(rests.is_some_and(|rests| {
+            rests.values().all(|rest| fine(&rest.state))
+                && rests.values().any(|rest| !matches!(rest.state, State::Queued(_)))
+        })))
     }
 }

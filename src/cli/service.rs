@@ -37,10 +37,13 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
         let service = self.service(context, &world)?;
-        let folder = |name| world.host.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let folder =
+            |name| world.host.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let file = || {
             let home = folder("HOME").context("HOME is not set")?;
-            anyhow::Ok(service.file(&home, &folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))))
+            anyhow::Ok(
+                service.file(&home, &folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))),
+            )
         };
         let uid = rustix::process::getuid().as_raw();
         match self.action {
@@ -48,14 +51,19 @@ impl Args {
             Action::Install => {
                 let file = file()?;
                 let rival = !file.exists() && lock::holder(&world.host.private_dir).is_some();
-                ensure!(!rival, "a daemon is running already; hand over with `superloop stop --keep-turns`, and install again");
+                ensure!(
+                    !rival,
+                    "a daemon is running already; hand over with `superloop stop --keep-turns`, and install again"
+                );
                 world.store.prepare()?;
                 fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
                 fs_err::write(&file, service.text())?;
                 output::say(format!("Wrote {}", file.display()))?;
                 let loaded = run_all(&service.load(&file, uid))?;
                 if !loaded {
-                    output::warn("Run what failed yourself, or do without a service: `superloop daemon --detach`.");
+                    output::warn(
+                        "Run what failed yourself, or do without a service: `superloop daemon --detach`.",
+                    );
                 }
                 Ok(output::exit_code(loaded))
             }
@@ -74,7 +82,8 @@ impl Args {
     fn service(&self, context: &Context, world: &World) -> Result<Service> {
         let own = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd };
         let repository = world.host.worktrees_dir.file_name().unwrap_or_default().to_string_lossy();
-        let carried = |name: &str| Some((name.to_owned(), world.host.environment.get(name)?.to_str()?.to_owned()));
+        let carried =
+            |name: &str| Some((name.to_owned(), world.host.environment.get(name)?.to_str()?.to_owned()));
         Ok(Service {
             manager: self.manager.unwrap_or(own),
             name: format!("superloop-{}", repository.replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
@@ -94,7 +103,10 @@ fn run_all(commands: &[Vec<String>]) -> Result<bool> {
             Ok(status) if status.success() => output::say(format!("Ran {line}"))?,
             outcome => {
                 all = false;
-                output::warn(format!("Failed: {line} ({})", outcome.map_or_else(|error| error.to_string(), |status| status.to_string())));
+                output::warn(format!(
+                    "Failed: {line} ({})",
+                    outcome.map_or_else(|error| error.to_string(), |status| status.to_string())
+                ));
             }
         }
     }

@@ -58,12 +58,16 @@ impl Args {
         let ground = snapshot.ground.context("the loop has no workspace")?;
         if !snapshot.workspace_open {
             world.git.open(&ground.workspace, &ground.head.commit, &snapshot.settings.copy)?;
-            if snapshot.memory.completion.is_none() && world.git.survey(&ground.workspace)?.head == ground.head {
+            if snapshot.memory.completion.is_none()
+                && world.git.survey(&ground.workspace)?.head == ground.head
+            {
                 world.git.restore(&ground.workspace, &ground.code)?;
             }
         }
         if snapshot.memory.completion.is_some() {
-            output::warn(format!("{id} is complete, so commit what you want on its branch; the worktree is freed again afterwards."));
+            output::warn(format!(
+                "{id} is complete, so commit what you want on its branch; the worktree is freed again afterwards."
+            ));
         }
         // They are the shell's to act on, and this process has a pause to lift.
         for signal in [SIGINT, SIGHUP] {

@@ -32,10 +32,15 @@ enum Action {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let skill: String = ["prompts/skill.md", "prompts/parts/spec_method.md"].into_iter().filter_map(embedded::file).collect();
+        let skill: String = ["prompts/skill.md", "prompts/parts/spec_method.md"]
+            .into_iter()
+            .filter_map(embedded::file)
+            .collect();
         let top = match self.action {
             Action::Print => return output::done(skill),
-            Action::Install if self.user => PathBuf::from(std::env::var_os("HOME").context("HOME is not set")?),
+            Action::Install if self.user => {
+                PathBuf::from(std::env::var_os("HOME").context("HOME is not set")?)
+            }
             Action::Install => context.repository()?.root().to_owned(),
         };
         let mut all = true;

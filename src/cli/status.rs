@@ -68,7 +68,10 @@ impl Args {
         let (mut stdout, mut shown) = (std::io::stdout(), Vec::new());
         loop {
             let mut lines = self.table(world)?;
-            let height = rustix::termios::tcgetwinsize(&stdout).ok().map(|size| usize::from(size.ws_row)).filter(|rows| *rows > 2);
+            let height = rustix::termios::tcgetwinsize(&stdout)
+                .ok()
+                .map(|size| usize::from(size.ws_row))
+                .filter(|rows| *rows > 2);
             // A long path stays whole, and so takes several rows.
             let width = output::screen().width;
             let mut rows = 0;
@@ -83,7 +86,11 @@ impl Args {
             }
             if lines != shown && stdout.is_terminal() {
                 // Home, each line over the old one, and the rest of the screen cleared: no flicker.
-                write!(stdout, "\x1b[H{}\x1b[J", lines.iter().map(|line| format!("\x1b[2K{line}\n")).collect::<String>())?;
+                write!(
+                    stdout,
+                    "\x1b[H{}\x1b[J",
+                    lines.iter().map(|line| format!("\x1b[2K{line}\n")).collect::<String>()
+                )?;
                 stdout.flush()?;
             } else if lines != shown {
                 writeln!(stdout, "{}\n", lines.join("\n"))?;

@@ -23,11 +23,17 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         refuse_inside_turn()?;
-        let Some(daemon) = lock::holder(&context.world()?.host.private_dir) else { return output::done("No daemon is running.") };
+        let Some(daemon) = lock::holder(&context.world()?.host.private_dir) else {
+            return output::done("No daemon is running.");
+        };
         turn::signal(&daemon, if self.keep_turns { Signal::USR1 } else { Signal::TERM })?;
         let deadline = Instant::now() + PATIENCE;
         while turn::is_running(&daemon) {
-            ensure!(Instant::now() < deadline, "the daemon (pid {}) is still stopping; run this again to make it exit at once", daemon.pid);
+            ensure!(
+                Instant::now() < deadline,
+                "the daemon (pid {}) is still stopping; run this again to make it exit at once",
+                daemon.pid
+            );
             std::thread::sleep(Duration::from_millis(20));
         }
         output::done("The daemon has stopped.")

@@ -26,18 +26,28 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let root = if self.file.exists() { PathBuf::new() } else { context.repo.clone() };
-        let missing = || Problem::error(&self.file, 1, "there is no such file", "name a PHASE file, or any Markdown file");
+        let missing = || {
+            Problem::error(&self.file, 1, "there is no such file", "name a PHASE file, or any Markdown file")
+        };
         let (source, _) = Store::new(Arc::new(FileSystem), root).text(&self.file)?.ok_or_else(missing)?;
         let list = tasks::parse(&self.file, &source);
         let open = list.tasks.iter().filter(|task| task.is_open()).count();
         let done = list.tasks.iter().filter(|task| task.state == State::Done).count();
         list.problems.iter().for_each(output::warn);
         if self.json {
-            output::json(&serde_json::json!({ "open": open, "done": done, "tasks": list.tasks, "problems": list.problems }))?;
+            output::json(
+                &serde_json::json!({ "open": open, "done": done, "tasks": list.tasks, "problems": list.problems }),
+            )?;
         } else {
             for task in &list.tasks {
-                let (mark, optional) = (if task.state == State::Done { "x" } else { " " }, if task.optional { "*" } else { "" });
-                output::say(format!("{:>4}  [{mark}]{optional} {} {}", task.line, task.id, text::one_line(&task.text)))?;
+                let (mark, optional) =
+                    (if task.state == State::Done { "x" } else { " " }, if task.optional { "*" } else { "" });
+                output::say(format!(
+                    "{:>4}  [{mark}]{optional} {} {}",
+                    task.line,
+                    task.id,
+                    text::one_line(&task.text)
+                ))?;
             }
             output::say(format!("{open} open, {done} done"))?;
         }

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use jiff::SignedDuration;
 
 use super::context::{Context, Which};
 use super::output;
@@ -27,7 +26,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
         let looks = self.which.looks(&Inspector::new(&world))?;
-        let all = legacy::in_order(&looks).into_iter().map(|look| LoopUsage::of(&world.store.folder(&look.snapshot.id)));
+        let all = legacy::in_order(&looks)
+            .into_iter()
+            .map(|look| LoopUsage::of(&world.store.folder(&look.snapshot.id)));
         let mut all = all.collect::<Result<Vec<_>>>()?;
         all.retain(|usage| usage.spend.turns > 0);
         let first = all.first().context("no agent turn has finished yet, so there is no usage to show")?;
@@ -40,8 +41,16 @@ impl Args {
         }
         let total = all.iter().fold(Spend::default(), |sum, usage| sum.plus(usage.spend));
         let (heading, rows): (_, Vec<_>) = match all.as_slice() {
-            [only] => ("TURN", only.by_turn.iter().map(|turn| row(&turn.turn, &turn.runner, turn.spend())).collect()),
-            _ => ("LOOP", all.iter().flat_map(|it| it.by_runner.iter().map(|by| row(&it.loop_id, &by.runner, by.spend))).collect()),
+            [only] => (
+                "TURN",
+                only.by_turn.iter().map(|turn| row(&turn.turn, &turn.runner, turn.spend())).collect(),
+            ),
+            _ => (
+                "LOOP",
+                all.iter()
+                    .flat_map(|it| it.by_runner.iter().map(|by| row(&it.loop_id, &by.runner, by.spend)))
+                    .collect(),
+            ),
         };
         let heading = [heading, "RUNNER", "TIME", "TOKENS IN", "TOKENS OUT", "COST"].map(String::from);
         let sum = row(if all.len() == 1 { &first.loop_id } else { "all" }, "", total);
@@ -51,6 +60,13 @@ impl Args {
 
 fn row(what: &str, runner: &str, spend: Spend) -> [String; 6] {
     let tokens = |count: Option<u64>| count.map_or_else(|| "unknown".to_owned(), |count| count.to_string());
-    let time = span(SignedDuration::from_millis(spend.awake_ms.try_into().unwrap_or(i64::MAX)));
-    [what.into(), runner.into(), time, tokens(spend.input_tokens), tokens(spend.output_tokens), spend.to_string()]
+    let time = span(spend.time());
+    [
+        what.into(),
+        runner.into(),
+        time,
+        tokens(spend.input_tokens),
+        tokens(spend.output_tokens),
+        spend.to_string(),
+    ]
 }
