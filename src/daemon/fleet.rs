@@ -1,14 +1,16 @@
 //! All loops together: which are due for a pass, and what they share. It waits for nothing itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::steward::{Pass, Report, Steward};
+use crate::format::config::Config;
 use crate::format::digest::Digest;
-use crate::store::catalog::SpecSource;
+use crate::format::horizons::Horizons;
+use crate::store::catalog::{InForce, SpecSource};
 use crate::view::legacy;
 use crate::workflow::schedule::{self, Share};
 use crate::workflow::snapshot::{Outside, Peer};
@@ -17,10 +19,17 @@ use crate::world::World;
 pub struct Fleet {
     world: Arc<World>,
     members: BTreeMap<String, Member>,
+    /// Those that are due, out on a pass, in the scheduler's sight or waiting for a time. The others cost nothing.
+    awake: BTreeSet<String>,
+    /// Those that have left, until the daemon has taken note.
+    departed: Vec<String>,
     outside: Outside,
+    /// As the last count found them.
+    shared: (Arc<InForce<Config>>, Arc<InForce<Horizons>>),
     /// The one loop to advance, if not all.
     only: Option<String>,
     told_problems: Digest,
+    limits_unsaved: bool,
 }
 
 struct Member {
@@ -56,7 +65,17 @@ impl Errand {
 impl Fleet {
     pub fn new(world: Arc<World>, attended: bool, only: Option<String>) -> Self {
         let outside = Outside { attended, ..world.outside() };
-        Self { world, members: BTreeMap::new(), outside, only, told_problems: Digest::default() }
+        Self {
+            world,
+            members: BTreeMap::new(),
+            awake: BTreeSet::new(),
+            departed: Vec::new(),
+            outside,
+            shared: Default::default(),
+            only,
+            told_problems: Digest::default(),
+            limits_unsaved: false,
+        }
     }
 
     pub fn outside(&self) -> &Outside {
@@ -71,12 +90,16 @@ impl Fleet {
         let problems: Vec<_> =
             config.problems.iter().chain(&machine.problems).chain(&horizons.problems).collect();
         if std::mem::replace(&mut self.told_problems, Digest::of_value(&problems)) != self.told_problems {
-            problems.iter().for_each(|problem| tracing::warn!("{}", problem.to_string().replace("\n ", "")));
+            problems.iter().for_each(|problem| tracing::warn!("{}", problem.on_one_line()));
         }
-        (self.outside.machine, self.outside.installed) =
-            (Arc::clone(&machine.value), self.world.installed_runners());
-
+        let installed = self.world.installed_runners();
+        let same_terms = Arc::ptr_eq(&config, &self.shared.0)
+            && Arc::ptr_eq(&horizons, &self.shared.1)
+            && Arc::ptr_eq(&machine.value, &self.outside.machine)
+            && installed == self.outside.installed;
+        (self.outside.machine, self.outside.installed) = (Arc::clone(&machine.value), installed);
         let specs = store.specs(&config.value)?;
+        self.shared = (config, horizons);
         self.members.iter_mut().for_each(|(id, member)| member.gone = !specs.contains_key(id));
         let gone: Vec<_> = self
             .members
@@ -94,8 +117,9 @@ impl Fleet {
                 report: None,
             };
             let member = self.members.entry(id.clone()).or_insert_with(new);
-            member.due |= member.source != source;
+            member.due |= member.source != source || !same_terms;
             member.source = source;
+            self.awake.extend(member.due.then(|| id.clone()));
             if !self.outside.peers.contains_key(&id) {
                 self.meet(&id, Some(Peer::default()));
             }
@@ -105,9 +129,15 @@ impl Fleet {
 
     fn dismiss(&mut self, id: &str) {
         self.members.remove(id);
+        self.awake.remove(id);
+        self.departed.push(id.to_owned());
         self.meet(id, None);
         // A spec of the same name is a new spec.
         let _ = self.world.store.folder(id).forget_seen();
+    }
+
+    pub fn take_departed(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.departed)
     }
 
     /// Tells the loops that wait for others what has become of this one.
@@ -119,36 +149,49 @@ impl Fleet {
         };
         let waits = |report: &Report| !report.peer.after.is_empty() && report.memory.first_work.is_none();
         // One that is out on its first pass may turn out to wait.
-        self.members
-            .values_mut()
-            .for_each(|member| member.due |= member.report.as_ref().map_or(member.steward.is_none(), waits));
+        self.rouse(|member| member.report.as_ref().map_or(member.steward.is_none(), waits));
     }
 
     /// Whether there is such a loop.
     pub fn touch(&mut self, id: &str) -> bool {
-        self.members.get_mut(id).map(|member| member.due = true).is_some()
+        let Some(member) = self.members.get_mut(id) else { return false };
+        member.due = true;
+        self.awake.insert(id.to_owned());
+        true
     }
 
     pub fn touch_where(&mut self, wanted: impl Fn(&SpecSource) -> bool) {
-        self.members.values_mut().for_each(|member| member.due |= wanted(&member.source));
+        self.rouse(|member| wanted(&member.source));
+    }
+
+    /// For events that were lost. It follows a [`recount`](Self::recount), which sees to the shared files.
+    pub fn rescan(&mut self) {
+        let disk = Arc::clone(&self.world.store.disk);
+        self.rouse(|member| member.steward.as_ref().is_none_or(|steward| !steward.is_current(&*disk)));
     }
 
     /// From now on, turns are stopped and none starts.
     pub fn close(&mut self) {
         self.outside.closing = true;
-        self.members.values_mut().for_each(|member| {
-            member.due |= member.steward.is_none() || member.report.as_ref().is_none_or(|it| it.busy)
-        });
+        self.rouse(|member| member.steward.is_none() || member.report.as_ref().is_none_or(|it| it.busy));
+    }
+
+    fn rouse(&mut self, wanted: impl Fn(&Member) -> bool) {
+        for (id, member) in self.members.iter_mut().filter(|(_, member)| !member.due && wanted(member)) {
+            member.due = true;
+            self.awake.insert(id.clone());
+        }
+    }
+
+    fn awake(&self) -> impl Iterator<Item = (&String, &Member)> {
+        self.awake.iter().filter_map(|id| self.members.get_key_value(id))
     }
 
     /// The passes to run now.
     pub fn errands(&mut self, now: Timestamp) -> Vec<Errand> {
         // Until every loop has been seen, nobody knows which slots are taken or who comes first.
-        let bids: Option<Vec<_>> = self
-            .members
-            .iter()
-            .map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid)))
-            .collect();
+        let bids: Option<Vec<_>> =
+            self.awake().map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid))).collect();
         let shares = schedule::share(
             bids.filter(|_| !self.outside.closing).unwrap_or_default(),
             &self.outside.machine,
@@ -156,7 +199,8 @@ impl Fleet {
         let mut shares: BTreeMap<_, _> =
             shares.into_iter().map(|(id, share)| (id.to_owned(), share)).collect();
         let mut errands = Vec::new();
-        for (id, member) in &mut self.members {
+        for id in &self.awake {
+            let Some(member) = self.members.get_mut(id) else { continue };
             let share = shares
                 .remove(id)
                 .filter(|_| member.report.as_ref().is_some_and(|report| !report.bid.tentative));
@@ -189,16 +233,21 @@ impl Fleet {
         if self.only.as_ref().is_some_and(|only| *only != id) {
             (report.wake_at, report.bid.wants) = (None, Vec::new());
         }
-        let mut limits = (*self.outside.limits).clone();
-        limits.gather(&report.memory);
-        if limits != *self.outside.limits {
-            if let Err(error) = self.world.store.save_limits(&limits) {
-                tracing::warn!("{error:#}");
-            }
-            self.outside.limits = Arc::new(limits);
+        if !self.outside.limits.hold(&report.memory) {
+            Arc::make_mut(&mut self.outside.limits).gather(&report.memory);
+            self.limits_unsaved = true;
+        }
+        if !report.is_in_a_hurry()
+            && std::mem::take(&mut self.limits_unsaved)
+            && let Err(error) = self.world.store.save_limits(&self.outside.limits)
+        {
+            tracing::warn!("{error:#}");
         }
         let peer = Some(report.peer.clone()).filter(|peer| self.outside.peers.get(&id) != Some(peer));
         let Some(member) = self.members.get_mut(&id) else { return };
+        if !member.due && report.wake_at.is_none() && report.bid.is_empty() {
+            self.awake.remove(&id);
+        }
         (member.steward, member.report) = (Some(steward), Some(report));
         if member.gone {
             self.dismiss(&id);
@@ -215,16 +264,15 @@ impl Fleet {
     }
 
     pub fn next_wake(&self) -> Option<Timestamp> {
-        self.members
-            .values()
-            .filter(|member| member.steward.is_some())
-            .filter_map(|member| member.report.as_ref()?.wake_at)
+        self.awake()
+            .filter(|(_, member)| member.steward.is_some())
+            .filter_map(|(_, member)| member.report.as_ref()?.wake_at)
             .min()
     }
 
     /// No pass is under way or due.
     pub fn is_still(&self) -> bool {
-        self.members.values().all(|member| member.steward.is_some() && !member.due)
+        self.awake().all(|(_, member)| member.steward.is_some() && !member.due)
     }
 
     /// The loops that this fleet advances, as their last passes left them.

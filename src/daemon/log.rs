@@ -16,6 +16,10 @@ impl Log {
         self.pending.extend(events.into_iter().map(|event| (iteration, event)));
     }
 
+    pub fn is_flushed(&self) -> bool {
+        self.pending.is_empty()
+    }
+
     /// Events that cannot be written, as on a full disk, wait for the next time.
     pub fn flush(&mut self, folder: &Folder<'_>, began_at: Option<Timestamp>, now: Timestamp) {
         const MOST_PENDING: usize = 1000;

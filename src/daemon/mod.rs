@@ -156,10 +156,14 @@ impl Daemon {
             self.page.follow(self.fleet.outside().machine.web.listen, &self.world);
         }
         if rescan {
-            self.fleet.touch_where(|_| true);
+            self.fleet.rescan();
             let seconds =
                 if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
             self.rescan_at = Instant::now() + Duration::from_secs(seconds);
+        }
+        for id in self.fleet.take_departed() {
+            self.watch.cover(&id, Arc::default());
+            self.notifier.forget(&id);
         }
         for errand in self.fleet.errands(self.world.now()) {
             self.passes.spawn_blocking(move || errand.run());
@@ -167,7 +171,7 @@ impl Daemon {
     }
 
     fn welcome_back(&mut self, done: Done) {
-        if self.watch.cover(&done.id, &done.report.places) {
+        if self.watch.cover(&done.id, Arc::clone(&done.report.places)) {
             self.fleet.touch(&done.id);
         }
         self.notifier.hear(&done.id, &done.report);

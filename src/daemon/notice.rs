@@ -101,9 +101,8 @@ pub fn standing(told: &mut Told, rest: &Rest, problems: &[Problem]) -> Vec<Event
     let digest = Digest::of_value(&problems);
     if told.problems != digest {
         told.problems = digest;
-        let event = |problem: &Problem| {
-            Event::new("problem").with("problem", problem).saying(problem.to_string().replace("\n ", ""))
-        };
+        let event =
+            |problem: &Problem| Event::new("problem").with("problem", problem).saying(problem.on_one_line());
         events.extend(problems.iter().take(20).map(event));
     }
     if told.state.as_ref() != Some(&rest.state) {

@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use super::act::{Actor, Footing, branch_of};
 use super::log::Log;
 use super::{Blocked, notice};
-use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Waiting};
 use crate::format::text;
 use crate::store::catalog::SpecSource;
+use crate::store::disk::Disk;
 use crate::store::history::History;
-use crate::store::{BeingSaved, Folder};
-use crate::view::derived::{self, Scene};
+use crate::store::{BeingSaved, Folder, Parsed, Stamp};
+use crate::view::derived::{Drawn, Scene};
 use crate::view::legacy::Pulse;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
@@ -30,15 +30,25 @@ pub const PARKED: &str = "parked";
 /// After this many steps, other loops and signals get their turn.
 const STEPS: usize = 64;
 
+/// While a loop works, what nothing depends on is written at most this often.
+const PAPERWORK_SECONDS: f64 = 0.25;
+
 /// What the daemon keeps of a loop between two passes. All of it can be read again from the files.
 #[derive(Default)]
 pub struct Steward {
     history: Option<History>,
+    /// Only while the loop is at work, since there can be thousands at rest.
+    parsed: Option<Box<Parsed>>,
     /// As it is on disk.
     saved: Option<Seen>,
     seen: Seen,
-    /// Of what the derived files were last drawn from.
-    shown: Digest,
+    drawn: Drawn,
+    /// Until then, the derived files and the checkpoint may wait.
+    paperwork_at: Timestamp,
+    /// Whether the last pass had time for them.
+    at_leisure: bool,
+    /// Set if, until one of its files changes, another pass would do nothing.
+    stamp: Option<Stamp>,
     footing: Footing,
     log: Log,
 }
@@ -68,7 +78,14 @@ pub struct Report {
     pub pulse: Pulse,
     pub memory: Arc<Memory>,
     pub wake_at: Option<Timestamp>,
-    pub places: Vec<PathBuf>,
+    pub places: Arc<[PathBuf]>,
+}
+
+impl Report {
+    /// The loop is about to start a turn, and will be back.
+    pub fn is_in_a_hurry(&self) -> bool {
+        !self.bid.wants.is_empty() && !self.bid.tentative && self.queued.is_none()
+    }
 }
 
 enum Step {
@@ -77,6 +94,10 @@ enum Step {
 }
 
 impl Steward {
+    pub fn is_current(&self, disk: &dyn Disk) -> bool {
+        self.stamp.as_ref().is_some_and(|stamp| stamp.holds(disk))
+    }
+
     pub fn run(&mut self, pass: &Pass, world: &World) -> Report {
         let folder = world.store.folder(&pass.id);
         let mut history = self.history.take().unwrap_or_else(|| {
@@ -84,11 +105,13 @@ impl Steward {
             self.seen = self.saved.clone().unwrap_or_default();
             History::verified(&folder)
         });
+        let mut parsed = self.parsed.take().unwrap_or_default();
         let mut slots =
             if let Some(Share::Granted(slots)) = &pass.share { Some(slots.clone()) } else { None };
         let (mut steps, mut stopping) = (0, Vec::new());
         let report = loop {
-            let mut snapshot = folder.snapshot(&pass.source, &mut history, world, world.now());
+            let read_at = world.now();
+            let mut snapshot = folder.snapshot(&pass.source, &mut history, &mut parsed, world, read_at);
             let now = world.now();
             self.seen = self.seen.follow(&snapshot, &pass.outside.machine, now);
             snapshot.seen = self.seen.clone();
@@ -102,7 +125,8 @@ impl Steward {
             let situation = Situation::new(&snapshot, &pass.outside, now);
             let decision = decide(&situation);
             steps += 1;
-            let visit = Visit { pass, world, folder: &folder, situation: &situation, decision: &decision };
+            let visit =
+                Visit { pass, world, folder: &folder, situation: &situation, decision: &decision, read_at };
             let step = match () {
                 () if pass.idle || snapshot.is_unborn() => Ok(Step::Rest),
                 () if steps > STEPS => break Report { wake_at: Some(now), ..self.conclude(&visit, None) },
@@ -114,13 +138,11 @@ impl Steward {
                 Err(error) => break self.conclude(&visit, Some(error)),
             }
         };
-        if !pass.idle
-            && let Err(error) = self.save(&folder, &mut history, &report)
-        {
+        if let Err(error) = self.save(&folder, &mut history, pass, &report) {
             tracing::warn!(loop_id = pass.id, "{error:#}");
+            self.stamp = None;
         }
-        self.log.flush(&folder, history.began_at(), world.now());
-        self.history = Some(history);
+        (self.history, self.parsed) = (Some(history), report.rest.state.is_active().then_some(parsed));
         report
     }
 
@@ -238,7 +260,7 @@ impl Steward {
     }
 
     fn conclude(&mut self, visit: &Visit<'_>, error: Option<anyhow::Error>) -> Report {
-        let Visit { pass, world, folder, situation, decision } = *visit;
+        let Visit { pass, world, folder, situation, decision, read_at } = *visit;
         let (snapshot, now) = (situation.snapshot, situation.now);
         let mut bid = Bid::of(situation, decision);
         let waits_for_slot = error.is_none() && matches!(decision.action, Action::Start(_));
@@ -258,32 +280,36 @@ impl Steward {
         }
         let (rest, problems) = decision.standing(situation, &self.seen);
         let unborn = snapshot.is_unborn();
+        let hurries = waits_for_slot && self.seen.queued.is_none();
+        let postponed = (situation.is_busy() && now < self.paperwork_at).then_some(self.paperwork_at);
+        self.at_leisure = !hurries && postponed.is_none();
         if !pass.idle && !unborn {
-            if self.shown == Digest::default() && self.seen.told.state.as_ref() == Some(&rest.state) {
+            if self.drawn.is_blank() && self.seen.told.state.as_ref() == Some(&rest.state) {
                 self.log.add(snapshot.memory.iteration, tally::found_waiting(&rest));
             }
             if rest.state != State::Queued(Queued::Typing) {
                 self.log
                     .add(snapshot.memory.iteration, notice::standing(&mut self.seen.told, &rest, &problems));
             }
-            let shown = Digest::of_value(&(
-                snapshot.memory.taken,
-                snapshot.live.len(),
-                &rest,
-                &situation.basis,
-                &problems,
-            ));
+            self.log.flush(folder, snapshot.began_at(), now);
             // Until the import has put them aside, the derived files' names are the bash tool's.
             let ours = snapshot.unimported().is_none();
-            if ours && (!waits_for_slot || self.seen.queued.is_some()) && self.shown != shown {
-                self.shown = shown;
-                derived::write(&Scene { world, folder, situation, rest: &rest, problems: &problems });
+            let scene = Scene { world, folder, situation, rest: &rest, problems: &problems };
+            if ours && self.at_leisure && self.drawn.update(&scene) {
+                self.paperwork_at = after_seconds(now, PAPERWORK_SECONDS);
             }
         }
         let due = if let Until::Time(at) = rest.until { Some(at) } else { None };
         let settling = snapshot.seen.settled_at(&pass.outside.machine);
+        let wake_at = due.into_iter().chain(settling).chain(postponed).filter(|at| *at > now).min();
+        // What makes a loop invalid can lie anywhere, as a missing program does.
+        let sleeps = decision.action == Action::Nothing
+            && snapshot.live.is_empty()
+            && wake_at.is_none()
+            && !matches!(rest.state, State::Invalid(_));
+        self.stamp = (sleeps && self.log.is_flushed()).then(|| folder.stamp(snapshot, read_at)).flatten();
         Report {
-            wake_at: due.into_iter().chain(settling).filter(|at| *at > now).min(),
+            wake_at,
             peer: Peer::of(snapshot, &rest.state),
             pulse: Pulse::of(snapshot, &rest.state),
             busy: situation.is_busy(),
@@ -296,13 +322,21 @@ impl Steward {
         }
     }
 
-    fn save(&mut self, folder: &Folder<'_>, history: &mut History, report: &Report) -> Result<()> {
-        if self.saved.as_ref() != Some(&self.seen) {
+    fn save(
+        &mut self,
+        folder: &Folder<'_>,
+        history: &mut History,
+        pass: &Pass,
+        report: &Report,
+    ) -> Result<()> {
+        if pass.idle {
+            return Ok(());
+        }
+        if self.saved.as_ref() != Some(&self.seen) && (!report.is_in_a_hurry() || history.last == 0) {
             folder.save_seen(&self.seen)?;
             self.saved = Some(self.seen.clone());
         }
-        // A loop that is about to start a turn is in a hurry, and will be back.
-        if report.bid.wants.is_empty() || report.queued.is_some() { history.save(folder) } else { Ok(()) }
+        if self.at_leisure { history.save(folder) } else { Ok(()) }
     }
 }
 
@@ -313,6 +347,7 @@ struct Visit<'a> {
     folder: &'a Folder<'a>,
     situation: &'a Situation<'a>,
     decision: &'a Decision,
+    read_at: Timestamp,
 }
 
 fn fault(error: anyhow::Error, tries: u32, now: Timestamp) -> Fault {

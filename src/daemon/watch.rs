@@ -2,8 +2,9 @@
 //!
 //! Only the folders that people write in are watched, one by one, so turns cost no watches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
@@ -25,7 +26,9 @@ pub struct Watch {
     root: PathBuf,
     config: PathBuf,
     /// Each folder that is watched, with the loops that it matters to.
-    places: BTreeMap<PathBuf, BTreeSet<String>>,
+    places: BTreeMap<PathBuf, Vec<String>>,
+    /// The other way round.
+    covered: BTreeMap<String, Arc<[PathBuf]>>,
     exhausted: bool,
 }
 
@@ -50,6 +53,7 @@ impl Watch {
             root: store.root.clone(),
             config: store.root.join(&store.config_path),
             places: BTreeMap::new(),
+            covered: BTreeMap::new(),
             exhausted,
         }
     }
@@ -60,20 +64,41 @@ impl Watch {
     }
 
     pub fn cover_common(&mut self) {
-        let folders = ["", store::HOME, store::SPECS, store::LOOPS].map(|folder| self.root.join(folder));
-        for folder in folders.into_iter().chain(self.config.parent().map(Path::to_owned)) {
-            self.add(&folder);
-        }
+        self.common().iter().for_each(|folder| self.add(folder));
     }
 
-    /// Whether a folder is newly watched, so that a change in it may have been missed.
-    pub fn cover(&mut self, id: &str, folders: &[PathBuf]) -> bool {
-        let mut new = false;
-        for folder in folders {
-            self.add(folder);
-            new |= self.places.get_mut(folder).is_some_and(|ids| ids.insert(id.to_owned()));
+    fn common(&self) -> Vec<PathBuf> {
+        let folders = ["", store::HOME, store::SPECS, store::LOOPS].map(|folder| self.root.join(folder));
+        folders.into_iter().chain(self.config.parent().map(Path::to_owned)).collect()
+    }
+
+    /// Watches just these folders for a loop. Whether one is new, so that a change in it may have been missed.
+    pub fn cover(&mut self, id: &str, folders: Arc<[PathBuf]>) -> bool {
+        let before = self.covered.remove(id).unwrap_or_default();
+        for folder in before.iter().filter(|folder| !folders.contains(folder)) {
+            let Some(ids) = self.places.get_mut(folder) else { continue };
+            ids.retain(|other| other != id);
+            if ids.is_empty() && !self.common().contains(folder) {
+                self.remove(folder);
+            }
         }
+        let mut new = false;
+        for folder in folders.iter() {
+            self.add(folder);
+            if let Some(ids) = self.places.get_mut(folder).filter(|ids| ids.iter().all(|other| other != id)) {
+                ids.reserve_exact(1);
+                ids.push(id.to_owned());
+                new = true;
+            }
+        }
+        self.covered.extend((!folders.is_empty()).then(|| (id.to_owned(), folders)));
         new
+    }
+
+    fn remove(&mut self, folder: &Path) {
+        self.places.remove(folder);
+        // A folder that is gone has taken its watch along.
+        let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(folder));
     }
 
     fn add(&mut self, folder: &Path) {
@@ -81,7 +106,7 @@ impl Watch {
             return;
         };
         match watcher.watch(folder, RecursiveMode::NonRecursive) {
-            Ok(()) => drop(self.places.insert(folder.to_owned(), BTreeSet::new())),
+            Ok(()) => drop(self.places.insert(folder.to_owned(), Vec::new())),
             Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) && !self.exhausted => {
                 self.exhausted = true;
                 tracing::warn!(
@@ -120,10 +145,7 @@ impl Watch {
             .take_while(|place| place.starts_with(path))
             .cloned()
             .collect();
-        for place in stale {
-            self.places.remove(&place);
-            let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(&place));
-        }
+        stale.iter().for_each(|place| self.remove(place));
         Some(look)
     }
 }

@@ -56,6 +56,10 @@ impl Problem {
         Self { text: line.map(|line| text::shorten(line, 160)), ..self }
     }
 
+    pub fn on_one_line(&self) -> String {
+        self.to_string().replace("\n ", "")
+    }
+
     /// On one line, for a finding that blocks nothing.
     pub fn as_advice(&self) -> String {
         text::one_line(&format!(

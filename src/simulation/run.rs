@@ -111,7 +111,8 @@ impl Run {
     }
 
     fn deliver_events(&mut self, daemon: &mut Daemon) {
-        let reality = &mut *self.seams.reality();
+        let mut guard = self.seams.reality();
+        let reality = &mut *guard;
         for index in std::mem::take(&mut reality.events) {
             self.idle_passes = 0;
             if reality.rng.f64() >= reality.weather.bad_event {
@@ -125,7 +126,9 @@ impl Run {
             }
         }
         if daemon.rescan_at.take_if(|at| *at <= reality.now).is_some() {
-            daemon.fleet.touch_where(|_| true);
+            drop(guard);
+            drop(daemon.fleet.recount());
+            return daemon.fleet.rescan();
         }
         if reality.mishap(reality.weather.shutdown) {
             reality.tell(format_args!("SIGTERM"));

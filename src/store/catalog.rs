@@ -5,18 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::disk::{Care, Stat, Trust};
+use super::disk::{Care, RACY, Stat, Trust};
 use super::{LOOPS, MACHINE, SPECS, Store};
 use crate::format::config::Config;
 use crate::format::horizons::{self, Horizons};
 use crate::format::machine::Machine;
 use crate::format::problem::{Checked, Problem};
 use crate::format::spec;
-
-/// A file can change twice within one tick of its clock, so a stat this young proves nothing.
-const RACY: SignedDuration = SignedDuration::from_millis(50);
 
 /// A file of settings as it stands in force.
 #[derive(Debug, Default)]

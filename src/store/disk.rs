@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use fs_err::os::unix::fs::OpenOptionsExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rustix::fs::{CWD, OFlags, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::format::text::MAX_FILE_BYTES;
+
+/// A file can change twice within one tick of its clock, so a stat this young proves nothing.
+pub(super) const RACY: SignedDuration = SignedDuration::from_millis(50);
 
 /// Each method that writes is one effect: a crash comes before it or after it.
 pub trait Disk: Send + Sync {
@@ -35,7 +38,7 @@ pub trait Disk: Send + Sync {
 
     fn make_folder(&self, path: &Path) -> io::Result<()>;
 
-    /// Durable. Fails if `to` exists.
+    /// Durable, and so are the files directly in a folder. Fails if `to` exists.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
     /// Exchanges two files at once, durably. One may be absent. `ours` takes the mode of `theirs`.
@@ -48,7 +51,7 @@ pub trait Disk: Send + Sync {
     fn is_being_written(&self, path: &Path) -> bool;
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stat {
     pub inode: u64,
     pub size: u64,
@@ -144,8 +147,10 @@ impl Disk for FileSystem {
             parent(path).join(format!(".{:016x}.tmp", fastrand::u64(..)))
         };
         let mut file = with_parent(&draft, || fs::File::create(&draft))?;
-        let written = file.write_all(bytes).and_then(|()| {
-            if matches!(care, Care::Staged | Care::Durable) { file.sync_data() } else { Ok(()) }
+        let written = file.write_all(bytes).and_then(|()| match care {
+            Care::Durable => file.sync_data(),
+            Care::Staged => start_syncing(&file),
+            Care::Scratch | Care::Derived => Ok(()),
         });
         if in_place {
             return written;
@@ -170,6 +175,11 @@ impl Disk for FileSystem {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         if from.is_dir() {
+            for entry in
+                fs::read_dir(from)?.flatten().filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()))
+            {
+                if_present(fs::File::open(entry.path()))?.map(|file| file.sync_data()).transpose()?;
+            }
             sync(from)?;
         }
         with_parent(to, || match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
@@ -276,4 +286,18 @@ fn parent(path: &Path) -> &Path {
 
 fn sync(folder: &Path) -> io::Result<()> {
     fs::File::open(folder)?.sync_all()
+}
+
+/// Sends the data on its way without waiting, so that the files of a folder reach the disk together.
+#[cfg(target_os = "linux")]
+fn start_syncing(file: &fs::File) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the descriptor is open, and the rest are integers. The sync that follows reports any failure.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_syncing(_: &fs::File) -> io::Result<()> {
+    Ok(())
 }

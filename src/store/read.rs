@@ -1,6 +1,6 @@
 //! Reads one loop's files into a snapshot.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,13 +10,14 @@ use super::catalog::SpecSource;
 use super::disk::{Listed, Trust};
 use super::folder::{Folder, INBOX};
 use super::history::History;
+use super::parsed::{Parsed, SettingsSource};
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 use crate::format::turn::{Note, Request};
-use crate::format::{judging, settings, spec, text, verdict};
+use crate::format::{judging, settings, text, verdict};
 use crate::workflow::snapshot::{
     Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile, WatchedFile,
 };
@@ -33,6 +34,7 @@ impl Folder<'_> {
         &self,
         source: &SpecSource,
         history: &mut History,
+        parsed: &mut Parsed,
         probes: &dyn Probes,
         now: Timestamp,
     ) -> Snapshot {
@@ -40,9 +42,10 @@ impl Folder<'_> {
             Snapshot { id: self.id.to_owned(), folder: self.shown.clone(), ..Snapshot::default() };
         // Turns first: whatever an agent that has ended did to the other files is then sure to be seen.
         let turns = self.read_turns(&mut snapshot, history, probes);
-        let spec = self.read_spec(&mut snapshot, source);
-        self.read_settings(&mut snapshot, now);
-        for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
+        let spec = self.read_spec(&mut snapshot, source, parsed);
+        self.read_settings(&mut snapshot, parsed, now);
+        for failure in [turns, self.read_steering(&mut snapshot, parsed)].into_iter().filter_map(Result::err)
+        {
             let unreadable = |error| {
                 Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable")
             };
@@ -87,7 +90,12 @@ impl Folder<'_> {
     }
 
     /// Gives the spec's text, if it can be read.
-    fn read_spec(&self, snapshot: &mut Snapshot, SpecSource { path, rival }: &SpecSource) -> Option<String> {
+    fn read_spec(
+        &self,
+        snapshot: &mut Snapshot,
+        SpecSource { path, rival }: &SpecSource,
+        parsed: &mut Parsed,
+    ) -> Option<String> {
         snapshot.spec.path.clone_from(path);
         snapshot.problems.extend(rival.iter().map(|rival| {
             Problem::error(
@@ -110,7 +118,9 @@ impl Folder<'_> {
                 return None;
             }
         };
-        let content = spec::parse(path, &source);
+        let file =
+            parsed.spec.of((path.clone(), source.clone()), |(path, source)| SpecFile::new(path, source));
+        let content = &file.content;
         snapshot.problems.extend(content.problems.iter().cloned());
         if text::trim(&content.body).is_empty() && content.problems.is_empty() {
             snapshot.problems.push(Problem::error(
@@ -120,19 +130,11 @@ impl Folder<'_> {
                 "say what is to be done",
             ));
         }
-        snapshot.spec = SpecFile {
-            path: path.clone(),
-            digest: Digest::of(text::trim(&content.body).replace("\r\n", "\n")),
-            saved: (!text::trim(&source).is_empty()).then(|| Digest::of(&source)),
-            changed_at: stat.changed_at,
-            blank: text::trim(&source).is_empty(),
-            findings: Vec::new(),
-            content: Arc::new(content),
-        };
+        snapshot.spec = SpecFile { changed_at: stat.changed_at, ..file };
         Some(source)
     }
 
-    fn read_settings(&self, snapshot: &mut Snapshot, now: Timestamp) {
+    fn read_settings(&self, snapshot: &mut Snapshot, parsed: &mut Parsed, now: Timestamp) {
         let (config, machine) = (self.store.config(now), self.store.machine(now));
         snapshot.config_changed_at = config.changed_at;
         let machine_usable = machine.usable && !self.store.may_want_sandbox(&machine);
@@ -142,18 +144,27 @@ impl Folder<'_> {
         );
         let front_matter =
             snapshot.spec.content.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
-        let resolved = settings::resolve(&config.value, self.id, &snapshot.spec.path, front_matter);
-        match resolved.and_then(|resolved| self.store.fit_to_layout(resolved)) {
+        let source = SettingsSource {
+            config: Arc::clone(&config.value),
+            spec: (snapshot.spec.path.clone(), snapshot.spec.saved.clone()),
+            terms: self.store.lone_terms(),
+        };
+        let resolved = parsed.settings.of(source, |source| {
+            let resolved = settings::resolve(&source.config, self.id, &snapshot.spec.path, front_matter)?;
+            let (settings, warnings) = self.store.fit_to_layout(resolved, &source.terms)?;
+            let digest = Digest::of_value(&settings);
+            Ok(((Arc::new(settings), digest), warnings))
+        });
+        match resolved {
             Ok((settings, warnings)) => {
                 snapshot.problems.extend(warnings);
-                (snapshot.settings_digest, snapshot.settings) =
-                    (Digest::of_value(&settings), Arc::new(settings));
+                (snapshot.settings, snapshot.settings_digest) = settings;
             }
             Err(problems) => snapshot.problems.extend(problems),
         }
     }
 
-    fn read_steering(&self, snapshot: &mut Snapshot) -> Result<()> {
+    fn read_steering(&self, snapshot: &mut Snapshot, parsed: &mut Parsed) -> Result<()> {
         let disk = &self.store.disk;
         let entries = disk.list(&self.path)?;
         for marker in
@@ -173,13 +184,15 @@ impl Folder<'_> {
             };
             snapshot.markers.insert(marker, file);
         }
-        snapshot.plan = Arc::new(Plan::new(&self.shown, self.plan_files(&entries, &mut snapshot.problems)?));
+        let files = self.plan_files(&entries, &mut snapshot.problems)?;
+        snapshot.plan = parsed.plan.of(files, |files| Arc::new(Plan::new(&self.shown, files.clone())));
         snapshot.problems.extend(snapshot.plan.problems.iter().cloned());
-        snapshot.verdict = self.read_verdict(None, &mut snapshot.problems)?;
+        snapshot.verdict = self.read_verdict(None, parsed, &mut snapshot.problems)?;
         self.read_inbox(snapshot)?;
         for name in snapshot.memory.flows.get(snapshot.workflow()).watched() {
             if Path::new(&name).ends_with(judging::FILE) {
-                snapshot.verdict_copies.extend(self.read_verdict(Some(name), &mut snapshot.problems)?);
+                let copy = self.read_verdict(Some(name), parsed, &mut snapshot.problems)?;
+                snapshot.verdict_copies.extend(copy);
                 continue;
             }
             let found = self.store.file(&self.shown.join(&name))?;
@@ -222,16 +235,24 @@ impl Folder<'_> {
         Ok(files)
     }
 
-    fn read_verdict(&self, copy: Option<String>, problems: &mut Vec<Problem>) -> Result<Option<VerdictFile>> {
+    fn read_verdict(
+        &self,
+        copy: Option<String>,
+        parsed: &mut Parsed,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Option<VerdictFile>> {
         let path = self.shown.join(copy.as_deref().unwrap_or(judging::FILE));
         let found = self
             .store
             .file(&path)?
             .filter(|saved| !text::trim(&String::from_utf8_lossy(&saved.bytes)).is_empty());
         let Some(saved) = found else { return Ok(None) };
-        match verdict::parse(&path, &saved.bytes) {
-            Ok((verdict, warnings)) => {
-                let (digest, by) = (Digest::of(&saved.bytes), verdict::signer(&saved.bytes));
+        let read = parsed.verdicts.entry(copy.clone()).or_default().of(saved.bytes, |bytes| {
+            let (verdict, warnings) = verdict::parse(&path, bytes)?;
+            Ok(((verdict, Digest::of(bytes), verdict::signer(bytes)), warnings))
+        });
+        match read {
+            Ok(((verdict, digest, by), warnings)) => {
                 let stamp = VerdictStamp { digest, modified_at: saved.stat.modified_at, by, copy };
                 problems.extend(warnings);
                 Ok(Some(VerdictFile { verdict, stamp, changed_at: saved.stat.changed_at }))
@@ -257,28 +278,6 @@ impl Folder<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The folders in which a change can matter to this loop, beyond the folder of specs.
-    pub fn places(&self, snapshot: &Snapshot) -> Vec<PathBuf> {
-        let spec = self.store.root.join(&snapshot.spec.path);
-        let own = snapshot.plan.files.keys().map(|name| self.path.join(name)).chain([spec.clone()]);
-        let linked = own.filter_map(|path| self.store.disk.follow(&path));
-        let watched = snapshot
-            .memory
-            .flows
-            .get(snapshot.workflow())
-            .watched()
-            .into_iter()
-            .map(|name| self.path.join(name));
-        let elsewhere = (snapshot.spec.path.parent() != Some(Path::new(super::SPECS))).then_some(spec);
-        let terms = self.store.lone.iter().map(|lone| lone.terms.clone());
-        let parents = linked
-            .chain(watched)
-            .chain(elsewhere)
-            .chain(terms)
-            .filter_map(|path| path.parent().map(Path::to_owned));
-        [self.path.clone(), self.path.join(TASKS), self.path.join(INBOX)].into_iter().chain(parents).collect()
     }
 }
 

@@ -108,7 +108,6 @@ impl Folder<'_> {
         if real.is_ok_and(|real| !self.store.root.canonicalize().is_ok_and(|root| real.starts_with(root))) {
             return broken(format!("{} leads outside the repository", path.display()), Timestamp::default());
         }
-        let describe = |problem: &Problem| problem.to_string().replace("\n ", "");
         match self.store.file(path) {
             Ok(Some(saved)) => match json::read::<Mappings>(path, &saved.bytes) {
                 Ok((file, _)) => MappingFile {
@@ -117,12 +116,12 @@ impl Folder<'_> {
                     changed_at: saved.stat.changed_at,
                 },
                 Err(problems) => broken(
-                    problems.iter().take(3).map(describe).collect::<Vec<_>>().join("; "),
+                    problems.iter().take(3).map(Problem::on_one_line).collect::<Vec<_>>().join("; "),
                     saved.stat.changed_at,
                 ),
             },
             Ok(None) => broken(format!("{} is missing", path.display()), Timestamp::default()),
-            Err(problem) => broken(describe(&problem), Timestamp::default()),
+            Err(problem) => broken(problem.on_one_line(), Timestamp::default()),
         }
     }
 }

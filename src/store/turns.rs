@@ -1,6 +1,7 @@
 //! The folders under `turns/`.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -130,9 +131,12 @@ impl Folder<'_> {
             #[serde(default)]
             version: u32,
         }
+        static CURRENT: LazyLock<String> = LazyLock::new(|| format!("{{\n  \"version\": {VERSION},"));
         let found = self.store.disk.read(&self.turn_path(turn).join(name), Trust::Ours);
         let Some(saved) = found.map_err(|error| self.damaged(turn, name, error))? else { return Ok(None) };
-        if let Ok(Header { version }) = serde_json::from_slice(&saved.bytes)
+        // A long history is read twice as fast if its files need not be parsed for their version.
+        if !saved.bytes.starts_with(CURRENT.as_bytes())
+            && let Ok(Header { version }) = serde_json::from_slice(&saved.bytes)
             && version > VERSION
         {
             let message = format!(

@@ -30,7 +30,7 @@ pub fn write(scene: &Scene<'_>) -> Result<()> {
 
 fn status(Scene { situation, rest, .. }: &Scene<'_>, completed_at: Option<Timestamp>) -> Value {
     let (snapshot, detail) = (situation.snapshot, situation.flow().detail(situation));
-    let started_at = snapshot.memory.began_at.or(snapshot.live.first().map(|live| live.request.at));
+    let started_at = snapshot.began_at();
     let phase = match rest.stage.unwrap_or(snapshot.memory.stage) {
         Stage::Start => "setup".to_owned(),
         Stage::Clarify => "clarification".to_owned(),

@@ -4,11 +4,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::status::LoopStatus;
-use super::why;
+use super::{debate, legacy, timeline, why};
 use crate::format::VERSION;
+use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::state::{State, Stopped};
 use crate::store::{Folder, to_json};
+use crate::workflow::memory::Memory;
 use crate::workflow::{Rest, Situation};
 use crate::world::World;
 
@@ -21,14 +23,78 @@ pub struct Scene<'a> {
     pub problems: &'a [Problem],
 }
 
-/// Called when a turn has begun or ended, or the loop's state or tasks have changed, and once after a start.
-pub fn write(scene: &Scene<'_>) {
-    let writers: [fn(&Scene<'_>) -> Result<()>; 4] =
-        [state, stop_report, super::timeline::write, super::legacy::write];
-    // A folder of a person's own gets nothing but `debate/`.
-    let writers = writers.into_iter().filter(|_| scene.world.store.lone.is_none());
-    for error in writers.chain([super::debate::write as _]).filter_map(|write| write(scene).err()) {
-        tracing::warn!(loop_id = scene.folder.id, "{error:#}");
+/// What a loop's derived files were last drawn from.
+#[derive(Default)]
+pub struct Drawn {
+    scene: Option<Digest>,
+    timeline: Progress,
+    ledger: Progress,
+    latest: legacy::Latest,
+}
+
+/// How much of a history has been drawn.
+#[derive(Default)]
+struct Progress {
+    first_turn: String,
+    taken: u32,
+}
+
+impl Progress {
+    /// Drawing a history costs as much as it is long. So that a turn's cost has a bound, a loop at work may get
+    /// ahead by one turn in every `share`.
+    fn advance(&mut self, Scene { situation, rest, .. }: &Scene<'_>, share: u32) -> bool {
+        let Memory { first_turn, taken, .. } = &*situation.snapshot.memory;
+        let lead = if rest.state.is_active() { taken / share } else { 0 };
+        let is_due = *first_turn != self.first_turn || taken.abs_diff(self.taken) > lead;
+        if is_due {
+            *self = Self { first_turn: first_turn.clone(), taken: *taken };
+        }
+        is_due
+    }
+}
+
+impl Drawn {
+    pub fn is_blank(&self) -> bool {
+        self.scene.is_none()
+    }
+
+    /// Draws again if a turn has begun or ended, or the loop's state or tasks have changed. Whether it did.
+    pub fn update(&mut self, scene: &Scene<'_>) -> bool {
+        let Scene { world, folder, situation, rest, problems } = scene;
+        let (snapshot, basis) = (situation.snapshot, &situation.basis);
+        let now = Digest::of_value(&(snapshot.memory.taken, snapshot.live.len(), rest, basis, problems));
+        if self.scene.replace(now.clone()) == Some(now) {
+            return false;
+        }
+        let mut results = vec![debate::write(scene)];
+        // A folder of a person's own gets nothing but `debate/`.
+        if world.store.lone.is_none() {
+            results.extend([state(scene), stop_report(scene), self.timeline(scene), self.legacy(scene)]);
+        }
+        for error in results.into_iter().filter_map(Result::err) {
+            tracing::warn!(loop_id = folder.id, "{error:#}");
+        }
+        true
+    }
+
+    fn timeline(&mut self, scene: &Scene<'_>) -> Result<()> {
+        if self.timeline.advance(scene, timeline::KEPT_CURRENT) {
+            timeline::write(scene).inspect_err(|_| self.timeline = Progress::default())?;
+        }
+        Ok(())
+    }
+
+    fn legacy(&mut self, scene: &Scene<'_>) -> Result<()> {
+        if self.ledger.advance(scene, legacy::KEPT_CURRENT) {
+            let written = legacy::write_history(scene.folder, scene.situation);
+            self.latest = written.inspect_err(|_| self.ledger = Progress::default())?;
+        }
+        let taken = scene.situation.snapshot.memory.taken;
+        if taken > 0 && taken == self.ledger.taken {
+            legacy::write_latest(scene, &self.latest)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
 use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State};
+use crate::store::Parsed;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
 use crate::workflow::seen::Seen;
@@ -112,7 +113,8 @@ impl<'a> Inspector<'a> {
 
     fn read(&self, id: &str, source: &SpecSource) -> Snapshot {
         let (folder, now) = (self.world.store.folder(id), self.world.now());
-        let mut snapshot = folder.snapshot(source, &mut History::from_checkpoint(&folder), self.world, now);
+        let mut history = History::from_checkpoint(&folder);
+        let mut snapshot = folder.snapshot(source, &mut history, &mut Parsed::default(), self.world, now);
         let seen = folder.seen().unwrap_or_default();
         snapshot.seen = match self.daemon {
             Some(_) => seen.follow(&snapshot, &self.outside.machine, now),

@@ -148,7 +148,7 @@ impl LoopStatus {
             advice: snapshot.spec.advice().cloned().collect(),
             title: situation.title().to_owned(),
             spec: snapshot.spec.path.clone(),
-            began_at: memory.began_at.or(snapshot.live.first().map(|live| live.request.at)),
+            began_at: snapshot.began_at(),
             updated_at: memory.last_at.max(newest.map(|request| request.at)),
             live: snapshot.live.iter().map(|live| live.request.folder()).collect(),
             detail: situation.flow().detail(situation),

@@ -23,7 +23,7 @@ use crate::format::turn::{
     Delivery, Ending, GateReport, Ground, Note, Outcome, Product, Request, Turn, Violation,
 };
 use crate::format::verdict::{Verdict, Word};
-use crate::format::{VERSION, settings, spec};
+use crate::format::{VERSION, settings};
 
 pub const PHASE: &str = "tasks/PHASE_1.MD";
 const CONFIG: &str = r#"{
@@ -119,16 +119,7 @@ impl Rehearsal {
     }
 
     pub fn spec(&mut self, body: &str) -> &mut Self {
-        let (content, digest) = (Arc::new(spec::parse(Path::new("a.md"), body)), Digest::of(body));
-        self.snapshot.spec = SpecFile {
-            path: "a.md".into(),
-            content,
-            saved: Some(digest.clone()),
-            digest,
-            blank: false,
-            findings: Vec::new(),
-            changed_at: self.now,
-        };
+        self.snapshot.spec = SpecFile { changed_at: self.now, ..SpecFile::new(Path::new("a.md"), body) };
         self
     }
 

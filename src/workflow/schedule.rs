@@ -117,10 +117,7 @@ pub fn share<'a>(
     bids: impl IntoIterator<Item = (&'a str, &'a Bid)>,
     machine: &Machine,
 ) -> Vec<(&'a str, Share)> {
-    let mut bids: Vec<_> = bids
-        .into_iter()
-        .filter(|(_, bid)| !bid.is_empty())
-        .collect();
+    let mut bids: Vec<_> = bids.into_iter().filter(|(_, bid)| !bid.is_empty()).collect();
     bids.sort_by_key(|(id, bid)| {
         (std::cmp::Reverse(bid.priority), bid.began_at.unwrap_or(Timestamp::MAX), *id)
     });

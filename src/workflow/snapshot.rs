@@ -1,7 +1,7 @@
 //! Everything that a decision may know: one loop's files, and a little of the world around it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -20,8 +20,9 @@ use crate::format::mapping::Mapping;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
 use crate::format::settings::{Settings, Workflow};
-use crate::format::spec::Spec;
+use crate::format::spec::{self, Spec};
 use crate::format::state::State;
+use crate::format::text;
 use crate::format::turn::{Basis, Ground, Note, Request};
 use crate::format::verdict::Verdict;
 
@@ -70,13 +71,19 @@ impl Snapshot {
         }
     }
 
+    pub fn began_at(&self) -> Option<Timestamp> {
+        self.memory.began_at.or(self.live.first().map(|live| live.request.at))
+    }
+
     pub fn is_valid(&self) -> bool {
         !self.problems.iter().any(Problem::is_error)
     }
 
-    /// A blank spec is no loop, unless it has been one.
+    /// A spec that is blank, or gone and named by no entry, is no loop unless it has been one.
     pub fn is_unborn(&self) -> bool {
-        self.spec.blank && self.memory.taken == 0 && self.live.is_empty()
+        (self.spec.blank || (self.spec.saved.is_none() && self.entry.is_none()))
+            && self.memory.taken == 0
+            && self.live.is_empty()
     }
 
     /// A run of the bash tool that no turn has recorded yet.
@@ -123,6 +130,18 @@ pub struct SpecFile {
 }
 
 impl SpecFile {
+    pub fn new(path: &Path, source: &str) -> Self {
+        let (content, blank) = (spec::parse(path, source), text::trim(source).is_empty());
+        Self {
+            path: path.to_owned(),
+            digest: Digest::of(text::trim(&content.body).replace("\r\n", "\n")),
+            saved: (!blank).then(|| Digest::of(source)),
+            blank,
+            content: Arc::new(content),
+            ..Self::default()
+        }
+    }
+
     /// The findings that block nothing.
     pub fn advice(&self) -> impl Iterator<Item = &Problem> {
         self.findings.iter().filter(|finding| !finding.is_error())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,10 @@ impl Spend {
             unpriced_turns: self.unpriced_turns + other.unpriced_turns,
             awake_ms: self.awake_ms.saturating_add(other.awake_ms),
         }
+    }
+
+    pub fn time(&self) -> SignedDuration {
+        SignedDuration::from_millis(self.awake_ms.try_into().unwrap_or(i64::MAX))
     }
 
     pub fn tokens(&self) -> Option<u64> {
@@ -121,6 +125,16 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Whether [`gather`](Self::gather) would change nothing.
+    pub fn hold(&self, memory: &Memory) -> bool {
+        let spent = self.spent.get_key_value(&memory.first_turn).map(|(id, spend)| (id.clone(), *spend));
+        let part =
+            Self { runners: self.runners.clone(), day: self.day.clone(), spent: spent.into_iter().collect() };
+        let mut after = part.clone();
+        after.gather(memory);
+        after == part
+    }
+
     pub fn gather(&mut self, memory: &Memory) {
         for (runner, allowance) in &memory.allowances {
             allowance.merge_into(&mut self.runners, runner);

@@ -11,6 +11,7 @@ mod handover;
 mod names;
 mod no_repository;
 mod objects;
+mod recent;
 mod refs;
 mod repository;
 mod restore;

@@ -5,7 +5,6 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::call::Call;
 use super::repository::Repository;
 use super::{DiffStyle, disk, names, refs};
 use crate::format::tree::{Change, ChangeKind, Oid};
@@ -28,7 +27,7 @@ pub fn differences(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Differ
     if from == to {
         return Ok(Vec::new());
     }
-    let output = diff_tree(repo, &["-z", "--raw", "--no-abbrev", "--no-renames"], from, to).run()?;
+    let output = diff_tree(repo, &["-z", "--raw", "--no-abbrev", "--no-renames"], from, to, usize::MAX)?;
     let mut fields = names::fields(&output);
     let mut differences = Vec::new();
     while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
@@ -115,17 +114,19 @@ pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes
         DiffStyle::Patch => "--patch",
     };
     // A few bytes more, so that the character at the cut arrives whole.
-    let limit = max_bytes.saturating_add(4);
-    let ended = diff_tree(repo, &[style, "--find-renames"], from, to).max_output(limit as u64).attempt()?;
-    let output = if ended.stdout.len() == limit { ended.stdout } else { ended.success()? };
+    let output = diff_tree(repo, &[style, "--find-renames"], from, to, max_bytes.saturating_add(4))?;
     let mut text = String::from_utf8_lossy(&output).into_owned();
     text.truncate(text.floor_char_boundary(max_bytes));
     Ok(text)
 }
 
-fn diff_tree<'a>(repo: &Repository, options: &[&str], from: &Oid, to: &Oid) -> Call<'a> {
-    let call = repo.git(&["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"]);
-    call.args(options).args([&from.0, &to.0, "--"])
+fn diff_tree(repo: &Repository, options: &[&str], from: &Oid, to: &Oid, limit: usize) -> Result<Vec<u8>> {
+    repo.recent.answer(format!("{options:?} {from} {to} {limit}"), || {
+        let call =
+            repo.git(&["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"]);
+        let ended = call.args(options).args([&from.0, &to.0, "--"]).max_output(limit as u64).attempt()?;
+        if ended.stdout.len() == limit { Ok(ended.stdout) } else { ended.success() }
+    })
 }
 
 /// `<mode> <type> <id>` of what `tree` has at `path`.

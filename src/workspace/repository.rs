@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use super::call::{Call, Ended, Environment, Lock};
 use super::disk;
 use super::filters::Filters;
+use super::recent::Recent;
 use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
@@ -28,6 +29,7 @@ pub struct Repository {
     pub(super) common_dir: PathBuf,
     pub(super) environment: Environment,
     pub(super) ready: OnceLock<()>,
+    pub(super) recent: Recent,
     filters: Filters,
 }
 
@@ -56,6 +58,7 @@ impl Repository {
             common_dir,
             environment,
             ready: OnceLock::new(),
+            recent: Recent::default(),
             filters: Filters::default(),
         })
     }

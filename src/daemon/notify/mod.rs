@@ -110,6 +110,11 @@ impl Notifier {
         }
     }
 
+    /// For a loop that is gone.
+    pub fn forget(&self, id: &str) {
+        self.shared.ledger.lock().unwrap_or_else(PoisonError::into_inner).known.remove(id);
+    }
+
     /// Records what has been heard since the last time, and sends it on its way.
     pub fn dispatch(&mut self) {
         let Some(parcels) = self.fresh.take() else { return };

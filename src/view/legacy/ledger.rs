@@ -34,15 +34,23 @@ pub struct Ledger {
     through: u32,
     /// The turn that keeps the bash tool's files.
     import: Option<String>,
-    /// When each gate last ran, and in which iteration.
-    pub gates: BTreeMap<Gate, (Timestamp, u32)>,
     /// When the iteration that is under way began.
     opened_at: Option<Timestamp>,
     promise: Option<String>,
     entries: Vec<Value>,
     usage: String,
     decisions: String,
-    approval: Option<Approval>,
+    pub latest: Latest,
+}
+
+/// The part of it that does not grow.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Latest {
+    /// When each gate last ran, and in which iteration.
+    pub gates: BTreeMap<Gate, (Timestamp, u32)>,
+    /// When the last iteration ended.
+    pub closed_at: Option<String>,
+    approval: Option<Box<Approval>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +93,8 @@ impl Ledger {
         }
         turns.sort_by_key(|turn| (turn.outcome.order, turn.request.number));
         turns.iter().for_each(|turn| self.absorb(turn, folder, settings));
+        self.latest.closed_at =
+            self.entries.last().and_then(|entry| entry["ended_at"].as_str()).map(str::to_owned);
         Ok(())
     }
 
@@ -101,16 +111,17 @@ impl Ledger {
                 }
                 self.usage.extend(usage_line(turn));
             }
-            Work::Gate { gate, .. } => drop(self.gates.insert(*gate, (outcome.at, job.mark.iteration))),
+            Work::Gate { gate, .. } => _ = self.latest.gates.insert(*gate, (outcome.at, job.mark.iteration)),
             Work::Commit { .. } if request.workflow == Workflow::Build && job.mark.stage.is_some() => {
                 let entry = self.entry(turn, settings);
                 // An approval stands while the gates look once more.
-                let is_open = self.approval.as_ref().is_none_or(|it| it.decision.is_none());
+                let is_open = self.latest.approval.as_ref().is_none_or(|it| it.decision.is_none());
                 match entry["gates"]["approval"] == "pending" {
                     true if is_open || self.opened_at.is_some() => {
-                        self.approval = Some(Approval { candidate: entry.clone(), decision: None })
+                        self.latest.approval =
+                            Some(Box::new(Approval { candidate: entry.clone(), decision: None }))
                     }
-                    false if is_open => self.approval = None,
+                    false if is_open => self.latest.approval = None,
                     _ => {}
                 }
                 self.entries.extend(self.opened_at.take().map(|_| entry));
@@ -132,7 +143,9 @@ impl Ledger {
 
     fn hear(&mut self, turn: &Turn, folder: &Folder<'_>) {
         let run_id = self.run_id();
-        let (Some(status), Some(approval)) = (tally::decision(turn), &mut self.approval) else { return };
+        let (Some(status), Some(approval)) = (tally::decision(turn), &mut self.latest.approval) else {
+            return;
+        };
         if self.opened_at.is_some() || self.memory.completion.is_some() {
             return;
         }
@@ -165,11 +178,6 @@ impl Ledger {
         })
     }
 
-    /// When the last iteration ended.
-    pub fn closed_at(&self) -> Option<&Value> {
-        self.entries.last().map(|entry| &entry["ended_at"])
-    }
-
     fn run_id(&self) -> Option<String> {
         self.memory.began_at.map(stamp)
     }
@@ -198,10 +206,12 @@ impl Ledger {
         });
         folder.derive(SUMMARY, &to_json(&summary)?)
     }
+}
 
+impl Latest {
     /// `approval.json`: the request while the loop waits for an answer, and then the answer.
     pub fn approval(&self, situation: &Situation<'_>, waits: bool) -> Option<Value> {
-        let Approval { candidate, decision } = self.approval.as_ref()?;
+        let Approval { candidate, decision } = self.approval.as_deref()?;
         let (snapshot, decision) = (situation.snapshot, decision.as_ref().filter(|_| !waits));
         let status = if waits { json!("pending") } else { decision?["status"].clone() };
         let mut gates = candidate["gates"].clone();

@@ -7,18 +7,30 @@ mod results;
 use anyhow::Result;
 use jiff::Timestamp;
 
+pub use self::ledger::Latest;
 use self::ledger::Ledger;
 pub use self::pulse::{Pulse, in_order, status_keys, summary_line, write_state};
 use super::derived::Scene;
 use crate::format::import::APPROVAL;
 use crate::format::state::{State, Waiting};
-use crate::store::to_json;
+use crate::store::{Folder, to_json};
 use crate::workflow::Situation;
 use crate::world::World;
 
-pub fn write(Scene { world, folder, situation, rest, .. }: &Scene<'_>) -> Result<()> {
-    let Some(ledger) = draw(world, situation)? else { return Ok(()) };
-    match ledger.approval(situation, rest.state == State::Waiting(Waiting::Approval)) {
+/// While a loop with more turns than this works, these files may lag.
+pub const KEPT_CURRENT: u32 = 1000;
+
+/// The files that list every iteration, call or decision.
+pub fn write_history(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Latest> {
+    let ledger = Ledger::up_to_date(folder, situation)?;
+    ledger.write(folder, situation)?;
+    Ok(ledger.latest)
+}
+
+/// The files that tell how things stand now.
+pub fn write_latest(Scene { world, folder, situation, rest, .. }: &Scene<'_>, latest: &Latest) -> Result<()> {
+    results::write(folder, situation, latest, &world.store)?;
+    match latest.approval(situation, rest.state == State::Waiting(Waiting::Approval)) {
         Some(approval) => folder.derive(APPROVAL, &to_json(&approval)?),
         None => folder.remove_derived(APPROVAL),
     }
@@ -26,18 +38,11 @@ pub fn write(Scene { world, folder, situation, rest, .. }: &Scene<'_>) -> Result
 
 /// The files that follow from the turns alone, for a gate that is about to look at them.
 pub fn write_results(world: &World, situation: &Situation<'_>) -> Result<()> {
-    draw(world, situation).map(drop)
-}
-
-fn draw(world: &World, situation: &Situation<'_>) -> Result<Option<Ledger>> {
     let (snapshot, folder) = (situation.snapshot, world.store.folder(&situation.snapshot.id));
     if snapshot.memory.taken == 0 {
-        return Ok(None);
+        return Ok(());
     }
-    let ledger = Ledger::up_to_date(&folder, situation)?;
-    ledger.write(&folder, situation)?;
-    results::write(&folder, situation, &ledger, &world.store)?;
-    Ok(Some(ledger))
+    results::write(&folder, situation, &write_history(&folder, situation)?, &world.store)
 }
 
 /// UTC, to the second.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::ledger::Ledger;
+use super::ledger::Latest;
 use super::stamp;
 use crate::format::digest;
 use crate::format::job::{Gate, role};
@@ -30,7 +30,7 @@ const PAPERS: [(&str, &str, &str); 4] = [
 struct Results<'a> {
     folder: &'a Folder<'a>,
     situation: &'a Situation<'a>,
-    ledger: &'a Ledger,
+    latest: &'a Latest,
     store: &'a Store,
 }
 
@@ -42,8 +42,8 @@ struct Ran<'a> {
     iteration: u32,
 }
 
-pub fn write(folder: &Folder<'_>, situation: &Situation<'_>, ledger: &Ledger, store: &Store) -> Result<()> {
-    let (results, memory) = (Results { folder, situation, ledger, store }, &situation.snapshot.memory);
+pub fn write(folder: &Folder<'_>, situation: &Situation<'_>, latest: &Latest, store: &Store) -> Result<()> {
+    let (results, memory) = (Results { folder, situation, latest, store }, &situation.snapshot.memory);
     // Until it has a result of its own, an imported loop keeps the old ones.
     if situation.snapshot.workflow() != Workflow::Build
         || (memory.gates.is_empty() && memory.latest.is_empty())
@@ -67,7 +67,7 @@ pub fn write(folder: &Folder<'_>, situation: &Situation<'_>, ledger: &Ledger, st
 impl Results<'_> {
     fn ran(&self, gate: Gate) -> Option<Ran<'_>> {
         let (result, (at, iteration)) =
-            (self.situation.snapshot.memory.gates.get(&gate)?, self.ledger.gates.get(&gate)?);
+            (self.situation.snapshot.memory.gates.get(&gate)?, self.latest.gates.get(&gate)?);
         Some(Ran { report: &result.report, turn: &result.turn, at: stamp(*at), iteration: *iteration })
     }
 
@@ -219,7 +219,7 @@ impl Results<'_> {
             "streak": streak,
             "threshold": threshold,
             "reason": if threshold > 0 && streak >= threshold && !is_done { "no_progress" } else { "" },
-            "updated_at": self.ledger.closed_at(),
+            "updated_at": self.latest.closed_at,
         });
         self.json("stuck.json", &stuck)
     }

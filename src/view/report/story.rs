@@ -11,7 +11,8 @@ use crate::format::state::{State, Waiting};
 use crate::format::turn::Ending;
 use crate::view::inspect::{Inspector, Look};
 use crate::view::status::{LoopStatus, plan_in_progress};
-use crate::view::timeline::{Timeline, duration, short_time};
+use crate::view::terminal::span;
+use crate::view::timeline::{Timeline, short_time};
 use crate::view::why;
 use crate::workflow::{Condition, Situation};
 use crate::world::World;
@@ -97,7 +98,7 @@ fn heading(status: &LoopStatus, look: &Look) -> Element {
         ("Spend", (spend.turns > 0).then(|| format!("{spend}{cap}"))),
         ("Tokens", spend.tokens().map(thousands)),
         ("Agent turns", (spend.turns > 0).then(|| spend.turns.to_string())),
-        ("Time at work", (spend.turns > 0).then(|| duration(spend.awake_ms / 1000))),
+        ("Time at work", (spend.turns > 0).then(|| span(spend.time()))),
         ("Began", status.began_at.map(|at| short_time(at, &look.outside))),
         ("Branch", status.branch.clone()),
     ];

@@ -11,7 +11,8 @@ use crate::format::turn::{Ending, Product};
 use crate::runner::Narrator;
 use crate::store::Folder;
 use crate::view::inspect::Look;
-use crate::view::timeline::{Moment, Timeline, duration, short_time};
+use crate::view::terminal::span;
+use crate::view::timeline::{Moment, Timeline, short_time};
 use crate::workflow::briefing::REPORT;
 use crate::workflow::some_of;
 
@@ -91,8 +92,8 @@ pub fn running(folder: &Folder<'_>, look: &Look) -> Option<Element> {
         let mut steps: Vec<_> = log.lines().flat_map(|line| narrator.line(line)).collect();
         steps.drain(..steps.len().saturating_sub(MOST_STEPS));
         let steps: Vec<_> = steps.iter().map(|step| text::shorten(step, LONGEST_STEP)).collect();
-        let seconds = look.now.duration_since(request.at).as_secs().max(0).unsigned_abs();
-        let heading = format!("{}{} · {}", request.job.seat(), player(&request.job), duration(seconds));
+        let time = span(look.now.duration_since(request.at));
+        let heading = format!("{}{} · {time}", request.job.seat(), player(&request.job));
         let log = el("pre.log").set("tabindex", 0).set("aria-label", format!("The log of {name}"));
         let steps = if steps.is_empty() { "No output yet.".into() } else { steps.join("\n") };
         Some(el("div").key(name).with(el("h3").with(heading)).with(log.with(steps)))

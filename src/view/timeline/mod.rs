@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::derived::Scene;
+use super::terminal::span;
 use crate::format::job::{Entry, Mark};
 use crate::format::problem::Problem;
 use crate::format::state::Stage;
@@ -18,8 +19,8 @@ use crate::workflow::spend::Spend;
 use crate::workflow::{count, events};
 
 const FILE: &str = "timeline.md";
-/// A loop with more turns has its file written only when it rests, so that a turn's cost has a bound.
-const MOST_KEPT_CURRENT: u32 = 40;
+/// While a loop with more turns than this works, its file may lag.
+pub const KEPT_CURRENT: u32 = 40;
 const MOST_WRITTEN: usize = 1000;
 const LONGEST_HEADLINE: usize = 240;
 
@@ -116,7 +117,7 @@ impl Moment {
             verdict.and_then(|given| given.score).map(|score| format!("score {score:.1}")),
             verdict.and_then(|given| given.confidence).map(|sure| format!("confidence {sure:.2}")),
             (changed > 0).then(|| count(changed, "file")),
-            (spend.awake_ms >= 1000).then(|| duration(spend.awake_ms / 1000)),
+            (spend.awake_ms >= 1000).then(|| span(spend.time())),
             spend.cost_usd.map(|_| spend.to_string()),
         ];
         figures.into_iter().flatten().collect()
@@ -134,30 +135,13 @@ pub fn place(mark: &Mark) -> Option<String> {
     }
 }
 
-pub fn duration(seconds: u64) -> String {
-    match seconds {
-        0..60 => format!("{seconds}s"),
-        60..3600 => format!("{}m", seconds / 60),
-        3600..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
-        _ => format!("{}d {}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
-}
-
 pub fn short_time(at: Timestamp, outside: &Outside) -> String {
     at.to_zoned_datetime(outside.zone.clone()).strftime("%-d %b %H:%M").to_string()
 }
 
-pub fn write(Scene { folder, situation, rest, .. }: &Scene<'_>) -> Result<()> {
-    let taken = situation.snapshot.memory.taken;
-    if taken == 0 || (taken > MOST_KEPT_CURRENT && rest.state.is_active()) {
-        return Ok(());
-    }
+pub fn write(Scene { folder, situation, .. }: &Scene<'_>) -> Result<()> {
     let timeline = Timeline::read(folder, MOST_WRITTEN)?;
-    let mut page = format!(
-        "# Timeline of {0}\n\nPast {MOST_KEPT_CURRENT} turns, this file is written only when the loop rests. \
-         `superloop report {0}` tells the whole story.\n",
-        folder.id
-    );
+    let mut page = format!("# Timeline of {0}\n\n`superloop report {0}` tells the whole story.\n", folder.id);
     if timeline.earlier > 0 {
         writeln!(page, "\nLeft out: {}.", count(timeline.earlier, "earlier turn"))?;
     }

@@ -12,7 +12,7 @@ use crate::format::text;
 use crate::view::inspect::{Inspector, Look};
 use crate::view::report::node::{Element, Node, el, sentence};
 use crate::view::report::story::{self, Past};
-use crate::view::timeline::duration;
+use crate::view::terminal::span;
 use crate::workflow::count;
 use crate::workflow::spend::Spend;
 use crate::world::World;
@@ -144,9 +144,9 @@ fn list(inspector: &Inspector<'_>, looks: &[Look], chosen: Option<&str>) -> Elem
 fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Element {
     let status = look.status(inspector);
     let (done, all) = (status.tasks.done, status.tasks.done + status.tasks.open);
-    let age = |at| match look.now.duration_since(at).as_secs() {
-        ..60 => "just now".to_owned(),
-        seconds => format!("{} ago", duration(seconds.unsigned_abs())),
+    let age = |at| match look.now.duration_since(at) {
+        age if age.as_secs() < 60 => "just now".to_owned(),
+        age => format!("{} ago", span(age)),
     };
     let figures = [
         (!look.rest.state.is_complete() && status.began_at.is_some()).then(|| status.stage.to_string()),
