@@ -9,6 +9,7 @@ mod format;
 #[doc(hidden)]
 pub mod fuzz;
 mod gate;
+mod local_stack;
 mod prompt;
 mod runner;
 #[cfg(test)]

@@ -5,7 +5,6 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::daemon::steward::PARKED;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped};
 use crate::format::term::Term;
@@ -14,6 +13,7 @@ use crate::format::{judging, tasks, text};
 use crate::store::disk::Care;
 use crate::store::{Folder, to_json};
 use crate::view::inspect::Look;
+use crate::workflow::PARKED;
 use crate::workflow::handover::Handover;
 use crate::workflow::snapshot::Marker;
 use crate::workflow::{PAUSE_NOW, held, some_of};

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::format::cast::{BUILT_IN_RUNNERS, Runner};
+use crate::format::cast::{BUILT_IN_RUNNERS, Cast, Runner};
+use crate::format::launch::{Launch, file};
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
-use crate::runner;
+use crate::runner::{self, Invocation, Place};
 use crate::store::{Probes, Store};
-use crate::turn::Keepers;
+use crate::turn::{Keepers, Processes};
 use crate::workflow::snapshot::Outside;
 use crate::workspace::{Git, Repository};
 
@@ -61,6 +62,11 @@ impl Host {
 }
 
 impl World {
+    /// With the real clock, and keepers that are only looked at.
+    pub fn new(store: Store, git: Arc<dyn Git>, host: Host) -> Self {
+        Self { store, git, keepers: Arc::new(Processes::observer()), clock: Box::new(Timestamp::now), host }
+    }
+
     pub fn now(&self) -> Timestamp {
         (self.clock)()
     }
@@ -86,6 +92,29 @@ impl World {
             *program = found.to_string_lossy().into_owned();
         }
         argv
+    }
+
+    /// The process that plays `cast`.
+    pub fn invocation(&self, cast: &Cast, entry: &Runner, workspace: &Path, desk: &Path) -> Invocation {
+        let place = Place {
+            workspace,
+            prompt_file: &desk.join(file::PROMPT),
+            last_message_file: &desk.join(file::LAST_MESSAGE),
+            as_root: self.host.as_root,
+            fast: self.host.fast,
+            sandboxed: self.store.machine(self.now()).value.sandbox.enabled,
+        };
+        let invocation = runner::invocation(cast, entry, &place);
+        Invocation { argv: self.located(invocation.argv), ..invocation }
+    }
+
+    /// A webhook's address and token are the daemon's, and whatever a turn prints is logged.
+    pub fn without_secrets(&self, mut launch: Launch) -> Launch {
+        let machine = self.store.machine(self.now());
+        let webhooks = machine.value.notify.webhooks.iter();
+        let names = webhooks.flat_map(|webhook| webhook.url_env.iter().chain(&webhook.token_env));
+        launch.env.extend(names.map(|name| (name.clone(), String::new())));
+        launch
     }
 
     pub fn in_shell(&self, commands: &[String]) -> Vec<Vec<String>> {

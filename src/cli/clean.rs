@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::output;
-use crate::daemon::act::branch_of;
 use crate::format::state::{State, Stopped};
+use crate::format::tree::branch_of;
 use crate::format::tree::{Workspace, WorkspaceKind};
 use crate::view::inspect::{Inspector, Look};
 use crate::world::World;

@@ -13,7 +13,6 @@ use super::context::{Context, refuse_inside_turn};
 use super::{attend, dry_run, output};
 use crate::format::settings::Workflow;
 use crate::format::state::{State, Stopped, Waiting};
-use crate::format::turn::Ending;
 use crate::format::verdict::{Verdict, Word};
 use crate::steer::Helm;
 use crate::store::disk::Care;
@@ -96,10 +95,9 @@ fn interview(look: &Look, world: &World) -> Result<()> {
         .map(|setback| &setback.turn)
         .or(memory.latest.get(ROLE))
         .and_then(|turn| folder.handed_in(turn, REPORT));
-    let question = match asking.map(|setback| &setback.ending) {
-        Some(Ending::Asked { question }) => question,
-        _ => "The constructor has nothing to ask. Is there more to say?",
-    };
+    let question = asking
+        .and_then(|setback| setback.question())
+        .unwrap_or("The constructor has nothing to ask. Is there more to say?");
     for words in report
         .as_deref()
         .filter(|report| !report.trim().is_empty() && report.trim() != question)

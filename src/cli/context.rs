@@ -12,7 +12,6 @@ use crate::format::launch::TURN_VARIABLE;
 use crate::steer::Helm;
 use crate::store::disk::FileSystem;
 use crate::store::{self, Store};
-use crate::turn::Processes;
 use crate::view::inspect::{Inspector, Look};
 use crate::workflow::some_of;
 use crate::workspace::{Git, NoRepository, Repository};
@@ -70,13 +69,7 @@ impl Context {
                 .or_else(|error| fs_err::canonicalize(store.root.join(config)).map_err(|_| error))?;
             store.config_path = path.strip_prefix(&store.root).unwrap_or(&path).to_owned();
         }
-        Ok(World {
-            store,
-            git,
-            keepers: Arc::new(Processes::observer()),
-            clock: Box::new(jiff::Timestamp::now),
-            host,
-        })
+        Ok(World::new(store, git, host))
     }
 
     /// Runs a steering command on one loop, and says what it did.

@@ -9,14 +9,11 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, refuse_inside_turn};
 use super::{attend, output};
-use crate::format::state::{State, Waiting};
 use crate::format::text;
-use crate::format::turn::Ending;
 use crate::steer::Helm;
 use crate::store::disk::FileSystem;
 use crate::store::lone::{self, Lone};
 use crate::store::{self, Store};
-use crate::turn::Processes;
 use crate::view::inspect::{Inspector, Look};
 use crate::workflow::Until;
 use crate::workspace::{NoRepository, state_dir};
@@ -106,24 +103,13 @@ fn world(context: &Context, lone: &Lone) -> Result<World> {
     if let Some(config) = &context.config {
         store.config_path = fs_err::canonicalize(config)?;
     }
-    Ok(World {
-        store,
-        git: Arc::new(NoRepository),
-        keepers: Arc::new(Processes::observer()),
-        clock: Box::new(jiff::Timestamp::now),
-        host: Host::new(lone.records(), state_dir(&lone.folder, |name| std::env::var_os(name)), false),
-    })
+    let host = Host::new(lone.records(), state_dir(&lone.folder, |name| std::env::var_os(name)), false);
+    Ok(World::new(store, Arc::new(NoRepository), host))
 }
 
 /// Who gets the next note, and all of what they ask.
 fn question(look: &Look) -> Option<(&str, &str)> {
-    let asking = look.rest.state == State::Waiting(Waiting::Question);
-    look.snapshot.memory.setbacks.iter().find_map(|(seat, setback)| match &setback.ending {
-        Ending::Asked { question } if asking && look.rest.hint.starts_with(&format!("{seat} asks")) => {
-            Some((seat.as_str(), question.as_str()))
-        }
-        _ => None,
-    })
+    look.questions().find(|(seat, _)| look.rest.hint.starts_with(&format!("{seat} asks")))
 }
 
 /// None if nobody is there to answer.

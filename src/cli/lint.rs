@@ -35,7 +35,7 @@ impl Args {
 
         // What keeps the spec from being read comes before any advice.
         let mut problems = spec.problems.clone();
-        let front_matter = spec.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
+        let front_matter = spec.settings();
         let config = world.store.config(world.now());
         problems.extend(settings::combine(&config.value, "", &path, front_matter).err().unwrap_or_default());
         let settings = Subject::of_file(&path, spec, &world).map_or_else(Settings::default, |it| it.settings);

@@ -21,9 +21,6 @@ pub struct Args {
     /// Print what would run, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Accepted for older scripts: a loop is always checked before it runs
-    #[arg(long = "skip-validate", hide = true)]
-    _skip_validate: bool,
 }
 
 impl Args {

@@ -34,14 +34,19 @@ impl Args {
         let look = self.which.look(&Inspector::new(&world))?;
         let id = &look.snapshot.id;
         ensure!(look.snapshot.ground.is_some(), "{id} has not begun, and has no workspace yet");
-        let was_paused = look.situation().has(Marker::Pause);
-        if !was_paused || self.now {
+        let earlier_pause = look.snapshot.markers.get(&Marker::Pause);
+        if earlier_pause.is_none() || self.now {
             output::warn(Helm::new(&world, &look)?.pause("a person has its shell open", self.now)?);
         }
         let visit = self.visit(context, id);
-        if !was_paused {
-            world.store.folder(id).remove_marker(Marker::Pause)?;
-            output::warn(format!("{id}: resumed"));
+        let folder = world.store.folder(id);
+        match earlier_pause {
+            Some(marker) if self.now => folder.set_marker(Marker::Pause, &format!("{}\n", marker.text))?,
+            Some(_) => {}
+            None => {
+                folder.remove_marker(Marker::Pause)?;
+                output::warn(format!("{id}: resumed"));
+            }
         }
         visit
     }

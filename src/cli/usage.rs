@@ -39,7 +39,7 @@ impl Args {
             }
             return output::json(&document).map(|()| ExitCode::SUCCESS);
         }
-        let total = all.iter().fold(Spend::default(), |sum, usage| sum.plus(usage.spend));
+        let total = all.iter().map(|usage| usage.spend).sum::<Spend>();
         let (heading, rows): (_, Vec<_>) = match all.as_slice() {
             [only] => (
                 "TURN",

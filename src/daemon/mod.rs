@@ -7,8 +7,8 @@ mod log;
 mod notice;
 pub mod notify;
 pub mod steward;
-mod supervisor;
 mod watch;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -24,8 +24,8 @@ use tokio::time::Instant;
 use self::fleet::{Done, Fleet};
 use self::lock::Lock;
 use self::notify::Notifier;
-use self::supervisor::Supervisor;
 use self::watch::{Look, Watch};
+use self::watchdog::Watchdog;
 use crate::turn::Processes;
 use crate::view::web;
 use crate::workflow::Rest;
@@ -81,7 +81,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
     };
     let daemon = Daemon {
         notifier: Notifier::new(Arc::clone(&world)),
-        supervisor: Supervisor::new(),
+        watchdog: Watchdog::new(),
         world,
         mode,
         fleet,
@@ -101,7 +101,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
 
 struct Daemon {
     notifier: Notifier,
-    supervisor: Supervisor,
+    watchdog: Watchdog,
     world: Arc<World>,
     mode: Mode,
     fleet: Fleet,
@@ -121,7 +121,7 @@ impl Daemon {
                 self.dispatch();
             }
             self.notifier.dispatch();
-            self.supervisor.feed();
+            self.watchdog.feed();
             if let Some(rests) = self.ending() {
                 return Ok(rests);
             }
@@ -131,7 +131,7 @@ impl Daemon {
                 .map(|at| Duration::try_from(at.duration_since(self.world.now())).unwrap_or_default());
             let until_rescan = self.rescan_at.saturating_duration_since(Instant::now());
             let work = until_due.into_iter().chain([until_rescan]).filter(|_| !self.leaving);
-            let nap = work.chain(self.supervisor.interval).fold(LONGEST_NAP, Duration::min);
+            let nap = work.chain(self.watchdog.interval).fold(LONGEST_NAP, Duration::min);
             tokio::select! {
                 Some(message) = inbox.recv() => self.hear(message),
                 Some(done) = self.passes.join_next() => self.welcome_back(done.context("a pass ended abnormally")?),

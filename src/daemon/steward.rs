@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::act::{Actor, Footing, branch_of};
+use super::act::{Actor, Footing};
 use super::log::Log;
 use super::{Blocked, notice};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Waiting};
 use crate::format::text;
+use crate::format::tree::branch_of;
 use crate::store::catalog::SpecSource;
 use crate::store::disk::Disk;
 use crate::store::history::History;
@@ -22,11 +23,9 @@ use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
 use crate::workflow::seen::{Fault, Seen, after_seconds};
 use crate::workflow::snapshot::{Marker, Outside, Peer, Stands};
-use crate::workflow::{Action, Decision, Rest, Situation, Until, decide, events, tally};
+use crate::workflow::{Action, Decision, PARKED, Rest, Situation, Until, decide, events, tally};
 use crate::world::World;
 
-/// How the `pause` marker of a parked spec begins.
-pub const PARKED: &str = "parked";
 /// After this many steps, other loops and signals get their turn.
 const STEPS: usize = 64;
 

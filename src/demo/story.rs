@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::stage::Stage;
 use super::{Outcome, Say};
-use crate::daemon::act::branch_of;
 use crate::format::event::{Event, LoggedEvent};
 use crate::format::text;
+use crate::format::tree::branch_of;
 use crate::format::turn::Product;
 use crate::store::Folder;
 use crate::store::folder::EVENTS;
+use crate::workflow::debate::SYNTHESIS;
 
-const SYNTHESIS: &str = "debate/synthesis.md";
 const FAILURE_BYTES: usize = 1500;
 
 pub fn opening(stage: &Stage, runner: Option<&str>) -> String {

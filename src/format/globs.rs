@@ -1,14 +1,32 @@
 //! Path patterns as people write them in `.gitignore`.
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use globset::{GlobBuilder, GlobSet};
 
-#[derive(Debug, Clone, Default)]
-pub struct Globs(GlobSet);
+const MOST_KEPT: usize = 16;
+
+#[derive(Debug, Clone)]
+pub struct Globs(Arc<GlobSet>);
 
 impl Globs {
     /// A pattern covers what is below it too, and one without a slash matches at any depth.
     /// Settings have been checked, so a pattern that does not parse is left out.
     pub fn new(patterns: &[String]) -> Self {
+        // Compiling them costs more than a whole decision, and each turn asks for the same ones.
+        static COMPILED: Mutex<VecDeque<(Vec<String>, Globs)>> = Mutex::new(VecDeque::new());
+        let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, globs)) = compiled.iter().find(|(known, _)| known == patterns) {
+            return globs.clone();
+        }
+        let globs = Self::compile(patterns);
+        compiled.push_front((patterns.to_owned(), globs.clone()));
+        compiled.truncate(MOST_KEPT);
+        globs
+    }
+
+    fn compile(patterns: &[String]) -> Self {
         let mut set = GlobSet::builder();
         for pattern in patterns {
             let pattern = pattern.trim().trim_end_matches('/');
@@ -22,7 +40,7 @@ impl Globs {
                 }
             }
         }
-        Self(set.build().unwrap_or_default())
+        Self(Arc::new(set.build().unwrap_or_default()))
     }
 
     pub fn matches(&self, path: &str) -> bool {

@@ -111,6 +111,30 @@ pub enum Dialect {
     Opencode,
 }
 
+impl Launch {
+    /// Commands that run here and unconfined, one after the other until one fails.
+    pub fn new(
+        cwd: PathBuf,
+        desk: PathBuf,
+        commands: Vec<Vec<String>>,
+        timeout_seconds: Option<u64>,
+    ) -> Self {
+        Self {
+            cwd,
+            desk,
+            commands,
+            keep_going: false,
+            env: BTreeMap::new(),
+            prompt_on_stdin: false,
+            dialect: None,
+            timeout_seconds,
+            silence_seconds: None,
+            sandbox: None,
+            launcher: None,
+        }
+    }
+}
+
 /// `started`: the keeper that took the turn, named so that a reused pid cannot pass for it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Started {

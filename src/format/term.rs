@@ -79,11 +79,7 @@ impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TestCommand(command) => {
-                write!(
-                    f,
-                    "test command `{}` removed or replaced",
-                    text::shorten(&text::one_line(command), 80)
-                )
+                write!(f, "test command `{}` removed or replaced", text::brief(command, 80))
             }
             Self::Protect(glob) => write!(f, "protect path `{glob}` removed"),
             Self::Criterion(id) => write!(f, "{id} removed from the spec"),

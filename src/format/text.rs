@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use regex::Regex;
+
 use super::problem::Problem;
 
 /// The most that a control file may hold.
@@ -49,6 +51,16 @@ pub fn shorten(text: &str, max: usize) -> String {
         Some(_) => text.chars().take(max.saturating_sub(1)).chain(['…']).collect(),
         None => text.to_owned(),
     }
+}
+
+/// On one line, and at most `max` characters.
+pub fn brief(text: &str, max: usize) -> String {
+    shorten(&one_line(text), max)
+}
+
+/// Compiles a pattern that is part of the program.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a fixed pattern")
 }
 
 /// The last `max` bytes or fewer, from the start of a line where there is one.

@@ -82,3 +82,7 @@ pub enum ChangeKind {
     Modified,
     Deleted,
 }
+
+pub fn branch_of(id: &str) -> String {
+    format!("superloop/{id}")
+}

@@ -262,6 +262,11 @@ impl Turn {
         }
     }
 
+    /// Only if the agent finished its turn.
+    pub fn finished_delivery(&self) -> Option<&Delivery> {
+        self.delivery().filter(|_| self.outcome.ending == Ending::Done)
+    }
+
     /// An agent's or a person's.
     pub fn verdict(&self) -> Option<&Verdict> {
         match self.entry() {

@@ -41,7 +41,7 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
         gaps.extend(verdict.is_err().then_some(id));
         lines.push(format!(
             "{id}: {}",
-            text::shorten(&text::one_line(&verdict.unwrap_or_else(|gap| format!("GAP, {gap}"))), 300)
+            text::brief(&verdict.unwrap_or_else(|gap| format!("GAP, {gap}")), 300)
         ));
     }
     let summary = if gaps.is_empty() {

@@ -51,9 +51,5 @@ pub fn check(
 
 /// A finding to a line, for a report's `detail`.
 fn listing(findings: impl IntoIterator<Item = String>) -> String {
-    findings
-        .into_iter()
-        .take(LISTED)
-        .map(|finding| text::shorten(&text::one_line(&finding), 300) + "\n")
-        .collect()
+    findings.into_iter().take(LISTED).map(|finding| text::brief(&finding, 300) + "\n").collect()
 }

@@ -13,7 +13,7 @@ const DETAIL_BYTES: usize = 12_000;
 pub fn report(commands: &[String], exit: &Exit) -> GateReport {
     let failed: Vec<_> = commands.iter().zip(&exit.runs).filter(|(_, run)| run.code != 0).collect();
     let ok = exit.end == End::Finished && failed.is_empty() && exit.runs.len() == commands.len();
-    let brief = |command: &str| text::shorten(&text::one_line(command), 60);
+    let brief = |command: &str| text::brief(command, 60);
     let summary = match &exit.end {
         _ if ok => format!("passed ({})", count(commands.len(), "command")),
         End::TimedOut | End::Silent => format!("timed out after {} s", exit.awake_ms / 1000),

@@ -145,5 +145,5 @@ pub fn is_notice(line: &str, failed: bool) -> bool {
 
 /// Compiles one of this module's own patterns, ignoring case.
 pub fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i){source}")).expect("the pattern is a constant, and tested")
+    crate::format::text::pattern(&format!("(?i){source}"))
 }

@@ -13,6 +13,7 @@ use crate::format::VERSION;
 use crate::format::launch::{End, Exit, Launch, file};
 use crate::format::settings::Settings;
 use crate::format::tree::{Workspace, WorkspaceKind};
+use crate::local_stack;
 use crate::store::{self, Store};
 use crate::turn::{Keepers, Processes};
 use crate::world::World;
@@ -75,20 +76,10 @@ impl<'a> Bench<'a> {
         let variables =
             [("LOOP", "check"), ("ROLE", role), ("ITERATION", "0"), ("DESK", &*desk.to_string_lossy())]
                 .map(|(name, value)| (format!("SUPERLOOP_{name}"), value.to_owned()));
-        let launch = Launch {
-            cwd,
-            desk,
-            commands,
-            keep_going: false,
-            env: variables.into(),
-            prompt_on_stdin: false,
-            dialect: None,
-            timeout_seconds,
-            silence_seconds: None,
-            sandbox: None,
-            launcher: None,
-        };
-        Trial { id, launch }
+        let stack = self.worktree.iter().flat_map(|worktree| local_stack::for_a_trial(worktree, self.world));
+        let env = variables.into_iter().chain(stack).collect();
+        let launch = Launch { env, ..Launch::new(cwd, desk, commands, timeout_seconds) };
+        Trial { id, launch: self.world.without_secrets(launch) }
     }
 
     /// Returns once no process of the trial is left.

@@ -128,7 +128,7 @@ impl<'a> Doctor<'a> {
         let attempt = |topic: &str, command: &String, subject: &Subject, cure: &str| -> Result<Report> {
             let commands = self.world.in_shell(std::slice::from_ref(command));
             let tried = bench.run(bench.trial(topic, commands, subject.settings.timeouts.gates()), "")?;
-            let shown = text::shorten(&text::one_line(command), 60);
+            let shown = text::brief(command, 60);
             Ok(match tried.fault() {
                 None => Report::ok(
                     topic,

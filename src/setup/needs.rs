@@ -95,7 +95,7 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
             .then(|| subject.problem(store, path, message, "create it, or correct the path"))
     };
     let mapping = &settings.validation.automated_checklist;
-    let mapping = mapping.mapping_file.iter().filter(|_| settings.validation.enabled && mapping.enabled);
+    let mapping = mapping.mapping_file.iter().filter(|_| settings.validation.is_on());
     let checklists = settings.checklists.iter().filter_map(|path| absent("checklists", path));
     let mut missing: Vec<_> =
         checklists.chain(mapping.filter_map(|path| absent("mapping_file", path))).collect();

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::Subject;
-use crate::daemon::act::branch_of;
 use crate::format::job::Job;
-use crate::format::settings::{Settings, Workflow, WorkspaceMode};
+use crate::format::settings::{Settings, Workflow};
 use crate::format::state::name_of;
 use crate::format::text;
+use crate::format::tree::branch_of;
 use crate::view::inspect::Look;
 use crate::workflow::{Action, count, gates, some_of};
 use crate::world::World;
@@ -43,11 +43,7 @@ fn row(name: &str, value: impl ToString) -> Row {
 
 fn workspace(look: &Look, subject: &Subject, world: &World) -> String {
     let (id, settings) = (&look.snapshot.id, &subject.settings);
-    let in_place = match &look.snapshot.ground {
-        Some(ground) => !ground.workspace.is_own(),
-        None => subject.changes_code() && settings.workspace == WorkspaceMode::InPlace,
-    };
-    if in_place {
+    if look.snapshot.is_in_place() {
         return format!("in place, in {}", world.store.root.display());
     }
     let base = look.snapshot.ground.as_ref().map(|ground| ground.base.clone()).or(settings.base.clone());

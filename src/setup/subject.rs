@@ -5,13 +5,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::format::cast::{Cast, Casting};
-use crate::format::job::role;
-use crate::format::launch::file;
+use crate::format::cast::Cast;
 use crate::format::problem::Problem;
-use crate::format::settings::{self, GateMode, Settings, Workflow};
+use crate::format::settings::{self, GateMode, Settings};
 use crate::format::spec::Spec;
-use crate::runner::{self, Invocation, Place};
+use crate::runner::Invocation;
 use crate::store::Store;
 use crate::view::inspect::{Inspector, Look};
 use crate::workflow::snapshot::SpecFile;
@@ -63,7 +61,7 @@ impl Subject {
 
     fn new(id: Option<String>, spec: SpecFile, world: &World) -> Option<Self> {
         let config = Some(world.store.config(world.now())).filter(|config| config.usable)?;
-        let front_matter = spec.content.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
+        let front_matter = spec.content.settings();
         let (settings, mut unsupported) =
             settings::combine(&config.value, id.as_deref().unwrap_or_default(), &spec.path, front_matter)
                 .ok()?;
@@ -72,7 +70,7 @@ impl Subject {
     }
 
     pub fn changes_code(&self) -> bool {
-        matches!(self.settings.workflow, Workflow::Build | Workflow::Steps)
+        self.settings.workflow.changes_code()
     }
 
     fn is_tested(&self) -> bool {
@@ -93,37 +91,8 @@ impl Subject {
         self.spec.content.test_command.as_ref().filter(|_| self.is_tested() && self.settings.spec_tests)
     }
 
-    /// Who plays each role. A role for which no runner is to be had is left out.
     pub fn players(&self, installed: &[String]) -> Vec<(String, Cast)> {
-        let (settings, nobody) = (&self.settings, Casting::default());
-        let plain = |role: &str| (role.to_owned(), role.to_owned(), &nobody);
-        let seats: Vec<_> = match settings.workflow {
-            Workflow::Build => settings.role_order().iter().map(|role| plain(role)).collect(),
-            Workflow::Steps => {
-                let tiers = &settings.steps.tiers;
-                let tiers = [("top", &tiers.top), ("middle", &tiers.middle), ("small", &tiers.small)];
-                let wishes = tiers.into_iter().filter(|(_, wish)| **wish != nobody);
-                let tiers =
-                    wishes.map(|(tier, wish)| (format!("{tier} tier"), role::IMPLEMENTER.to_owned(), wish));
-                [role::PLANNER, "meta_judge", role::IMPLEMENTER, "judge"]
-                    .map(plain)
-                    .into_iter()
-                    .chain(tiers)
-                    .collect()
-            }
-            Workflow::Debate => {
-                let debaters = settings.debate.agents.iter();
-                let debaters =
-                    debaters.map(|it| (format!("debater {}", it.id), "debater".to_owned(), &it.casting));
-                debaters
-                    .chain([("judge".to_owned(), "judge".to_owned(), &settings.debate.judge.casting)])
-                    .collect()
-            }
-            Workflow::Construct => vec![plain("constructor")],
-        };
-        let cast =
-            |(seat, role, wish): (String, String, _)| Some((seat, settings.cast_as(&role, wish, installed)?));
-        seats.into_iter().filter_map(cast).collect()
+        self.settings.players(self.settings.workflow, installed)
     }
 
     /// One cast for each runner that the loop may call, fallbacks included.
@@ -145,16 +114,7 @@ impl Subject {
 
     /// The process that the daemon would start for `cast`.
     pub fn invocation(&self, cast: &Cast, workspace: &Path, desk: &Path, world: &World) -> Invocation {
-        let place = Place {
-            workspace,
-            prompt_file: &desk.join(file::PROMPT),
-            last_message_file: &desk.join(file::LAST_MESSAGE),
-            as_root: world.host.as_root,
-            fast: world.host.fast,
-            sandboxed: world.store.machine(world.now()).value.sandbox.enabled,
-        };
-        let invocation = runner::invocation(cast, &self.settings.runner(&cast.runner), &place);
-        Invocation { argv: world.located(invocation.argv), ..invocation }
+        world.invocation(cast, &self.settings.runner(&cast.runner), workspace, desk)
     }
 
     /// An error at the line of the config or the spec that holds `words`.

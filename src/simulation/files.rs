@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use crate::store::disk::Stat;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     root: Node,
     inodes: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Node {
     inode: u64,
     modified_at: Timestamp,
@@ -93,6 +93,14 @@ impl Files {
         let file =
             Node { inode: self.inodes, bytes: Some(bytes.into()), unsynced: !synced, ..Node::default() };
         self.put(path, Node { modified_at: now, ..file }, now);
+    }
+
+    /// As most editors save: if the file is there, its folder shows no change.
+    pub fn write_in_place(&mut self, path: &str, text: &str, now: Timestamp) {
+        match names(path).try_fold(&mut self.root, |folder, name| folder.entries.get_mut(name)) {
+            Some(file) => (file.bytes, file.modified_at, file.changed_at) = (Some(text.into()), now, now),
+            None => self.write(path, text.as_bytes(), true, now),
+        }
     }
 
     pub fn put(&mut self, path: &str, node: Node, now: Timestamp) {

@@ -14,7 +14,7 @@ pub const MAIN: &str = "main";
 /// Texts by their paths.
 pub type Tree = BTreeMap<String, String>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Repo {
     trees: Vec<Tree>,
     commits: Vec<Commit>,
@@ -24,7 +24,7 @@ pub struct Repo {
     checkouts: BTreeMap<String, Head>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Commit {
     tree: Oid,
     parents: Vec<Oid>,

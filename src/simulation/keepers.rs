@@ -15,6 +15,7 @@ use crate::format::turn::Request;
 use crate::turn::Keepers;
 
 /// What runs for one turn.
+#[derive(Clone)]
 pub struct Process {
     /// The turn's folder.
     pub turn: String,

@@ -11,13 +11,14 @@ use super::git::MAIN;
 use super::keepers::Process;
 use super::reality::{ROOT, Reality, name};
 use super::tasks;
-use crate::daemon::act::branch_of;
-use crate::daemon::steward::{PARKED, Report};
+use crate::daemon::steward::Report;
 use crate::format::job::{Entry, Site, Work};
 use crate::format::launch::FailureKind;
 use crate::format::state::{Queued, State};
+use crate::format::tree::branch_of;
 use crate::format::tree::{DESKS, Oid};
 use crate::format::turn::{Ending, Outcome, Request};
+use crate::workflow::PARKED;
 use crate::workflow::schedule::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,7 +38,7 @@ use Promise::*;
 pub struct Broken(pub Promise, pub String);
 
 /// The truth about one loop.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ledger {
     pub folder: String,
     /// By their folders.
@@ -61,12 +62,13 @@ pub struct Ledger {
     limited_until: Timestamp,
 }
 
+#[derive(Clone)]
 pub struct Account {
     pub request: Arc<Request>,
     pub ticked: Vec<String>,
     pub conduct: Option<Conduct>,
     started: bool,
-    sealed: bool,
+    pub sealed: bool,
 }
 
 impl Ledger {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -20,6 +21,7 @@ use crate::world::{Host, World};
 pub const ROOT: &str = "/repo";
 pub const CONFIG: &str = "/repo/.superloop/config.json";
 
+#[derive(Clone)]
 pub struct Reality {
     pub rng: Rng,
     pub now: Timestamp,
@@ -51,7 +53,7 @@ pub struct Reality {
 }
 
 /// The odds of each mishap in one run. Most runs have only some, so that none drowns the others.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Weather {
     /// The storm is over when this many have happened.
     pub mishaps_left: u32,
@@ -66,9 +68,9 @@ pub struct Weather {
 }
 
 impl Weather {
-    fn random(rng: &mut Rng) -> Self {
-        let mishaps_left = rng.u32(2..=12);
-        let mut odds = |most: f64| if rng.bool() { most * rng.f64() } else { 0.0 };
+    fn random(rng: &mut Rng, mishaps: RangeInclusive<u32>, fury: f64) -> Self {
+        let mishaps_left = rng.u32(mishaps);
+        let mut odds = |most: f64| if rng.bool() { (most * fury).min(0.7) * rng.f64() } else { 0.0 };
         Self {
             mishaps_left,
             crash: odds(0.04),
@@ -100,7 +102,7 @@ impl Reality {
     pub fn new(seed: u64, scenario: &'static Scenario, bug: Option<Bug>) -> Self {
         let mut rng = Rng::with_seed(seed);
         Self {
-            weather: Weather::random(&mut rng),
+            weather: Weather::random(&mut rng, 2..=12, 1.0),
             slots: rng.usize(1..=2),
             ledgers: scenario.loops.iter().map(|id| Ledger::new(id)).collect(),
             rng,
@@ -122,6 +124,15 @@ impl Reality {
             trace: None,
             last_name: 0,
         }
+    }
+
+    /// The same past, with the daemon killed now and a short, fierce storm ahead.
+    pub fn fork(&self, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let weather = Weather::random(&mut rng, 1..=3, 5.0);
+        let mut fork = Self { rng, weather, daemon_is_alive: false, ..self.clone() };
+        fork.tell(format_args!("A SHORT RUN BEGINS"));
+        fork
     }
 
     /// Whether something with these odds goes wrong now.

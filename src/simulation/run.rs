@@ -1,6 +1,6 @@
 //! One run: the real fleet, driven as the daemon drives it, through a storm and then to completion.
 
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use jiff::Timestamp;
 
@@ -25,6 +25,10 @@ pub struct Run {
     passes: usize,
     idle_passes: usize,
     releases: usize,
+    /// A short run ends when this many turns have a result.
+    goal: Option<usize>,
+    /// Reality as it was each time that a turn had begun.
+    pub moments: Vec<Reality>,
 }
 
 /// What a crash takes with it.
@@ -38,8 +42,6 @@ struct Daemon {
 
 impl Run {
     pub fn new(mut reality: Reality) -> Self {
-        // The engine draws the ids of turns from this thread's generator.
-        fastrand::seed(reality.rng.u64(..));
         let code = Tree::from([(CHANGELOG.into(), "begun\n".into()), ("tests".into(), "works\n".into())]);
         code.iter().for_each(|(path, text)| reality.save(&format!("{ROOT}/{path}"), text));
         reality.repo = Repo::with(code);
@@ -53,23 +55,40 @@ impl Run {
         (0..reality.ledgers.len())
             .for_each(|index| reality.save(&reality.spec_path(index), reality.scenario.spec));
         reality.now = reality.in_millis(1000);
-        Self { seams: Seams::new(reality), daemon: None, passes: 0, idle_passes: 0, releases: 0 }
+        Self::until(None, reality)
     }
 
-    /// Gives the seams, whose reality tells how it went.
-    pub fn finish(mut self) -> Seams {
+    /// From the middle of another run, until the turn that is under way has been taken up.
+    pub fn short(reality: Reality) -> Self {
+        Self::until(Some(count_results(&reality) + 1), reality)
+    }
+
+    fn until(goal: Option<usize>, mut reality: Reality) -> Self {
+        // The engine draws the ids of turns from this thread's generator.
+        fastrand::seed(reality.rng.u64(..));
+        let seams = Seams::new(reality);
+        Self { seams, daemon: None, passes: 0, idle_passes: 0, releases: 0, goal, moments: Vec::new() }
+    }
+
+    /// Reality then tells how it went.
+    pub fn finish(&mut self) -> MutexGuard<'_, Reality> {
         while let Some(reports) = self.until_rest() {
             if !self.stir(&reports) {
                 self.check_end(&reports);
                 break;
             }
         }
-        self.seams
+        self.seams.reality()
     }
 
-    /// None if a promise is broken.
+    fn is_over(&self) -> bool {
+        let reality = self.seams.reality();
+        reality.broken.is_some() || self.goal.is_some_and(|goal| count_results(&reality) >= goal)
+    }
+
+    /// None if the run is over before that.
     fn until_rest(&mut self) -> Option<Vec<Report>> {
-        while self.seams.reality().broken.is_none() {
+        while !self.is_over() {
             let mut daemon = self.daemon.take().unwrap_or_else(|| self.start_daemon());
             self.deliver_events(&mut daemon);
             let moved = self.work(&mut daemon) || self.wait(&mut daemon);
@@ -165,6 +184,9 @@ impl Run {
         let (id, rest) = (&done.id, &done.report.rest);
         reality.tell(format_args!("{id} is {}: {}", rest.state, rest.hint));
         reality.check_edits(reality.visited);
+        if self.goal.is_none() && done.report.busy && count_turns(reality) > turns_before {
+            self.moments.push(reality.clone());
+        }
         let progressed = count_turns(reality) > turns_before || reality.disk_is_full();
         (self.passes, self.idle_passes) =
             (self.passes + 1, if progressed { 0 } else { self.idle_passes + 1 });
@@ -280,6 +302,43 @@ fn between_passes(reality: &mut Reality, zeal: f64) {
     }
 }
 
+fn count_results(reality: &Reality) -> usize {
+    reality.ledgers.iter().flat_map(|ledger| ledger.turns.values()).filter(|turn| turn.sealed).count()
+}
+
 fn count_turns(reality: &Reality) -> usize {
     reality.ledgers.iter().map(|ledger| ledger.turns.len()).sum()
+}
+
+#[test]
+fn a_rescan_passes_over_a_resting_loop_until_one_of_its_files_changes() {
+    let mut reality = Reality::new(0, &super::scenario::SCENARIOS[0], None);
+    reality.weather = Default::default();
+    let mut run = Run::new(reality);
+    let rouses = |run: &mut Run| {
+        run.until_rest().unwrap();
+        let later = run.seams.reality().in_millis(30_000);
+        run.seams.reality().now = later;
+        let fleet = &mut run.daemon.as_mut().unwrap().fleet;
+        fleet.recount().unwrap();
+        fleet.rescan();
+        !fleet.is_still()
+    };
+    // Its last pass wrote derived files, so it takes one more.
+    assert_eq!([rouses(&mut run), rouses(&mut run)], [true, false]);
+    for name in [
+        "tasks/PHASE_1.MD",
+        "tasks/PHASE_2.MD",
+        "verdict.json",
+        "inbox/note.md",
+        "pause",
+        "../../specs/one.md",
+    ] {
+        let mut reality = run.seams.reality();
+        let path = reality.ledgers[0].path(name).replace("loops/one/../../", "");
+        let (text, now) = (reality.files.text(&path).unwrap_or("Words.\n").to_owned(), reality.now);
+        reality.files.write_in_place(&path, &text, now);
+        drop(reality);
+        assert_eq!([rouses(&mut run), rouses(&mut run) && rouses(&mut run)], [true, false], "{name}");
+    }
 }

@@ -92,7 +92,7 @@ impl Desk {
 }
 
 impl Store {
-    /// The desk of turn `turn_id`, for an agent that works in `cwd`.
+    /// The desk of the turn with this id, for an agent that works in `cwd`.
     pub fn desk_path(cwd: &Path, turn: &str) -> PathBuf {
         cwd.join(DESKS).join(turn)
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Store;
 use crate::format::lint::{self, Finding, Surroundings};
 use crate::format::problem::{Problem, Severity};
-use crate::format::settings::{Lint, Settings, Workflow};
+use crate::format::settings::{Lint, Settings};
 use crate::workflow::snapshot::Snapshot;
 
 impl Store {
@@ -21,7 +21,9 @@ impl Store {
     pub(super) fn advise(&self, snapshot: &mut Snapshot, text: &str, now: Timestamp) {
         let (path, settings, memory) = (&snapshot.spec.path, &snapshot.settings, &snapshot.memory);
         let findings = match (settings.lint, &memory.first_work) {
-            _ if !snapshot.is_valid() || memory.completion.is_some() || !is_code(settings) => return,
+            _ if !snapshot.is_valid() || memory.completion.is_some() || !settings.workflow.changes_code() => {
+                return;
+            }
             (Lint::Off, _) | (Lint::Advice, Some(_)) => return,
             // The loop's own work may have moved the files that its spec names.
             (Lint::Strict, Some(_)) => self.findings(path, text, settings, false, now),
@@ -48,16 +50,8 @@ impl Store {
         let horizons = Some(ids.collect::<Vec<_>>()).filter(|ids| !ids.is_empty());
         let around = Surroundings { exists: &exists, has_test_command, horizons: horizons.as_deref() };
         let mut findings = lint::lint(path, text, &around);
-        findings.retain(|finding| is_code(settings) || finding.rule == lint::Rule::TemplateText);
+        findings
+            .retain(|finding| settings.workflow.changes_code() || finding.rule == lint::Rule::TemplateText);
         findings
     }
-
-    /// Whether a path from the root exists.
-    pub fn has(&self, path: impl AsRef<Path>) -> bool {
-        self.disk.stat(&self.root.join(path)).is_ok_and(|stat| stat.is_some())
-    }
-}
-
-fn is_code(settings: &Settings) -> bool {
-    matches!(settings.workflow, Workflow::Build | Workflow::Steps)
 }

@@ -9,6 +9,7 @@ use super::{SPECS, Store};
 use crate::format::judging;
 use crate::format::problem::{Checked, Problem};
 use crate::format::settings::{Debate, Settings, Workflow};
+use crate::workflow::debate::SYNTHESIS;
 use crate::workflow::snapshot::Marker;
 
 pub const ID: &str = "debate";
@@ -50,7 +51,7 @@ impl Lone {
             return Ok(());
         }
         let consumed = [Marker::Start, Marker::Accept, Marker::Merge].map(Marker::name);
-        let written = [TURNS, judging::FILE, "debate/round-1", "debate/synthesis.md"];
+        let written = [TURNS, judging::FILE, "debate/round-1", SYNTHESIS];
         // A run that was refused before its first turn has left these.
         let logs = [EVENTS, super::history::CHECKPOINT].into_iter().filter(|_| !self.records().is_dir());
         match consumed.into_iter().chain(written).chain(logs).find(|name| holds(name)) {

@@ -1,13 +1,15 @@
-//! The only code that knows the paths under `.superloop`.
+//! The files under `.superloop`: where they are, and safe ways to read and write them.
 
 pub mod catalog;
 pub mod desk;
 pub mod disk;
 pub mod folder;
 pub mod history;
+pub mod in_force;
 mod lint;
 pub mod lone;
 mod parsed;
+pub mod plan_edit;
 mod read;
 mod related;
 mod rewrite;
@@ -21,9 +23,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::catalog::Shelf;
 use self::disk::{Care, Disk, Saved, Trust};
 pub use self::folder::Folder;
+use self::in_force::Shelf;
 use self::lone::Lone;
 pub use self::parsed::Parsed;
 pub use self::read::Probes;
@@ -137,6 +139,11 @@ impl Store {
 
     pub fn record_path(&self, name: &str) -> PathBuf {
         self.lone.as_ref().map_or_else(|| self.root.join(RECORDS), Lone::records).join(name)
+    }
+
+    /// Whether a path from the root exists.
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.disk.stat(&self.root.join(path)).is_ok_and(|stat| stat.is_some())
     }
 
     /// A file that a person wrote, by its path from the root.

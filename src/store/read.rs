@@ -18,9 +18,7 @@ use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
-use crate::workflow::snapshot::{
-    Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile, WatchedFile,
-};
+use crate::workflow::snapshot::{Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
 
 /// The two things about a loop that its files do not tell.
 pub trait Probes {
@@ -142,8 +140,7 @@ impl Folder<'_> {
         snapshot.problems.extend(
             unusable.into_iter().filter(|(usable, _)| !usable).flat_map(|(_, problems)| problems.clone()),
         );
-        let front_matter =
-            snapshot.spec.content.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line));
+        let front_matter = snapshot.spec.content.settings();
         let source = SettingsSource {
             config: Arc::clone(&config.value),
             spec: (snapshot.spec.path.clone(), snapshot.spec.saved.clone()),
@@ -196,7 +193,7 @@ impl Folder<'_> {
                 continue;
             }
             let found = self.store.file(&self.shown.join(&name))?;
-            snapshot.watched.extend(found.map(|saved| (name, WatchedFile { bytes: saved.bytes })));
+            snapshot.watched.extend(found.map(|saved| (name, saved.bytes)));
         }
         Ok(())
     }

@@ -59,9 +59,7 @@ impl Folder<'_> {
         let mut references = Vec::new();
         if let Some(id) = &snapshot.settings.horizon_ref {
             let config = self.store.config(now);
-            let front_matter = spec.content.front_matter.as_ref().and_then(|it| {
-                Some(it.first_line + it.yaml.lines().position(|line| line.contains("horizon_ref"))?)
-            });
+            let front_matter = spec.content.line_of("horizon_ref");
             let entry =
                 || (self.store.config_path.clone(), config.value.entry(self.id).map_or(1, |it| it.line));
             references.push((id.clone(), front_matter.map_or_else(entry, |line| (spec.path.clone(), line))));

@@ -9,24 +9,10 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rustix::io::Errno;
 
 use crate::format::launch::{Order, TURN_VARIABLE};
+use crate::workspace::REDIRECTING;
 
-/// These would point a command at the daemon's service manager, or at another repository.
-const NOT_INHERITED: [&str; 14] = [
-    "NOTIFY_SOCKET",
-    "WATCHDOG_PID",
-    "WATCHDOG_USEC",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_NAMESPACE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
-];
+/// These would point a command at the daemon's service manager.
+const OF_THE_SERVICE: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 /// Starts the command, and gives its pid. The caller reaps it.
 pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3]) -> Result<u32> {
@@ -36,7 +22,7 @@ pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3
     let program = if name.contains('/') { cwd.join(name) } else { PathBuf::from(name) };
 
     let mut command = Command::new(&program);
-    for variable in NOT_INHERITED {
+    for variable in OF_THE_SERVICE.iter().chain(REDIRECTING) {
         command.env_remove(variable);
     }
     command.env("PWD", cwd).envs(&order.launch.env).env(TURN_VARIABLE, &order.id);

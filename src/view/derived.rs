@@ -1,4 +1,4 @@
-//! The files that are written for people and scripts, and never read back.
+//! The files that are written for people and scripts, and never read to decide.
 
 use anyhow::Result;
 use serde::Serialize;

@@ -11,7 +11,7 @@ use crate::format::launch::Started;
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
 use crate::format::settings::Workflow;
-use crate::format::state::{Queued, State};
+use crate::format::state::{Queued, State, Waiting};
 use crate::store::Parsed;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
@@ -23,7 +23,7 @@ use crate::world::World;
 pub struct Inspector<'a> {
     pub world: &'a World,
     pub daemon: Option<Started>,
-    /// Those of `config.json` and `superloop.toml`.
+    /// Those of the files that all loops share.
     pub problems: Vec<Problem>,
     outside: Outside,
 }
@@ -41,6 +41,13 @@ pub struct Look {
 impl Look {
     pub fn situation(&self) -> Situation<'_> {
         Situation::new(&self.snapshot, &self.outside, self.now)
+    }
+
+    /// The questions that the loop waits on, each after the seat that asks.
+    pub fn questions(&self) -> impl Iterator<Item = (&str, &str)> {
+        let asks = self.rest.state == State::Waiting(Waiting::Question);
+        let setbacks = self.snapshot.memory.setbacks.iter().filter(move |_| asks);
+        setbacks.filter_map(|(seat, setback)| Some((seat.as_str(), setback.question()?)))
     }
 }
 
@@ -77,8 +84,9 @@ impl<'a> Inspector<'a> {
 
     pub fn one(&self, id: &str) -> Result<Look> {
         let specs = self.specs()?;
-        let found =
-            specs.get_key_value(id).or_else(|| specs.iter().find(|(_, source)| source.path.ends_with(id)));
+        let found = specs
+            .get_key_value(id)
+            .or_else(|| specs.iter().find(|(_, source)| !id.is_empty() && source.path.ends_with(id)));
         let Some((id, source)) = found else {
             match near_miss(id, specs.keys().map(String::as_str)) {
                 Some(near) => bail!("there is no loop `{id}`; did you mean `{near}`?"),

@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::inspect::{Inspector, Look};
-use crate::daemon::act::{branch_of, plan_edits};
 use crate::format::VERSION;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
 use crate::format::settings::{Workflow, WorkspaceMode};
 use crate::format::state::Stage;
+use crate::format::tree::branch_of;
 use crate::format::turn::Ending;
+use crate::store::plan_edit::plan_edits;
 use crate::workflow::spend::Spend;
 use crate::workflow::{Rest, Situation};
 use crate::world::World;
@@ -35,7 +36,7 @@ pub struct DaemonStatus {
     #[schemars(with = "Option<String>")]
     pub started_at: Option<Timestamp>,
     pub slots: usize,
-    /// Those of `config.json` and `superloop.toml`.
+    /// Those of the files that all loops share.
     pub problems: Vec<Problem>,
 }
 
@@ -115,9 +116,8 @@ impl Look {
 impl LoopStatus {
     pub fn of(situation: &Situation<'_>, rest: &Rest, problems: Vec<Problem>, plan: &Plan) -> Self {
         let snapshot = situation.snapshot;
-        let (memory, newest) = (&snapshot.memory, snapshot.live.last().map(|live| &live.request));
-        let will_branch =
-            situation.flow().changes_code() && snapshot.settings.workspace == WorkspaceMode::Worktree;
+        let memory = &snapshot.memory;
+        let will_branch = snapshot.changes_code() && snapshot.settings.workspace == WorkspaceMode::Worktree;
         Self {
             id: snapshot.id.clone(),
             workflow: snapshot.workflow(),
@@ -130,7 +130,7 @@ impl LoopStatus {
             } else {
                 memory.stage
             }),
-            iteration: memory.iteration.max(newest.map_or(0, |request| request.job.mark.iteration)),
+            iteration: snapshot.iteration(),
             tasks: TaskCount { open: plan.open_tasks().count(), done: plan.done_count() },
             branch: match &snapshot.ground {
                 Some(ground) => ground.workspace.branch().map(str::to_owned),
@@ -149,7 +149,7 @@ impl LoopStatus {
             title: situation.title().to_owned(),
             spec: snapshot.spec.path.clone(),
             began_at: snapshot.began_at(),
-            updated_at: memory.last_at.max(newest.map(|request| request.at)),
+            updated_at: snapshot.updated_at(),
             live: snapshot.live.iter().map(|live| live.request.folder()).collect(),
             detail: situation.flow().detail(situation),
         }

@@ -67,7 +67,7 @@ impl LoopUsage {
             let spend = runners.entry(turn.runner.clone()).or_default();
             *spend = spend.plus(turn.spend());
         }
-        let spend = runners.values().fold(Spend::default(), |sum, spend| sum.plus(*spend));
+        let spend = runners.values().copied().sum::<Spend>();
         let by_runner = runners.into_iter().map(|(runner, spend)| RunnerUsage {
             runner,
             iterations: spend.turns,

@@ -54,7 +54,7 @@ pub fn admit(mut job: Job, situation: &Situation<'_>) -> Result<Job, Rest> {
 fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(), Rest> {
     let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
     let (id, seat) = (&snapshot.id, job.seat());
-    let what = text::shorten(&text::one_line(&setback.ending.describe()), 300);
+    let what = text::brief(&setback.ending.describe(), 300);
     let until_edited = |state, cure: &str| {
         let log = snapshot.path(&format!("turns/{}/output.log", setback.turn));
         Err(Rest::new(state, format!("{seat} {what} (see {log}); {cure}, then run `superloop start {id}`"))
@@ -62,7 +62,7 @@ fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(
     };
     match &setback.ending {
         Ending::Asked { question } if snapshot.notes().next().is_none() => {
-            let question = text::shorten(&text::one_line(question), 400);
+            let question = text::brief(question, 400);
             let hint = format!(
                 "{seat} asks: {question} Answer with `superloop note {id} \"...\"`, or a file in {}",
                 snapshot.path("inbox/")

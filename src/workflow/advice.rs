@@ -15,10 +15,7 @@ pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
         return Vec::new();
     }
     let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
-    let mut runners: Vec<_> =
-        situation.bar.roles.iter().map(|role| situation.assignment(role).cast.runner).collect();
-    runners.sort();
-    runners.dedup();
+    let runners = situation.runners();
 
     let mut warnings = Vec::new();
     if snapshot.workflow() == Workflow::Steps {

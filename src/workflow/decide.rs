@@ -13,10 +13,11 @@ use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, Stage, State, Stopped, Waiting, name_of};
 use crate::format::term::Term;
-use crate::format::turn::Ending;
 
 /// The line of a `pause` marker that also ends the running turn.
 pub const PAUSE_NOW: &str = "--now";
+/// How the `pause` marker of a parked spec begins.
+pub const PARKED: &str = "parked";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
@@ -297,9 +298,9 @@ impl Situation<'_> {
             jobs = if self.is_busy() { Vec::new() } else { vec![chore] };
         }
         // Whoever asked gets the answer.
-        jobs.sort_by_key(|job| !self.has_asked(job));
+        jobs.sort_by_key(|job| !snapshot.memory.has_asked(&job.seat()));
         if !self.is_busy()
-            && jobs.first().is_some_and(|job| self.has_asked(job))
+            && jobs.first().is_some_and(|job| snapshot.memory.has_asked(&job.seat()))
             && snapshot.notes().next().is_some()
             && let Break(wait) = self.await_quiet()
         {
@@ -342,22 +343,12 @@ impl Situation<'_> {
             Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
             _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
             Work::Agent(_) | Work::Gate { .. } | Work::PreCommit { .. }
-                if self.flow().changes_code()
-                    && !commands.is_empty()
-                    && snapshot.memory.set_up != *commands =>
+                if snapshot.changes_code() && !commands.is_empty() && snapshot.memory.set_up != *commands =>
             {
                 Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
             }
             _ => None,
         }
-    }
-
-    fn has_asked(&self, job: &Job) -> bool {
-        self.snapshot
-            .memory
-            .setbacks
-            .get(&job.seat())
-            .is_some_and(|setback| matches!(setback.ending, Ending::Asked { .. }))
     }
 
     fn rest(&self, rest: Rest) -> Decision {

@@ -12,9 +12,7 @@ pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
     let (snapshot, peers) = (situation.snapshot, &situation.outside.peers);
     let after = &situation.bar.settings.after;
     let problem = |message: String, hint: &str| {
-        let front_matter = snapshot.spec.content.front_matter.as_ref();
-        let line = front_matter
-            .and_then(|it| Some(it.first_line + it.yaml.lines().position(|line| line.starts_with("after"))?));
+        let line = snapshot.spec.content.line_of("after");
         Problem::error(&snapshot.spec.path, line.unwrap_or(1), message, hint)
     };
     if let Some(path) = way_back(&snapshot.id, after, peers) {

@@ -9,7 +9,7 @@ use super::Publication;
 use crate::format::VERSION;
 use crate::format::job::{Assignment, Job, Mark, Work};
 use crate::format::problem::Checked;
-use crate::format::turn::{Ending, Turn};
+use crate::format::turn::Turn;
 
 /// `mark.agent` names its seat, which keeps it from passing for the turn of `role` itself.
 pub fn job(role: &str, mark: Mark, assignment: Assignment) -> Job {
@@ -19,7 +19,7 @@ pub fn job(role: &str, mark: Mark, assignment: Assignment) -> Job {
 
 /// The JSON that it wrote to `file` on its desk or else gave in its final message, or why there is none.
 fn answer<'a>(turn: &'a Turn, file: &str) -> Result<&'a str, String> {
-    let delivery = turn.delivery().filter(|_| turn.outcome.ending == Ending::Done);
+    let delivery = turn.finished_delivery();
     let delivery = delivery.ok_or_else(|| format!("it {}", turn.outcome.ending.describe()))?;
     let said = &delivery.summary;
     let in_message = || said.get(said.find('{')?..=said.rfind('}')?).filter(|json| !json.is_empty());

@@ -9,9 +9,8 @@ use super::{Condition, Next, Rest, Situation, Until};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Gate, Job, Mark, Work};
 use crate::format::launch::file;
-use crate::format::settings::{GateMode, Lifecycle, Settings, Workflow};
+use crate::format::settings::{GateMode, Workflow};
 use crate::format::state::{State, Stopped};
-use crate::format::term::Term;
 
 /// A gate that is switched on.
 #[derive(Debug, Clone)]
@@ -155,59 +154,6 @@ pub fn intercept(next: Next, situation: &Situation<'_>) -> Next {
     let chore = Mark { iteration: memory.iteration, ..Mark::default() };
     let first_look = inspection(Gate::Prerequisites, situation).filter(|_| unseen);
     first_look.and_then(|hurdle| hurdle.due(chore, situation)).map_or(next, Next::from)
-}
-
-impl Bar<'_> {
-    /// Each required gate beyond tests and coverage, and each of its checks.
-    pub(super) fn gate_terms(&self) -> Vec<Term> {
-        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } = &*self.settings;
-        let mut terms: Vec<_> = checklists.iter().cloned().map(Term::Checklist).collect();
-        if validation.is_on() && validation.is_required() {
-            terms.push(Term::Gate(Gate::Validation));
-            terms.extend(self.mappings.iter().cloned().map(Term::Mapping));
-        }
-        if prerequisites.is_required() {
-            terms.push(Term::Gate(Gate::Prerequisites));
-            terms.extend(prerequisites.checks.iter().cloned().map(Term::Prerequisite));
-        }
-        if evidence.is_required() {
-            terms.push(Term::Gate(Gate::Evidence));
-            terms.extend(evidence.artifacts.iter().cloned().map(Term::Artifact));
-        }
-        if lifecycle.is_required() && lifecycle.strict {
-            let Lifecycle { feature_prefix, main_ref, .. } = lifecycle.clone();
-            terms.push(Term::Lifecycle { feature_prefix, main_ref });
-        }
-        terms
-    }
-
-    /// Puts one of [`Self::gate_terms`] back.
-    pub(super) fn restore_gate(&mut self, term: &Term) {
-        fn keep<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
-            list.extend((!list.contains(item)).then(|| item.clone()));
-        }
-        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } =
-            self.settings.to_mut();
-        match term {
-            Term::Checklist(path) => keep(checklists, path),
-            Term::Mapping(mapping) => keep(&mut self.mappings, mapping),
-            Term::Prerequisite(check) => keep(&mut prerequisites.checks, check),
-            Term::Artifact(path) => keep(&mut evidence.artifacts, path),
-            Term::Gate(Gate::Validation) => {
-                (validation.enabled, validation.require_on_completion) = (true, true);
-                (validation.automated_checklist.enabled, validation.mode) = (true, GateMode::Every);
-            }
-            Term::Gate(Gate::Prerequisites) => {
-                (prerequisites.enabled, prerequisites.require_on_completion) = (true, true)
-            }
-            Term::Gate(Gate::Evidence) => (evidence.enabled, evidence.require_on_completion) = (true, true),
-            Term::Lifecycle { feature_prefix, main_ref } => {
-                (lifecycle.enabled, lifecycle.require_on_completion, lifecycle.strict) = (true, true, true);
-                (lifecycle.feature_prefix, lifecycle.main_ref) = (feature_prefix.clone(), main_ref.clone());
-            }
-            _ => {}
-        }
-    }
 }
 
 impl Hurdle {

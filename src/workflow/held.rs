@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use jiff::{SignedDuration, Timestamp};
 
 use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
-use crate::format::job::role;
+use crate::format::job::{Gate, role};
 use crate::format::mapping::Mapping;
-use crate::format::settings::{Approval, GateMode, Settings};
+use crate::format::settings::{Approval, GateMode, Lifecycle, Settings};
 use crate::format::term::Term;
 use crate::format::verdict::Word;
 
@@ -102,6 +102,59 @@ impl<'a> Bar<'a> {
             .filter(|term| takes_all || marker.text.contains(term.key().as_str()))
             .cloned()
             .collect()
+    }
+}
+
+impl Bar<'_> {
+    /// Each required gate beyond tests and coverage, and each of its checks.
+    pub(super) fn gate_terms(&self) -> Vec<Term> {
+        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } = &*self.settings;
+        let mut terms: Vec<_> = checklists.iter().cloned().map(Term::Checklist).collect();
+        if validation.is_on() && validation.is_required() {
+            terms.push(Term::Gate(Gate::Validation));
+            terms.extend(self.mappings.iter().cloned().map(Term::Mapping));
+        }
+        if prerequisites.is_required() {
+            terms.push(Term::Gate(Gate::Prerequisites));
+            terms.extend(prerequisites.checks.iter().cloned().map(Term::Prerequisite));
+        }
+        if evidence.is_required() {
+            terms.push(Term::Gate(Gate::Evidence));
+            terms.extend(evidence.artifacts.iter().cloned().map(Term::Artifact));
+        }
+        if lifecycle.is_required() && lifecycle.strict {
+            let Lifecycle { feature_prefix, main_ref, .. } = lifecycle.clone();
+            terms.push(Term::Lifecycle { feature_prefix, main_ref });
+        }
+        terms
+    }
+
+    /// Puts one of [`Self::gate_terms`] back.
+    fn restore_gate(&mut self, term: &Term) {
+        fn keep<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
+            list.extend((!list.contains(item)).then(|| item.clone()));
+        }
+        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } =
+            self.settings.to_mut();
+        match term {
+            Term::Checklist(path) => keep(checklists, path),
+            Term::Mapping(mapping) => keep(&mut self.mappings, mapping),
+            Term::Prerequisite(check) => keep(&mut prerequisites.checks, check),
+            Term::Artifact(path) => keep(&mut evidence.artifacts, path),
+            Term::Gate(Gate::Validation) => {
+                (validation.enabled, validation.require_on_completion) = (true, true);
+                (validation.automated_checklist.enabled, validation.mode) = (true, GateMode::Every);
+            }
+            Term::Gate(Gate::Prerequisites) => {
+                (prerequisites.enabled, prerequisites.require_on_completion) = (true, true)
+            }
+            Term::Gate(Gate::Evidence) => (evidence.enabled, evidence.require_on_completion) = (true, true),
+            Term::Lifecycle { feature_prefix, main_ref } => {
+                (lifecycle.enabled, lifecycle.require_on_completion, lifecycle.strict) = (true, true, true);
+                (lifecycle.feature_prefix, lifecycle.main_ref) = (feature_prefix.clone(), main_ref.clone());
+            }
+            _ => {}
+        }
     }
 }
 

@@ -303,6 +303,10 @@ impl Memory {
         doubtful.for_each(|(_, result)| result.key = None);
     }
 
+    pub fn has_asked(&self, seat: &str) -> bool {
+        self.setbacks.get(seat).and_then(Setback::question).is_some()
+    }
+
     /// Whether a turn published, or has recorded, this save of `verdict.json`.
     pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
         // Saving the same DONE or ABORT again means it again. What would spend money is not repeated by a mere touch.

@@ -34,6 +34,8 @@ pub mod tally;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +43,7 @@ use serde::{Deserialize, Serialize};
 use self::briefing::Briefing;
 pub use self::build::COVERAGE;
 use self::chart::Chart;
-pub use self::decide::{Action, Decision, PAUSE_NOW, decide};
+pub use self::decide::{Action, Decision, PARKED, PAUSE_NOW, decide};
 use self::held::Bar;
 use self::snapshot::{Outside, Snapshot};
 use crate::format::event::Event;
@@ -56,12 +58,9 @@ use crate::format::verdict::{Verdict, Word};
 pub trait Flow {
     fn chart(&self) -> &'static Chart;
 
-    /// Whether its loops change code, and so have a branch, set-up and a hand-over.
-    fn changes_code(&self) -> bool;
-
     /// Whether the plan holds something for it to do, which reopens a complete loop.
     fn has_open_work(&self, situation: &Situation<'_>) -> bool {
-        self.changes_code() && situation.snapshot.plan.open_tasks().next().is_some()
+        situation.snapshot.changes_code() && situation.snapshot.plan.open_tasks().next().is_some()
     }
 
     /// Takes in a turn that did its job, a dispensable one that failed, or a record.
@@ -263,6 +262,12 @@ impl<'a> Situation<'a> {
             settings.cast(role, &self.outside.installed).unwrap_or_default(),
             settings.timeouts.role(role),
         )
+    }
+
+    /// The names of the runners that the loop's roles call.
+    pub fn runners(&self) -> BTreeSet<String> {
+        let players = self.bar.settings.players(self.snapshot.workflow(), &self.outside.installed);
+        players.into_iter().map(|(_, cast)| cast.runner).collect()
     }
 
     /// A job of the engine's own, which leaves the stage as it is.

@@ -7,9 +7,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::briefing::Briefing;
-use super::snapshot::{
-    Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, Stands, VerdictFile, WatchedFile,
-};
+use super::snapshot::{Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, Stands, VerdictFile};
 use super::{Action, Decision, Publication, Rest, Situation, decide};
 use crate::format::config::Config;
 use crate::format::digest::Digest;
@@ -154,7 +152,7 @@ impl Rehearsal {
 
     /// Saves a file below the loop's folder, as a publication or a person does.
     pub fn save(&mut self, path: &str, text: &str) -> &mut Self {
-        self.snapshot.watched.insert(path.into(), WatchedFile { bytes: text.into() });
+        self.snapshot.watched.insert(path.into(), text.into());
         self
     }
 

@@ -8,7 +8,6 @@ use super::handover::Handover;
 use super::{Action, Decision, Situation, Until};
 use crate::format::job::{Job, Work};
 use crate::format::machine::Machine;
-use crate::format::settings::WorkspaceMode;
 use crate::format::state::{Queued, State};
 
 /// What one running turn takes.
@@ -58,10 +57,6 @@ impl Bid {
         let jobs = if let Action::Start(jobs) = &decision.action { jobs.as_slice() } else { &[] };
         let running = snapshot.live.iter().filter(|live| live.has_processes());
         let state = &decision.rest.state;
-        let in_place = match &snapshot.ground {
-            Some(ground) => !ground.workspace.is_own(),
-            None => snapshot.settings.workspace == WorkspaceMode::InPlace && situation.flow().changes_code(),
-        };
         let (lane, in_lane) =
             if memory.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
                 (
@@ -73,7 +68,7 @@ impl Bid {
                 let engaged =
                     !snapshot.live.is_empty() || state.is_active() || matches!(state, State::Waiting(_));
                 (
-                    Some(Lane::Checkout).filter(|_| in_place && engaged),
+                    Some(Lane::Checkout).filter(|_| snapshot.is_in_place() && engaged),
                     memory.workflow.is_some() || !snapshot.live.is_empty(),
                 )
             };

@@ -95,6 +95,11 @@ impl Setback {
         Some(next)
     }
 
+    /// What the seat asked, if that is why it has not finished.
+    pub fn question(&self) -> Option<&str> {
+        if let Ending::Asked { question } = &self.ending { Some(question) } else { None }
+    }
+
     pub fn release(&mut self) {
         (self.failures, self.losses, self.released) = (0, 0, true);
     }

@@ -19,7 +19,7 @@ use crate::format::machine::Machine;
 use crate::format::mapping::Mapping;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
-use crate::format::settings::{Settings, Workflow};
+use crate::format::settings::{Settings, Workflow, WorkspaceMode};
 use crate::format::spec::{self, Spec};
 use crate::format::state::State;
 use crate::format::text;
@@ -49,7 +49,7 @@ pub struct Snapshot {
     pub inbox: Vec<Note>,
     pub markers: Markers,
     /// Files below the loop's folder that its workflow asked to see.
-    pub watched: BTreeMap<String, WatchedFile>,
+    pub watched: BTreeMap<String, Vec<u8>>,
     pub memory: Arc<Memory>,
     /// Turns that have no result yet, oldest first.
     pub live: Vec<Live>,
@@ -73,6 +73,25 @@ impl Snapshot {
 
     pub fn began_at(&self) -> Option<Timestamp> {
         self.memory.began_at.or(self.live.first().map(|live| live.request.at))
+    }
+
+    /// When a turn last began or ended.
+    pub fn updated_at(&self) -> Option<Timestamp> {
+        self.memory.last_at.max(self.live.last().map(|live| live.request.at))
+    }
+
+    pub fn iteration(&self) -> u32 {
+        self.memory.iteration.max(self.live.last().map_or(0, |live| live.request.job.mark.iteration))
+    }
+
+    pub fn changes_code(&self) -> bool {
+        self.workflow().changes_code()
+    }
+
+    /// Whether it works in the checkout, or will.
+    pub fn is_in_place(&self) -> bool {
+        let asks = self.changes_code() && self.settings.workspace == WorkspaceMode::InPlace;
+        self.ground.as_ref().map_or(asks, |ground| !ground.workspace.is_own())
     }
 
     pub fn is_valid(&self) -> bool {
@@ -162,11 +181,6 @@ pub struct VerdictFile {
     pub verdict: Verdict,
     pub stamp: VerdictStamp,
     pub changed_at: Timestamp,
-}
-
-#[derive(Debug, Clone)]
-pub struct WatchedFile {
-    pub bytes: Vec<u8>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

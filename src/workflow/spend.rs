@@ -84,6 +84,12 @@ impl Spend {
     }
 }
 
+impl std::iter::Sum for Spend {
+    fn sum<I: Iterator<Item = Self>>(spends: I) -> Self {
+        spends.fold(Self::default(), Self::plus)
+    }
+}
+
 /// The cost, with a plus if more was spent than is known.
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -149,6 +155,6 @@ impl Limits {
     }
 
     pub fn spent_on(&self, day: &str) -> Spend {
-        self.spent.values().filter(|_| self.day == day).fold(Spend::default(), |sum, spend| sum.plus(*spend))
+        self.spent.values().filter(|_| self.day == day).copied().sum::<Spend>()
     }
 }

@@ -50,7 +50,7 @@ const VARIABLES: &[(&str, &str)] = &[
 ];
 
 /// What a daemon started from a hook or an alias inherits, and would point git elsewhere.
-const REMOVED: &[&str] = &[
+pub const REDIRECTING: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_IMPLICIT_WORK_TREE",
@@ -63,6 +63,10 @@ const REMOVED: &[&str] = &[
     "GIT_PREFIX",
     "GIT_GRAFT_FILE",
     "GIT_SHALLOW_FILE",
+];
+
+/// These would change what git answers.
+const DISTORTING: &[&str] = &[
     "GIT_CONFIG",
     "GIT_CONFIG_PARAMETERS",
     "GIT_ATTR_SOURCE",
@@ -116,7 +120,7 @@ impl<'a> Call<'a> {
         let mut command = Command::new(program);
         command.current_dir(folder).process_group(0).envs(environment.iter().cloned());
         command.envs(VARIABLES.iter().copied());
-        for name in REMOVED {
+        for name in REDIRECTING.iter().chain(DISTORTING) {
             command.env_remove(name);
         }
         // A relative folder on PATH would find an agent's programs in its worktree.

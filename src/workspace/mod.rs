@@ -26,6 +26,7 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::branches::Branch;
+pub use self::call::REDIRECTING;
 pub use self::no_repository::NoRepository;
 pub use self::repository::{Repository, label, state_dir};
 pub use self::transfer::Mirror;

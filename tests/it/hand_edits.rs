@@ -271,3 +271,35 @@ fn a_typo_beside_a_new_sandbox_runs_no_turn_unconfined() {
     project.write("superloop.toml", "[sandbox]\nenable = true\n").spec("b", "Do it.").fails(&["run"]);
     assert_eq!((project.state("b").as_str(), project.played("b").as_str()), ("invalid/superloop.toml", ""));
 }
+
+#[test]
+fn an_empty_id_names_no_loop() {
+    let project = Project::new();
+    project.spec("a", "Do it.").spec("b", "Do it.");
+    assert_has(&project.fails(&["cancel", ""]), "no loop");
+    assert!(!project.exists(".superloop/loops/a/cancel"));
+}
+
+#[test]
+fn shell_leaves_an_earlier_pause_as_it_was() {
+    let project = Project::new();
+    project.spec("a", "Do it.").ok(&["run"]);
+    project.write(".superloop/loops/a/pause", "until Monday\n").ok(&["shell", "a", "--now", "--", "true"]);
+    assert_eq!(project.read(".superloop/loops/a/pause"), "until Monday\n");
+}
+
+#[test]
+fn a_deleted_config_is_in_force_until_its_last_good_copy_goes_too() {
+    let project = Project::new();
+    project.write("superloop.toml", "settle_ms = 20\nrescan_seconds = 1\n");
+    let _daemon =
+        project.config(json!({ "draft": true })).spec("a", "---\nrunner: script\n---\nDo it.").daemon();
+    project.wait("the copy", || project.exists(".superloop/daemon/last-good-config.json"));
+    fs::remove_file(project.root.join(".superloop/config.json")).unwrap();
+    project.wait("the warning", || project.log().contains("the file is gone"));
+    assert_has(&project.ok(&["status", "--table"]), "1 warning");
+    fs::remove_file(project.root.join(".superloop/daemon/last-good-config.json")).unwrap();
+    project.wait("the loop to miss its runner", || {
+        project.read(".superloop/loops/a/state.json").contains("invalid")
+    });
+}

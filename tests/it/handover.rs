@@ -139,3 +139,11 @@ fn clean_removes_the_folder_of_a_loop_whose_spec_is_gone_beside_a_daemon() {
     project.ok(&["clean", "a"]);
     assert!(project.status("a").is_null() && project.turns("a", "planner").is_empty());
 }
+
+#[test]
+fn a_pull_request_with_no_remote_says_so_plainly() {
+    let project = Project::new();
+    project.config(json!({ "git": { "on_complete": "pr" } })).spec("a", "Do it.").superloop(&["run"]);
+    let hint = project.status("a")["hint"].to_string();
+    assert!(hint.contains("no remote") && !hint.contains(".git:1") && !hint.contains("hint:"), "{hint}");
+}

@@ -16,6 +16,7 @@ mod keeper;
 mod kills;
 mod legacy;
 mod notify;
+mod resting;
 mod sandbox;
 mod service;
 mod steps;

@@ -154,3 +154,14 @@ fn a_script_that_is_an_argument_is_found_by_a_role_that_works_apart() {
         );
     }
 }
+
+#[test]
+fn a_missing_judge_is_found_before_the_planner_is_paid() {
+    let project = Project::new();
+    let runners =
+        json!({ "default": { "command": [project.agent()] }, "absent": { "command": ["./absent.sh"] } });
+    let defaults = json!({ "workflow": "steps", "steps": { "tiers": { "top": { "runner": "absent" } } } });
+    project.write(".superloop/config.json", &json!({ "runners": runners, "defaults": defaults }).to_string());
+    assert_has(&project.spec("a", "Do it.").fails(&["run"]), "absent.sh");
+    assert_eq!(project.played("a"), "");
+}

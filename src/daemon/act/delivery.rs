@@ -1,7 +1,5 @@
 //! Checks what an agent left on its desk against its role.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result};
 
 use super::Actor;
@@ -10,12 +8,12 @@ use crate::format::digest::Digest;
 use crate::format::job::Assignment;
 use crate::format::judging::{self, Testimony};
 use crate::format::launch::{Dialect, Exit, file};
-use crate::format::merge::{self, Rights};
-use crate::format::plan::{self, Plan, PlanFiles};
+use crate::format::plan::{self, Plan};
 use crate::format::turn::{Delivery, Ending, Outcome, Request};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{text, usage_report};
 use crate::store::desk::{Desk, Given};
+use crate::store::plan_edit::plan_edits;
 use crate::workflow::COVERAGE;
 use crate::workflow::briefing::{QUESTION, REPORT};
 
@@ -122,57 +120,6 @@ impl Actor<'_> {
     }
 }
 
-/// What an agent did to one file of the plan.
-pub struct PlanEdit {
-    name: String,
-    base: Option<String>,
-    agent: Option<String>,
-    rights: Rights,
-}
-
-impl PlanEdit {
-    /// A person may have made the same file in another letter case.
-    pub fn real_name(&self, files: &PlanFiles) -> String {
-        plan::find(files, &self.name).map_or(&self.name, |(name, _)| name).clone()
-    }
-
-    /// Merges it into `files`, and gives what was dropped.
-    pub fn apply(&self, files: &mut PlanFiles) -> Vec<String> {
-        let name = self.real_name(files);
-        let merged = self.merge(files.remove(&name).as_deref());
-        files.extend(merged.text.map(|text| (name, text)));
-        merged.dropped
-    }
-
-    pub fn merge(&self, person: Option<&str>) -> merge::Merged {
-        merge::merge(self.name.as_ref(), self.base.as_deref(), person, self.agent.as_deref(), self.rights)
-    }
-}
-
-/// From a turn that failed, only ticks are taken.
-pub fn plan_edits(desk: &Desk, given: &Given, assignment: &Assignment, ending: &Ending) -> Vec<PlanEdit> {
-    let finished = matches!(ending, Ending::Done | Ending::Asked { .. } | Ending::Unreadable { .. });
-    let rights = match assignment.plan {
-        Some(rights) if finished => rights,
-        Some(Rights::EverythingButTicks) | None => return Vec::new(),
-        Some(_) => Rights::Ticks,
-    };
-    let left = desk.plan(given);
-    let names: BTreeSet<_> = given
-        .plan
-        .keys()
-        .chain(left.keys())
-        .filter(|name| given.plan.get(*name) != left.get(*name))
-        .collect();
-    let edit = |name: &String| PlanEdit {
-        name: name.clone(),
-        base: given.plan.get(name).cloned(),
-        agent: left.get(name).cloned(),
-        rights,
-    };
-    names.into_iter().map(edit).collect()
-}
-
 /// What the agent wrote that is not its role's to write, in words for its next prompt.
 fn trespasses(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String> {
     let may_write = |name: &str| match name {
@@ -194,5 +141,5 @@ fn trespasses(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String
         .filter(|(name, bytes)| plan::is_plan_file(name) && text::decode(name.as_ref(), bytes).is_err());
     let unreadable = unreadable.map(|(name, _)| format!("{name} is not UTF-8; it was dropped"));
     let refused = desk.refused.iter().map(|(name, why)| format!("{name} on the desk was refused: {why}"));
-    written.chain(unreadable).chain(refused).map(|line| text::shorten(&text::one_line(&line), 300)).collect()
+    written.chain(unreadable).chain(refused).map(|line| text::brief(&line, 300)).collect()
 }

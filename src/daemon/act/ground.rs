@@ -12,7 +12,7 @@ use crate::format::job::{Entry, Job, Work};
 use crate::format::problem::Problem;
 use crate::format::settings::WorkspaceMode;
 use crate::format::state::{Stage, State, Waiting};
-use crate::format::tree::{Change, Oid, Workspace, WorkspaceKind};
+use crate::format::tree::{Change, Oid, Workspace, WorkspaceKind, branch_of};
 use crate::format::turn::Ground;
 use crate::workflow::{Rest, some_of};
 use crate::workspace::{Draft, Survey};
@@ -102,7 +102,7 @@ impl Actor<'_> {
         world.git.check_ready()?;
         let own = |kind| Workspace { path: world.host.worktrees_dir.join(id), kind };
         let workspace = match settings.workspace {
-            _ if !self.situation.flow().changes_code() => own(WorkspaceKind::Detached),
+            _ if !self.snapshot().changes_code() => own(WorkspaceKind::Detached),
             WorkspaceMode::Worktree => own(WorkspaceKind::Worktree { branch: branch_of(id) }),
             WorkspaceMode::InPlace => {
                 Workspace { path: world.store.root.clone(), kind: WorkspaceKind::InPlace }
@@ -249,10 +249,6 @@ impl Actor<'_> {
     pub(super) fn ground(&self) -> Result<&Ground> {
         self.snapshot().ground.as_ref().context("the loop has no workspace")
     }
-}
-
-pub fn branch_of(id: &str) -> String {
-    format!("superloop/{id}")
 }
 
 pub(super) fn paths_of(changes: &[Change]) -> Vec<String> {

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use super::Actor;
 use super::ground::paths_of;
 use crate::format::job::Work;
+use crate::format::problem::Problem;
 use crate::format::text;
 use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, Ground, Outcome, Product, Request};
@@ -21,8 +22,10 @@ impl Actor<'_> {
             outcome.ending = Ending::Lost;
             return Ok(Product::Nothing);
         }
-        let blocked = |error: anyhow::Error| Product::Blocked {
-            reason: text::shorten(&text::one_line(&format!("{error:#}")), 400),
+        let blocked = |error: anyhow::Error| {
+            let mendable =
+                error.downcast_ref().map(|Problem { message, hint, .. }| format!("{message}; {hint}"));
+            Product::Blocked { reason: text::brief(&mendable.unwrap_or_else(|| format!("{error:#}")), 400) }
         };
         let product = match &request.job.work {
             Work::Commit { message: Some(message) } => self.commit(request, message, &mut ground, outcome)?,

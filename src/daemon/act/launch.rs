@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Actor, local_stack};
-use crate::format::cast::Cast;
+use super::Actor;
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Site, Work};
-use crate::format::launch::{Launch, TURN_VARIABLE, file};
+use crate::format::launch::{Launch, TURN_VARIABLE};
 use crate::format::turn::Request;
-use crate::runner::{self, Place};
+use crate::local_stack;
 use crate::store::Store;
 
 /// Beside the worktrees: a folder for each turn that works apart.
@@ -29,19 +28,7 @@ impl Actor<'_> {
             let cwd = self.cwd(request);
             let desk = Store::desk_path(&cwd, &request.id);
             let env = variables(self.folder.id, request, &desk).into_iter().chain(stack.clone()).collect();
-            Launch {
-                cwd,
-                desk,
-                commands,
-                keep_going,
-                env,
-                prompt_on_stdin: false,
-                dialect: None,
-                timeout_seconds,
-                silence_seconds: None,
-                sandbox: None,
-                launcher: None,
-            }
+            Launch { keep_going, env, ..Launch::new(cwd, desk, commands, timeout_seconds) }
         };
         let launch = match &request.job.work {
             Work::Agent(assignment) => {
@@ -60,15 +47,7 @@ impl Actor<'_> {
             }
             _ => None,
         };
-        launch.map(|launch| self.place(request, self.without_secrets(launch))).transpose()
-    }
-
-    /// A webhook's address and token are the daemon's, and whatever a turn prints is logged.
-    fn without_secrets(&self, mut launch: Launch) -> Launch {
-        let webhooks = self.situation.outside.machine.notify.webhooks.iter();
-        let names = webhooks.flat_map(|webhook| webhook.url_env.iter().chain(&webhook.token_env));
-        launch.env.extend(names.map(|name| (name.clone(), String::new())));
-        launch
+        launch.map(|launch| self.place(request, self.world.without_secrets(launch))).transpose()
     }
 
     /// Outside the workspace, an argument that names a script of the checkout has to name it in full.
@@ -88,24 +67,16 @@ impl Actor<'_> {
     }
 
     fn call(&mut self, assignment: &Assignment, mut launch: Launch) -> Result<Launch> {
-        self.check_runner(&assignment.cast)?;
-        let (host, cast) = (&self.world.host, &assignment.cast);
-        let place = Place {
-            workspace: &launch.cwd,
-            prompt_file: &launch.desk.join(file::PROMPT),
-            last_message_file: &launch.desk.join(file::LAST_MESSAGE),
-            as_root: host.as_root,
-            fast: host.fast,
-            sandboxed: self.situation.outside.machine.sandbox.enabled,
-        };
-        let invocation = runner::invocation(cast, &self.situation.bar.settings.runner(&cast.runner), &place);
+        self.check_runner(&assignment.cast.runner)?;
+        let entry = self.situation.bar.settings.runner(&assignment.cast.runner);
+        let invocation = self.world.invocation(&assignment.cast, &entry, &launch.cwd, &launch.desk);
         let warnings = invocation
             .warnings
             .iter()
             .map(|warning| Event::new("runner_warning").status("warning").saying(warning));
         self.log.add(self.snapshot().memory.iteration, warnings);
         launch.env.extend(invocation.env);
-        let mut argv = self.world.located(invocation.argv);
+        let mut argv = invocation.argv;
         if assignment.site == Site::Apart || self.snapshot().ground.is_none() {
             argv.iter_mut().skip(1).for_each(|word| self.anchor(word, &launch.cwd));
         }
@@ -121,13 +92,12 @@ impl Actor<'_> {
     /// Finds a missing CLI before the roles ahead of it have been paid for.
     pub(super) fn check_runners(&self) -> Result<()> {
         self.check_venue()?;
-        let roles = self.situation.bar.roles.iter().filter(|_| self.situation.flow().changes_code());
-        roles.map(|role| self.situation.assignment(role).cast).try_for_each(|cast| self.check_runner(&cast))
+        self.situation.runners().iter().try_for_each(|name| self.check_runner(name))
     }
 
-    fn check_runner(&self, cast: &Cast) -> Result<()> {
-        let entry = self.situation.bar.settings.runner(&cast.runner);
-        Ok(self.world.check_runner(&cast.runner, &entry)?)
+    fn check_runner(&self, name: &str) -> Result<()> {
+        let entry = self.situation.bar.settings.runner(name);
+        Ok(self.world.check_runner(name, &entry)?)
     }
 }
 

@@ -4,7 +4,6 @@ mod delivery;
 mod ground;
 mod handover;
 mod launch;
-mod local_stack;
 mod measure;
 mod own_work;
 mod papers;
@@ -16,8 +15,7 @@ mod venue;
 
 use anyhow::{Context, Result};
 
-pub use self::delivery::plan_edits;
-pub use self::ground::{Footing, branch_of};
+pub use self::ground::Footing;
 use super::log::Log;
 use crate::format::turn::Request;
 use crate::store::Folder;

@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Actor;
-use super::delivery::plan_edits;
 use crate::format::digest::Digest;
 use crate::format::job::Entry;
 use crate::format::plan::{self, PlanFiles};
@@ -13,6 +12,7 @@ use crate::format::turn::{Request, Turn};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, judging, text};
 use crate::store::disk::Care;
+use crate::store::plan_edit::plan_edits;
 use crate::store::{BeingSaved, Store, to_json};
 use crate::workflow::snapshot::Marker;
 use crate::workflow::{Publication, commit};

@@ -171,8 +171,7 @@ fn ending_of(request: &Request, exit: &Exit) -> Ending {
         (End::TimedOut, ..) => Ending::TimedOut,
         (End::Silent, ..) => Ending::Silent,
         (End::Finished, None, Some(run)) if matches!(request.job.work, Work::Setup { .. }) => {
-            let last_words =
-                text::shorten(&text::one_line(run.tail.trim_end().lines().last().unwrap_or_default()), 200);
+            let last_words = text::brief(run.tail.trim_end().lines().last().unwrap_or_default(), 200);
             Ending::Failed(Failure {
                 kind: FailureKind::Unknown,
                 message: format!("exit {}: {last_words}", run.code),

@@ -10,7 +10,6 @@ use crate::format::job::Work;
 use crate::format::launch::{Code, Confinement, Dialect, Journey, Launch, Setup};
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
-use crate::format::settings::WorkspaceMode;
 use crate::format::turn::Request;
 use crate::{runner, store, turn};
 
@@ -32,9 +31,7 @@ impl Actor<'_> {
         };
         let refuse =
             |message: String, hint: &str| Err(Problem::error(store::MACHINE, 1, message, hint).into());
-        let asks_in_place =
-            snapshot.settings.workspace == WorkspaceMode::InPlace && self.situation.flow().changes_code();
-        if snapshot.ground.as_ref().map_or(asks_in_place, |ground| !ground.workspace.is_own()) {
+        if snapshot.is_in_place() {
             let message =
                 format!("an `in_place` loop works in the checkout, which {section} keeps turns out of");
             let hint = match snapshot.ground {
@@ -87,8 +84,7 @@ impl Actor<'_> {
     fn journey(&self, request: &Request) -> Journey {
         let (launcher, settings) = (&self.machine().launcher, &self.situation.bar.settings);
         let ground = request.ground.as_ref().filter(|_| !works_apart(request));
-        let needs_setup =
-            self.situation.flow().changes_code() && !matches!(request.job.work, Work::Setup { .. });
+        let needs_setup = self.snapshot().changes_code() && !matches!(request.job.work, Work::Setup { .. });
         let setup = Setup {
             commands: self.world.in_shell(&settings.setup),
             timeout_seconds: settings.timeouts.gates(),

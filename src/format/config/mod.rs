@@ -20,7 +20,7 @@ use super::settings::{self, Layer, Settings};
 pub struct ConfigFile {
     /// Where editors find this schema.
     #[serde(rename = "$schema")]
-    schema: Option<String>,
+    _schema: Option<String>,
     /// Ways to call an agent, by name. claude, codex, gemini and opencode need no entry.
     runners: BTreeMap<String, Runner>,
     /// A runner with the name `default`. To choose a runner by its name, set `defaults.runner`.
@@ -68,8 +68,6 @@ pub struct DevEnvContract {
 /// A config that has passed its checks. The default is that of a repository with none.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Config {
-    /// The file's `$schema`.
-    pub schema: Option<String>,
     pub dev_env_contract: DevEnvContract,
     runners: BTreeMap<String, Runner>,
     usual_runner: Option<String>,
@@ -122,7 +120,6 @@ impl Config {
         let names = runner_names(&document);
         let usual_runner = names.iter().find(|name| **name == DEFAULT_RUNNER).or(names.first());
         let config = Self {
-            schema: file.schema,
             dev_env_contract: file.dev_env_contract,
             runners,
             usual_runner: usual_runner.map(|name| (*name).to_owned()),

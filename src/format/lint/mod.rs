@@ -17,6 +17,7 @@ use serde::Serialize;
 use super::problem::Problem;
 use super::spec::{self, Spec};
 use super::tasks::markdown::Document;
+use super::text::pattern;
 
 /// How many findings of one rule are reported.
 const MAX_PER_RULE: usize = 25;
@@ -92,10 +93,6 @@ impl Report<'_> {
             self.findings.push(Finding { rule, problem: Problem::warning(self.path, line, message, fix) });
         }
     }
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a fixed pattern")
 }
 
 /// With each code span and quotation replaced by a word: what they hold is not the author's prose.

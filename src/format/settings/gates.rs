@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Settings, Workflow, lists};
+use super::{Settings, lists};
 use crate::format::problem::Problem;
 use crate::format::schema::Document;
 use crate::format::state::name_of;
@@ -148,8 +148,7 @@ impl Settings {
     /// The keys of the gates that this loop requires and Superloop cannot run.
     pub fn unsupported(&self) -> Vec<&'static str> {
         let Validation { preflight, smoke_tests, agent_browser, .. } = &self.validation;
-        let validates =
-            self.validation.is_required() && matches!(self.workflow, Workflow::Build | Workflow::Steps);
+        let validates = self.validation.is_required() && self.workflow.changes_code();
         let gates = UNSUPPORTED.into_iter().zip([preflight, smoke_tests, agent_browser]);
         gates.filter(|(_, gate)| validates && gate.enabled && !gate.optional).map(|(key, _)| key).collect()
     }

@@ -191,6 +191,21 @@ fn without_effect(document: &Document, at: &str) -> Vec<Problem> {
     let hint = "remove it; a failing test reaches the implementer, and `setup` prepares a worktree";
     warn("recovery", Value::is_object, "has no effect", hint);
     warn("planning", Value::is_object, "has no effect", "remove it");
+    warn(
+        "reviewer_packet.enabled",
+        |on| *on == false,
+        "has no effect",
+        "remove it; the reviewer always gets its summary",
+    );
+    warn(
+        "validation",
+        |gate| {
+            let checklist = &gate["automated_checklist"];
+            gate["enabled"] == true && checklist["mapping_file"].is_string() && checklist["enabled"].is_null()
+        },
+        "checks nothing unless its `automated_checklist` is enabled",
+        "set `enabled` to true beside `mapping_file`",
+    );
     for gate in gates::UNSUPPORTED {
         warn(gate, Value::is_object, "has no effect", "remove it, and run that check from `tests.commands`");
     }

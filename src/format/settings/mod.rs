@@ -114,8 +114,8 @@ pub struct Settings {
     pub delegation: Delegation,
     /// Digests of a long context, made before a role's turn.
     pub rlms: Rlms,
-    /// The summary that the reviewer is given.
-    pub reviewer_packet: ReviewerPacket,
+    /// Has no effect: the reviewer always gets its summary.
+    pub reviewer_packet: Option<Map<String, Value>>,
     /// Browser instructions for the tester's prompt.
     pub tester_exploration: TesterExploration,
     /// The id of a horizon in `horizons.json`.
@@ -125,7 +125,7 @@ pub struct Settings {
     /// Has no effect.
     pub recovery: Option<Map<String, Value>>,
 
-    // The rest are not keys of a loop: `resolve` fills them in.
+    // The rest are not keys of a loop: `combine` fills them in.
     /// Whether the spec's "Test Commands" count. Not when the loop's entry has `tests` of its own.
     #[schemars(skip)]
     pub spec_tests: bool,
@@ -174,7 +174,7 @@ impl Default for Settings {
             lifecycle: Lifecycle { enabled: false, ..Lifecycle::default() },
             delegation: Delegation::default(),
             rlms: Rlms::default(),
-            reviewer_packet: ReviewerPacket::default(),
+            reviewer_packet: None,
             tester_exploration: TesterExploration::default(),
             horizon_ref: None,
             planning: None,
@@ -199,6 +199,13 @@ pub enum Workflow {
     Debate,
     /// Questions and answers that turn an idea into a spec.
     Construct,
+}
+
+impl Workflow {
+    /// Whether its loops change code, and so have a branch, set-up and a hand-over.
+    pub fn changes_code(self) -> bool {
+        matches!(self, Self::Build | Self::Steps)
+    }
 }
 
 impl fmt::Display for Workflow {

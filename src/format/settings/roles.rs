@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
+use super::{Settings, Workflow};
 use crate::format::cast::{self, BUILD_ROLES, BUILT_IN_RUNNERS, Cast, Casting, DEFAULT_RUNNER, Runner};
+use crate::format::job::role::{IMPLEMENTER, PLANNER};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
@@ -22,12 +23,6 @@ impl Default for Roles {
     fn default() -> Self {
         Self::Cast(BTreeMap::new())
     }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ReviewerPacket {
-    pub enabled: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +60,31 @@ impl Settings {
     pub fn cast_as(&self, role: &str, wish: &Casting, installed: &[String]) -> Option<Cast> {
         let Casting { runner, model, thinking } = self.casting(role, wish.clone(), installed);
         Some(Cast { runner: runner?, model: model.filter(|model| !model.trim().is_empty()), thinking })
+    }
+
+    /// Who plays each seat of `workflow`. One for which no runner is to be had is left out.
+    pub fn players(&self, workflow: Workflow, installed: &[String]) -> Vec<(String, Cast)> {
+        let (nobody, tiers) = (&Casting::default(), &self.steps.tiers);
+        let seat = |name: String, role: &str, wish| Some((name, self.cast_as(role, wish, installed)?));
+        let plain = |role: &str, wish| seat(role.to_owned(), role, wish);
+        let seats: Vec<_> = match workflow {
+            Workflow::Build => self.role_order().iter().map(|role| plain(role, nobody)).collect(),
+            Workflow::Steps => {
+                let top = &tiers.top;
+                let roles = [(PLANNER, nobody), ("meta_judge", top), (IMPLEMENTER, nobody), ("judge", top)];
+                let tiers = [("top", top), ("middle", &tiers.middle), ("small", &tiers.small)];
+                let wishes = tiers.into_iter().filter(|(_, wish)| *wish != nobody);
+                let tiers = wishes.map(|(tier, wish)| seat(format!("{tier} tier"), IMPLEMENTER, wish));
+                roles.into_iter().map(|(role, wish)| plain(role, wish)).chain(tiers).collect()
+            }
+            Workflow::Debate => {
+                let debaters = self.debate.agents.iter();
+                let debaters = debaters.map(|it| seat(format!("debater {}", it.id), "debater", &it.casting));
+                debaters.chain([plain("judge", &self.debate.judge.casting)]).collect()
+            }
+            Workflow::Construct => vec![plain("constructor", nobody)],
+        };
+        seats.into_iter().flatten().collect()
     }
 
     /// The runner's entry. A built-in one needs none.

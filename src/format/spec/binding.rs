@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use serde::Serialize;
-
 use super::Spec;
 use super::section::{self, is_named};
 use crate::format::problem::{Checked, Problem};
@@ -12,16 +10,12 @@ use crate::format::tasks::markdown::{Kind, Opening};
 const KEYS: [&str; 4] = ["horizon_ref", "slice_objective", "slice_entry_criteria", "slice_exit_criteria"];
 const DECORATION: [char; 8] = [' ', '\t', '*', '`', '"', '\'', '|', ','];
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Binding {
     /// The id of a horizon in `horizons.json`.
     pub horizon_ref: String,
     /// The line that names the horizon.
-    #[serde(skip)]
     pub line: usize,
-    pub slice_objective: String,
-    pub slice_entry_criteria: Vec<String>,
-    pub slice_exit_criteria: Vec<String>,
 }
 
 /// The binding, if the spec has that heading. Keys may stand in a list, a table, a fence or plain lines.
@@ -62,13 +56,9 @@ pub fn read(path: &Path, spec: &Spec) -> Option<Checked<Binding>> {
         })
         .collect();
     problems.sort_by_key(|problem| problem.line);
-    let [(line, horizon), (_, objective), (_, slice_entry_criteria), (_, slice_exit_criteria)] = values;
+    let [(line, horizon), ..] = values;
     let Some(horizon) = horizon.first().and_then(|value| value.split(DECORATION).next()) else {
         return Some(Err(problems));
     };
-    let (horizon_ref, slice_objective) = (horizon.to_owned(), objective.join(" "));
-    Some(Ok((
-        Binding { horizon_ref, line, slice_objective, slice_entry_criteria, slice_exit_criteria },
-        problems,
-    )))
+    Some(Ok((Binding { horizon_ref: horizon.to_owned(), line }, problems)))
 }

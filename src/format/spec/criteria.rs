@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::section;
 use crate::format::tasks::Checkbox;
 use crate::format::tasks::markdown::{Document, Kind, Line, Opening, squeeze};
+use crate::format::text;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"^[|\s*_`\[(]*((?i:AC|REQ))([-‑–_ ]?)([0-9]+(?:\.[0-9]+)*[a-z]?)([*_`\])]*)(.*)$";
-    Regex::new(pattern).expect("a fixed pattern")
+    text::pattern(pattern)
 });
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

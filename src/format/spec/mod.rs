@@ -44,6 +44,17 @@ impl Spec {
         section::all(&self.document(), heading).into_iter().next()
     }
 
+    /// The YAML of the front matter, and the line on which it begins.
+    pub fn settings(&self) -> Option<(&str, usize)> {
+        self.front_matter.as_ref().map(|it| (it.yaml.as_str(), it.first_line))
+    }
+
+    /// The line on which the front matter sets `key`.
+    pub fn line_of(&self, key: &str) -> Option<usize> {
+        let (yaml, first_line) = self.settings()?;
+        Some(first_line + yaml.lines().position(|line| line.trim_start().starts_with(key))?)
+    }
+
     /// The body, with its lines numbered as in the file.
     pub(super) fn document(&self) -> Document<'_> {
         let mut document = Document::new(&self.body);

@@ -137,8 +137,7 @@ fn a_binding_reads_from_a_list_a_table_or_a_fence() {
     ] {
         let spec = spec(&format!("## Horizon Binding\n{lines}"));
         let (read, warnings) = binding::read(Path::new("a.md"), &spec).unwrap().unwrap();
-        assert_eq!((&*read.horizon_ref, &*read.slice_objective, warnings.len()), ("h1", "ship it", 1));
-        assert_eq!(read.slice_exit_criteria, ["done"]);
+        assert_eq!((&*read.horizon_ref, warnings.len()), ("h1", 1));
     }
 }
 

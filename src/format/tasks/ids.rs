@@ -3,15 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::format::text;
 use regex::Regex;
 
 static GROUP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[*_]*(?:P[0-9]+\.([0-9A-Za-z]{1,8})\b|(?:[0-9]+\.)?([0-9]{1,4})[.):]?\s)")
-        .expect("a fixed pattern")
+    text::pattern(r"^[*_]*(?:P[0-9]+\.([0-9A-Za-z]{1,8})\b|(?:[0-9]+\.)?([0-9]{1,4})[.):]?\s)")
 });
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[*_]*(?:P?[0-9]+(?:\.[0-9V]+)*\.([0-9]+)[.:*_]*|([0-9]+)\.)\s").expect("a fixed pattern")
-});
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| text::pattern(r"^[*_]*(?:P?[0-9]+(?:\.[0-9V]+)*\.([0-9]+)[.:*_]*|([0-9]+)\.)\s"));
 
 fn captured<'a>(pattern: &Regex, text: &'a str) -> Option<&'a str> {
     pattern.captures(text)?.iter().skip(1).flatten().next().map(|found| found.as_str())

@@ -1,6 +1,5 @@
 //! The deputy's end: a turn whose owner is at the other end of stdin and stdout.
 
-use std::ffi::{CStr, c_int};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
@@ -70,11 +69,5 @@ impl Owner for Deputy {
 }
 
 pub fn host_name() -> String {
-    unsafe extern "C" {
-        fn gethostname(name: *mut u8, length: usize) -> c_int;
-    }
-    let mut name = [0; 256];
-    // SAFETY: it writes within the length that it is given, which spares the last zero.
-    unsafe { gethostname(name.as_mut_ptr(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -25,14 +25,13 @@ pub struct Pulse {
 
 impl Pulse {
     pub fn of(snapshot: &Snapshot, state: &State) -> Self {
-        let (memory, newest) = (&snapshot.memory, snapshot.live.last().map(|live| &live.request));
         Self {
             id: snapshot.id.clone(),
             entry: snapshot.entry,
             active: matches!(state, State::Running | State::Waiting(Waiting::UsageLimit | Waiting::Backoff)),
             complete: state.is_complete(),
-            iteration: memory.iteration.max(newest.map_or(0, |request| request.job.mark.iteration)),
-            at: memory.last_at.max(newest.map(|request| request.at)),
+            iteration: snapshot.iteration(),
+            at: snapshot.updated_at(),
         }
     }
 }

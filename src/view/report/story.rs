@@ -8,7 +8,6 @@ use super::tasks::Wire;
 use super::{changes, chart, inherited, tasks, turns};
 use crate::format::problem::Problem;
 use crate::format::state::{State, Waiting};
-use crate::format::turn::Ending;
 use crate::view::inspect::{Inspector, Look};
 use crate::view::status::{LoopStatus, plan_in_progress};
 use crate::view::terminal::span;
@@ -119,19 +118,10 @@ fn thousands(number: u64) -> String {
     }
 }
 
-/// The questions that the loop waits on, each after the seat that asks.
-pub fn questions(look: &Look) -> impl Iterator<Item = (&String, &String)> {
-    let asks = look.rest.state == State::Waiting(Waiting::Question);
-    look.snapshot.memory.setbacks.iter().filter_map(move |(seat, setback)| match &setback.ending {
-        Ending::Asked { question } if asks => Some((seat, question)),
-        _ => None,
-    })
-}
-
 /// What it is doing, or what it wants.
 fn standing(status: &LoopStatus, look: &Look) -> Element {
     let asked =
-        questions(look).filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
+        look.questions().filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
     let mut said: Vec<_> = asked.collect();
     if said.is_empty() {
         // The hint for an approval names commands, for what is all here.

@@ -21,8 +21,14 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
         screen.wrap(words, indent).into_iter().map(move |line| screen.paint(&line, tone))
     };
     let mut lines: Vec<_> = say(&headline(overview), 0, Tone::Plain).collect();
-    for problem in overview.daemon.problems.iter().filter(|problem| problem.is_error()) {
+    let (errors, warnings): (Vec<_>, Vec<_>) = overview.daemon.problems.iter().partition(|it| it.is_error());
+    for problem in errors {
         lines.extend(problem.to_string().lines().flat_map(|line| say(line, 0, Tone::Urgent)));
+    }
+    if !warnings.is_empty() {
+        let words =
+            format!("The settings draw {}; see `superloop validate`.", count(warnings.len(), "warning"));
+        lines.extend(say(&words, 0, Tone::Quiet));
     }
     if loops.is_empty() {
         lines.extend(say(

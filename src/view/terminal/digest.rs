@@ -21,7 +21,7 @@ pub fn since(moment: Timestamp, inspector: &Inspector<'_>) -> Result<Vec<String>
             continue;
         }
         let turns = turns_since(moment, &inspector.world.store.folder(&status.id))?;
-        let spend = turns.iter().fold(Spend::default(), |sum, turn| sum.plus(Spend::of(turn)));
+        let spend = turns.iter().map(Spend::of).sum::<Spend>();
         failures += turns
             .iter()
             .filter(|turn| !matches!(turn.outcome.ending, Ending::Done | Ending::Asked { .. }))

@@ -89,7 +89,7 @@ impl Moment {
             (_, Product::Commit { commit }) => format!("committed {}", commit.short()),
             _ => warnings.pop()?,
         };
-        Some(Self { headline: text::shorten(&text::one_line(&headline), LONGEST_HEADLINE), warnings, turn })
+        Some(Self { headline: text::brief(&headline, LONGEST_HEADLINE), warnings, turn })
     }
 
     /// None for the engine's own turns, which belong wherever the loop was.

@@ -114,7 +114,7 @@ fn abridge(element: &mut Element, has: &str) {
 }
 
 fn masthead(project: &str, looks: &[Look], tag: &'static str) -> Element {
-    let spend = looks.iter().fold(Spend::default(), |sum, look| sum.plus(look.snapshot.memory.spend));
+    let spend = looks.iter().map(|look| look.snapshot.memory.spend).sum::<Spend>();
     let spent = spend.cost_usd.map(|_| format!(" · {spend}")).unwrap_or_default();
     el("header.masthead")
         .with(el(tag).set("tabindex", -1).with(el("a").set("href", "#").with(project)))
@@ -154,7 +154,7 @@ fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Elemen
         status.cost_usd.map(|_| status.spend.to_string()),
         status.updated_at.filter(|_| chosen.is_none()).map(age),
     ];
-    let gist = match story::questions(look).next() {
+    let gist = match look.questions().next() {
         Some((_, question)) => text::shorten(question, LONGEST_GIST),
         None if matches!(
             look.rest.state,

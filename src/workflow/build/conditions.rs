@@ -34,7 +34,7 @@ fn verdict(build: &Build, situation: &Situation<'_>) -> Condition {
     let said = format!("{who} said {}", name_of(&verdict.verdict));
     if verdict.verdict != Word::Done {
         let why = verdict.open_issues.first().map_or(&verdict.reasoning, |issue| &issue.description);
-        let why = text::shorten(&text::one_line(why), 200);
+        let why = text::brief(why, 200);
         return Condition::new(
             "verdict",
             false,

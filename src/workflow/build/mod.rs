@@ -85,10 +85,6 @@ impl Flow for Build {
         &CHART
     }
 
-    fn changes_code(&self) -> bool {
-        true
-    }
-
     fn absorb(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
         let job = turn.job();

@@ -87,7 +87,7 @@ impl Build {
         }
         if let Some(limit) = settings.stuck.limit().filter(|limit| self.progress.streak >= *limit) {
             let hint = format!(
-                "no progress in {limit} iterations: {}; edit its tasks or spec, or run `superloop note {id} \"...\"`",
+                "no progress, as {limit} iterations ended alike: {}; edit its tasks or spec, or run `superloop note {id} \"...\"`",
                 unmet()
             );
             return Next::Rest(Rest::new(State::Stopped(Stopped::Stuck), hint).until(Until::Edited));

@@ -111,7 +111,7 @@ fn unusable_settings(path: &Path, front_matter: (&str, usize), situation: &Situa
     };
     let problem = |message: String, hint: String| Problem::error(path, front_matter.1, message, hint);
     let available: Vec<_> = runners.keys().chain(installed.iter()).cloned().collect();
-    let mut cast = settings.role_order().into_iter().filter_map(|role| settings.cast(&role, installed));
+    let mut cast = settings.players(settings.workflow, installed).into_iter().map(|(_, cast)| cast);
     problems.extend(cast.find(|cast| !available.contains(&cast.runner)).map(|cast| {
         problem(
             format!("runner `{}` is not installed", cast.runner),

@@ -89,10 +89,6 @@ impl Flow for Construct {
         &CHART
     }
 
-    fn changes_code(&self) -> bool {
-        false
-    }
-
     fn absorb(&mut self, turn: &Turn) {
         match (turn.entry(), &self.stands) {
             (_, Stands::Landed { .. }) => {}
@@ -306,7 +302,7 @@ impl Construct {
             .watched
             .get(DRAFT)
             .filter(|_| self.finalized)
-            .map(|file| Draft::read(&file.bytes, situation))
+            .map(|bytes| Draft::read(bytes, situation))
     }
 
     /// The id of the spec that it wrote.
@@ -338,7 +334,7 @@ fn handed_in(turn: &Turn) -> Option<String> {
 }
 
 fn written(situation: &Situation<'_>) -> Option<String> {
-    Some(String::from_utf8_lossy(&situation.snapshot.watched.get(DRAFT)?.bytes).into_owned())
+    Some(String::from_utf8_lossy(situation.snapshot.watched.get(DRAFT)?).into_owned())
 }
 
 fn landing(turn: &Turn) -> Option<Landing> {

@@ -118,7 +118,7 @@ pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
         (Stage::Verdict, Ending::Done) if !is_overruled(turn) => "gave no readable verdict".to_owned(),
         (_, Ending::Done) if !left_out(turn).is_empty() => format!("left no {}", some_of(left_out(turn), 4)),
         _ if *ending == Ending::Done || Setback::after(turn, None, false).is_some() => return Vec::new(),
-        _ => text::shorten(&text::one_line(&ending.describe()), 200),
+        _ => text::brief(&ending.describe(), 200),
     };
     let (name, fate) = match (job.mark.attempt < Some(TRIES), &job.mark.agent) {
         (true, _) => ("agent_missing", "it is asked once more"),

@@ -24,7 +24,7 @@ use crate::format::verdict::{Issue, Verdict, Word};
 
 const DEBATER: &str = "debater";
 const JUDGE: &str = "judge";
-const SYNTHESIS: &str = "debate/synthesis.md";
+pub const SYNTHESIS: &str = "debate/synthesis.md";
 /// The first call, and one more.
 const TRIES: u32 = 2;
 const QUORUM: usize = 2;
@@ -88,10 +88,6 @@ enum Finish {
 impl Flow for Debate {
     fn chart(&self) -> &'static Chart {
         &CHART
-    }
-
-    fn changes_code(&self) -> bool {
-        false
     }
 
     fn absorb(&mut self, turn: &Turn) {

@@ -6,7 +6,7 @@ use super::TRIES;
 use crate::format::judging;
 use crate::format::settings::Debater;
 use crate::format::state::Stage;
-use crate::format::turn::{Ending, Turn};
+use crate::format::turn::Turn;
 use crate::workflow::Publication;
 use crate::workflow::briefing::REPORT;
 
@@ -104,7 +104,7 @@ impl Round {
 
 /// What a turn that failed leaves on its desk may be half written.
 fn handed_in(turn: &Turn) -> impl Iterator<Item = (&String, &String)> {
-    turn.delivery().filter(|_| turn.outcome.ending == Ending::Done).into_iter().flat_map(|it| &it.outputs)
+    turn.finished_delivery().into_iter().flat_map(|it| &it.outputs)
 }
 
 /// The files that the turn was asked for, and did not hand in.

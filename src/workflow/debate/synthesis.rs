@@ -3,7 +3,7 @@
 use crate::format::launch::file::LAST_MESSAGE;
 use crate::format::spec::{Section, Spec};
 use crate::format::text;
-use crate::format::turn::{Ending, Turn};
+use crate::format::turn::Turn;
 use crate::format::verdict::Issue;
 use crate::workflow::briefing::REPORT;
 
@@ -13,7 +13,7 @@ const LATER: [&str; 2] = ["Requirements Coverage", "Recommendations for Next Ste
 
 /// What the judge handed in. Its final message serves if it is a document, and no mere remark.
 pub fn of(turn: &Turn) -> Option<&str> {
-    let outputs = &turn.delivery().filter(|_| turn.outcome.ending == Ending::Done)?.outputs;
+    let outputs = &turn.finished_delivery()?.outputs;
     let message = outputs.get(LAST_MESSAGE).filter(|text| text.lines().any(|line| line.starts_with('#')));
     outputs.get(REPORT).or(message).map(String::as_str)
 }

@@ -57,9 +57,9 @@ impl Delegation {
 impl Parent<'_> {
     fn request_file(&self) -> Option<Checked<Request>> {
         let snapshot = self.situation.snapshot;
-        request_files(self.role, self.mark.iteration).iter().find_map(|name| {
-            Some(seed::parse(&snapshot.folder.join(name), &snapshot.watched.get(name)?.bytes))
-        })
+        request_files(self.role, self.mark.iteration)
+            .iter()
+            .find_map(|name| Some(seed::parse(&snapshot.folder.join(name), snapshot.watched.get(name)?)))
     }
 
     /// The seed is the implementer's, or the planner's where only that delegates.

@@ -175,7 +175,7 @@ impl Run {
             turn: turn.request.folder(),
             started_at: turn.request.at,
             ended_at: turn.outcome.at,
-            outcome: text::shorten(&text::one_line(&outcome), REASON_CHARS),
+            outcome: text::brief(&outcome, REASON_CHARS),
             summary: text::printable(text::tail(turn.delivery().map_or("", |it| &it.summary), SUMMARY_BYTES)),
         });
         if child.fate != Fate::Pending {
@@ -195,7 +195,7 @@ impl Run {
         self.decisions.push(Decision {
             continue_wave: Some(this_wave),
             continue_delegation: Some(later_waves),
-            reason: text::shorten(&text::one_line(&said.reason), REASON_CHARS),
+            reason: text::brief(&said.reason, REASON_CHARS),
         });
     }
 

@@ -7,7 +7,7 @@ use super::context::{self, Span, Trigger};
 use crate::format::extent::Extent;
 use crate::format::settings::{FailurePolicy, Rlms};
 use crate::format::text;
-use crate::format::turn::{Ending, Turn};
+use crate::format::turn::Turn;
 use crate::workflow::briefing::REPORT;
 
 const DIGEST_CHARS: usize = 16_000;
@@ -94,8 +94,8 @@ impl Reading {
 }
 
 fn digest_of(turn: &Turn) -> Digest {
-    let Some(delivery) = turn.delivery().filter(|_| turn.outcome.ending == Ending::Done) else {
-        return Err(text::shorten(&text::one_line(&turn.outcome.ending.describe()), 300));
+    let Some(delivery) = turn.finished_delivery() else {
+        return Err(text::brief(&turn.outcome.ending.describe(), 300));
     };
     let mut words = text::printable(text::trim(delivery.outputs.get(REPORT).unwrap_or(&delivery.summary)));
     // An absolute path means nothing once the turn's desk is gone.

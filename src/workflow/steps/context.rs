@@ -25,7 +25,7 @@ pub struct Earlier {
     context: String,
 }
 
-/// The part of an implementer's report that is meant for later steps, or failing that its beginning.
+/// The part of an implementer's report that is meant for later steps, or failing that its first words.
 pub fn left_by(report: &str) -> String {
     let bare = |line: &str| line.trim_start_matches(['#', '*', '_', ' ']).to_ascii_lowercase();
     let lines: Vec<_> = report.lines().collect();

@@ -91,10 +91,6 @@ impl Flow for Steps {
         &CHART
     }
 
-    fn changes_code(&self) -> bool {
-        true
-    }
-
     fn has_open_work(&self, situation: &Situation<'_>) -> bool {
         situation.snapshot.plan.open_tasks().any(|task| task.depth == 0)
     }

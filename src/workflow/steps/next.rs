@@ -11,8 +11,8 @@ use crate::format::digest::Digest;
 use crate::format::job::{Assignment, Completion, Job, Judging, Mark, Refusal, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped, Waiting, name_of};
-use crate::format::turn::Ending;
 use crate::format::{rubric, text};
+use crate::workflow::briefing::REPORT;
 use crate::workflow::gates::{self, Timing};
 use crate::workflow::{Condition, Next, Rest, Until, commit, count};
 
@@ -42,7 +42,7 @@ impl<'a> Board<'a> {
             return Next::Invalid(self.outline.problems.clone());
         }
         let next = match (self.hand(), self.flow.under_way()) {
-            (_, None) if self.has_asked(role::PLANNER) => self.plan(),
+            (_, None) if self.situation.snapshot.memory.has_asked(role::PLANNER) => self.plan(),
             (Some(hand), _) => self.work(&hand),
             (None, Some(run)) => {
                 self.close(run.number, &run.terms, self.flow.runs.len(), Fate::Deleted, None)
@@ -163,11 +163,6 @@ impl<'a> Board<'a> {
         !notes.is_empty() && Digest::of_value(&notes) == snapshot.memory.releasing_notes
     }
 
-    fn has_asked(&self, seat: &str) -> bool {
-        let setback = self.situation.snapshot.memory.setbacks.get(seat);
-        setback.is_some_and(|setback| matches!(setback.ending, Ending::Asked { .. }))
-    }
-
     /// With no step open: the way to completion, or to more steps.
     fn finish(&self) -> Next {
         let (situation, id) = (self.situation, &self.situation.snapshot.id);
@@ -228,7 +223,11 @@ impl<'a> Board<'a> {
 
     fn implementer(&self, hand: &Hand<'_, 'a>) -> Job {
         let (tier, _) = hand.step.rating.tier();
-        let assignment = Assignment { site: Site::Writing, ..self.assignment(role::IMPLEMENTER, tier) };
+        let assignment = Assignment {
+            site: Site::Writing,
+            outputs: vec![REPORT.into()],
+            ..self.assignment(role::IMPLEMENTER, tier)
+        };
         let mark = self.mark(hand, Stage::Implementer, hand.attempts().len() + 1);
         Job::new(role::IMPLEMENTER, mark, Work::Agent(assignment))
     }
@@ -260,7 +259,10 @@ impl<'a> Board<'a> {
 
     /// Notes are the implementer's, unless they answer a question.
     fn examiner(&self, role: &str) -> Assignment {
-        Assignment { takes_notes: self.has_asked(role), ..self.assignment(role, Tier::Top) }
+        Assignment {
+            takes_notes: self.situation.snapshot.memory.has_asked(role),
+            ..self.assignment(role, Tier::Top)
+        }
     }
 
     pub(super) fn assignment(&self, role: &str, tier: Tier) -> Assignment {

@@ -15,10 +15,9 @@ use crate::format::text;
 use crate::workflow::some_of;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:^|[,;|]\s*)[*_`]*(depends(?:[ _]on)?|complexity|scope|risk|agent)[*_`]*\s*:")
-        .expect("a fixed pattern")
+    text::pattern(r"(?i)(?:^|[,;|]\s*)[*_`]*(depends(?:[ _]on)?|complexity|scope|risk|agent)[*_`]*\s*:")
 });
-static ASIDE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\([^)]*\)").expect("a fixed pattern"));
+static ASIDE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\([^)]*\)"));
 
 const FILLERS: [&str; 7] = ["", "none", "nothing", "n/a", "step", "steps", "and"];
 

@@ -55,7 +55,7 @@ pub fn opening_event(job: &Job) -> Option<Event> {
     let Terms { step: task, tier, reason, agent, .. } =
         Terms::of(&job.mark).filter(|_| job.role == role::IMPLEMENTER)?;
     let (step, attempt, model) = (job.mark.step?, job.mark.attempt?, &job.assignment()?.cast.model);
-    let task = text::shorten(&text::one_line(&task), 60);
+    let task = text::brief(&task, 60);
     let event = Event::new("step_attempt")
         .saying(format!("step {step}, attempt {attempt}: {task} ({} tier: {reason})", name_of(&tier)));
     let event = event.with("step", step).with("attempt", attempt).with("agent", agent);

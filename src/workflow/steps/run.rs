@@ -15,6 +15,7 @@ use crate::format::tree::{Change, ChangeKind, Oid};
 use crate::format::turn::{Delivery, Product, Turn};
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{rubric, text};
+use crate::workflow::briefing::REPORT;
 
 const FILES_KEPT: usize = 100;
 const ISSUES_KEPT: usize = 30;
@@ -159,7 +160,7 @@ impl Run {
                 Err(why) => self.refused_rubrics.push(why),
             },
             (role::IMPLEMENTER, Product::Agent(delivery)) => {
-                self.context = context::left_by(&delivery.summary);
+                self.context = context::left_by(delivery.outputs.get(REPORT).unwrap_or(&delivery.summary));
                 self.attempts.push(Attempt { turn: turn.request.folder(), ..Attempt::default() });
             }
             (JUDGE, Product::Agent(Delivery { verdict: Some(verdict), .. })) => {

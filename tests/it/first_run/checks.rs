@@ -188,3 +188,27 @@ fn doctor_passes_each_pinned_cli_and_finds_a_bad_login() {
         assert_has(&project.fails(&["runner-smoke"]), &format!("log in to {cli}"));
     }
 }
+
+#[test]
+fn doctor_gives_the_tests_a_turns_address_and_no_secret() {
+    let mut project = Project::new();
+    project.env.push(("HOOK".into(), "secret".into()));
+    project.write("superloop.toml", "[[notify.webhooks]]\nurl_env = \"HOOK\"\n");
+    let tell = "echo \"${SUPERLOOP_DEV_PORT:+port},$HOOK\" > \"$STAGE/told\"";
+    project.config(json!({ "tests": { "commands": [tell] } })).superloop(&["doctor"]);
+    assert_eq!(fs::read_to_string(project.stage.join("told")).unwrap(), "port,\n");
+}
+
+#[test]
+fn validation_is_checked_only_when_on_and_warned_of_when_half_on() {
+    let project = Project::new();
+    let checklist = json!({ "enabled": true, "mapping_file": "m.json" });
+    project.config(
+        json!({ "validation": { "enabled": true, "mode": "disabled", "automated_checklist": checklist } }),
+    );
+    project.ok(&["validate", "--static"]);
+    project.config(
+        json!({ "validation": { "enabled": true, "automated_checklist": { "mapping_file": "m.json" } } }),
+    );
+    assert_has(&printed(&project.superloop(&["validate"])), "checks nothing");
+}

@@ -262,3 +262,17 @@ fn what_the_pre_commit_command_rewrites_is_tested_and_not_judged_again() {
     });
     assert_eq!(a.played(), "meta_judge implementer tests judge pre_commit tests commit complete close");
 }
+
+#[test]
+fn a_long_report_leaves_its_beginning_to_later_steps() {
+    let mut it = steps("", TWO);
+    it.play(|job, reply| {
+        honest(job, reply);
+        if job.role == "implementer" {
+            assert!(job.assignment().unwrap().outputs.contains(&"report.md".into()));
+            reply.delivery.outputs.insert("report.md".into(), "The floor is oak. And so on.".into());
+            reply.delivery.summary = "so on.".into();
+        }
+    });
+    assert!(it.prompt("implementer").contains("The floor is oak."));
+}

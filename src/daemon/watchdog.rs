@@ -5,13 +5,13 @@ use std::time::Duration;
 use sd_notify::NotifyState;
 use tokio::time::Instant;
 
-pub struct Supervisor {
+pub struct Watchdog {
     /// Half of the watchdog's patience.
     pub interval: Option<Duration>,
     fed_at: Option<Instant>,
 }
 
-impl Supervisor {
+impl Watchdog {
     pub fn new() -> Self {
         Self { interval: sd_notify::watchdog_enabled().map(|patience| patience / 2), fed_at: None }
     }
@@ -28,7 +28,7 @@ impl Supervisor {
     }
 }
 
-impl Drop for Supervisor {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         let _ = sd_notify::notify(&[NotifyState::Stopping]);
     }

@@ -1,0 +1,38 @@
+//! Loops that rest, or are gone, cost the daemon nothing.
+
+use std::fs;
+
+use crate::support::Project;
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_loop_that_is_removed_leaves_no_watch() {
+    let project = Project::new();
+    project.spec("stays", "Do it.").spec("goes", "Do it.");
+    let daemon = project.daemon();
+    let watches = || -> usize {
+        let descriptors = fs::read_dir(format!("/proc/{}/fdinfo", daemon.0.id())).unwrap().flatten();
+        descriptors
+            .map(|it| fs::read_to_string(it.path()).unwrap_or_default().matches("inotify wd:").count())
+            .sum()
+    };
+    ["stays", "goes"].into_iter().for_each(|id| project.wait_for(id, "complete"));
+    // Four that all loops share, and three for each.
+    project.wait("both loops to be watched", || watches() == 10);
+
+    fs::remove_file(project.root.join(".superloop/specs/goes.md")).unwrap();
+    fs::rename(project.root.join(".superloop/loops/goes"), project.stage.join("goes")).unwrap();
+    project.wait("its watches to go", || watches() == 7);
+}
+
+#[test]
+fn a_rescan_finds_an_edit_that_sent_no_event() {
+    let project = Project::new();
+    project.write("superloop.toml", "settle_ms = 20\nrescan_seconds = 1\n").spec("a", "Do it.");
+    let _daemon = project.daemon();
+    project.wait_for("a", "complete");
+    let link = project.stage.join("tasks.md");
+    fs::hard_link(project.root.join(".superloop/loops/a/tasks/PHASE_1.MD"), &link).unwrap();
+    fs::write(&link, fs::read_to_string(&link).unwrap().replace("[x]", "[ ]")).unwrap();
+    project.wait("another iteration", || project.turns("a", "implementer").len() == 2);
+}
