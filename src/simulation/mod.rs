@@ -2,7 +2,7 @@
 //!
 //! A run is a storm of crashes, power cuts, dead keepers, full disks, lost events, bad turns and hand edits,
 //! any of which can fall between two effects. A whole run goes on, with a person doing what each loop asks for,
-//! until all are complete. Short runs branch off at each of its turns, and put that one turn through a fiercer storm.
+//! until all are complete. Short runs branch off at each of its turns, and put the way to the next one through a fiercer storm.
 //! A ledger of what really happened holds the engine to its promises throughout.
 //!
 //! `SUPERLOOP_SEED` (the first) and `SUPERLOOP_SEEDS` steer the long mode. One seed alone prints its story:
@@ -90,7 +90,7 @@ fn assert_promises_hold(seeds: Range<u64>) -> usize {
 
 #[test]
 fn the_five_promises_hold_through_any_storm() {
-    let runs = assert_promises_hold(0..49);
+    let runs = assert_promises_hold(0..70);
     println!("{runs} runs");
     assert!(runs >= 2000);
 }

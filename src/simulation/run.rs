@@ -25,7 +25,7 @@ pub struct Run {
     passes: usize,
     idle_passes: usize,
     releases: usize,
-    /// A short run ends when this many turns have a result.
+    /// For a short run: how many turns are to have a result.
     goal: Option<usize>,
     /// Reality as it was each time that a turn had begun.
     pub moments: Vec<Reality>,
@@ -58,7 +58,7 @@ impl Run {
         Self::until(None, reality)
     }
 
-    /// From the middle of another run, until the turn that is under way has been taken up.
+    /// From the middle of another run, until a turn has been taken up and the next one runs.
     pub fn short(reality: Reality) -> Self {
         Self::until(Some(count_results(&reality) + 1), reality)
     }
@@ -83,7 +83,8 @@ impl Run {
 
     fn is_over(&self) -> bool {
         let reality = self.seams.reality();
-        reality.broken.is_some() || self.goal.is_some_and(|goal| count_results(&reality) >= goal)
+        let works = reality.daemon_is_alive && !reality.processes.is_empty();
+        reality.broken.is_some() || (works && self.goal.is_some_and(|goal| count_results(&reality) >= goal))
     }
 
     /// None if the run is over before that.
