@@ -1,4 +1,4 @@
-#!/usr/bin/env bash
+#!/bin/bash
 # An agent for every role that stamps its start and its exit. It uses only builtins, so it takes no time of its own.
 stamp() { echo "$1 $EPOCHREALTIME $SUPERLOOP_LOOP $SUPERLOOP_ROLE $SUPERLOOP_ITERATION $SUPERLOOP_TURN $PPID" >> "$STAGE/stamps"; }
 

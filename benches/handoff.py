@@ -61,13 +61,14 @@ def cpu_of_descendants() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def pace(project: Project, iterations: int) -> Pace:
-    project.env["ITERATIONS"] = str(iterations)
-    project.add("work")
+def pace(project: Project, last_iteration: int, loop: str = "work") -> Pace:
+    project.env["ITERATIONS"] = str(last_iteration)
+    project.add(loop)
+    save(project.stage / "stamps", "")
     # Keepers detach. This makes them our children, so that their CPU counts.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     before = cpu_of_descendants()
-    project.superloop("run", "work")
+    project.superloop("run", loop)
     cpu = cpu_of_descendants() - before
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
     planners = [start.at for start in project.stamps("start") if start.role == "planner"]

@@ -32,10 +32,10 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="default: build and use target/release/superloop")
-    parser.add_argument("--only", metavar="NAME,...", help=f"of {', '.join(CASES)}; default: all but huge")
+    parser.add_argument("--only", metavar="NAME,...", help=f"of {', '.join(CASES)}; default: all")
     parser.add_argument("--quick", action="store_true", help="a tenth of every size, to try the script")
     options = parser.parse_args()
-    names = options.only.split(",") if options.only else [name for name in CASES if name != "huge"]
+    names = options.only.split(",") if options.only else list(CASES)
     if unknown := [name for name in names if name not in CASES]:
         parser.error(f"there is no case {unknown[0]!r}; the cases are {', '.join(CASES)}")
     bench = Bench(binary_at(options.binary), options.quick)

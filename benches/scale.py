@@ -1,5 +1,6 @@
 """Many loops, long histories, large logs and many tasks."""
 
+import json
 import resource
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from statistics import median
 
 import history
 import system
+from handoff import pace
 from history import LOOP
 from project import Project, save, scratch, stop, wait
 from reaction import Ticker
@@ -92,16 +94,25 @@ def crowd(bench: Bench) -> Iterator[Row]:
 
 def turns(bench: Bench) -> Iterator[Row]:
     many = bench.size(10_000)
-    costs = []
+    costs, paces = [], []
     for count in (many // 10, many):
         with scratch(bench.binary) as project:
             history.complete_loop(project)
             history.multiply_turns(project, count)
             ticker = Ticker(project)
             costs.append(cost(bench, ticker))
-            _, restart = ticker.start_daemon()
+            daemon, restart = ticker.start_daemon()
+            stop(daemon)
+            (project.loops / LOOP / "pause").unlink()
+            iteration = json.loads(project.superloop("status", LOOP))["loops"][0]["iteration"]
+            paces.append(pace(project, iteration + bench.size(40), LOOP))
     less, more = costs
     yield compare(f"From {many // 10:,} finished turns to {many:,}", less, more)
+    short, long = paces
+    figures = f"a hand-off {ms(short.handoff)} to {ms(long.handoff)}"
+    figures += f"; an iteration's CPU {ms(short.cpu)} to {ms(long.cpu)}"
+    met = long.handoff <= short.handoff * NOISE and long.cpu <= short.cpu * NOISE
+    yield Row("The same loop, at work again", "no more", figures, met)
     figures = f"{ms(more.start)} with no checkpoint, {ms(restart)} with one"
     yield Row(f"A cold start on {many:,} turns", "1 s", figures, more.start < 1)
 

@@ -106,10 +106,11 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
     match litter {
         Litter::Worktree(workspace) => {
             let survey = git.survey(workspace)?;
-            let name = format!("{id}/cleaned-{}", survey.tree.short());
-            let unsaved = git.tree_of(&survey.head.commit).ok() != Some(survey.tree.clone());
+            let files = git.with_strays(workspace, &survey.tree)?;
+            let name = format!("{id}/cleaned-{}", files.short());
+            let unsaved = git.tree_of(&survey.head.commit).ok() != Some(files.clone());
             if unsaved {
-                git.pin(&[(name.clone(), survey.tree)])?;
+                git.pin(&[(name.clone(), files)])?;
             }
             git.close(workspace)?;
             return Ok(if unsaved {

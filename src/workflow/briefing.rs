@@ -63,6 +63,8 @@ pub enum Source {
         from: Oid,
         to: Oid,
     },
+    /// The ignored files of the worktree that may be work.
+    Strays,
     /// How the spec differs from what an earlier turn was given.
     SpecChanges {
         turn: String,

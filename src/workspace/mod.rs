@@ -16,6 +16,7 @@ mod refs;
 mod repository;
 mod restore;
 mod snapshot;
+mod strays;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -67,6 +68,16 @@ pub trait Git: Send + Sync {
     /// The workspace's files as a tree, and its HEAD. Ignored files and desks are left out, and in place so
     /// is whatever changed under `.superloop`. A HEAD that names no commit has an empty one.
     fn survey(&self, workspace: &Workspace) -> Result<Survey>;
+
+    /// The ignored files and folders that the last survey of a worktree found, and that may be work. Runs no process.
+    fn strays(&self, _workspace: &Workspace) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// `tree`, with those of them that are small.
+    fn with_strays(&self, _workspace: &Workspace, tree: &Oid) -> Result<Oid> {
+        Ok(tree.clone())
+    }
 
     /// With no rename detection. Runs no process if the trees are the same.
     fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>>;
@@ -193,6 +204,14 @@ impl Git for Repository {
 
     fn survey(&self, workspace: &Workspace) -> Result<Survey> {
         snapshot::survey(self, workspace)
+    }
+
+    fn strays(&self, workspace: &Workspace) -> Vec<String> {
+        snapshot::strays(self, workspace)
+    }
+
+    fn with_strays(&self, workspace: &Workspace, tree: &Oid) -> Result<Oid> {
+        strays::with_strays(self, workspace, tree)
     }
 
     fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {

@@ -5,13 +5,14 @@
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use anyhow::Result;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use super::repository::{Held, Repository, problem};
-use super::{Survey, copy, disk, names, objects, refs, worktree};
+use super::{Survey, copy, disk, names, objects, refs, strays, worktree};
 use crate::format::tree::{ChangeKind, DESKS, Oid, Workspace};
 
 /// The folder of the control files.
@@ -25,6 +26,8 @@ struct Note {
     tree: Oid,
     /// The index holds exactly `tree` for as long as it has this stamp.
     stamp: Option<Stamp>,
+    #[serde(default)]
+    strays: Vec<String>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -42,15 +45,19 @@ pub fn survey(repo: &Repository, workspace: &Workspace) -> Result<Survey> {
 
 /// What the kept index holds, by a new survey only if the last one no longer tells.
 pub fn last_tree(held: &Held<'_>) -> Result<Oid> {
-    match read_note(held).filter(|note| note.stamp == stamp(held)) {
+    match read_note(&held.records).filter(|note| note.stamp == stamp(held)) {
         Some(note) => Ok(note.tree),
         None => Ok(take(held)?.tree),
     }
 }
 
+pub fn strays(repo: &Repository, workspace: &Workspace) -> Vec<String> {
+    read_note(&repo.records(workspace)).map(|note| note.strays).unwrap_or_default()
+}
+
 /// Spares the next survey a look at a commit that was made from the kept index.
 pub fn note_own_commit(held: &Held<'_>, parent: &Oid, commit: &Oid) -> Result<()> {
-    match read_note(held) {
+    match read_note(&held.records) {
         Some(note) if note.commit == *parent => write_note(held, &Note { commit: commit.clone(), ..note }),
         _ => Ok(()),
     }
@@ -59,7 +66,7 @@ pub fn note_own_commit(held: &Held<'_>, parent: &Oid, commit: &Oid) -> Result<()
 pub fn take(held: &Held<'_>) -> Result<Survey> {
     let head = refs::head(held.repo, &held.repo.entry(held.workspace))?;
     let scan = Scan { held, copied: copy::copied(held) };
-    let last = read_note(held);
+    let last = read_note(&held.records);
     let note = scan.update(last.as_ref(), &head.commit).or_else(|_| {
         // A power cut can tear the index, and `git gc` can take objects that only it named.
         disk::remove(&held.index())?;
@@ -83,6 +90,7 @@ struct Work<'a> {
     remove: Vec<&'a [u8]>,
     /// Nested repositories that are no submodules.
     nested: Vec<&'a [u8]>,
+    ignored: Vec<&'a [u8]>,
 }
 
 impl Scan<'_> {
@@ -102,11 +110,12 @@ impl Scan<'_> {
                 Err(_) => commit = self.seed_from_head(head)?,
             }
         }
-        let tree = match (self.take_in_files()?, known) {
+        let (changed, strays) = self.take_in_files()?;
+        let tree = match (changed, known) {
             (0, Some(tree)) => tree.clone(),
             (changed, _) => self.held.git_storing(changed, &["write-tree"]).oid()?,
         };
-        Ok(Note { commit, tree, stamp: stamp(self.held) })
+        Ok(Note { commit, tree, stamp: stamp(self.held), strays })
     }
 
     fn seed_from_head(&self, head: &Oid) -> Result<Oid> {
@@ -148,8 +157,8 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// Gives the number of paths that changed.
-    fn take_in_files(&self) -> Result<usize> {
+    /// Gives the number of paths that changed, and the strays.
+    fn take_in_files(&self) -> Result<(usize, Vec<String>)> {
         let (mut changed, mut entered) = (0, HashSet::new());
         loop {
             let status = self.status()?;
@@ -159,7 +168,9 @@ impl Scan<'_> {
             self.update_index(&["--force-remove"], work.remove)?;
             self.update_index(&["--add", "--remove", "--replace"], work.add)?;
             if work.nested.is_empty() {
-                return Ok(changed);
+                let ignored = work.ignored.into_iter().map(names::to_text);
+                let strays = ignored.filter(|path| strays::may_be_work(path)).take(strays::MOST_NOTED);
+                return Ok((changed, strays.collect()));
             }
             self.enter(&work.nested)?;
         }
@@ -169,6 +180,7 @@ impl Scan<'_> {
         let skipped = [DESKS, CONTROL].into_iter().filter(|folder| self.is_unwatched(folder.as_bytes()));
         self.held
             .git(&["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"])
+            .args(self.held.workspace.is_own().then_some("--ignored=matching"))
             .args(["--ignore-submodules=dirty", "--"])
             .args(skipped.map(|folder| format!(":(exclude,literal){folder}")))
             .env("GIT_LITERAL_PATHSPECS", "0")
@@ -183,7 +195,11 @@ impl Scan<'_> {
             // The first column compares the index with the person's HEAD, which is of no interest.
             let [_, state, _, path @ ..] = record else { continue };
             let path = path.strip_suffix(b"/").unwrap_or(path);
-            if *state == b' ' || self.is_unwatched(path) || (*state == b'?' && self.is_barred(path)) {
+            if *state == b' ' || self.is_unwatched(path) || (b"?!".contains(state) && self.is_barred(path)) {
+                continue;
+            }
+            if *state == b'!' {
+                work.ignored.push(path);
                 continue;
             }
             let file = self.held.workspace.path.join(disk::path_of(path));
@@ -266,8 +282,8 @@ fn stamp(held: &Held<'_>) -> Option<Stamp> {
     Some(Stamp(index.ino(), index.size(), index.ctime(), index.ctime_nsec()))
 }
 
-fn read_note(held: &Held<'_>) -> Option<Note> {
-    serde_json::from_slice(&disk::read(&held.records.join("note"))?).ok()
+fn read_note(records: &Path) -> Option<Note> {
+    serde_json::from_slice(&disk::read(&records.join("note"))?).ok()
 }
 
 /// Not synced: a note that is lost or old only costs the next survey some time.

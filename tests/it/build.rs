@@ -215,3 +215,17 @@ fn gemini_takes_a_dropped_spec_to_a_branch() {
 fn opencode_takes_a_dropped_spec_to_a_branch() {
     a_real_cli_finishes_a_loop("opencode");
 }
+
+#[test]
+fn ignored_files_that_may_be_work_are_shown_to_the_reviewer_and_outlive_the_worktree() {
+    let project = Project::new();
+    project.write(".gitignore", "lib/\nnode_modules/\n.env\nlocal.yml\n").commit("Ignore", &[".gitignore"]);
+    project.write("local.yml", "secret").config(json!({ "copy": "local.yml" }));
+    let files =
+        "mkdir -p lib/__pycache__ node_modules; touch lib/util.py lib/__pycache__/a node_modules/b .env";
+    project.roles(&format!("implementer() {{ work; tick; {files}; }}")).spec("a", "Do it.").ok(&["run"]);
+
+    assert_has(&project.prompts("a", "reviewer")[0], "not done:\n\n```\nlib\n```");
+    let saved = project.events("a", "work_saved")[0]["data"]["ref"].as_str().unwrap().to_owned();
+    assert_eq!(project.git(&["diff", "--name-only", "superloop/a", &saved]), "lib/util.py");
+}

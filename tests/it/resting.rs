@@ -8,7 +8,7 @@ use crate::support::Project;
 #[test]
 fn a_loop_that_is_removed_leaves_no_watch() {
     let project = Project::new();
-    project.spec("stays", "Do it.").spec("goes", "Do it.");
+    project.spec("stays", "Do it.").spec("goes", "---\ndraft: true\n---\nDo it.");
     let daemon = project.daemon();
     let watches = || -> usize {
         let descriptors = fs::read_dir(format!("/proc/{}/fdinfo", daemon.0.id())).unwrap().flatten();
@@ -16,12 +16,11 @@ fn a_loop_that_is_removed_leaves_no_watch() {
             .map(|it| fs::read_to_string(it.path()).unwrap_or_default().matches("inotify wd:").count())
             .sum()
     };
-    ["stays", "goes"].into_iter().for_each(|id| project.wait_for(id, "complete"));
+    project.wait_for("stays", "complete");
     // Four that all loops share, and three for each.
     project.wait("both loops to be watched", || watches() == 10);
 
     fs::remove_file(project.root.join(".superloop/specs/goes.md")).unwrap();
-    fs::rename(project.root.join(".superloop/loops/goes"), project.stage.join("goes")).unwrap();
     project.wait("its watches to go", || watches() == 7);
 }
 

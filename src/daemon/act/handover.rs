@@ -94,9 +94,15 @@ impl Actor<'_> {
     }
 
     fn close(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
-        let unsaved = (ground.tree != ground.committed)
-            .then(|| self.save(&request.folder(), &ground.tree))
-            .transpose()?;
+        let is_open = self.snapshot().workspace_open;
+        let files = if is_open {
+            self.world.git.with_strays(&ground.workspace, &ground.tree)?
+        } else {
+            ground.tree.clone()
+        };
+        // Named by content, so that a replay, which finds no ignored files, overwrites nothing.
+        let name = format!("{}-{}", request.folder(), files.short());
+        let unsaved = (files != ground.committed).then(|| self.save(&name, &files)).transpose()?;
         self.world.git.close(&ground.workspace)?;
         (ground.tree, ground.code) = (ground.committed.clone(), ground.committed.clone());
         Ok(unsaved.map_or(Product::Nothing, |saved_as| Product::Saved { saved_as }))

@@ -98,6 +98,9 @@ impl Actor<'_> {
                 changes.retain(|change| change.kind != ChangeKind::Added && is_test_file(&change.path));
                 Some(listed(changes))
             }
+            Source::Strays => {
+                self.snapshot().ground.as_ref().map(|ground| git.strays(&ground.workspace).join("\n"))
+            }
             Source::SpecChanges { turn } => {
                 let (then, now) = (
                     self.folder.given(&turn)?.spec.replace('\r', ""),

@@ -96,6 +96,7 @@ impl<'a> Board<'a> {
             .fact("sources", sources)
             .lookup("uncommitted", Source::Changes { from: committed, to: origin })
             .lookup("changes", Source::Changes { from: base.clone(), to: code.clone() })
+            .lookup("strays", Source::Strays)
             .lookup("touched_tests", Source::TouchedTests { from: base.clone(), to: code.clone() })
             .paper(rubric::FILE, Source::Text(rubric))
             .paper("changes.diff", Source::Patch { from: base, to: code.clone() })

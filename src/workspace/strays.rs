@@ -1,0 +1,51 @@
+//! Ignored files in a loop's worktree that may be somebody's work: tests can lean on them, and the branch lacks them.
+
+use anyhow::Result;
+
+use super::repository::Repository;
+use super::{disk, names, snapshot, worktree};
+use crate::format::tree::{Oid, Workspace};
+
+pub const MOST_NOTED: usize = 50;
+/// What is larger was not written by hand.
+const MOST_FILES: usize = 200;
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// False for hidden files, which may hold secrets, and for what builds and package managers leave.
+pub fn may_be_work(path: &str) -> bool {
+    const AT_THE_TOP: [&str; 7] = ["build", "coverage", "dist", "out", "target", "vendor", "venv"];
+    const ENDINGS: [&str; 7] = ["node_modules", "__pycache__", ".egg-info", ".log", ".pyc", ".class", ".o"];
+    let is_litter = |name: &str| name.starts_with('.') || ENDINGS.iter().any(|ending| name.ends_with(ending));
+    !AT_THE_TOP.iter().any(|top| path.split('/').next() == Some(top)) && !path.split('/').any(is_litter)
+}
+
+pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Result<Oid> {
+    let noted = snapshot::strays(repo, workspace);
+    if noted.is_empty() {
+        return Ok(tree.clone());
+    }
+    let held = worktree::hold_own(repo, workspace)?;
+    let copied = super::copy::copied(&held);
+    let is_small = |path: &[u8]| {
+        let found = workspace.path.join(disk::path_of(path)).symlink_metadata();
+        found.is_ok_and(|found| found.is_file() && found.len() <= LARGEST_FILE)
+    };
+    let mut kept = Vec::new();
+    for stray in noted.iter().map(|stray| names::to_bytes(stray)) {
+        let list = held.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
+        let listed = list.arg(disk::path_of(&stray)).run()?;
+        let files = names::fields(&listed).filter(|path| may_be_work(&names::to_text(path)));
+        let files: Vec<_> = files.filter(|path| !copied.contains(*path)).take(MOST_FILES + 1).collect();
+        if files.len() <= MOST_FILES {
+            kept.extend(names::joined(files.into_iter().filter(|path| is_small(path))));
+        }
+    }
+    // An index of their own, since the kept one must go on leaving them out.
+    let index = held.records.join("strays");
+    [index.with_added_extension("lock"), index.clone()].iter().try_for_each(|path| disk::remove(path))?;
+    let git = |words: &[&str]| held.git(words).env("GIT_INDEX_FILE", &index);
+    git(&["read-tree", &tree.0]).run()?;
+    // One that cannot be read is no reason to keep the worktree.
+    git(&["update-index", "--add", "--replace", "-z", "--stdin"]).input(&kept).attempt()?;
+    git(&["write-tree"]).oid()
+}
