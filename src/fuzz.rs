@@ -82,7 +82,7 @@ pub fn stream(bytes: &[u8]) {
             let mut reader = Reader::new(dialect);
             bytes.chunks(size).for_each(|chunk| reader.feed(Stream::Out, chunk));
             let code = Some(i32::from(bytes.len() % 2 == 1));
-            reader.finish(&Ending { code, now: &now(), last_message: None, prompt: "Do the work.\n" })
+            reader.finish(&Ending { code, now: &now, last_message: None, prompt: "Do the work.\n" })
         };
         assert_eq!(read(usize::MAX), read(7));
         let mut narrator = Narrator::new(Some(dialect));

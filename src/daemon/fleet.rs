@@ -1,7 +1,7 @@
 //! All loops together: which are due for a pass, and what they share. It waits for nothing itself.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -24,13 +24,25 @@ pub struct Fleet {
     awake: BTreeSet<String>,
     /// Those that have left, until the daemon has taken note.
     departed: Vec<String>,
+    /// But for the peers.
     outside: Outside,
+    peers: Peers,
     /// As the last count found them.
     shared: (Arc<InForce<Config>>, Arc<InForce<Horizons>>),
     /// The one loop to advance, if not all.
     only: Option<String>,
     told_problems: Digest,
     limits_unsaved: bool,
+}
+
+/// A pass takes them when it begins, so that a thousand which wait for a thread do not hold a copy each.
+#[derive(Clone, Default)]
+struct Peers(Arc<Mutex<Arc<BTreeMap<String, Peer>>>>);
+
+impl Peers {
+    fn lock(&self) -> MutexGuard<'_, Arc<BTreeMap<String, Peer>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 struct Member {
@@ -46,6 +58,7 @@ struct Member {
 /// A pass that any thread may run.
 pub struct Errand {
     pass: Pass,
+    peers: Peers,
     steward: Box<Steward>,
     world: Arc<World>,
 }
@@ -58,6 +71,7 @@ pub struct Done {
 
 impl Errand {
     pub fn run(mut self) -> Done {
+        self.pass.outside.peers = Arc::clone(&self.peers.lock());
         let report = self.steward.run(&self.pass, &self.world);
         Done { id: self.pass.id, report, steward: self.steward }
     }
@@ -72,6 +86,7 @@ impl Fleet {
             awake: BTreeSet::new(),
             departed: Vec::new(),
             outside,
+            peers: Peers::default(),
             shared: Default::default(),
             only,
             told_problems: Digest::default(),
@@ -121,7 +136,7 @@ impl Fleet {
             member.due |= member.source != source || !same_terms;
             member.source = source;
             self.awake.extend(member.due.then(|| id.clone()));
-            if !self.outside.peers.contains_key(&id) {
+            if !self.peers.lock().contains_key(&id) {
                 self.meet(&id, Some(Peer::default()));
             }
         }
@@ -143,10 +158,9 @@ impl Fleet {
 
     /// Tells the loops that wait for others what has become of this one.
     fn meet(&mut self, id: &str, peer: Option<Peer>) {
-        let peers = Arc::make_mut(&mut self.outside.peers);
         match peer {
-            Some(peer) => peers.insert(id.to_owned(), peer),
-            None => peers.remove(id),
+            Some(peer) => Arc::make_mut(&mut self.peers.lock()).insert(id.to_owned(), peer),
+            None => Arc::make_mut(&mut self.peers.lock()).remove(id),
         };
         let waits = |report: &Report| !report.peer.after.is_empty() && report.memory.first_work.is_none();
         // One that is out on its first pass may turn out to wait.
@@ -225,7 +239,7 @@ impl Fleet {
                 share,
                 idle,
             };
-            errands.push(Errand { pass, steward, world: Arc::clone(&self.world) });
+            errands.push(Errand { pass, peers: self.peers.clone(), steward, world: Arc::clone(&self.world) });
         }
         errands
     }
@@ -244,7 +258,7 @@ impl Fleet {
         {
             tracing::warn!("{error:#}");
         }
-        let peer = Some(report.peer.clone()).filter(|peer| self.outside.peers.get(&id) != Some(peer));
+        let peer = Some(report.peer.clone()).filter(|peer| self.peers.lock().get(&id) != Some(peer));
         let Some(member) = self.members.get_mut(&id) else { return };
         if !member.due && report.wake_at.is_none() && report.bid.is_empty() {
             self.awake.remove(&id);

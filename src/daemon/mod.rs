@@ -156,6 +156,7 @@ impl Daemon {
             self.page.follow(self.fleet.outside().machine.web.listen, &self.world);
         }
         if rescan {
+            release_freed_memory();
             self.fleet.rescan();
             let seconds =
                 if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
@@ -216,6 +217,15 @@ impl Daemon {
         rested.then(|| {
             Some(self.fleet.reports().map(|(id, report)| (id.to_owned(), report.rest.clone())).collect())
         })
+    }
+}
+
+/// glibc keeps what a busy moment took until it is asked.
+fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes an integer, and may be called at any time.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

@@ -30,7 +30,7 @@ use crate::world::World;
 const STEPS: usize = 64;
 
 /// While a loop works, what nothing depends on is written at most this often.
-const PAPERWORK_SECONDS: f64 = 0.25;
+const PAPERWORK_SECONDS: f64 = 1.0;
 
 /// What the daemon keeps of a loop between two passes. All of it can be read again from the files.
 #[derive(Default)]

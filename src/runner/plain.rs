@@ -50,7 +50,7 @@ pub fn complaint(out: &str, err: &str, ending: &Ending<'_>) -> Option<Complaint>
         let answer = uncoloured(ending.last_message.unwrap_or_default());
         let whole =
             [last_lines(&answer, ending.prompt), out, err].into_iter().find(|lines| !lines.is_empty())?;
-        let belongs = |line: &&str| is_notice(line, false) || reset::stated(line, ending.now).is_some();
+        let belongs = |line: &&str| is_notice(line, false) || reset::stated(line, &(ending.now)()).is_some();
         let only_a_notice =
             whole.len() < LAST_LINES && is_notice(whole.first()?, false) && whole.iter().all(belongs);
         return only_a_notice.then(|| Complaint::new(whole.join(" ")));

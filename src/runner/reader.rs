@@ -20,12 +20,13 @@ pub enum Stream {
 }
 
 /// How the process ended.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Ending<'a> {
     /// `None` if the keeper ended it.
     pub code: Option<i32>,
     /// In the zone of the machine that ran it, which is the one that CLIs mean when they name none.
-    pub now: &'a ZonedDateTime,
+    /// Finding that takes milliseconds, and only a failure needs it.
+    pub now: &'a dyn Fn() -> ZonedDateTime,
     /// The text of `{last_message_file}`, if there is one.
     pub last_message: Option<&'a str>,
     pub prompt: &'a str,
@@ -99,7 +100,7 @@ impl Reader {
         let sources = [said.as_str(), ending.last_message.unwrap_or_default(), &out];
         let message = sources.into_iter().map(trim).find(|text| !text.is_empty()).unwrap_or_default();
         let failure =
-            self.complaint(&out, message, ending).map(|complaint| self.failure(&complaint, ending.now));
+            self.complaint(&out, message, ending).map(|complaint| self.failure(&complaint, &(ending.now)()));
 
         self.message.clear();
         self.message.push(message.as_bytes());
@@ -172,7 +173,7 @@ impl Reader {
         .filter(|complaint| {
             ending.code.is_some()
                 || self.has_result()
-                || complaint.failure(ending.now).kind != FailureKind::Unknown
+                || complaint.failure(&(ending.now)()).kind != FailureKind::Unknown
         })
     }
 

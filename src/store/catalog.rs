@@ -20,6 +20,28 @@ pub struct SpecSource {
 impl Store {
     /// Every loop, by its id. One whose spec is blank or gone is here too.
     pub fn specs(&self, config: &Config) -> Result<BTreeMap<String, SpecSource>> {
+        let mut specs = self.written_specs(config, |_| true)?;
+        for listed in self.disk.list(&self.root.join(LOOPS))?.into_iter().filter(|_| self.lone.is_none()) {
+            if !listed.is_folder || listed.name.starts_with('.') || specs.contains_key(&listed.name) {
+                continue;
+            }
+            let folder = self.folder(&listed.name);
+            let path = folder.idea().or_else(|| folder.has_turns().then(|| Self::spec_path(&listed.name)));
+            specs.extend(path.map(|path| (listed.name.clone(), SpecSource { path, rival: None })));
+        }
+        Ok(specs)
+    }
+
+    /// The spec of one loop, if the config names it or it lies among the specs.
+    pub fn spec(&self, id: &str, config: &Config) -> Result<Option<SpecSource>> {
+        Ok(self.written_specs(config, |other| other == id)?.remove(id))
+    }
+
+    fn written_specs(
+        &self,
+        config: &Config,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, SpecSource>> {
         let source = |path: PathBuf| SpecSource { path, rival: None };
         if let Some(lone) = &self.lone {
             return Ok([(super::lone::ID.to_owned(), source(lone.spec()))].into());
@@ -30,21 +52,14 @@ impl Store {
         let mut specs: BTreeMap<_, _> = entered.collect();
         let claimed: BTreeSet<_> = specs.values().map(|spec| spec.path.clone()).collect();
         for listed in self.disk.list(&self.root.join(SPECS))?.into_iter().filter(|listed| !listed.is_folder) {
+            let Some(id) = spec::loop_id(&listed.name).filter(|id| wanted(id)) else { continue };
             let path = Path::new(SPECS).join(&listed.name);
-            if let Some(id) = spec::loop_id(&listed.name).filter(|_| !claimed.contains(&path)) {
+            if !claimed.contains(&path) {
                 specs
                     .entry(id)
                     .and_modify(|first| first.rival = Some(path.clone()))
                     .or_insert_with(|| source(path));
             }
-        }
-        for listed in self.disk.list(&self.root.join(LOOPS))? {
-            if !listed.is_folder || listed.name.starts_with('.') || specs.contains_key(&listed.name) {
-                continue;
-            }
-            let folder = self.folder(&listed.name);
-            let path = folder.idea().or_else(|| folder.has_turns().then(|| Self::spec_path(&listed.name)));
-            specs.extend(path.map(|path| (listed.name.clone(), source(path))));
         }
         Ok(specs)
     }

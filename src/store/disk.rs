@@ -115,13 +115,16 @@ impl Disk for FileSystem {
             other => other?,
         };
         let Some(file) = file else { return Ok(None) };
-        if !file.metadata()?.is_file() {
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
             return Err(not_regular());
         }
         let limit = if trust == Trust::Ours { u64::MAX } else { MAX_FILE_BYTES as u64 + 1 };
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES as u64) as usize + 1);
         (&file).take(limit).read_to_end(&mut bytes)?;
-        Ok(Some(Saved { bytes, stat: stat_of(&file.metadata()?) }))
+        // A person may have saved while it was read, and then its times must tell of that.
+        let metadata = if trust == Trust::Ours { metadata } else { file.metadata()? };
+        Ok(Some(Saved { bytes, stat: stat_of(&metadata) }))
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<Listed>> {

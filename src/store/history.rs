@@ -1,12 +1,14 @@
 //! The fold of a loop's turns, kept up to date without reading finished turns twice.
 
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{Care, Stat};
 use super::folder::{Folder, TURNS};
+use crate::format::problem::Problem;
 use crate::format::turn::{Request, Turn};
 use crate::workflow::memory::Memory;
 
@@ -54,15 +56,15 @@ impl History {
             {
                 *self = Self::default();
             }
-            let new = names.into_iter().filter(|(number, _)| *number > self.last);
-            let requests: Vec<_> = new.map(|(_, name)| folder.request(&name)).collect::<Result<_, _>>()?;
-            requests.into_iter().for_each(|request| self.add(request));
+            let new: Vec<_> = names.iter().filter(|(number, _)| *number > self.last).collect();
+            read_each(&new, |(_, name)| folder.request(name))?
+                .into_iter()
+                .for_each(|request| self.add(request));
             self.listed = stat;
         }
-        let mut ended = Vec::new();
-        for request in &self.live {
-            ended.extend(folder.result(&request.folder())?.map(|outcome| (Arc::clone(request), outcome)));
-        }
+        let outcomes = read_each(&self.live, |request| folder.result(&request.folder()))?;
+        let live = self.live.iter().cloned().zip(outcomes);
+        let mut ended: Vec<_> = live.filter_map(|(request, outcome)| Some((request, outcome?))).collect();
         ended.sort_by_key(|(request, outcome)| (outcome.order, request.number));
         let numbers: std::collections::BTreeSet<_> =
             ended.iter().map(|(request, _)| request.number).collect();
@@ -70,6 +72,7 @@ impl History {
         for (request, outcome) in ended {
             self.absorb(&Turn { request: Arc::unwrap_or_clone(request), outcome });
         }
+        self.live.shrink_to_fit();
         Ok(())
     }
 
@@ -110,6 +113,28 @@ impl History {
         }
         Ok(())
     }
+}
+
+/// In order. A long history is shared out among the cores.
+fn read_each<T: Sync, R: Send>(
+    turns: &[T],
+    read: impl Fn(&T) -> Result<R, Problem> + Sync,
+) -> Result<Vec<R>, Problem> {
+    const WORTH_A_THREAD: usize = 500;
+    let read_all = |turns: &[T]| turns.iter().map(&read).collect::<Result<Vec<_>, _>>();
+    if turns.len() <= WORTH_A_THREAD {
+        return read_all(turns);
+    }
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let shares = turns.chunks(turns.len().div_ceil(cores).max(WORTH_A_THREAD));
+        let readers: Vec<_> = shares.map(|share| scope.spawn(|| read_all(share))).collect();
+        let mut all = Vec::with_capacity(turns.len());
+        for reader in readers {
+            all.extend(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(all)
+    })
 }
 
 /// The first turn to be folded is among the first turns that ran side by side.

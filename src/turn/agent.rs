@@ -17,7 +17,7 @@ pub fn reading(
     launch: &Launch,
     prompt: &str,
     code: Option<i32>,
-    now: &ZonedDateTime,
+    now: &dyn Fn() -> ZonedDateTime,
 ) -> Reading {
     reader.finish(&Ending { code, now, last_message: last_message(launch).as_deref(), prompt })
 }

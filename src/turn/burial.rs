@@ -66,5 +66,5 @@ pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
     }
     // "Resets at 3pm" counts from when it was said.
     let then = last_output.to_zoned_datetime(TimeZone::system());
-    exit.reading = Some(agent::reading(reader, launch, &folder.prompt(), None, &then));
+    exit.reading = Some(agent::reading(reader, launch, &folder.prompt(), None, &|| then.clone()));
 }

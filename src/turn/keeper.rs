@@ -1,6 +1,6 @@
 //! The keeper process: it takes a turn's folder, has the turn run, and writes how it ended.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
@@ -17,10 +17,13 @@ use crate::format::launch::{End, Exit, Order, file};
 const RETRY: Duration = Duration::from_millis(500);
 
 /// Must be the first thing that the process does.
-pub fn keep(turn: &Path) -> Result<()> {
+pub fn keep(turn: &Path, on_cue: bool) -> Result<()> {
     // SAFETY: nothing has run before this.
     unsafe { detach::from_parent() }?;
     system::name_this_process("superloop-keep");
+    if on_cue && io::stdin().read_exact(&mut [0]).is_err() {
+        return Ok(());
+    }
     // Working from inside, a keeper follows its folder when it moves, and never writes to a namesake.
     std::env::set_current_dir(turn).with_context(|| format!("cannot enter {}", turn.display()))?;
     let folder = Folder(Path::new("."));

@@ -35,7 +35,9 @@ pub use {
 
 /// The first argument that makes this program a keeper. The second is the turn's folder.
 const KEEPER_ARGUMENT: &str = "__keeper";
-/// The same for the first process of a sandbox, and for the far side of a launcher. They take no other.
+/// A third, with which it waits for a byte on its standard input before it looks at the folder.
+const ON_CUE: &str = "--on-cue";
+/// Like the first, for the first process of a sandbox, and for the far side of a launcher. They take no other.
 const SANDBOX_ARGUMENT: &str = "__sandbox";
 const NODE_ARGUMENT: &str = "__node";
 
@@ -43,6 +45,11 @@ const NODE_ARGUMENT: &str = "__node";
 pub trait Keepers: Send + Sync {
     /// Starts a detached keeper, and returns once the turn has `started`, by this keeper or an earlier one.
     fn spawn(&self, turn: &Path) -> Result<()>;
+
+    /// Likewise, for a turn whose folder `record` makes. The keeper may load meanwhile.
+    fn spawn_after(&self, turn: &Path, record: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        record().and_then(|()| self.spawn(turn))
+    }
 
     /// Whether the keeper named in `started` still runs.
     fn is_alive(&self, turn: &Path) -> bool;
@@ -59,7 +66,7 @@ pub trait Keepers: Send + Sync {
 pub fn run_if_internal() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     let outcome = match arguments.next()?.to_str()? {
-        KEEPER_ARGUMENT => keeper::keep(Path::new(&arguments.next()?)),
+        KEEPER_ARGUMENT => keeper::keep(Path::new(&arguments.next()?), arguments.any(|it| it == ON_CUE)),
         SANDBOX_ARGUMENT => sandbox::serve(),
         NODE_ARGUMENT => cluster::serve(),
         _ => return None,

@@ -1,6 +1,6 @@
 //! Keepers as processes of this machine, seen from the daemon.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use super::folder::Folder;
 use super::process::{self, Identity};
 use super::watcher::{Watch, Watcher};
-use super::{KEEPER_ARGUMENT, Keepers, burial, system};
+use super::{KEEPER_ARGUMENT, Keepers, ON_CUE, burial, system};
 use crate::format::launch::{End, Exit};
 
 pub struct Processes {
@@ -31,10 +31,17 @@ impl Processes {
         Self { watcher: None }
     }
 
-    fn start(&self, mut keeper: Command, turn: &Path) -> Result<()> {
+    fn start(&self, mut keeper: Command, turn: &Path, record: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         let watcher = self.watcher.as_ref().context("an observer cannot start a turn")?;
-        keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = keeper.spawn().context("cannot start a keeper")?;
+        if let Err(error) = record() {
+            // Waiting closes its input, and without its cue it exits.
+            child.wait()?;
+            return Err(error);
+        }
+        // One that has died meanwhile is found out below.
+        let _ = child.stdin.take().map(|mut cue| cue.write_all(b"\n"));
         // A keeper closes its standard error once it has taken the turn, or says there why it cannot.
         let mut complaint = String::new();
         let _ = child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut complaint));
@@ -56,9 +63,13 @@ impl Processes {
 
 impl Keepers for Processes {
     fn spawn(&self, turn: &Path) -> Result<()> {
+        self.spawn_after(turn, &mut || Ok(()))
+    }
+
+    fn spawn_after(&self, turn: &Path, record: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         let mut keeper = Command::new(system::own_program());
-        keeper.arg0("superloop").arg(KEEPER_ARGUMENT).arg(turn);
-        self.start(keeper, turn)
+        keeper.arg0("superloop").arg(KEEPER_ARGUMENT).arg(turn).arg(ON_CUE);
+        self.start(keeper, turn, record)
     }
 
     fn is_alive(&self, turn: &Path) -> bool {

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions, getpgrp, kill_process_group, wait};
@@ -120,7 +119,7 @@ impl<O: Owner> Supervisor<'_, O> {
         self.record(if ended_after_result { Some(0) } else { self.code() });
 
         let reading = self.reader.filter(|_| !self.runs.is_empty()).map(|reader| {
-            agent::reading(reader, &self.order.launch, &self.owner.prompt(), own_code, &ZonedDateTime::now())
+            agent::reading(reader, &self.order.launch, &self.owner.prompt(), own_code, &ZonedDateTime::now)
         });
         let awake_ms = self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         Exit { version: VERSION, at: Timestamp::now(), awake_ms, end, runs: self.runs, reading }
@@ -138,10 +137,6 @@ impl<O: Owner> Supervisor<'_, O> {
             self.record(self.code());
             if let Err(error) = self.start(words) {
                 return End::Unstartable(format!("{error:#}"));
-            }
-            if self.reader.is_some() {
-                // The reading needs the time zone. Finding it takes a while, so do that while the agent works.
-                let _ = TimeZone::system();
             }
             if let Some(end) = self.watch() {
                 return end;

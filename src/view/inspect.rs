@@ -77,12 +77,18 @@ impl<'a> Inspector<'a> {
         let specs = self.specs()?;
         Ok(specs
             .iter()
-            .map(|(id, source)| self.look(id, source, &specs))
+            .map(|(id, source)| self.look(self.read(id, source), &specs))
             .filter(|look| !look.snapshot.is_unborn())
             .collect())
     }
 
     pub fn one(&self, id: &str) -> Result<Look> {
+        let store = &self.world.store;
+        if let Some(source) = store.spec(id, &store.config(self.world.now()).value)? {
+            let snapshot = self.read(id, &source);
+            let specs = if cares_for_others(&snapshot) { self.specs()? } else { Specs::new() };
+            return Ok(self.look(snapshot, &specs));
+        }
         let specs = self.specs()?;
         let found = specs
             .get_key_value(id)
@@ -96,11 +102,10 @@ impl<'a> Inspector<'a> {
                 None => bail!("there is no loop `{id}`; the loops are {}", some_of(specs.keys(), 12)),
             }
         };
-        Ok(self.look(id, source, &specs))
+        Ok(self.look(self.read(id, source), &specs))
     }
 
-    fn look(&self, id: &str, source: &SpecSource, specs: &Specs) -> Look {
-        let snapshot = self.read(id, source);
+    fn look(&self, snapshot: Snapshot, specs: &Specs) -> Look {
         // Only a loop that has yet to begin cares for others, and a complete one has begun.
         let mut peers = BTreeMap::new();
         let mut wanted =
@@ -152,4 +157,8 @@ impl<'a> Inspector<'a> {
         }
         Look { action: decision.action, rest, problems, snapshot, outside, now }
     }
+}
+
+fn cares_for_others(snapshot: &Snapshot) -> bool {
+    !snapshot.settings.after.is_empty() || snapshot.workflow() == Workflow::Construct
 }

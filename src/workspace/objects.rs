@@ -109,13 +109,16 @@ pub fn read(repo: &Repository, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>
 }
 
 pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {
-    let style = match style {
-        DiffStyle::Stat => "--stat=120",
-        DiffStyle::Patch => "--patch",
+    const USUAL_LIMIT: usize = 2 << 20;
+    // Whoever wants one mostly wants the other, and one process gives both.
+    let limit = max_bytes.saturating_mul(2).max(USUAL_LIMIT);
+    let both = diff_tree(repo, &["--stat=120", "--patch", "--find-renames"], from, to, limit)?;
+    let both = String::from_utf8_lossy(&both);
+    let (stat, patch) = both.find("\n\n").map_or((&*both, ""), |end| (&both[..=end], &both[end + 2..]));
+    let mut text = match style {
+        DiffStyle::Stat => stat.to_owned(),
+        DiffStyle::Patch => patch.to_owned(),
     };
-    // A few bytes more, so that the character at the cut arrives whole.
-    let output = diff_tree(repo, &[style, "--find-renames"], from, to, max_bytes.saturating_add(4))?;
-    let mut text = String::from_utf8_lossy(&output).into_owned();
     text.truncate(text.floor_char_boundary(max_bytes));
     Ok(text)
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 const MOST_KEPT: usize = 8;
-const LARGEST_KEPT: usize = 256 << 10;
+const LARGEST_KEPT: usize = 512 << 10;
 
 type Answer = (String, Vec<u8>);
 

@@ -35,7 +35,7 @@ pub struct Actor<'a> {
 }
 
 impl<'a> Actor<'a> {
-    pub fn spawn(&self, request: &Request) -> Result<()> {
+    fn spawn(&self, request: &Request) -> Result<()> {
         self.folder.file_notes(request)?;
         self.world.keepers.spawn(&self.folder.turn_path(&request.folder()))
     }

@@ -39,19 +39,27 @@ impl Actor<'_> {
             launch: None,
         };
         request.launch = self.launch(&request)?;
-        let briefed = self.lay_desk(&request)?;
-        self.folder
-            .record_turn(&request, briefed.as_ref().map(|(prompt, given)| (prompt.as_str(), given)))?;
+        if request.launch.is_none() {
+            return self.enter(&request);
+        }
+        let (world, turn) = (self.world, self.folder.turn_path(&request.folder()));
+        world.keepers.spawn_after(&turn, &mut || {
+            self.enter(&request).and_then(|()| self.folder.file_notes(&request))
+        })?;
+        if request.job.assignment().is_some() && situation.has(Marker::Start) {
+            self.folder.remove_marker(Marker::Start)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the turn's desk and its folder.
+    fn enter(&mut self, request: &Request) -> Result<()> {
+        let (situation, briefed) = (self.situation, self.lay_desk(request)?);
+        self.folder.record_turn(request, briefed.as_ref().map(|(prompt, given)| (prompt.as_str(), given)))?;
         self.footing.laid = None;
         self.history.recorded(self.folder, request.clone())?;
-        self.log.add(request.job.mark.iteration, events::started(&request, snapshot));
+        self.log.add(request.job.mark.iteration, events::started(request, situation.snapshot));
         self.log.add(request.job.mark.iteration, situation.flow().opening_events(&request.job, situation));
-        if request.launch.is_some() {
-            self.spawn(&request)?;
-            if request.job.assignment().is_some() && situation.has(Marker::Start) {
-                self.folder.remove_marker(Marker::Start)?;
-            }
-        }
         Ok(())
     }
 }

@@ -135,8 +135,7 @@ fn chunks_may_split_anywhere_and_the_result_comes_last() {
                 reader.feed(Stream::Err, b"\xff noise");
             }
             assert!(reader.has_result(), "{case}");
-            let reading =
-                reader.finish(&Ending { code: Some(0), now: &now(), last_message: None, prompt: "" });
+            let reading = reader.finish(&Ending { code: Some(0), now: &now, last_message: None, prompt: "" });
             assert_eq!(reading, read(dialect, out.trim_end(), "", Some(0)), "{case}");
         }
     }

@@ -46,7 +46,7 @@ fn read(dialect: Dialect, out: &str, err: &str, code: Option<i32>) -> Reading {
     let mut reader = Reader::new(dialect);
     reader.feed(Stream::Out, out.as_bytes());
     reader.feed(Stream::Err, err.as_bytes());
-    reader.finish(&Ending { code, now: &now(), last_message: None, prompt: "# Work" })
+    reader.finish(&Ending { code, now: &now, last_message: None, prompt: "# Work" })
 }
 
 fn kind(reading: &Reading) -> Option<FailureKind> {

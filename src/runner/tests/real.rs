@@ -79,7 +79,7 @@ impl Bench {
         let mut reader = Reader::new(call.dialect);
         reader.feed(Stream::Out, &output.stdout);
         reader.feed(Stream::Err, &output.stderr);
-        let now = &ZonedDateTime::now();
+        let now = &ZonedDateTime::now;
         reader.finish(&Ending { code: output.status.code(), now, last_message: None, prompt: PROMPT })
     }
 

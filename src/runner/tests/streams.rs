@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 
 fn finish(reader: Reader, code: i32, last_message: Option<&str>, prompt: &str) -> Reading {
-    reader.finish(&Ending { code: Some(code), now: &now(), last_message, prompt })
+    reader.finish(&Ending { code: Some(code), now: &now, last_message, prompt })
 }
 
 #[test]

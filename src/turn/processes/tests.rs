@@ -79,8 +79,8 @@ fn every_spawned_keeper_is_reaped_and_reported_once() {
     let (processes, ends) = processes();
     let turns: Vec<_> = (0..10).map(|_| Turn::new()).collect();
     for turn in &turns {
-        processes.start(turn.keeper(), turn.path()).unwrap();
-        processes.start(turn.shell("true"), turn.path()).unwrap();
+        processes.start(turn.keeper(), turn.path(), &mut || Ok(())).unwrap();
+        processes.start(turn.shell("true"), turn.path(), &mut || Ok(())).unwrap();
         assert!(processes.is_alive(turn.path()));
     }
     for turn in turns.iter().rev() {
@@ -107,7 +107,10 @@ fn the_death_of_an_adopted_keeper_is_reported() {
 #[test]
 fn a_keeper_that_cannot_take_its_turn_says_why() {
     let turn = Turn::new();
-    let error = processes().0.start(turn.shell("echo no space left >&2; exit 1"), turn.path()).unwrap_err();
+    let error = processes()
+        .0
+        .start(turn.shell("echo no space left >&2; exit 1"), turn.path(), &mut || Ok(()))
+        .unwrap_err();
     assert!(error.to_string().ends_with("did not start: no space left"), "{error}");
 }
 
