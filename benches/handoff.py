@@ -82,9 +82,12 @@ def pace(project: Project, last_iteration: int, loop: str = "work") -> Pace:
 
 
 def small(bench: Bench) -> Iterator[Row]:
-    shell = shell_handoff(bench)
-    with scratch(bench.binary) as project:
-        seen = pace(project, bench.size(30))
+    """The middle one of five rounds, each with a shell loop of its own."""
+    rounds = []
+    for _ in range(5):
+        with scratch(bench.binary) as project:
+            rounds.append((shell_handoff(bench), pace(project, bench.size(30))))
+    shell, seen = sorted(rounds, key=lambda it: it[1].handoff / it[0])[len(rounds) // 2]
     times = seen.handoff / shell
     figures = f"{ms(seen.handoff)}, {times:.1f}x {ms(shell)}; {seen}"
     yield Row("Hand-off", "12x a shell loop's", figures, times <= 12)

@@ -39,7 +39,14 @@ def multiply_turns(project: Project, total: int) -> None:
     planned += [(turn, repeats) for turn in originals]
     for number, (turn, lap) in enumerate(planned, start=1):
         copy_turn(turn, turns, number, lap)
-    (project.loops / LOOP / "checkpoint.json").unlink()
+    for derived in ("checkpoint.json", "ledger.json"):
+        (project.loops / LOOP / derived).unlink()
+
+
+def bring_into_memory(project: Project) -> None:
+    """Has the system cache the turns' records, so that the disk is not what is measured."""
+    for record in project.loops.glob("*/turns/*/re*.json"):
+        record.read_bytes()
 
 
 def copy_turn(turn: Path, turns: Path, number: int, later_by: int) -> None:

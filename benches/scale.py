@@ -99,6 +99,7 @@ def turns(bench: Bench) -> Iterator[Row]:
         with scratch(bench.binary) as project:
             history.complete_loop(project)
             history.multiply_turns(project, count)
+            history.bring_into_memory(project)
             ticker = Ticker(project)
             costs.append(cost(bench, ticker))
             daemon, restart = ticker.start_daemon()
@@ -113,8 +114,8 @@ def turns(bench: Bench) -> Iterator[Row]:
     figures += f"; an iteration's CPU {ms(short.cpu)} to {ms(long.cpu)}"
     met = long.handoff <= short.handoff * NOISE and long.cpu <= short.cpu * NOISE
     yield Row("The same loop, at work again", "no more", figures, met)
-    figures = f"{ms(more.start)} with no checkpoint, {ms(restart)} with one"
-    yield Row(f"A cold start on {many:,} turns", "1 s", figures, more.start < 1)
+    yield Row(f"A cold start on {many:,} turns", "1 s", ms(restart), restart < 1)
+    yield Row("The same, with its checkpoint deleted", "1 s", ms(more.start), more.start < 1)
 
 
 def logs(bench: Bench) -> Iterator[Row]:

@@ -13,6 +13,7 @@ use crate::format::horizons::Horizons;
 use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
 use crate::view::legacy;
+use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{self, Share};
 use crate::workflow::snapshot::{Outside, Peer};
 use crate::world::World;
@@ -52,7 +53,7 @@ struct Member {
     due: bool,
     /// Its spec and folder are gone, and it leaves once it is back.
     gone: bool,
-    report: Option<Report>,
+    report: Option<Box<Report>>,
 }
 
 /// A pass that any thread may run.
@@ -66,14 +67,15 @@ pub struct Errand {
 pub struct Done {
     pub id: String,
     pub report: Report,
+    pub memory: Arc<Memory>,
     steward: Box<Steward>,
 }
 
 impl Errand {
     pub fn run(mut self) -> Done {
         self.pass.outside.peers = Arc::clone(&self.peers.lock());
-        let report = self.steward.run(&self.pass, &self.world);
-        Done { id: self.pass.id, report, steward: self.steward }
+        let (report, memory) = self.steward.run(&self.pass, &self.world);
+        Done { id: self.pass.id, report, memory, steward: self.steward }
     }
 }
 
@@ -162,9 +164,10 @@ impl Fleet {
             Some(peer) => Arc::make_mut(&mut self.peers.lock()).insert(id.to_owned(), peer),
             None => Arc::make_mut(&mut self.peers.lock()).remove(id),
         };
-        let waits = |report: &Report| !report.peer.after.is_empty() && report.memory.first_work.is_none();
         // One that is out on its first pass may turn out to wait.
-        self.rouse(|member| member.report.as_ref().map_or(member.steward.is_none(), waits));
+        self.rouse(|member| {
+            member.report.as_ref().map_or(member.steward.is_none(), |report| report.follows_peers)
+        });
     }
 
     /// Whether there is such a loop.
@@ -244,12 +247,12 @@ impl Fleet {
         errands
     }
 
-    pub fn finish(&mut self, Done { id, mut report, steward }: Done) {
+    pub fn finish(&mut self, Done { id, mut report, memory, steward }: Done) {
         if self.only.as_ref().is_some_and(|only| *only != id) {
             (report.wake_at, report.bid.wants) = (None, Vec::new());
         }
-        if !self.outside.limits.hold(&report.memory) {
-            Arc::make_mut(&mut self.outside.limits).gather(&report.memory);
+        if !self.outside.limits.hold(&memory) {
+            Arc::make_mut(&mut self.outside.limits).gather(&memory);
             self.limits_unsaved = true;
         }
         if !report.is_in_a_hurry()
@@ -263,13 +266,13 @@ impl Fleet {
         if !member.due && report.wake_at.is_none() && report.bid.is_empty() {
             self.awake.remove(&id);
         }
-        (member.steward, member.report) = (Some(steward), Some(report));
+        (member.steward, member.report) = (Some(steward), Some(Box::new(report)));
         if member.gone {
             self.dismiss(&id);
         } else if peer.is_some() {
             self.meet(&id, peer);
         }
-        let reports = self.members.values().filter_map(|member| member.report.as_ref());
+        let reports = self.members.values().filter_map(|member| member.report.as_deref());
         let pulses = reports.filter(|report| !report.unborn).map(|report| &report.pulse);
         if self.is_still()
             && let Err(error) = legacy::write_state(&self.world.store, pulses, self.world.now())
@@ -294,7 +297,7 @@ impl Fleet {
     pub fn reports(&self) -> impl Iterator<Item = (&str, &Report)> {
         let chosen = self.members.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only == *id));
         chosen.filter_map(|(id, member)| {
-            Some((id.as_str(), member.report.as_ref().filter(|report| !report.unborn)?))
+            Some((id.as_str(), member.report.as_deref().filter(|report| !report.unborn)?))
         })
     }
 
@@ -303,7 +306,7 @@ impl Fleet {
         let moves =
             |report: &Report| report.busy || (report.rest.state.is_active() && report.queued.is_none());
         let foreign_turn = self.reports().any(|(_, report)| report.queued.is_some())
-            && self.members.values().filter_map(|member| member.report.as_ref()).any(|report| report.busy);
+            && self.members.values().filter_map(|member| member.report.as_deref()).any(|report| report.busy);
         self.is_still() && !foreign_turn && !self.reports().any(|(_, report)| moves(report))
     }
 }

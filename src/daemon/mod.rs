@@ -175,7 +175,7 @@ impl Daemon {
         if self.watch.cover(&done.id, Arc::clone(&done.report.places)) {
             self.fleet.touch(&done.id);
         }
-        self.notifier.hear(&done.id, &done.report);
+        self.notifier.hear(&done);
         self.fleet.finish(done);
     }
 

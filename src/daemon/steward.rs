@@ -29,13 +29,15 @@ use crate::world::World;
 /// After this many steps, other loops and signals get their turn.
 const STEPS: usize = 64;
 
+/// Up to this many turns, a resting loop's history is cheaper to read again than to keep.
+const SHORT_HISTORY: u32 = 200;
 /// While a loop works, what nothing depends on is written at most this often.
 const PAPERWORK_SECONDS: f64 = 1.0;
 
 /// What the daemon keeps of a loop between two passes. All of it can be read again from the files.
 #[derive(Default)]
 pub struct Steward {
-    history: Option<History>,
+    history: Option<Box<History>>,
     /// Only while the loop is at work, since there can be thousands at rest.
     parsed: Option<Box<Parsed>>,
     /// As it is on disk.
@@ -75,7 +77,8 @@ pub struct Report {
     pub queued: Option<String>,
     pub peer: Peer,
     pub pulse: Pulse,
-    pub memory: Arc<Memory>,
+    /// It has yet to begin, and comes after other loops.
+    pub follows_peers: bool,
     pub wake_at: Option<Timestamp>,
     pub places: Arc<[PathBuf]>,
 }
@@ -97,18 +100,18 @@ impl Steward {
         self.stamp.as_ref().is_some_and(|stamp| stamp.holds(disk))
     }
 
-    pub fn run(&mut self, pass: &Pass, world: &World) -> Report {
+    pub fn run(&mut self, pass: &Pass, world: &World) -> (Report, Arc<Memory>) {
         let folder = world.store.folder(&pass.id);
-        let mut history = self.history.take().unwrap_or_else(|| {
+        if self.saved.is_none() && self.seen == Seen::default() {
             self.saved = folder.seen();
             self.seen = self.saved.clone().unwrap_or_default();
-            History::verified(&folder)
-        });
+        }
+        let mut history = self.history.take().unwrap_or_else(|| Box::new(History::verified(&folder)));
         let mut parsed = self.parsed.take().unwrap_or_default();
         let mut slots =
             if let Some(Share::Granted(slots)) = &pass.share { Some(slots.clone()) } else { None };
         let (mut steps, mut stopping) = (0, Vec::new());
-        let report = loop {
+        let (report, memory) = loop {
             let read_at = world.now();
             let mut snapshot = folder.snapshot(&pass.source, &mut history, &mut parsed, world, read_at);
             let now = world.now();
@@ -123,26 +126,30 @@ impl Steward {
             }
             let situation = Situation::new(&snapshot, &pass.outside, now);
             let decision = decide(&situation);
+            let memory = Arc::clone(&snapshot.memory);
             steps += 1;
             let visit =
                 Visit { pass, world, folder: &folder, situation: &situation, decision: &decision, read_at };
             let step = match () {
                 () if pass.idle || snapshot.is_unborn() => Ok(Step::Rest),
-                () if steps > STEPS => break Report { wake_at: Some(now), ..self.conclude(&visit, None) },
+                () if steps > STEPS => {
+                    break (Report { wake_at: Some(now), ..self.conclude(&visit, None) }, memory);
+                }
                 () => self.step(&visit, &mut history, &mut slots, &mut stopping),
             };
             match step {
                 Ok(Step::Again) => self.log.flush(&folder, history.began_at(), now),
-                Ok(Step::Rest) => break self.conclude(&visit, None),
-                Err(error) => break self.conclude(&visit, Some(error)),
+                Ok(Step::Rest) => break (self.conclude(&visit, None), memory),
+                Err(error) => break (self.conclude(&visit, Some(error)), memory),
             }
         };
         if let Err(error) = self.save(&folder, &mut history, pass, &report) {
             tracing::warn!(loop_id = pass.id, "{error:#}");
             self.stamp = None;
         }
-        (self.history, self.parsed) = (Some(history), report.rest.state.is_active().then_some(parsed));
-        report
+        self.parsed = report.rest.state.is_active().then_some(parsed);
+        self.history = (self.stamp.is_none() || history.last > SHORT_HISTORY).then_some(history);
+        (report, memory)
     }
 
     fn step(
@@ -313,7 +320,7 @@ impl Steward {
             pulse: Pulse::of(snapshot, &rest.state),
             busy: situation.is_busy(),
             queued: self.seen.queued.clone(),
-            memory: Arc::clone(&snapshot.memory),
+            follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),
             places: folder.places(snapshot),
             rest,
             unborn,

@@ -19,6 +19,7 @@ use crate::format::tree::branch_of;
 use crate::format::tree::{DESKS, Oid};
 use crate::format::turn::{Ending, Outcome, Request};
 use crate::workflow::PARKED;
+use crate::workflow::memory::Memory;
 use crate::workflow::schedule::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +60,8 @@ pub struct Ledger {
     pub code: Vec<String>,
     /// The files that a person wrote in the worktree.
     pub handiwork: Vec<String>,
+    /// As the daemon last had it.
+    pub memory: Arc<Memory>,
     limited_until: Timestamp,
 }
 
@@ -298,7 +301,7 @@ impl Reality {
     }
 
     /// Once every loop is complete.
-    pub fn check_end(&mut self, index: usize, report: &Report) {
+    pub fn check_end(&mut self, index: usize) {
         let (id, ledger) = (self.scenario.loops[index], &self.ledgers[index]);
         let list = self.files.text(&ledger.path(tasks::FILE)).unwrap_or_default();
         let unfinished =
@@ -306,9 +309,9 @@ impl Reality {
 
         let inbox = self.files.code(&ledger.path("inbox"));
         // One whose turn failed is kept for the next try, and a person may have ended the loop before that.
-        let kept = format!("{inbox:?} {:?} {:?}", report.memory.setbacks, report.memory.unheard);
+        let kept = format!("{inbox:?} {:?} {:?}", ledger.memory.setbacks, ledger.memory.unheard);
         let note = ledger.unheard_notes.iter().find(|note| !kept.contains(*note)).cloned();
-        let verdict = ledger.unrecorded_verdict.clone().filter(|_| report.memory.held.is_empty());
+        let verdict = ledger.unrecorded_verdict.clone().filter(|_| ledger.memory.held.is_empty());
 
         let tip = self.repo.branches.get(&branch_of(id)).unwrap_or(&self.repo.branches[MAIN]);
         let code = ledger.code.iter().find(|path| !self.repo.tree(tip).contains_key(*path)).cloned();
@@ -320,6 +323,7 @@ impl Reality {
         let open = ledger.turns.iter().find(|(_, account)| !account.sealed).map(|(turn, _)| turn.clone());
         let paid = |account: &&Account| account.request.job.assignment().is_some();
         let calls = ledger.turns.values().filter(paid).count();
+        let counted = ledger.memory.spend.turns as usize;
         let litter = [format!("{ROOT}/{DESKS}"), "/worktrees/.apart".into(), format!("/worktrees/{id}")]
             .map(|it| self.files.list(&it))
             .concat();
@@ -334,7 +338,6 @@ impl Reality {
             format_args!("{code:?} is not on the branch of {id}"),
         );
         self.require(open.is_none(), NoTurnIsLostOrRepeated, format_args!("{open:?} has no result"));
-        let counted = report.memory.spend.turns as usize;
         self.require(
             counted == calls,
             NoTurnIsLostOrRepeated,

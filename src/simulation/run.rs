@@ -184,6 +184,8 @@ impl Run {
         let reality = &mut *self.seams.reality();
         let (id, rest) = (&done.id, &done.report.rest);
         reality.tell(format_args!("{id} is {}: {}", rest.state, rest.hint));
+        let index = reality.scenario.loops.iter().position(|known| known == id).unwrap();
+        reality.ledgers[index].memory = Arc::clone(&done.memory);
         reality.check_edits(reality.visited);
         if self.goal.is_none() && done.report.busy && count_turns(reality) > turns_before {
             self.moments.push(reality.clone());
@@ -279,20 +281,22 @@ impl Run {
                     NoSilentIdling,
                     format_args!("it stays {}: {}", rest.state, rest.hint),
                 );
-                reality.check_end(index, report);
+                reality.check_end(index);
             }
             reality.weather = Default::default();
             reality.delete_derived_files();
         }
-        self.daemon = None;
-        for (before, after) in reports.iter().zip(self.until_rest().unwrap_or_default()) {
-            let same = before.rest == after.rest && before.memory == after.memory;
-            self.seams.reality().require(
-                same,
-                FilesAreTheTruth,
-                format_args!("without the derived files, {before:#?} becomes {after:#?}"),
-            );
-        }
+        let standing = |reports: &[Report], reality: &Reality| -> Vec<_> {
+            let memories = reality.ledgers.iter().map(|ledger| Arc::clone(&ledger.memory));
+            reports.iter().map(|report| report.rest.clone()).zip(memories).collect()
+        };
+        let before = standing(reports, &self.seams.reality());
+        (self.daemon, self.goal) = (None, None);
+        let reports = self.until_rest().unwrap_or_default();
+        let reality = &mut *self.seams.reality();
+        let after = standing(&reports, reality);
+        let why = format_args!("without the derived files, {before:#?} becomes {after:#?}");
+        reality.require(before == after, FilesAreTheTruth, why);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The fold of a loop's turns, kept up to date without reading finished turns twice.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread;
 
@@ -15,6 +16,16 @@ use crate::workflow::memory::Memory;
 pub(super) const CHECKPOINT: &str = "checkpoint.json";
 /// Another release may fold differently, so a checkpoint is good only for the one that wrote it.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// How many turns of a long history are held at once.
+const BATCH: usize = 1000;
+
+#[derive(PartialEq)]
+enum Until {
+    End,
+    /// Up to a turn that was taken up early, and is yet to be read.
+    Gap,
+}
 
 /// Also the checkpoint. Deleting that changes nothing.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -57,17 +68,29 @@ impl History {
                 *self = Self::default();
             }
             let new: Vec<_> = names.iter().filter(|(number, _)| *number > self.last).collect();
-            read_each(&new, |(_, name)| folder.request(name))?
-                .into_iter()
-                .for_each(|request| self.add(request));
+            for (index, batch) in new.chunks(BATCH).enumerate() {
+                if index > 0 {
+                    self.fold_ended(folder, Until::Gap)?;
+                }
+                read_each(batch, |(_, name)| folder.request(name))?.into_iter().for_each(|it| self.add(it));
+            }
             self.listed = stat;
         }
+        self.fold_ended(folder, Until::End)
+    }
+
+    fn fold_ended(&mut self, folder: &Folder<'_>, until: Until) -> Result<()> {
         let outcomes = read_each(&self.live, |request| folder.result(&request.folder()))?;
         let live = self.live.iter().cloned().zip(outcomes);
         let mut ended: Vec<_> = live.filter_map(|(request, outcome)| Some((request, outcome?))).collect();
         ended.sort_by_key(|(request, outcome)| (outcome.order, request.number));
-        let numbers: std::collections::BTreeSet<_> =
-            ended.iter().map(|(request, _)| request.number).collect();
+        if until == Until::Gap {
+            let orders = ended.iter().map(|(_, outcome)| outcome.order);
+            ended.truncate(
+                orders.zip(self.memory.taken + 1..).take_while(|(order, due)| order == due).count(),
+            );
+        }
+        let numbers: BTreeSet<_> = ended.iter().map(|(request, _)| request.number).collect();
         self.live.retain(|request| !numbers.contains(&request.number));
         for (request, outcome) in ended {
             self.absorb(&Turn { request: Arc::unwrap_or_clone(request), outcome });
@@ -120,7 +143,7 @@ fn read_each<T: Sync, R: Send>(
     turns: &[T],
     read: impl Fn(&T) -> Result<R, Problem> + Sync,
 ) -> Result<Vec<R>, Problem> {
-    const WORTH_A_THREAD: usize = 500;
+    const WORTH_A_THREAD: usize = 250;
     let read_all = |turns: &[T]| turns.iter().map(&read).collect::<Result<Vec<_>, _>>();
     if turns.len() <= WORTH_A_THREAD {
         return read_all(turns);

@@ -32,3 +32,24 @@ fn a_newer_version_is_refused_by_name_and_left_untouched() {
     assert_has(&project.fails(&["run"]), "format version 2");
     assert_eq!((project.read(result), project.turns("login", "planner").len()), (newer, 1));
 }
+
+#[test]
+fn a_long_history_folds_in_the_order_of_its_results_without_its_checkpoint() {
+    let project = version_1();
+    let turns = ".superloop/loops/login/turns";
+    let first = |name: &str| -> serde_json::Value {
+        serde_json::from_str(&project.read(&format!("{turns}/0001-planner/{name}"))).unwrap()
+    };
+    let (mut request, mut result) = (first("request.json"), first("result.json"));
+    std::fs::remove_dir_all(project.root.join(turns)).unwrap();
+    for number in 1..=1001 {
+        // The last two ran side by side, and the later one ended first.
+        let order = if number < 1000 { number } else { 2001 - number };
+        (request["number"], request["iteration"], result["order"]) =
+            (number.into(), number.into(), order.into());
+        project.write(&format!("{turns}/{number:04}-planner/request.json"), &request.to_string());
+        project.write(&format!("{turns}/{number:04}-planner/result.json"), &result.to_string());
+    }
+    let status = project.status("login");
+    assert_eq!([&status["iteration"], &status["spend"]["turns"]], [1000, 1001]);
+}

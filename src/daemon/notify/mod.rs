@@ -13,11 +13,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::channels::Channel;
+use super::fleet::Done;
 use super::steward::Report;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::{VERSION, text};
 use crate::store::disk::Care;
+use crate::workflow::memory::Memory;
 use crate::world::World;
 
 const LEDGER: &str = "notifications.json";
@@ -87,8 +89,8 @@ impl Notifier {
         Self { shared, amnesty, fresh, senders: Vec::new() }
     }
 
-    pub fn hear(&mut self, id: &str, report: &Report) {
-        let Some((event, occasion)) = occasion(report) else { return };
+    pub fn hear(&mut self, done @ Done { id, report, memory, .. }: &Done) {
+        let Some((event, occasion)) = occasion(report, memory) else { return };
         let mut ledger = self.shared.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         let known = ledger.known.entry(id.to_owned()).or_default();
         if known.contains(&occasion) {
@@ -98,9 +100,9 @@ impl Notifier {
         known.drain(..known.len().saturating_sub(REMEMBERED_PER_LOOP));
 
         let (world, fresh) = (&self.shared.world, self.fresh.get_or_insert_default());
-        let is_old = report.memory.last_at.zip(self.amnesty).is_some_and(|(rested, since)| rested < since);
+        let is_old = memory.last_at.zip(self.amnesty).is_some_and(|(rested, since)| rested < since);
         if !is_old {
-            let notice = notice(event, id, report, world);
+            let notice = notice(event, done, world);
             let channels = Channel::all(&world.store.machine(world.now()).value.notify);
             fresh.extend(channels.into_iter().map(|channel| Parcel {
                 channel,
@@ -177,7 +179,7 @@ impl Shared {
 }
 
 /// The event's name, and what tells this occasion from the loop's others.
-fn occasion(Report { rest, memory, unborn, .. }: &Report) -> Option<(&'static str, Digest)> {
+fn occasion(Report { rest, unborn, .. }: &Report, memory: &Memory) -> Option<(&'static str, Digest)> {
     let event = match &rest.state {
         State::Complete { .. } => "loop_complete",
         State::Stopped(_) => "loop_stop",
@@ -193,7 +195,11 @@ fn occasion(Report { rest, memory, unborn, .. }: &Report) -> Option<(&'static st
     Some((event, Digest::of_value(&(&memory.first_turn, &rest.state, moment))))
 }
 
-fn notice(event: &str, id: &str, Report { rest, memory, peer, .. }: &Report, world: &World) -> Notice {
+fn notice(
+    event: &str,
+    Done { id, report: Report { rest, peer, .. }, memory, .. }: &Done,
+    world: &World,
+) -> Notice {
     Notice {
         version: VERSION,
         event: event.to_owned(),
