@@ -1,5 +1,6 @@
 """A scratch repository with a HOME of its own, the script agent, and the binary under test."""
 
+import atexit
 import json
 import os
 import shutil
@@ -105,6 +106,8 @@ class Project:
 @contextmanager
 def scratch(binary: Path, files: int = 20) -> Iterator[Project]:
     top = Path(tempfile.mkdtemp(prefix="superloop-bench-")).resolve()
+    # Not sooner: for a while after many files are deleted, some file systems make new ones slowly.
+    atexit.register(shutil.rmtree, top, ignore_errors=True)
     project = Project(top, binary)
     try:
         project.begin(files)
@@ -112,7 +115,6 @@ def scratch(binary: Path, files: int = 20) -> Iterator[Project]:
     finally:
         for daemon in project.daemons:
             stop(daemon)
-        shutil.rmtree(top, ignore_errors=True)
 
 
 def stop(daemon: Process) -> None:

@@ -115,7 +115,7 @@ def turns(bench: Bench) -> Iterator[Row]:
     met = long.handoff <= short.handoff * NOISE and long.cpu <= short.cpu * NOISE
     yield Row("The same loop, at work again", "no more", figures, met)
     yield Row(f"A cold start on {many:,} turns", "1 s", ms(restart), restart < 1)
-    yield Row("The same, with its checkpoint deleted", "1 s", ms(more.start), more.start < 1)
+    yield Row("The same, with every derived file deleted", "1 s", ms(more.start), more.start < 1)
 
 
 def logs(bench: Bench) -> Iterator[Row]:

@@ -6,6 +6,7 @@ pub mod lock;
 mod log;
 mod notice;
 pub mod notify;
+mod paperwork;
 pub mod steward;
 mod watch;
 mod watchdog;

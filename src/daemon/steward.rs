@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::act::{Actor, Footing};
 use super::log::Log;
+use super::paperwork::Paperwork;
 use super::{Blocked, notice};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Waiting};
@@ -17,7 +18,7 @@ use crate::store::catalog::SpecSource;
 use crate::store::disk::Disk;
 use crate::store::history::History;
 use crate::store::{BeingSaved, Folder, Parsed, Stamp};
-use crate::view::derived::{Drawn, Scene};
+use crate::view::derived::Scene;
 use crate::view::legacy::Pulse;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
@@ -31,8 +32,6 @@ const STEPS: usize = 64;
 
 /// Up to this many turns, a resting loop's history is cheaper to read again than to keep.
 const SHORT_HISTORY: u32 = 200;
-/// While a loop works, what nothing depends on is written at most this often.
-const PAPERWORK_SECONDS: f64 = 1.0;
 
 /// What the daemon keeps of a loop between two passes. All of it can be read again from the files.
 #[derive(Default)]
@@ -43,11 +42,9 @@ pub struct Steward {
     /// As it is on disk.
     saved: Option<Seen>,
     seen: Seen,
-    drawn: Drawn,
-    /// Until then, the derived files and the checkpoint may wait.
-    paperwork_at: Timestamp,
-    /// Whether the last pass had time for them.
-    at_leisure: bool,
+    paperwork: Paperwork,
+    /// This daemon has told the log where the loop stands.
+    has_told: bool,
     /// Set if, until one of its files changes, another pass would do nothing.
     stamp: Option<Stamp>,
     footing: Footing,
@@ -286,28 +283,15 @@ impl Steward {
         }
         let (rest, problems) = decision.standing(situation, &self.seen);
         let unborn = snapshot.is_unborn();
-        let hurries = waits_for_slot && self.seen.queued.is_none();
-        let postponed = (situation.is_busy() && now < self.paperwork_at).then_some(self.paperwork_at);
-        self.at_leisure = !hurries && postponed.is_none();
+        let mut put_off = None;
         if !pass.idle && !unborn {
-            if self.drawn.is_blank() && self.seen.told.state.as_ref() == Some(&rest.state) {
-                self.log.add(snapshot.memory.iteration, tally::found_waiting(&rest));
-            }
-            if rest.state != State::Queued(Queued::Typing) {
-                self.log
-                    .add(snapshot.memory.iteration, notice::standing(&mut self.seen.told, &rest, &problems));
-            }
-            self.log.flush(folder, snapshot.began_at(), now);
-            // Until the import has put them aside, the derived files' names are the bash tool's.
-            let ours = snapshot.unimported().is_none();
+            self.tell_standing(visit, &rest, &problems);
             let scene = Scene { world, folder, situation, rest: &rest, problems: &problems };
-            if ours && self.at_leisure && self.drawn.update(&scene) {
-                self.paperwork_at = after_seconds(now, PAPERWORK_SECONDS);
-            }
+            put_off = self.paperwork.attend(&scene, waits_for_slot && self.seen.queued.is_none());
         }
         let due = if let Until::Time(at) = rest.until { Some(at) } else { None };
         let settling = snapshot.seen.settled_at(&pass.outside.machine);
-        let wake_at = due.into_iter().chain(settling).chain(postponed).filter(|at| *at > now).min();
+        let wake_at = [due, settling, put_off].into_iter().flatten().filter(|at| *at > now).min();
         // What makes a loop invalid can lie anywhere, as a missing program does.
         let sleeps = decision.action == Action::Nothing
             && snapshot.live.is_empty()
@@ -328,6 +312,22 @@ impl Steward {
         }
     }
 
+    fn tell_standing(
+        &mut self,
+        Visit { folder, situation, .. }: &Visit<'_>,
+        rest: &Rest,
+        problems: &[Problem],
+    ) {
+        let (snapshot, told) = (situation.snapshot, &mut self.seen.told);
+        if !std::mem::replace(&mut self.has_told, true) && told.state.as_ref() == Some(&rest.state) {
+            self.log.add(snapshot.memory.iteration, tally::found_waiting(rest));
+        }
+        if rest.state != State::Queued(Queued::Typing) {
+            self.log.add(snapshot.memory.iteration, notice::standing(told, rest, problems));
+        }
+        self.log.flush(folder, snapshot.began_at(), situation.now);
+    }
+
     fn save(
         &mut self,
         folder: &Folder<'_>,
@@ -342,7 +342,7 @@ impl Steward {
             folder.save_seen(&self.seen)?;
             self.saved = Some(self.seen.clone());
         }
-        if self.at_leisure { history.save(folder) } else { Ok(()) }
+        if self.paperwork.is_due { history.save(folder) } else { Ok(()) }
     }
 }
 

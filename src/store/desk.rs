@@ -191,12 +191,14 @@ impl Folder<'_> {
     }
 
     /// Keeps the agent's version of everything in the turn's folder.
-    pub fn keep_desk(&self, turn: &str, desk: &Desk) -> Result<()> {
-        let kept = self.turn_path(turn).join(DESK);
-        self.store.disk.make_folder(&kept)?;
+    pub fn keep_desk(&self, turn: &str, from: &Path, desk: &Desk) -> Result<()> {
+        let (disk, kept) = (&self.store.disk, self.turn_path(turn).join(DESK));
+        // What a crash left here may share its files with the desk.
+        disk.remove(&kept)?;
+        disk.make_folder(&kept)?;
         Ok(desk
             .files
             .iter()
-            .try_for_each(|(name, bytes)| self.store.disk.write(&kept.join(name), bytes, Care::Scratch))?)
+            .try_for_each(|(name, bytes)| disk.keep(&from.join(name), &kept.join(name), bytes))?)
     }
 }

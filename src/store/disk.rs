@@ -33,6 +33,11 @@ pub trait Disk: Send + Sync {
     /// Makes the folders above it too.
     fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()>;
 
+    /// Like a `Scratch` write of the `bytes` that `from` holds, where nobody will write to `from` again.
+    fn keep(&self, _from: &Path, to: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.write(to, bytes, Care::Scratch)
+    }
+
     /// Starts a new line first, if a crash tore the last one.
     fn append_lines(&self, path: &Path, lines: &[u8]) -> io::Result<()>;
 
@@ -160,6 +165,18 @@ impl Disk for FileSystem {
         }
         written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
         if care == Care::Durable { sync(parent(path)) } else { Ok(()) }
+    }
+
+    fn keep(&self, from: &Path, to: &Path, bytes: &[u8]) -> io::Result<()> {
+        // A second name is much cheaper than a second file. One that has another already could still change.
+        let is_alone =
+            |it: std::fs::Metadata| it.is_file() && it.nlink() == 1 && it.len() == bytes.len() as u64;
+        if from.symlink_metadata().is_ok_and(is_alone)
+            && with_parent(to, || std::fs::hard_link(from, to)).is_ok()
+        {
+            return Ok(());
+        }
+        self.write(to, bytes, Care::Scratch)
     }
 
     fn append_lines(&self, path: &Path, lines: &[u8]) -> io::Result<()> {

@@ -54,10 +54,6 @@ impl Progress {
 }
 
 impl Drawn {
-    pub fn is_blank(&self) -> bool {
-        self.scene.is_none()
-    }
-
     /// Draws again if a turn has begun or ended, or the loop's state or tasks have changed. Whether it did.
     pub fn update(&mut self, scene: &Scene<'_>) -> bool {
         let Scene { world, folder, situation, rest, problems } = scene;

@@ -44,7 +44,7 @@ impl Actor<'_> {
             REPORT.into(),
             desk.files.get(REPORT).cloned().unwrap_or_else(|| report.clone().into_bytes()),
         );
-        self.folder.keep_desk(&name, &desk)?;
+        self.folder.keep_desk(&name, &launch.desk, &desk)?;
 
         // An errand would never hear the answer, and is not worth the wait.
         let may_ask = (assignment.takes_notes || !assignment.dispensable) && outcome.ending == Ending::Done;

@@ -1,0 +1,35 @@
+//! When to write what no decision depends on: a loop's derived files, and its checkpoint.
+
+use jiff::Timestamp;
+
+use crate::view::derived::{Drawn, Scene};
+use crate::workflow::seen::after_seconds;
+
+/// The longest that it is put off, and the shortest time between two drawings while a turn runs.
+const PATIENCE_SECONDS: f64 = 1.0;
+
+#[derive(Default)]
+pub struct Paperwork {
+    drawn: Drawn,
+    next_at: Timestamp,
+    /// Whether the last pass had time for it.
+    pub is_due: bool,
+}
+
+impl Paperwork {
+    /// Does it, or gives the time until which it waits. A loop that `hurries` to its next turn will be back by itself.
+    pub fn attend(&mut self, scene: &Scene<'_>, hurries: bool) -> Option<Timestamp> {
+        let (situation, now) = (scene.situation, scene.situation.now);
+        let soon = after_seconds(now, PATIENCE_SECONDS);
+        // A save that is settling is answered first. A foreground run could exit before that.
+        let settling = situation.snapshot.seen.settled_at(&situation.outside.machine);
+        let settling = settling.filter(|at| *at <= soon && !situation.outside.attended);
+        let put_off = settling.max(situation.is_busy().then_some(self.next_at)).filter(|at| *at > now);
+        self.is_due = !hurries && put_off.is_none();
+        // Until the import has put them aside, the derived files' names are the bash tool's.
+        if self.is_due && situation.snapshot.unimported().is_none() && self.drawn.update(scene) {
+            self.next_at = soon;
+        }
+        put_off
+    }
+}
