@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::act::{Actor, Footing};
 use super::log::Log;
@@ -30,6 +30,8 @@ use crate::world::World;
 /// After this many steps, other loops and signals get their turn.
 const STEPS: usize = 64;
 
+/// How long a folder that is being deleted has to stay as it is.
+const DUST_SETTLES: SignedDuration = SignedDuration::from_millis(500);
 /// Up to this many turns, a resting loop's history is cheaper to read again than to keep.
 const SHORT_HISTORY: u32 = 200;
 
@@ -47,11 +49,16 @@ pub struct Steward {
     has_told: bool,
     /// Set if, until one of its files changes, another pass would do nothing.
     stamp: Option<Stamp>,
+    /// How many turns the last snapshot had finished.
+    taken: u32,
+    /// Some have vanished, so somebody may be deleting the loop's folder.
+    crumbling: bool,
     footing: Footing,
     log: Log,
 }
 
 /// One visit to a loop.
+#[derive(Clone)]
 pub struct Pass {
     pub id: String,
     pub source: SpecSource,
@@ -103,6 +110,7 @@ impl Steward {
             self.saved = folder.seen();
             self.seen = self.saved.clone().unwrap_or_default();
         }
+        let was_asleep = self.history.is_none() && self.stamp.is_some();
         let mut history = self.history.take().unwrap_or_else(|| Box::new(History::verified(&folder)));
         let mut parsed = self.parsed.take().unwrap_or_default();
         let mut slots =
@@ -111,6 +119,10 @@ impl Steward {
         let (report, memory) = loop {
             let read_at = world.now();
             let mut snapshot = folder.snapshot(&pass.source, &mut history, &mut parsed, world, read_at);
+            if was_asleep && steps == 0 && history.memory.taken == self.taken && history.live.is_empty() {
+                // A checkpoint that has gone meanwhile is left so for now, since its folder may be next.
+                history.unsaved = false;
+            }
             let now = world.now();
             self.seen = self.seen.follow(&snapshot, &pass.outside.machine, now);
             snapshot.seen = self.seen.clone();
@@ -127,6 +139,12 @@ impl Steward {
             steps += 1;
             let visit =
                 Visit { pass, world, folder: &folder, situation: &situation, decision: &decision, read_at };
+            if self.is_crumbling(&visit) {
+                let report =
+                    self.conclude(&Visit { pass: &Pass { idle: true, ..pass.clone() }, ..visit }, None);
+                let wake_at = now.checked_add(DUST_SETTLES).ok();
+                return (Report { wake_at, unborn: true, bid: Bid::default(), ..report }, memory);
+            }
             let step = match () {
                 () if pass.idle || snapshot.is_unborn() => Ok(Step::Rest),
                 () if steps > STEPS => {
@@ -147,6 +165,17 @@ impl Steward {
         self.parsed = report.rest.state.is_active().then_some(parsed);
         self.history = (self.stamp.is_none() || history.last > SHORT_HISTORY).then_some(history);
         (report, memory)
+    }
+
+    /// Until the deleting has ended, what is left says nothing, and a write would be in the way.
+    fn is_crumbling(&mut self, Visit { folder, situation, .. }: &Visit<'_>) -> bool {
+        let snapshot = situation.snapshot;
+        if snapshot.memory.taken < std::mem::replace(&mut self.taken, snapshot.memory.taken) {
+            (self.crumbling, self.seen.welcomed) = (true, false);
+        }
+        let has_settled = || folder.stamp(snapshot, situation.now - DUST_SETTLES).is_some();
+        self.crumbling = self.crumbling && !has_settled();
+        self.crumbling
     }
 
     fn step(

@@ -67,7 +67,7 @@ impl Folder<'_> {
         self.holds(TURNS)
     }
 
-    fn holds(&self, name: &str) -> bool {
+    pub fn holds(&self, name: &str) -> bool {
         self.store.disk.stat(&self.path.join(name)).is_ok_and(|stat| stat.is_some())
     }
 

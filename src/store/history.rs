@@ -40,7 +40,7 @@ pub struct History {
     /// `turns/` as it was when it was last listed.
     listed: Option<Stat>,
     #[serde(skip)]
-    unsaved: bool,
+    pub unsaved: bool,
 }
 
 impl History {

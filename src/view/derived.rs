@@ -42,10 +42,12 @@ struct Progress {
 impl Progress {
     /// Drawing a history costs as much as it is long. So that a turn's cost has a bound, a loop at work may get
     /// ahead by one turn in every `share`.
-    fn advance(&mut self, Scene { situation, rest, .. }: &Scene<'_>, share: u32) -> bool {
+    fn advance(&mut self, Scene { folder, situation, rest, .. }: &Scene<'_>, file: &str, share: u32) -> bool {
         let Memory { first_turn, taken, .. } = &*situation.snapshot.memory;
         let lead = if rest.state.is_active() { taken / share } else { 0 };
-        let is_due = *first_turn != self.first_turn || taken.abs_diff(self.taken) > lead;
+        let is_due = *first_turn != self.first_turn
+            || taken.abs_diff(self.taken) > lead
+            || (*taken > 0 && !folder.holds(file));
         if is_due {
             *self = Self { first_turn: first_turn.clone(), taken: *taken };
         }
@@ -74,14 +76,14 @@ impl Drawn {
     }
 
     fn timeline(&mut self, scene: &Scene<'_>) -> Result<()> {
-        if self.timeline.advance(scene, timeline::KEPT_CURRENT) {
+        if self.timeline.advance(scene, timeline::FILE, timeline::KEPT_CURRENT) {
             timeline::write(scene).inspect_err(|_| self.timeline = Progress::default())?;
         }
         Ok(())
     }
 
     fn legacy(&mut self, scene: &Scene<'_>) -> Result<()> {
-        if self.ledger.advance(scene, legacy::KEPT_CURRENT) {
+        if self.ledger.advance(scene, legacy::LEDGER, legacy::KEPT_CURRENT) {
             let written = legacy::write_history(scene.folder, scene.situation);
             self.latest = written.inspect_err(|_| self.ledger = Progress::default())?;
         }

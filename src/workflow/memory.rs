@@ -243,7 +243,13 @@ impl Memory {
                 }
             }
             (Work::Setup { commands }, _) => self.set_up.clone_from(commands),
-            (Work::Open | Work::Close, _) => self.set_up.clear(),
+            (Work::Open | Work::Close, _) => {
+                self.set_up.clear();
+                // The tests may have leant on ignored files, and a merge is the last chance to find that out.
+                if request.job.work == Work::Open && self.completion.is_some() {
+                    self.gates.entry(Gate::Tests).and_modify(|result| result.key = None);
+                }
+            }
             (Work::Gate { gate, key, .. }, Product::Gate(report)) => {
                 let result =
                     GateResult { key: Some(key.clone()), turn: request.folder(), report: report.clone() };

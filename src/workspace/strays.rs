@@ -1,9 +1,13 @@
 //! Ignored files in a loop's worktree that may be somebody's work: tests can lean on them, and the branch lacks them.
 
+use std::fs::Metadata;
+
 use anyhow::Result;
+use rustix::fs::Access;
 
 use super::repository::Repository;
 use super::{disk, names, snapshot, worktree};
+use crate::format::text;
 use crate::format::tree::{Oid, Workspace};
 
 pub const MOST_NOTED: usize = 50;
@@ -26,26 +30,36 @@ pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Resu
     }
     let held = worktree::hold_own(repo, workspace)?;
     let copied = super::copy::copied(&held);
-    let is_small = |path: &[u8]| {
-        let found = workspace.path.join(disk::path_of(path)).symlink_metadata();
-        found.is_ok_and(|found| found.is_file() && found.len() <= LARGEST_FILE)
+    let can_be_kept = |path: &&[u8]| {
+        let path = workspace.path.join(disk::path_of(path));
+        let is_small = |file: &Metadata| file.is_file() && file.len() <= LARGEST_FILE;
+        let is_readable = || rustix::fs::access(&path, Access::READ_OK).is_ok();
+        path.symlink_metadata().is_ok_and(|found| found.is_symlink() || (is_small(&found) && is_readable()))
     };
-    let mut kept = Vec::new();
-    for stray in noted.iter().map(|stray| names::to_bytes(stray)) {
+    let (mut kept, mut lost) = (Vec::new(), Vec::new());
+    for stray in &noted {
         let list = held.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
-        let listed = list.arg(disk::path_of(&stray)).run()?;
+        let listed = list.arg(disk::path_of(&names::to_bytes(stray))).run()?;
         let files = names::fields(&listed).filter(|path| may_be_work(&names::to_text(path)));
         let files: Vec<_> = files.filter(|path| !copied.contains(*path)).take(MOST_FILES + 1).collect();
-        if files.len() <= MOST_FILES {
-            kept.extend(names::joined(files.into_iter().filter(|path| is_small(path))));
+        if files.len() > MOST_FILES {
+            lost.push(stray.clone());
+            continue;
         }
+        let (small, others): (Vec<_>, Vec<_>) = files.into_iter().partition(can_be_kept);
+        kept.extend(names::joined(small));
+        lost.extend(others.into_iter().map(names::to_text));
+    }
+    lost.extend((noted.len() == MOST_NOTED).then(|| format!("any past the first {MOST_NOTED}")));
+    if !lost.is_empty() {
+        let (place, lost) = (workspace.path.display(), text::brief(&lost.join(", "), 400));
+        tracing::warn!("these ignored files of {place} are not saved: {lost}");
     }
     // An index of their own, since the kept one must go on leaving them out.
     let index = held.records.join("strays");
     [index.with_added_extension("lock"), index.clone()].iter().try_for_each(|path| disk::remove(path))?;
     let git = |words: &[&str]| held.git(words).env("GIT_INDEX_FILE", &index);
     git(&["read-tree", &tree.0]).run()?;
-    // One that cannot be read is no reason to keep the worktree.
-    git(&["update-index", "--add", "--replace", "-z", "--stdin"]).input(&kept).attempt()?;
+    git(&["update-index", "--add", "--replace", "-z", "--stdin"]).input(&kept).run()?;
     git(&["write-tree"]).oid()
 }

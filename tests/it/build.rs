@@ -221,11 +221,11 @@ fn ignored_files_that_may_be_work_are_shown_to_the_reviewer_and_outlive_the_work
     let project = Project::new();
     project.write(".gitignore", "lib/\nnode_modules/\n.env\nlocal.yml\n").commit("Ignore", &[".gitignore"]);
     project.write("local.yml", "secret").config(json!({ "copy": "local.yml" }));
-    let files =
-        "mkdir -p lib/__pycache__ node_modules; touch lib/util.py lib/__pycache__/a node_modules/b .env";
-    project.roles(&format!("implementer() {{ work; tick; {files}; }}")).spec("a", "Do it.").ok(&["run"]);
+    let files = "mkdir -p lib/__pycache__ node_modules; touch lib/util.py lib/__pycache__/a node_modules/b .env; ln -s util.py lib/link; head -c 2000000 /dev/zero > lib/big";
+    project.roles(&format!("implementer() {{ work; tick; {files}; }}")).spec("a", "Do it.");
+    assert_has(&crate::support::printed(&project.superloop(&["run"])), "are not saved: lib/big");
 
     assert_has(&project.prompts("a", "reviewer")[0], "not done:\n\n```\nlib\n```");
     let saved = project.events("a", "work_saved")[0]["data"]["ref"].as_str().unwrap().to_owned();
-    assert_eq!(project.git(&["diff", "--name-only", "superloop/a", &saved]), "lib/util.py");
+    assert_eq!(project.git(&["diff", "--name-only", "superloop/a", &saved]), "lib/link\nlib/util.py");
 }

@@ -147,3 +147,16 @@ fn a_pull_request_with_no_remote_says_so_plainly() {
     let hint = project.status("a")["hint"].to_string();
     assert!(hint.contains("no remote") && !hint.contains(".git:1") && !hint.contains("hint:"), "{hint}");
 }
+
+#[test]
+fn a_merge_tests_a_fresh_worktree_even_if_the_base_has_not_moved() {
+    let project = Project::new();
+    project.write(".gitignore", "*.ign\n").commit("Ignore", &[".gitignore"]);
+    project.config(json!({ "tests": { "commands": ["test -e need.ign"] } }));
+    project
+        .roles("implementer() { work; tick; once made && touch need.ign; :; }")
+        .spec("a", "Do it.")
+        .ok(&["run"]);
+    project.superloop(&["merge", "a"]);
+    assert!(!project.exists("a.txt"));
+}

@@ -35,3 +35,16 @@ fn a_rescan_finds_an_edit_that_sent_no_event() {
     fs::write(&link, fs::read_to_string(&link).unwrap().replace("[x]", "[ ]")).unwrap();
     project.wait("another iteration", || project.turns("a", "implementer").len() == 2);
 }
+
+#[test]
+fn a_loop_whose_folder_is_deleted_piece_by_piece_is_parked_and_not_run_again() {
+    let project = Project::new();
+    let _daemon = project.spec("a", "Do it.").daemon();
+    project.wait_for("a", "complete");
+    let (calls, folder) = (project.calls().len(), project.root.join(".superloop/loops/a"));
+    for name in ["turns", "inbox", "tasks"] {
+        fs::remove_dir_all(folder.join(name)).unwrap();
+    }
+    project.wait_for("a", "paused");
+    assert_eq!(project.calls().len(), calls);
+}

@@ -19,7 +19,7 @@ use crate::workflow::Situation;
 use crate::workflow::memory::Memory;
 use crate::workflow::tally::{self, Tally};
 
-const LEDGER: &str = "ledger.json";
+pub const LEDGER: &str = "ledger.json";
 const USAGE: &str = "usage.jsonl";
 const DECISIONS: &str = "decisions.jsonl";
 const RELEASE: &str = concat!("superloop ", env!("CARGO_PKG_VERSION"));

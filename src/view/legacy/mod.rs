@@ -7,8 +7,8 @@ mod results;
 use anyhow::Result;
 use jiff::Timestamp;
 
-pub use self::ledger::Latest;
 use self::ledger::Ledger;
+pub use self::ledger::{LEDGER, Latest};
 pub use self::pulse::{Pulse, in_order, status_keys, summary_line, write_state};
 use super::derived::Scene;
 use crate::format::import::APPROVAL;

@@ -18,7 +18,7 @@ use crate::workflow::snapshot::Outside;
 use crate::workflow::spend::Spend;
 use crate::workflow::{count, events};
 
-const FILE: &str = "timeline.md";
+pub const FILE: &str = "timeline.md";
 /// While a loop with more turns than this works, its file may lag.
 pub const KEPT_CURRENT: u32 = 40;
 const MOST_WRITTEN: usize = 1000;
