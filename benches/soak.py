@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import system
@@ -113,15 +114,15 @@ class Workshop:
 
 
 def growth(title: str, samples: list[dict[str, float]]) -> list[str]:
-    """Compares the lowest of the first and last fifth: pooled threads come and go, but a leak stays."""
-    fifth = max(len(samples) // 5, 1)
+    """Shows the lowest of each fifth of the time: pooled threads come and go, but a leak stays."""
     faults = []
-    print(f"\n| {title} | First | Last | Most |\n|---|---|---|---|")
+    print(f"\n| {title} | By fifths of the time | Most |\n|---|---|---|")
     for name in samples[0]:
         values = [sample[name] for sample in samples]
-        first, last = min(values[:fifth]), min(values[-fifth:])
-        print(f"| {name} | {first:.3g} | {last:.3g} | {max(values):.3g} |")
-        if last > first + SLACK[name]:
+        starts = [len(values) * fifth // 5 for fifth in range(6)]
+        lows = [min(values[start : max(end, start + 1)]) for start, end in pairwise(starts)]
+        print(f"| {name} | {', '.join(f'{low:.3g}' for low in lows)} | {max(values):.3g} |")
+        if lows[-1] > lows[0] + SLACK[name]:
             faults.append(f"{title}: {name} grew")
     return faults
 

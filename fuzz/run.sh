@@ -11,5 +11,5 @@ for target; do
     [ "$target" != stream ] || seeds+=(tests/agent-clis/captures)
     # The parsers hold no unsafe code, and without a sanitizer the stable compiler will do.
     cargo fuzz run --sanitizer none --codegen-units 16 "$target" "fuzz/corpus/$target" "${seeds[@]}" -- \
-        -max_total_time="${SECONDS_EACH:-180}" -timeout=5 -max_len=4096
+        -max_total_time="${SECONDS_EACH:-180}" -timeout=5 -max_len=4096 -len_control=0
 done
