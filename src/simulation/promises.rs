@@ -14,10 +14,12 @@ use super::tasks;
 use crate::daemon::steward::Report;
 use crate::format::job::{Entry, Site, Work};
 use crate::format::launch::FailureKind;
+use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State};
 use crate::format::tree::branch_of;
 use crate::format::tree::{DESKS, Oid};
 use crate::format::turn::{Ending, Outcome, Request};
+use crate::format::verdict::Word;
 use crate::workflow::PARKED;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::Slot;
@@ -156,7 +158,12 @@ impl Reality {
                     DoneMeansChecked,
                     format_args!("{turn} takes an agent for a person"),
                 );
-                self.ledgers[index].unrecorded_verdict.take_if(|reasoning| *reasoning == verdict.reasoning);
+                let ledger = &mut self.ledgers[index];
+                ledger.unrecorded_verdict.take_if(|reasoning| *reasoning == verdict.reasoning);
+                // A person who passes or skips a step that they have unticked wants it ticked again.
+                if request.workflow == Workflow::Steps && matches!(verdict.verdict, Word::Done | Word::Skip) {
+                    ledger.tasks.values_mut().for_each(|wanted| _ = wanted.take_if(|done| !*done));
+                }
             }
             Work::Record { entry: Entry::Complete(_) } if self.scenario.changes_code => {
                 self.require_checked(&request.basis.code, "completed");
