@@ -34,7 +34,10 @@ fn run_on_cluster(ids: &[&str], roles: &str, script: &str) -> Project {
 fn six_loops_finish_across_both_nodes() {
     let project = run_on_cluster(&["a", "b", "c", "d", "e", "f"], "", r#""$SUPERLOOP_BINARY" run"#);
     assert_eq!(on_stage(&project, "nodes").lines().collect::<BTreeSet<_>>(), ["n1", "n2"].into());
-    assert_eq!(project.calls().len(), 6 * 4);
+    for id in ["a", "b", "c", "d", "e", "f"] {
+        let events = project.read(&format!(".superloop/loops/{id}/events.jsonl"));
+        assert_eq!(project.played(id), "planner implementer tester reviewer", "{events}");
+    }
 }
 
 #[test]

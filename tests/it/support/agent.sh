@@ -12,7 +12,7 @@ hold() {
 # once NAME: succeeds the first time that any turn asks.
 once() { mkdir "$STAGE/once-$1" 2>/dev/null; }
 # edit FILE SCRIPT: sed in place.
-edit() { sed "$2" "$1" > "$STAGE/edit-$$" && cat "$STAGE/edit-$$" > "$1"; }
+edit() { sed "$2" "$1" > "$STAGE/edit-$SUPERLOOP_TURN" && cat "$STAGE/edit-$SUPERLOOP_TURN" > "$1"; }
 plan() {
     [ -e "$DESK/tasks/PHASE_1.MD" ] && return
     printf '# Plan\n' > "$DESK/plan.md"
