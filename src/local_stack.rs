@@ -38,15 +38,7 @@ pub fn for_a_trial(workspace: &Workspace, world: &World) -> Vec<(String, String)
 
 /// What the user has set stands, and the rest follows from it, or else from `spare`.
 fn addresses(spare: Option<u16>, world: &World) -> Vec<(String, String)> {
-    let set = |name: &str| {
-        world
-            .host
-            .environment
-            .get(name)
-            .and_then(|value| value.to_str())
-            .filter(|value| !value.is_empty())
-            .map(str::to_owned)
-    };
+    let set = |name| world.host.variable(name).map(str::to_owned);
     let port = set(PORT).or_else(|| Some(set(DEV_URL).and_then(|url| port_in(&url)).or(spare)?.to_string()));
     let dev = set(DEV_URL).or_else(|| Some(format!("http://127.0.0.1:{}", port.as_ref()?)));
     let verify = set(VERIFY_URL).or_else(|| dev.clone());

@@ -59,6 +59,11 @@ impl Host {
     pub fn of(repository: &Repository) -> Self {
         Self::new(repository.private_dir(), repository.worktrees_dir(), true)
     }
+
+    /// An empty one is as good as unset.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.get(name)?.to_str().filter(|value| !value.is_empty())
+    }
 }
 
 impl World {

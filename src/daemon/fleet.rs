@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::steward::{Pass, Report, Steward};
+use super::pass::{Pass, Report};
+use super::steward::Steward;
 use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::horizons::Horizons;
@@ -102,6 +103,18 @@ impl Fleet {
 
     /// Reads the settings, and finds new loops and those that are gone.
     pub fn recount(&mut self) -> Result<()> {
+        self.read_shared_files();
+        let specs = self.world.store.specs(&self.shared.0.value)?;
+        self.members.iter_mut().for_each(|(id, member)| member.gone = !specs.contains_key(id));
+        let gone = self.members.iter().filter(|(_, member)| member.gone && member.steward.is_some());
+        let gone: Vec<_> = gone.map(|(id, _)| id.clone()).collect();
+        gone.iter().for_each(|id| self.dismiss(id));
+        specs.into_iter().for_each(|(id, source)| self.admit(&id, source));
+        self.world.store.keep_last_good(self.world.now())
+    }
+
+    /// A change to one of them makes every loop due.
+    fn read_shared_files(&mut self) {
         let (store, now) = (&self.world.store, self.world.now());
         let (config, machine) = (store.config(now), store.machine(now));
         let horizons = store.horizons(now);
@@ -116,33 +129,26 @@ impl Fleet {
             && Arc::ptr_eq(&machine.value, &self.outside.machine)
             && installed == self.outside.installed;
         (self.outside.machine, self.outside.installed) = (Arc::clone(&machine.value), installed);
-        let specs = store.specs(&config.value)?;
         self.shared = (config, horizons);
-        self.members.iter_mut().for_each(|(id, member)| member.gone = !specs.contains_key(id));
-        let gone: Vec<_> = self
-            .members
-            .iter()
-            .filter(|(_, it)| it.gone && it.steward.is_some())
-            .map(|(id, _)| id.clone())
-            .collect();
-        gone.iter().for_each(|id| self.dismiss(id));
-        for (id, source) in specs {
+        self.rouse(|_| !same_terms);
+    }
+
+    fn admit(&mut self, id: &str, source: SpecSource) {
+        let is_news = self.members.get(id).is_none_or(|member| member.source != source);
+        if is_news {
             let new = || Member {
                 source: source.clone(),
                 steward: Some(Box::default()),
-                due: true,
+                due: false,
                 gone: false,
                 report: None,
             };
-            let member = self.members.entry(id.clone()).or_insert_with(new);
-            member.due |= member.source != source || !same_terms;
-            member.source = source;
-            self.awake.extend(member.due.then(|| id.clone()));
-            if !self.peers.lock().contains_key(&id) {
-                self.meet(&id, Some(Peer::default()));
-            }
+            self.members.entry(id.to_owned()).or_insert_with(new).source = source.clone();
+            self.touch(id);
         }
-        self.world.store.keep_last_good(now)
+        if !self.peers.lock().contains_key(id) {
+            self.meet(id, Some(Peer::default()));
+        }
     }
 
     fn dismiss(&mut self, id: &str) {
@@ -273,7 +279,7 @@ impl Fleet {
             self.meet(&id, peer);
         }
         let reports = self.members.values().filter_map(|member| member.report.as_deref());
-        let pulses = reports.filter(|report| !report.unborn).map(|report| &report.pulse);
+        let pulses = reports.filter(|report| !report.is_void).map(|report| &report.pulse);
         if self.is_still()
             && let Err(error) = legacy::write_state(&self.world.store, pulses, self.world.now())
         {
@@ -297,7 +303,7 @@ impl Fleet {
     pub fn reports(&self) -> impl Iterator<Item = (&str, &Report)> {
         let chosen = self.members.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only == *id));
         chosen.filter_map(|(id, member)| {
-            Some((id.as_str(), member.report.as_deref().filter(|report| !report.unborn)?))
+            Some((id.as_str(), member.report.as_deref().filter(|report| !report.is_void)?))
         })
     }
 

@@ -1,15 +1,18 @@
 //! The daemon: it waits for events, and sends each loop that is due on a pass.
 
 pub mod act;
+mod fault;
 pub mod fleet;
 pub mod lock;
 mod log;
 mod notice;
 pub mod notify;
 mod paperwork;
-pub mod steward;
+pub mod pass;
+mod steward;
 mod watch;
 mod watchdog;
+mod welcome;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -37,18 +40,6 @@ const LONGEST_NAP: Duration = Duration::from_secs(10);
 /// Passes block on git and on disk, so they have threads of their own.
 const PASSES_AT_ONCE: usize = 8;
 
-/// An error that means that the loop has to wait, and for what.
-#[derive(Debug)]
-pub struct Blocked(pub Rest);
-
-impl std::fmt::Display for Blocked {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.hint)
-    }
-}
-
-impl std::error::Error for Blocked {}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Mode {
     /// Until a signal.
@@ -71,8 +62,9 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
     let (sender, inbox) = unbounded_channel();
     forward_signals(sender.clone())?;
     let to_daemon = sender.clone();
-    world.keepers =
+    let keepers =
         Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
+    world.keepers = keepers.clone();
     world.store.prepare()?;
     let watch = Watch::new(&world.store, move |path| drop(sender.send(Message::Changed(path))));
     let world = Arc::new(world);
@@ -84,6 +76,8 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
         notifier: Notifier::new(Arc::clone(&world)),
         watchdog: Watchdog::new(),
         world,
+        keepers,
+        turn_ended: false,
         mode,
         fleet,
         watch,
@@ -104,6 +98,9 @@ struct Daemon {
     notifier: Notifier,
     watchdog: Watchdog,
     world: Arc<World>,
+    keepers: Arc<Processes>,
+    /// Since the last dispatch, so another is likely to start.
+    turn_ended: bool,
     mode: Mode,
     fleet: Fleet,
     watch: Watch,
@@ -170,6 +167,12 @@ impl Daemon {
         for errand in self.fleet.errands(self.world.now()) {
             self.passes.spawn_blocking(move || errand.run());
         }
+        let turn_ended = std::mem::take(&mut self.turn_ended);
+        if self.fleet.is_still() {
+            self.keepers.stand_down();
+        } else if turn_ended {
+            self.keepers.stand_by();
+        }
     }
 
     fn welcome_back(&mut self, done: Done) {
@@ -193,7 +196,9 @@ impl Daemon {
                     None => {}
                 }
             }
-            Message::KeeperEnded(turn) => _ = self.fleet.touch(&self.world.store.loop_of_turn(&turn)),
+            Message::KeeperEnded(turn) => {
+                self.turn_ended |= self.fleet.touch(&self.world.store.loop_of_turn(&turn))
+            }
             Message::Signal(SIGUSR1) => {
                 tracing::info!("exiting; running turns go on, and the next daemon adopts them");
                 self.leaving = true;

@@ -1,7 +1,10 @@
 //! When to write what no decision depends on: a loop's derived files, and its checkpoint.
 
+use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::store::Folder;
+use crate::store::history::History;
 use crate::view::derived::{Drawn, Scene};
 use crate::workflow::seen::after_seconds;
 
@@ -13,7 +16,9 @@ pub struct Paperwork {
     drawn: Drawn,
     next_at: Timestamp,
     /// Whether the last pass had time for it.
-    pub is_due: bool,
+    is_due: bool,
+    /// How many turns had begun and ended at the last checkpoint.
+    checkpointed: (u32, u32),
 }
 
 impl Paperwork {
@@ -31,5 +36,12 @@ impl Paperwork {
             self.next_at = soon;
         }
         put_off
+    }
+
+    /// One that has been deleted stays so until the next turn, since its folder may be next.
+    pub fn checkpoint(&mut self, history: &mut History, folder: &Folder<'_>) -> Result<()> {
+        let reach = (history.last, history.memory.taken);
+        let is_behind = self.is_due && std::mem::replace(&mut self.checkpointed, reach) != reach;
+        if is_behind { history.save(folder) } else { Ok(()) }
     }
 }

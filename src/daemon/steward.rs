@@ -1,30 +1,27 @@
 //! The cycle, for one loop: read, decide, record, act, until there is nothing more to do now.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::act::{Actor, Footing};
+use super::fault::fault;
 use super::log::Log;
 use super::paperwork::Paperwork;
-use super::{Blocked, notice};
+use super::pass::{Pass, Report, Visit};
+use super::{notice, welcome};
 use crate::format::problem::Problem;
-use crate::format::state::{Queued, State, Waiting};
-use crate::format::text;
-use crate::format::tree::branch_of;
-use crate::store::catalog::SpecSource;
+use crate::format::state::{Queued, State};
 use crate::store::disk::Disk;
 use crate::store::history::History;
-use crate::store::{BeingSaved, Folder, Parsed, Stamp};
+use crate::store::{Folder, Parsed, Stamp};
 use crate::view::derived::Scene;
-use crate::view::legacy::Pulse;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
-use crate::workflow::seen::{Fault, Seen, after_seconds};
-use crate::workflow::snapshot::{Marker, Outside, Peer, Stands};
-use crate::workflow::{Action, Decision, PARKED, Rest, Situation, Until, decide, events, tally};
+use crate::workflow::seen::Seen;
+use crate::workflow::snapshot::Stands;
+use crate::workflow::{Action, Rest, Situation, Until, decide, events, tally};
 use crate::world::World;
 
 /// After this many steps, other loops and signals get their turn.
@@ -57,43 +54,6 @@ pub struct Steward {
     log: Log,
 }
 
-/// One visit to a loop.
-#[derive(Clone)]
-pub struct Pass {
-    pub id: String,
-    pub source: SpecSource,
-    pub outside: Outside,
-    /// The scheduler's answer to the last bid.
-    pub share: Option<Share>,
-    /// Only look: another loop was asked for.
-    pub idle: bool,
-}
-
-/// How a pass left the loop.
-#[derive(Debug, Clone)]
-pub struct Report {
-    pub rest: Rest,
-    /// Its spec is blank and it has no turns, so it is no loop yet.
-    pub unborn: bool,
-    /// Whether any of its turns has processes.
-    pub busy: bool,
-    pub bid: Bid,
-    pub queued: Option<String>,
-    pub peer: Peer,
-    pub pulse: Pulse,
-    /// It has yet to begin, and comes after other loops.
-    pub follows_peers: bool,
-    pub wake_at: Option<Timestamp>,
-    pub places: Arc<[PathBuf]>,
-}
-
-impl Report {
-    /// The loop is about to start a turn, and will be back.
-    pub fn is_in_a_hurry(&self) -> bool {
-        !self.bid.wants.is_empty() && !self.bid.tentative && self.queued.is_none()
-    }
-}
-
 enum Step {
     Again,
     Rest,
@@ -110,7 +70,6 @@ impl Steward {
             self.saved = folder.seen();
             self.seen = self.saved.clone().unwrap_or_default();
         }
-        let was_asleep = self.history.is_none() && self.stamp.is_some();
         let mut history = self.history.take().unwrap_or_else(|| Box::new(History::verified(&folder)));
         let mut parsed = self.parsed.take().unwrap_or_default();
         let mut slots =
@@ -119,20 +78,10 @@ impl Steward {
         let (report, memory) = loop {
             let read_at = world.now();
             let mut snapshot = folder.snapshot(&pass.source, &mut history, &mut parsed, world, read_at);
-            if was_asleep && steps == 0 && history.memory.taken == self.taken && history.live.is_empty() {
-                // A checkpoint that has gone meanwhile is left so for now, since its folder may be next.
-                history.unsaved = false;
-            }
             let now = world.now();
             self.seen = self.seen.follow(&snapshot, &pass.outside.machine, now);
             snapshot.seen = self.seen.clone();
-            if snapshot.ground.is_none()
-                && let Some(ground) =
-                    self.footing.laid.take().filter(|ground| world.git.is_open(&ground.workspace))
-            {
-                (snapshot.ground, snapshot.workspace_open, self.footing.laid) =
-                    (Some(ground.clone()), true, Some(ground));
-            }
+            self.footing.lend(&mut snapshot, &*world.git);
             let situation = Situation::new(&snapshot, &pass.outside, now);
             let decision = decide(&situation);
             let memory = Arc::clone(&snapshot.memory);
@@ -140,10 +89,10 @@ impl Steward {
             let visit =
                 Visit { pass, world, folder: &folder, situation: &situation, decision: &decision, read_at };
             if self.is_crumbling(&visit) {
-                let report =
-                    self.conclude(&Visit { pass: &Pass { idle: true, ..pass.clone() }, ..visit }, None);
-                let wake_at = now.checked_add(DUST_SETTLES).ok();
-                return (Report { wake_at, unborn: true, bid: Bid::default(), ..report }, memory);
+                self.stamp = None;
+                let (report, wake_at) =
+                    (Report::of(&visit, decision.rest.clone()), now.checked_add(DUST_SETTLES).ok());
+                return (Report { wake_at, is_void: true, ..report }, memory);
             }
             let step = match () {
                 () if pass.idle || snapshot.is_unborn() => Ok(Step::Rest),
@@ -186,8 +135,8 @@ impl Steward {
         stopping: &mut Vec<u32>,
     ) -> Result<Step> {
         let Visit { world, folder, situation, decision, .. } = *visit;
-        if self.welcome(visit)? {
-            return Ok(Step::Again);
+        if welcome::is_due(visit, self.seen.welcomed) {
+            return self.welcome(visit).map(|()| Step::Again);
         }
         self.notice_edits(visit)?;
         let mut actor =
@@ -236,42 +185,13 @@ impl Steward {
         Ok(Step::Again)
     }
 
-    /// Gives a new loop its folder, and parks one that nobody here asked for. Whether it did anything.
-    fn welcome(&mut self, Visit { pass, world, folder, situation, .. }: &Visit<'_>) -> Result<bool> {
-        let snapshot = situation.snapshot;
-        if snapshot.memory.taken > 0
-            || !snapshot.live.is_empty()
-            || snapshot.spec.saved.is_none()
-            || (self.seen.welcomed && folder.exists())
-        {
-            return Ok(false);
-        }
+    fn welcome(&mut self, visit: &Visit<'_>) -> Result<()> {
         // Forgotten first, so that a crash cannot leave the folder made and the spec not parked.
-        folder.forget_seen()?;
+        visit.folder.forget_seen()?;
         (self.saved, self.seen.told) = (None, Default::default());
-        let wanted = pass.outside.attended
-            || situation.has(Marker::Start)
-            || situation.has(Marker::Pause)
-            || snapshot.memory.completion.is_some()
-            || snapshot.settings.draft;
-        let reason = match () {
-            () if wanted || !world.host.has_repository => None,
-            () if !folder.is_created() && world.git.resolve(&branch_of(folder.id))?.is_some() => {
-                Some("its branch exists, but its folder was gone")
-            }
-            () if !pass.outside.machine.start_committed_specs
-                && world.git.is_committed(&snapshot.spec.path)? =>
-            {
-                Some("its spec was already committed when the daemon first saw it")
-            }
-            () => None,
-        };
-        if let Some(reason) = reason {
-            folder.set_marker(Marker::Pause, &format!("{PARKED}: {reason}\n"))?;
-        }
-        folder.create()?;
+        welcome::give(visit)?;
         self.seen.welcomed = true;
-        Ok(true)
+        Ok(())
     }
 
     /// Waits for a save to end, unless the loop is about to act on it.
@@ -311,12 +231,12 @@ impl Steward {
             self.footing.surveyed_at = None;
         }
         let (rest, problems) = decision.standing(situation, &self.seen);
-        let unborn = snapshot.is_unborn();
-        let mut put_off = None;
-        if !pass.idle && !unborn {
-            self.tell_standing(visit, &rest, &problems);
-            let scene = Scene { world, folder, situation, rest: &rest, problems: &problems };
-            put_off = self.paperwork.attend(&scene, waits_for_slot && self.seen.queued.is_none());
+        let report = Report { bid, queued: self.seen.queued.clone(), ..Report::of(visit, rest) };
+        let (rest, mut put_off) = (&report.rest, None);
+        if !pass.idle && !report.is_void {
+            self.tell_standing(visit, rest, &problems);
+            let scene = Scene { world, folder, situation, rest, problems: &problems };
+            put_off = self.paperwork.attend(&scene, report.is_in_a_hurry());
         }
         let due = if let Until::Time(at) = rest.until { Some(at) } else { None };
         let settling = snapshot.seen.settled_at(&pass.outside.machine);
@@ -327,18 +247,7 @@ impl Steward {
             && wake_at.is_none()
             && !matches!(rest.state, State::Invalid(_));
         self.stamp = (sleeps && self.log.is_flushed()).then(|| folder.stamp(snapshot, read_at)).flatten();
-        Report {
-            wake_at,
-            peer: Peer::of(snapshot, &rest.state),
-            pulse: Pulse::of(snapshot, &rest.state),
-            busy: situation.is_busy(),
-            queued: self.seen.queued.clone(),
-            follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),
-            places: folder.places(snapshot),
-            rest,
-            unborn,
-            bid,
-        }
+        Report { wake_at, ..report }
     }
 
     fn tell_standing(
@@ -371,31 +280,6 @@ impl Steward {
             folder.save_seen(&self.seen)?;
             self.saved = Some(self.seen.clone());
         }
-        if self.paperwork.is_due { history.save(folder) } else { Ok(()) }
+        self.paperwork.checkpoint(history, folder)
     }
-}
-
-#[derive(Clone, Copy)]
-struct Visit<'a> {
-    pass: &'a Pass,
-    world: &'a World,
-    folder: &'a Folder<'a>,
-    situation: &'a Situation<'a>,
-    decision: &'a Decision,
-    read_at: Timestamp,
-}
-
-fn fault(error: anyhow::Error, tries: u32, now: Timestamp) -> Fault {
-    let problem = error.downcast_ref::<Problem>().cloned();
-    let rest = match (&problem, error.downcast_ref::<Blocked>()) {
-        (Some(problem), _) => Rest::invalid(problem),
-        (_, Some(Blocked(rest))) => rest.clone(),
-        _ if error.is::<BeingSaved>() && tries < 6 => Rest::new(State::Running, error.to_string()),
-        _ => Rest::new(
-            State::Waiting(Waiting::Backoff),
-            format!("{}; it is tried again by itself", text::one_line(&format!("{error:#}"))),
-        ),
-    };
-    let wait = (0.05 * f64::from(1 << tries.min(10))).min(10.0);
-    Fault { rest: rest.until(Until::Time(after_seconds(now, wait))), problem, tries: tries.saturating_add(1) }
 }

@@ -47,6 +47,12 @@ impl Disk for Seams {
         Ok(())
     }
 
+    fn take_over(&self, from: &Path, to: &Path) -> io::Result<bool> {
+        // Every other turn's desk is as if on another disk.
+        let is_near = name(to).bytes().map(u32::from).sum::<u32>() % 2 == 0;
+        if is_near { self.rename(from, to).map(|()| true) } else { Ok(false) }
+    }
+
     fn append_lines(&self, path: &Path, lines: &[u8]) -> io::Result<()> {
         let path = name(path);
         let reality =

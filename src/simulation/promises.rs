@@ -11,7 +11,7 @@ use super::git::MAIN;
 use super::keepers::Process;
 use super::reality::{ROOT, Reality, name};
 use super::tasks;
-use crate::daemon::steward::Report;
+use crate::daemon::pass::Report;
 use crate::format::job::{Entry, Site, Work};
 use crate::format::launch::FailureKind;
 use crate::format::settings::Workflow;

@@ -10,7 +10,7 @@ use super::person;
 use super::promises::Promise::*;
 use super::reality::{CONFIG, ROOT, Reality, Seams};
 use crate::daemon::fleet::{Done, Errand, Fleet};
-use crate::daemon::steward::Report;
+use crate::daemon::pass::Report;
 use crate::format::state::{State, Waiting};
 
 /// A run that takes more passes than this gets nowhere.

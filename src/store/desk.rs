@@ -16,6 +16,7 @@ use crate::format::plan::{self, PlanFiles};
 use crate::format::text::MAX_FILE_BYTES;
 use crate::format::tree::DESKS;
 use crate::runner::DESK_GITIGNORE;
+use crate::workflow::briefing::REPORT;
 
 const MOST_FILES: usize = 1000;
 const MOST_BYTES: usize = 32 << 20;
@@ -40,6 +41,8 @@ pub struct Desk {
     pub files: BTreeMap<String, Vec<u8>>,
     /// Names, with the reason why they were not read.
     pub refused: BTreeMap<String, String>,
+    /// Nothing else lay there.
+    is_whole: bool,
 }
 
 impl Desk {
@@ -118,6 +121,7 @@ impl Store {
             return collected;
         }
         let (mut folders, mut room) = (std::collections::VecDeque::from([String::new()]), MOST_BYTES);
+        let mut passed_over = false;
         while let Some(folder) = folders.pop_front() {
             for listed in self.disk.list(&desk.join(&folder)).unwrap_or_default() {
                 let name = format!("{folder}{}", listed.name);
@@ -129,7 +133,9 @@ impl Store {
                     return collected;
                 }
                 if listed.is_folder {
-                    folders.extend((name.matches('/').count() + 1 < DEEPEST).then(|| format!("{name}/")));
+                    let is_shallow = name.matches('/').count() + 1 < DEEPEST;
+                    folders.extend(is_shallow.then(|| format!("{name}/")));
+                    passed_over |= !is_shallow;
                     continue;
                 }
                 match self.disk.read(&desk.join(&name), Trust::Agent) {
@@ -138,12 +144,12 @@ impl Store {
                         collected.files.insert(name, saved.bytes);
                     }
                     Ok(Some(_)) => drop(collected.refused.insert(name, "it is too large".into())),
-                    Ok(None) => {}
+                    Ok(None) => passed_over = true,
                     Err(error) => drop(collected.refused.insert(name, error.to_string())),
                 }
             }
         }
-        collected
+        Desk { is_whole: !passed_over && collected.refused.is_empty(), ..collected }
     }
 
     /// Removes the desks of the turns that are spent, and the folder of desks with the last one.
@@ -152,12 +158,15 @@ impl Store {
         if self.disk.follow(&desks).is_some() {
             return Ok(self.disk.remove(&desks)?);
         }
-        let (spent, others): (Vec<_>, Vec<_>) =
-            self.disk.list(&desks)?.into_iter().partition(|listed| is_spent(&listed.name));
-        if !spent.is_empty() && others.iter().all(|listed| !listed.is_folder) {
-            return Ok(self.disk.remove(&desks)?);
-        }
-        Ok(spent.iter().try_for_each(|listed| self.disk.remove(&desks.join(&listed.name)))?)
+        let mut spent = self.disk.list(&desks)?;
+        spent.retain(|listed| is_spent(&listed.name));
+        spent.iter().try_for_each(|listed| self.disk.remove(&desks.join(&listed.name)))?;
+        if spent.is_empty() { Ok(()) } else { self.remove_if_no_desk_is_left(&desks) }
+    }
+
+    fn remove_if_no_desk_is_left(&self, desks: &Path) -> Result<()> {
+        let is_empty = self.disk.list(desks).is_ok_and(|all| all.iter().all(|listed| !listed.is_folder));
+        if is_empty { Ok(self.disk.remove(desks)?) } else { Ok(()) }
     }
 }
 
@@ -190,15 +199,37 @@ impl Folder<'_> {
         Ok(texts)
     }
 
-    /// Keeps the agent's version of everything in the turn's folder.
+    /// What a turn's agent left at `desk`, also once that has been moved into the turn's folder.
+    pub fn desk(&self, turn: &str, desk: &Path) -> Desk {
+        let left = self.store.collect_desk(desk);
+        let is_gone = left.files.is_empty() && left.refused.is_empty();
+        if is_gone { self.store.collect_desk(&self.turn_path(turn).join(DESK)) } else { left }
+    }
+
+    /// Keeps the agent's version of everything in the turn's folder: the desk itself if it can, and else a copy.
     pub fn keep_desk(&self, turn: &str, from: &Path, desk: &Desk) -> Result<()> {
         let (disk, kept) = (&self.store.disk, self.turn_path(turn).join(DESK));
-        // What a crash left here may share its files with the desk.
-        disk.remove(&kept)?;
-        disk.make_folder(&kept)?;
-        Ok(desk
-            .files
-            .iter()
-            .try_for_each(|(name, bytes)| disk.keep(&from.join(name), &kept.join(name), bytes))?)
+        // It appears whole, so one that is there is what an earlier try kept.
+        let is_kept = disk.stat(&kept)?.is_some() || (desk.is_whole && disk.take_over(from, &kept)?);
+        if !is_kept {
+            let copy = kept.with_extension("copy");
+            disk.remove(&copy)?;
+            disk.make_folder(&copy)?;
+            desk.files
+                .iter()
+                .try_for_each(|(name, bytes)| disk.write(&copy.join(name), bytes, Care::Staged))?;
+            disk.rename(&copy, &kept)?;
+        }
+        from.parent().map_or(Ok(()), |desks| self.store.remove_if_no_desk_is_left(desks))
+    }
+
+    /// Lets the agent's last message stand in, in the kept desk, for a report that it did not write.
+    pub fn supply_report(&self, turn: &str) -> Result<()> {
+        let (disk, report) = (&self.store.disk, self.turn_path(turn).join(DESK).join(REPORT));
+        if disk.stat(&report)?.is_none() {
+            let reading = self.exit(turn)?.and_then(|exit| exit.reading).unwrap_or_default();
+            disk.write(&report, reading.message.as_bytes(), Care::Derived)?;
+        }
+        Ok(())
     }
 }

@@ -33,10 +33,9 @@ pub trait Disk: Send + Sync {
     /// Makes the folders above it too.
     fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()>;
 
-    /// Like a `Scratch` write of the `bytes` that `from` holds, where nobody will write to `from` again.
-    fn keep(&self, _from: &Path, to: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.write(to, bytes, Care::Scratch)
-    }
+    /// Moves a folder that an agent has left, without syncing it. False if that takes more than a rename, or if it
+    /// holds what could still change or be hard to remove.
+    fn take_over(&self, from: &Path, to: &Path) -> io::Result<bool>;
 
     /// Starts a new line first, if a crash tore the last one.
     fn append_lines(&self, path: &Path, lines: &[u8]) -> io::Result<()>;
@@ -167,16 +166,8 @@ impl Disk for FileSystem {
         if care == Care::Durable { sync(parent(path)) } else { Ok(()) }
     }
 
-    fn keep(&self, from: &Path, to: &Path, bytes: &[u8]) -> io::Result<()> {
-        // A second name is much cheaper than a second file. One that has another already could still change.
-        let is_alone =
-            |it: std::fs::Metadata| it.is_file() && it.nlink() == 1 && it.len() == bytes.len() as u64;
-        if from.symlink_metadata().is_ok_and(is_alone)
-            && with_parent(to, || std::fs::hard_link(from, to)).is_ok()
-        {
-            return Ok(());
-        }
-        self.write(to, bytes, Care::Scratch)
+    fn take_over(&self, from: &Path, to: &Path) -> io::Result<bool> {
+        Ok(is_plain(from).unwrap_or(false) && fs::rename(from, to).is_ok())
     }
 
     fn append_lines(&self, path: &Path, lines: &[u8]) -> io::Result<()> {
@@ -278,6 +269,16 @@ fn stat_of(metadata: &std::fs::Metadata) -> Stat {
         modified_at: time(metadata.mtime(), metadata.mtime_nsec()),
         changed_at: time(metadata.ctime(), metadata.ctime_nsec()),
     }
+}
+
+/// Whether it is all files with no second name, in folders that their owner may empty.
+fn is_plain(path: &Path) -> io::Result<bool> {
+    let found = path.symlink_metadata()?;
+    if !found.is_dir() {
+        return Ok(found.is_file() && found.nlink() == 1);
+    }
+    let is_open = found.mode() & 0o700 == 0o700;
+    fs::read_dir(path)?.try_fold(is_open, |plain, entry| Ok(plain && is_plain(&entry?.path())?))
 }
 
 fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

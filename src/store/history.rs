@@ -20,6 +20,11 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// How many turns of a long history are held at once.
 const BATCH: usize = 1000;
 
+/// The first turn to be folded is among the first turns that ran side by side.
+const MOST_SIDE_BY_SIDE: usize = 64;
+
+type Reader<'a> = &'a mut dyn FnMut(&Turn, &Memory);
+
 #[derive(PartialEq)]
 enum Until {
     End,
@@ -40,7 +45,7 @@ pub struct History {
     /// `turns/` as it was when it was last listed.
     listed: Option<Stat>,
     #[serde(skip)]
-    pub unsaved: bool,
+    unsaved: bool,
 }
 
 impl History {
@@ -54,10 +59,20 @@ impl History {
 
     /// For the daemon, which must not miss a turn that was recorded just before a crash.
     pub fn verified(folder: &Folder<'_>) -> Self {
-        Self { listed: None, ..Self::from_checkpoint(folder) }
+        Self::from_checkpoint(folder).doubted()
+    }
+
+    /// Makes the next refresh list the turns.
+    pub fn doubted(self) -> Self {
+        Self { listed: None, ..self }
     }
 
     pub fn refresh(&mut self, folder: &Folder<'_>) -> Result<()> {
+        self.refresh_telling(folder, &mut |_, _| {})
+    }
+
+    /// `reader` gets each turn that is folded, with the memory after it. Any history may begin again from its first.
+    pub fn refresh_telling(&mut self, folder: &Folder<'_>, reader: Reader<'_>) -> Result<()> {
         let stat = folder.store.disk.stat(&folder.path.join(TURNS))?;
         if stat != self.listed || stat.is_none() {
             let names = folder.turn_names()?;
@@ -70,16 +85,16 @@ impl History {
             let new: Vec<_> = names.iter().filter(|(number, _)| *number > self.last).collect();
             for (index, batch) in new.chunks(BATCH).enumerate() {
                 if index > 0 {
-                    self.fold_ended(folder, Until::Gap)?;
+                    self.fold_ended(folder, Until::Gap, reader)?;
                 }
                 read_each(batch, |(_, name)| folder.request(name))?.into_iter().for_each(|it| self.add(it));
             }
             self.listed = stat;
         }
-        self.fold_ended(folder, Until::End)
+        self.fold_ended(folder, Until::End, reader)
     }
 
-    fn fold_ended(&mut self, folder: &Folder<'_>, until: Until) -> Result<()> {
+    fn fold_ended(&mut self, folder: &Folder<'_>, until: Until, reader: Reader<'_>) -> Result<()> {
         let outcomes = read_each(&self.live, |request| folder.result(&request.folder()))?;
         let live = self.live.iter().cloned().zip(outcomes);
         let mut ended: Vec<_> = live.filter_map(|(request, outcome)| Some((request, outcome?))).collect();
@@ -93,7 +108,9 @@ impl History {
         let numbers: BTreeSet<_> = ended.iter().map(|(request, _)| request.number).collect();
         self.live.retain(|request| !numbers.contains(&request.number));
         for (request, outcome) in ended {
-            self.absorb(&Turn { request: Arc::unwrap_or_clone(request), outcome });
+            let turn = Turn { request: Arc::unwrap_or_clone(request), outcome };
+            self.absorb(&turn);
+            reader(&turn, &self.memory);
         }
         self.live.shrink_to_fit();
         Ok(())
@@ -159,6 +176,3 @@ fn read_each<T: Sync, R: Send>(
         Ok(all)
     })
 }
-
-/// The first turn to be folded is among the first turns that ran side by side.
-const MOST_SIDE_BY_SIDE: usize = 64;

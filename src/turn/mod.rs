@@ -33,11 +33,10 @@ pub use {
     system::own_program,
 };
 
-/// The first argument that makes this program a keeper. The second is the turn's folder.
+/// The first argument that makes this program a keeper. The second is the turn's folder; without one, it reads that
+/// from its standard input.
 const KEEPER_ARGUMENT: &str = "__keeper";
-/// A third, with which it waits for a byte on its standard input before it looks at the folder.
-const ON_CUE: &str = "--on-cue";
-/// Like the first, for the first process of a sandbox, and for the far side of a launcher. They take no other.
+/// Likewise for the first process of a sandbox, and for the far side of a launcher. They take no other.
 const SANDBOX_ARGUMENT: &str = "__sandbox";
 const NODE_ARGUMENT: &str = "__node";
 
@@ -45,11 +44,6 @@ const NODE_ARGUMENT: &str = "__node";
 pub trait Keepers: Send + Sync {
     /// Starts a detached keeper, and returns once the turn has `started`, by this keeper or an earlier one.
     fn spawn(&self, turn: &Path) -> Result<()>;
-
-    /// Likewise, for a turn whose folder `record` makes. The keeper may load meanwhile.
-    fn spawn_after(&self, turn: &Path, record: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        record().and_then(|()| self.spawn(turn))
-    }
 
     /// Whether the keeper named in `started` still runs.
     fn is_alive(&self, turn: &Path) -> bool;
@@ -66,7 +60,7 @@ pub trait Keepers: Send + Sync {
 pub fn run_if_internal() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     let outcome = match arguments.next()?.to_str()? {
-        KEEPER_ARGUMENT => keeper::keep(Path::new(&arguments.next()?), arguments.any(|it| it == ON_CUE)),
+        KEEPER_ARGUMENT => keeper::keep(arguments.next()),
         SANDBOX_ARGUMENT => sandbox::serve(),
         NODE_ARGUMENT => cluster::serve(),
         _ => return None,

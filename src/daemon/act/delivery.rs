@@ -32,7 +32,7 @@ impl Actor<'_> {
         let (launch, name) =
             (request.launch.as_ref().context("an agent's turn has no launch")?, request.folder());
         let (given, reading) = (self.folder.given(&name)?, exit.reading.clone().unwrap_or_default());
-        let mut desk = self.world.store.collect_desk(&launch.desk);
+        let desk = self.folder.desk(&name, &launch.desk);
         let output = |name: &String| match name.as_str() {
             file::LAST_MESSAGE => Some((name.clone(), reading.message.clone())),
             _ => Some((name.clone(), desk.text(name)?)),
@@ -40,10 +40,6 @@ impl Actor<'_> {
         let outputs = assignment.outputs.iter().filter_map(output).collect();
         let report = desk.text(REPORT).unwrap_or_else(|| reading.message.clone());
         let mut dropped = trespasses(&desk, &given, assignment);
-        desk.files.insert(
-            REPORT.into(),
-            desk.files.get(REPORT).cloned().unwrap_or_else(|| report.clone().into_bytes()),
-        );
         self.folder.keep_desk(&name, &launch.desk, &desk)?;
 
         // An errand would never hear the answer, and is not worth the wait.

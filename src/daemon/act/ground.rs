@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Actor;
-use crate::daemon::Blocked;
+use crate::daemon::fault::Blocked;
 use crate::format::import::Reached;
 use crate::format::job::{Entry, Job, Work};
 use crate::format::problem::Problem;
@@ -14,8 +14,9 @@ use crate::format::settings::WorkspaceMode;
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::tree::{Change, Oid, Workspace, WorkspaceKind, branch_of};
 use crate::format::turn::Ground;
+use crate::workflow::snapshot::Snapshot;
 use crate::workflow::{Rest, some_of};
-use crate::workspace::{Draft, Survey};
+use crate::workspace::{Draft, Git, Survey};
 
 /// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.
 const FRESH: SignedDuration = SignedDuration::from_millis(250);
@@ -24,8 +25,18 @@ const FRESH: SignedDuration = SignedDuration::from_millis(250);
 #[derive(Debug, Default)]
 pub struct Footing {
     /// A new workspace, until a turn records it.
-    pub laid: Option<Ground>,
+    pub(super) laid: Option<Ground>,
     pub surveyed_at: Option<Timestamp>,
+}
+
+impl Footing {
+    /// Gives a snapshot the workspace that no turn has recorded yet, if that still stands.
+    pub fn lend(&mut self, snapshot: &mut Snapshot, git: &dyn Git) {
+        if snapshot.ground.is_none() {
+            self.laid.take_if(|ground| !git.is_open(&ground.workspace));
+            (snapshot.ground, snapshot.workspace_open) = (self.laid.clone(), self.laid.is_some());
+        }
+    }
 }
 
 /// What has to come before a job.

@@ -25,7 +25,7 @@ impl Actor<'_> {
         if let (Some(assignment), Some(launch)) = (request.job.assignment(), &request.launch)
             && assignment.plan.is_some()
         {
-            let (desk, given) = (self.world.store.collect_desk(&launch.desk), self.folder.given(&name)?);
+            let (desk, given) = (self.folder.desk(&name, &launch.desk), self.folder.given(&name)?);
             for edit in plan_edits(&desk, &given, assignment, &turn.outcome.ending) {
                 self.edit_plan(&name, &edit.real_name(&files), &mut files, |person| edit.merge(person).text)?;
             }

@@ -39,13 +39,10 @@ impl Actor<'_> {
             launch: None,
         };
         request.launch = self.launch(&request)?;
-        if request.launch.is_none() {
-            return self.enter(&request);
+        self.enter(&request)?;
+        if request.launch.is_some() {
+            self.spawn(&request)?;
         }
-        let (world, turn) = (self.world, self.folder.turn_path(&request.folder()));
-        world.keepers.spawn_after(&turn, &mut || {
-            self.enter(&request).and_then(|()| self.folder.file_notes(&request))
-        })?;
         if request.job.assignment().is_some() && situation.has(Marker::Start) {
             self.folder.remove_marker(Marker::Start)?;
         }

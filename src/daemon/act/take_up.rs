@@ -35,6 +35,9 @@ impl Actor<'_> {
         let turn = Turn { request: request.clone(), outcome };
         let surveyed = survey.is_some();
         self.put_workspace_right(&turn, survey)?;
+        if turn.delivery().is_some() {
+            self.folder.supply_report(&name)?;
+        }
         let plan = self.publish(&turn)?;
         self.folder.seal(&name)?;
 

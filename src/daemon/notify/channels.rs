@@ -111,14 +111,7 @@ fn run(argv: &[String], notice: &Notice, world: &World, leaving: &AtomicBool) ->
 }
 
 fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
-    let secret = |name: &String| {
-        world
-            .host
-            .environment
-            .get(name)
-            .and_then(|value| value.to_str())
-            .with_context(|| format!("{name} is not set"))
-    };
+    let secret = |name: &String| world.host.variable(name).with_context(|| format!("{name} is not set"));
     let url = webhook
         .url_env
         .as_ref()

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::channels::Channel;
 use super::fleet::Done;
-use super::steward::Report;
+use super::pass::Report;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::{VERSION, text};
@@ -179,11 +179,11 @@ impl Shared {
 }
 
 /// The event's name, and what tells this occasion from the loop's others.
-fn occasion(Report { rest, unborn, .. }: &Report, memory: &Memory) -> Option<(&'static str, Digest)> {
+fn occasion(Report { rest, is_void, .. }: &Report, memory: &Memory) -> Option<(&'static str, Digest)> {
     let event = match &rest.state {
         State::Complete { .. } => "loop_complete",
         State::Stopped(_) => "loop_stop",
-        state if state.needs_person() && !unborn => "needs_person",
+        state if state.needs_person() && !is_void => "needs_person",
         _ => return None,
     };
     // A loop comes to rest anew once an agent has worked on it. These can recur without one.

@@ -14,6 +14,7 @@ use crate::format::job::{Entry, Gate, Judging, Work};
 use crate::format::settings::{Settings, Workflow};
 use crate::format::turn::Turn;
 use crate::store::disk::Care;
+use crate::store::history::History;
 use crate::store::{Folder, to_json};
 use crate::workflow::Situation;
 use crate::workflow::memory::Memory;
@@ -29,9 +30,14 @@ const RELEASE: &str = concat!("superloop ", env!("CARGO_PKG_VERSION"));
 pub struct Ledger {
     version: u32,
     release: String,
-    memory: Memory,
-    /// No turn up to this number is left to fold.
-    through: u32,
+    history: History,
+    book: Book,
+}
+
+/// What has been made of the history's turns.
+#[derive(Default, Serialize, Deserialize)]
+struct Book {
+    iteration: u32,
     /// The turn that keeps the bash tool's files.
     import: Option<String>,
     /// When the iteration that is under way began.
@@ -40,7 +46,7 @@ pub struct Ledger {
     entries: Vec<Value>,
     usage: String,
     decisions: String,
-    pub latest: Latest,
+    latest: Latest,
 }
 
 /// The part of it that does not grow.
@@ -62,48 +68,37 @@ struct Approval {
 
 impl Ledger {
     pub fn up_to_date(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Self> {
-        let memory = &situation.snapshot.memory;
+        let (memory, settings) = (&situation.snapshot.memory, &situation.bar.settings);
         let stored = folder.read(LEDGER).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        let ours = |it: &Self| it.release == RELEASE && it.memory.first_turn == memory.first_turn;
-        let mut ledger = stored.filter(ours).unwrap_or_default();
-        if ledger.memory.taken == memory.taken {
+        let ours = |it: &Self| it.release == RELEASE && it.history.memory.first_turn == memory.first_turn;
+        let ledger = stored.filter(ours).unwrap_or_default();
+        if ledger.history.memory.taken == memory.taken {
             return Ok(ledger);
         }
-        ledger.catch_up(folder, &situation.bar.settings)?;
-        if ledger.memory.taken != memory.taken {
-            ledger = Self::default();
-            ledger.catch_up(folder, &situation.bar.settings)?;
-        }
-        (ledger.version, ledger.release) = (VERSION, RELEASE.into());
+        let (mut history, mut book) = (ledger.history.doubted(), ledger.book);
+        history.refresh_telling(folder, &mut |turn, after| book.absorb(turn, after, folder, settings))?;
+        book.latest.closed_at =
+            book.entries.last().and_then(|entry| entry["ended_at"].as_str()).map(str::to_owned);
+        let ledger = Self { version: VERSION, release: RELEASE.into(), history, book };
         folder.write(LEDGER, &serde_json::to_vec(&ledger)?, Care::Derived)?;
         Ok(ledger)
     }
 
-    fn catch_up(&mut self, folder: &Folder<'_>, settings: &Settings) -> Result<()> {
-        let (mut turns, mut all_ended, through) = (Vec::new(), true, self.through);
-        for (number, name) in folder.turn_names()?.into_iter().filter(|(number, _)| *number > through) {
-            let outcome = folder.result(&name)?;
-            all_ended &= outcome.is_some();
-            if all_ended {
-                self.through = number;
-            }
-            if let Some(outcome) = outcome.filter(|outcome| outcome.order > self.memory.taken) {
-                turns.push(Turn { request: folder.request(&name)?, outcome });
-            }
-        }
-        turns.sort_by_key(|turn| (turn.outcome.order, turn.request.number));
-        turns.iter().for_each(|turn| self.absorb(turn, folder, settings));
-        self.latest.closed_at =
-            self.entries.last().and_then(|entry| entry["ended_at"].as_str()).map(str::to_owned);
-        Ok(())
+    pub fn write(self, folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Latest> {
+        self.book.write(folder, situation).map(|()| self.book.latest)
     }
+}
 
-    fn absorb(&mut self, turn: &Turn, folder: &Folder<'_>, settings: &Settings) {
+impl Book {
+    fn absorb(&mut self, turn: &Turn, memory: &Memory, folder: &Folder<'_>, settings: &Settings) {
         let (Turn { request, outcome }, job) = (turn, turn.job());
-        if job.mark.stage.is_some() && job.mark.iteration > self.memory.iteration {
+        if memory.taken == 1 {
+            *self = Self::default();
+        }
+        let before = std::mem::replace(&mut self.iteration, memory.iteration);
+        if job.mark.stage.is_some() && job.mark.iteration > before {
             self.opened_at = Some(request.at);
         }
-        self.memory.absorb(turn);
         match &job.work {
             Work::Agent(assignment) => {
                 if let Some(Judging::Word { promise }) = &assignment.judging {
@@ -113,7 +108,7 @@ impl Ledger {
             }
             Work::Gate { gate, .. } => _ = self.latest.gates.insert(*gate, (outcome.at, job.mark.iteration)),
             Work::Commit { .. } if request.workflow == Workflow::Build && job.mark.stage.is_some() => {
-                let entry = self.entry(turn, settings);
+                let entry = self.entry(turn, memory, settings);
                 // An approval stands while the gates look once more.
                 let is_open = self.latest.approval.as_ref().is_none_or(|it| it.decision.is_none());
                 match entry["gates"]["approval"] == "pending" {
@@ -128,7 +123,7 @@ impl Ledger {
             }
             Work::Record { entry: Entry::Import(_) } => self.import = Some(request.folder()),
             Work::Record { entry: Entry::Complete(_) } if request.workflow == Workflow::Build => {
-                let entry = self.entry(turn, settings);
+                let entry = self.entry(turn, memory, settings);
                 // Only an approval makes a second entry of the iteration that completed the loop.
                 let same = |last: &mut Value| {
                     last["iteration"] == entry["iteration"] && last["completion_ok"] == false
@@ -136,17 +131,17 @@ impl Ledger {
                 self.entries.pop_if(|last| same(last) && entry["gates"]["approval"] != "approved");
                 self.entries.push(entry);
             }
-            Work::Record { .. } => self.hear(turn, folder),
+            Work::Record { .. } => self.hear(turn, memory, folder),
             _ => {}
         }
     }
 
-    fn hear(&mut self, turn: &Turn, folder: &Folder<'_>) {
-        let run_id = self.run_id();
+    fn hear(&mut self, turn: &Turn, memory: &Memory, folder: &Folder<'_>) {
+        let run_id = memory.began_at.map(stamp);
         let (Some(status), Some(approval)) = (tally::decision(turn), &mut self.latest.approval) else {
             return;
         };
-        if self.opened_at.is_some() || self.memory.completion.is_some() {
+        if self.opened_at.is_some() || memory.completion.is_some() {
             return;
         }
         let ((by, note), at) = (tally::signature(turn), stamp(turn.request.at));
@@ -158,13 +153,13 @@ impl Ledger {
         approval.decision = Some(json!({ "status": status, "by": by, "note": note, "at": at }));
     }
 
-    fn entry(&self, turn: &Turn, settings: &Settings) -> Value {
-        let tally = Tally::after(turn, &self.memory, settings);
+    fn entry(&self, turn: &Turn, memory: &Memory, settings: &Settings) -> Value {
+        let tally = Tally::after(turn, memory, settings);
         let expected = self.promise.as_ref().unwrap_or(&settings.completion_promise);
         let earlier = self.entries.last().map(|last| last["started_at"].clone());
         let started_at = self.opened_at.map(|at| json!(stamp(at))).or(earlier);
         json!({
-            "run_id": self.run_id(),
+            "run_id": memory.began_at.map(stamp),
             "iteration": turn.job().mark.iteration,
             "started_at": started_at.unwrap_or_else(|| json!(stamp(turn.request.at))),
             "ended_at": stamp(turn.outcome.at),
@@ -173,17 +168,13 @@ impl Ledger {
             "tests_mode": settings.tests.mode,
             "stuck": { "streak": tally.streak, "threshold": tally.threshold },
             "delegation": {},
-            "completion_ok": self.memory.completion.is_some(),
+            "completion_ok": memory.completion.is_some(),
             "artifacts": {},
         })
     }
 
-    fn run_id(&self) -> Option<String> {
-        self.memory.began_at.map(stamp)
-    }
-
     /// Whatever the bash tool wrote comes first in each file.
-    pub fn write(&self, folder: &Folder<'_>, situation: &Situation<'_>) -> Result<()> {
+    fn write(&self, folder: &Folder<'_>, situation: &Situation<'_>) -> Result<()> {
         let old =
             |name| self.import.as_ref().and_then(|turn| folder.old_file(turn, name)).unwrap_or_default();
         for (name, ours) in [(USAGE, &self.usage), (DECISIONS, &self.decisions)] {

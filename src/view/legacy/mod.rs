@@ -22,9 +22,7 @@ pub const KEPT_CURRENT: u32 = 1000;
 
 /// The files that list every iteration, call or decision.
 pub fn write_history(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Latest> {
-    let ledger = Ledger::up_to_date(folder, situation)?;
-    ledger.write(folder, situation)?;
-    Ok(ledger.latest)
+    Ledger::up_to_date(folder, situation)?.write(folder, situation)
 }
 
 /// The files that tell how things stand now.

@@ -1,0 +1,79 @@
+//! What the fleet tells a steward for a pass, and what it hears back.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::store::Folder;
+use crate::store::catalog::SpecSource;
+use crate::view::legacy::Pulse;
+use crate::workflow::schedule::{Bid, Share};
+use crate::workflow::snapshot::{Outside, Peer};
+use crate::workflow::{Decision, Rest, Situation};
+use crate::world::World;
+
+/// One run of a loop's cycle, until it has nothing more to do now.
+#[derive(Clone)]
+pub struct Pass {
+    pub id: String,
+    pub source: SpecSource,
+    pub outside: Outside,
+    /// The scheduler's answer to the last bid.
+    pub share: Option<Share>,
+    /// Only look: another loop was asked for.
+    pub idle: bool,
+}
+
+/// One round of a pass: what was read, and what was decided.
+#[derive(Clone, Copy)]
+pub struct Visit<'a> {
+    pub pass: &'a Pass,
+    pub world: &'a World,
+    pub folder: &'a Folder<'a>,
+    pub situation: &'a Situation<'a>,
+    pub decision: &'a Decision,
+    pub read_at: Timestamp,
+}
+
+/// How a pass left the loop.
+#[derive(Debug, Clone)]
+pub struct Report {
+    pub rest: Rest,
+    /// It is no loop yet, with a blank spec and no turns, or its folder is being deleted.
+    pub is_void: bool,
+    /// Whether any of its turns has processes.
+    pub busy: bool,
+    pub bid: Bid,
+    pub queued: Option<String>,
+    pub peer: Peer,
+    pub pulse: Pulse,
+    /// It has yet to begin, and comes after other loops.
+    pub follows_peers: bool,
+    pub wake_at: Option<Timestamp>,
+    pub places: Arc<[PathBuf]>,
+}
+
+impl Report {
+    /// Of a loop that asks for nothing, neither a slot nor to be woken.
+    pub fn of(Visit { folder, situation, .. }: &Visit<'_>, rest: Rest) -> Self {
+        let snapshot = situation.snapshot;
+        Self {
+            is_void: snapshot.is_unborn(),
+            busy: situation.is_busy(),
+            bid: Bid::default(),
+            queued: None,
+            peer: Peer::of(snapshot, &rest.state),
+            pulse: Pulse::of(snapshot, &rest.state),
+            follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),
+            wake_at: None,
+            places: folder.places(snapshot),
+            rest,
+        }
+    }
+
+    /// The loop is about to start a turn, and will be back.
+    pub fn is_in_a_hurry(&self) -> bool {
+        !self.bid.wants.is_empty() && !self.bid.tentative && self.queued.is_none()
+    }
+}
