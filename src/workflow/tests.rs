@@ -15,7 +15,7 @@ use crate::format::machine::Machine;
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::tree::{Oid, WorkspaceKind};
-use crate::format::turn::{Ending, Product};
+use crate::format::turn::{Ending, Note, Product};
 use crate::format::verdict::{Verdict, Word};
 
 const COMPLETE: State = State::Complete { unverified: false };
@@ -108,6 +108,18 @@ fn a_failed_setup_spawns_no_agent_and_a_note_releases_it_once() {
         State::Stopped(Stopped::SetupFailed)
     );
     assert_eq!(it.played(), "setup person setup");
+}
+
+#[test]
+fn a_note_that_was_delivered_releases_the_loop_when_it_is_left_again() {
+    let note = Note { name: "note.md".into(), text: "try again".into() };
+    let mut it = Rehearsal::new("");
+    it.play(failing(FailureKind::Login, None));
+    it.snapshot.inbox.push(note.clone());
+    assert_eq!(it.play(failing(FailureKind::Login, None)).state, State::Waiting(Waiting::Login));
+    assert_eq!(it.played(), "planner person planner");
+    it.snapshot.inbox.push(note);
+    assert_eq!(it.play(honest).state, COMPLETE);
 }
 
 #[test]
