@@ -62,7 +62,7 @@ pub struct Memory {
     pub setbacks: BTreeMap<String, Setback>,
     /// What was said to a seat that never finished its turn, and since when it waits for whoever comes next.
     pub unheard: Vec<(Timestamp, Remark)>,
-    /// The inbox as it was when it last released the loop.
+    /// The inbox as it was when it last released the loop, until a turn takes those notes.
     pub releasing_notes: Digest,
     /// The folder of each seat's latest turn that did its job.
     pub latest: BTreeMap<String, String>,
@@ -109,6 +109,9 @@ impl Memory {
         self.follow_ground(turn);
         self.note_incidents(turn);
         self.held.clone_from(&outcome.held);
+        if !request.notes.is_empty() {
+            self.releasing_notes = Digest::default();
+        }
         if let Some(stage) = request.job.mark.stage {
             self.workflow.get_or_insert(request.workflow);
             (self.stage, self.iteration) = (stage, request.job.mark.iteration);
