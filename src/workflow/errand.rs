@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Publication;
+use super::{Publication, keep_last};
 use crate::format::VERSION;
 use crate::format::job::{Assignment, Job, Mark, Work};
 use crate::format::problem::Checked;
@@ -44,7 +44,7 @@ impl Index {
 
     pub fn add(&mut self, entry: Value) {
         self.0.push(entry);
-        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+        keep_last(&mut self.0, Self::KEPT);
     }
 
     pub fn publication(&self, folder: &str, loop_id: &str, turn: &Turn) -> Publication {

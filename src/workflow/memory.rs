@@ -10,7 +10,7 @@ use super::handover::Handover;
 use super::seen::after_seconds;
 use super::setback::{Remark, Setback};
 use super::spend::{Allowance, Spend};
-use super::{Flows, events};
+use super::{Flows, events, keep_last};
 use crate::format::digest::Digest;
 use crate::format::import::OldRun;
 use crate::format::job::{Completion, Entry, Gate, Site, VerdictStamp, Work};
@@ -215,7 +215,7 @@ impl Memory {
             self.incidents.retain(|incident| incident.seat != seat || incident.what != what);
             self.incidents.push(Incident { seat: seat.clone(), turn: folder.clone(), what, told: false });
         }
-        self.incidents.drain(..self.incidents.len().saturating_sub(INCIDENTS_KEPT));
+        keep_last(&mut self.incidents, INCIDENTS_KEPT);
     }
 
     /// For a turn that will not be tried again. `before` is what its earlier tries left.
@@ -242,7 +242,7 @@ impl Memory {
                 if let Some(digest) = &delivery.published {
                     self.recorded = None;
                     self.published.push(digest.clone());
-                    self.published.drain(..self.published.len().saturating_sub(PUBLISHED_KEPT));
+                    keep_last(&mut self.published, PUBLISHED_KEPT);
                 }
             }
             (Work::Setup { commands }, _) => self.set_up.clone_from(commands),

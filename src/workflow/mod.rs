@@ -290,6 +290,10 @@ impl<'a> Situation<'a> {
     }
 }
 
+fn keep_last<T>(items: &mut Vec<T>, most: usize) {
+    items.drain(..items.len().saturating_sub(most));
+}
+
 /// "a, b and 3 more".
 pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::keep_last;
 use super::seen::after_seconds;
 use crate::format::job::Work;
 use crate::format::launch::FailureKind;
@@ -13,7 +14,7 @@ use crate::format::turn::{Ending, Turn};
 const OVERRUNS: u32 = 3;
 /// Reboots are nobody's fault, but a turn that kills its own keeper must not run for ever.
 const LOSSES: u32 = 10;
-const REMARKS: usize = 40;
+const REMARKS_KEPT: usize = 40;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Setback {
@@ -91,7 +92,7 @@ impl Setback {
                 next.failures += 1
             }
         }
-        next.remarks.drain(..next.remarks.len().saturating_sub(REMARKS));
+        keep_last(&mut next.remarks, REMARKS_KEPT);
         Some(next)
     }
 

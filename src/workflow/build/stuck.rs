@@ -9,7 +9,7 @@ use crate::format::globs::Globs;
 use crate::format::job::{Entry, Work};
 use crate::format::tree::Oid;
 use crate::format::turn::Turn;
-use crate::workflow::{Situation, gates};
+use crate::workflow::{Situation, gates, keep_last};
 
 const MILESTONES_KEPT: usize = 64;
 const PATHS_KEPT: usize = 256;
@@ -40,7 +40,7 @@ impl Progress {
                 let Ok(milestone) = Milestone::deserialize(&turn.job().mark.memo) else { return };
                 self.streak = if self.milestones.contains(&milestone) { self.streak + 1 } else { 1 };
                 self.milestones.push(milestone);
-                self.milestones.drain(..self.milestones.len().saturating_sub(MILESTONES_KEPT));
+                keep_last(&mut self.milestones, MILESTONES_KEPT);
                 self.changed.clear();
             }
             Work::Record { entry: Entry::Release { .. } | Entry::Verdict { .. } | Entry::Complete(_) } => {

@@ -10,6 +10,7 @@ use super::{Board, JUDGE, META_JUDGE};
 use crate::format::job::{Job, role};
 use crate::format::rubric;
 use crate::workflow::briefing::{Briefing, REPORT, Source};
+use crate::workflow::keep_last;
 use crate::workflow::setback::Remark;
 
 /// Of the earlier steps whose files the judge is told.
@@ -83,7 +84,7 @@ impl<'a> Board<'a> {
         });
         let by_hand = ("A person, by hand".to_owned(), self.flow.by_hand.lines());
         let mut sources: Vec<_> = ended.chain([by_hand]).filter(|(_, files)| !files.is_empty()).collect();
-        sources.drain(..sources.len().saturating_sub(SOURCES_LISTED));
+        keep_last(&mut sources, SOURCES_LISTED);
 
         let ground = self.situation.snapshot.ground.as_ref();
         let origin = ground.map(|ground| ground.origin.clone()).unwrap_or_default();

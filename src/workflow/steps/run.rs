@@ -16,6 +16,7 @@ use crate::format::turn::{Delivery, Product, Turn};
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{rubric, text};
 use crate::workflow::briefing::REPORT;
+use crate::workflow::keep_last;
 
 const FILES_KEPT: usize = 100;
 const ISSUES_KEPT: usize = 30;
@@ -184,7 +185,7 @@ impl Run {
     pub fn advise(&mut self, words: &str) {
         if !words.is_empty() {
             self.advice.push(text::shorten(words, ADVICE_CHARS));
-            self.advice.drain(..self.advice.len().saturating_sub(ADVICE_KEPT));
+            keep_last(&mut self.advice, ADVICE_KEPT);
         }
     }
 
