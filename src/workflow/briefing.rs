@@ -73,6 +73,13 @@ pub enum Source {
     Part(&'static str),
 }
 
+impl Source {
+    /// The report of an earlier turn.
+    pub fn report_of(turn: &str) -> Self {
+        Self::Desk { turn: turn.to_owned(), name: REPORT.into() }
+    }
+}
+
 impl Briefing {
     pub fn new(role: &str, contract: &'static str, facts: Value) -> Self {
         Self { roles: vec![role.to_owned()], contract, facts, lookups: Vec::new(), papers: Vec::new() }

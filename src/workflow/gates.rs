@@ -5,7 +5,7 @@ use serde_json::json;
 use super::held::Bar;
 use super::memory::GateResult;
 use super::snapshot::Marker;
-use super::{Condition, Next, Rest, Situation, Until};
+use super::{Condition, Next, Situation};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Gate, Job, Mark, Work};
 use crate::format::launch::file;
@@ -143,7 +143,7 @@ pub fn intercept(next: Next, situation: &Situation<'_>) -> Next {
             audit.condition(situation).detail,
             snapshot.id
         );
-        return Next::Rest(Rest::new(State::Stopped(Stopped::Stuck), hint).until(Until::Edited));
+        return Next::stop_until_edited(Stopped::Stuck, hint);
     }
     // What a person has put right outside the code may be all that was missing.
     let is_red = |gate: Gate| inspection(gate, situation).is_some_and(|hurdle| hurdle.is_red(situation));

@@ -50,7 +50,7 @@ use crate::format::event::Event;
 use crate::format::job::{Assignment, Completion, Entry, Job, Mark, Refusal, Work};
 use crate::format::problem::Problem;
 use crate::format::settings::Workflow;
-use crate::format::state::{Stage, State, Waiting};
+use crate::format::state::{Stage, State, Stopped, Waiting};
 use crate::format::turn::{Basis, Turn};
 use crate::format::verdict::{Verdict, Word};
 
@@ -119,6 +119,11 @@ pub trait Flow {
     }
 }
 
+/// An answer to [`Flow::objects_to`].
+fn refusal(reason: &str, hint: &str) -> Option<Refusal> {
+    Some(Refusal { reason: reason.into(), hint: hint.into() })
+}
+
 /// The progress of each workflow. A loop uses one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Flows {
@@ -155,6 +160,12 @@ pub enum Next {
     Rest(Rest),
     Invalid(Vec<Problem>),
     Complete(Completion),
+}
+
+impl Next {
+    fn stop_until_edited(why: Stopped, hint: String) -> Self {
+        Self::Rest(Rest::new(State::Stopped(why), hint).until(Until::Edited))
+    }
 }
 
 impl From<Job> for Next {

@@ -6,7 +6,7 @@ use super::{Build, COVERAGE};
 use crate::format::job::{Job, role};
 use crate::format::state::name_of;
 use crate::workflow::Situation;
-use crate::workflow::briefing::{Briefing, REPORT, Source};
+use crate::workflow::briefing::{Briefing, Source};
 
 const TASKS_LISTED: usize = 60;
 
@@ -40,8 +40,7 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
     let mut briefing = Briefing::new(&job.role, writer.unwrap_or("observer"), facts).with_gates(situation);
 
     for (seat, turn) in memory.latest.iter().filter(|(seat, _)| situation.bar.roles.contains(seat)) {
-        briefing = briefing
-            .paper(format!("reports/{seat}.md"), Source::Desk { turn: turn.clone(), name: REPORT.into() });
+        briefing = briefing.paper(format!("reports/{seat}.md"), Source::report_of(turn));
     }
     if let Some(claims) = &build.coverage {
         briefing = briefing.paper(COVERAGE, Source::Text(claims.clone()));

@@ -15,7 +15,7 @@ use super::briefing::Briefing;
 use super::chart::Chart;
 use super::delegation::Delegation;
 use super::rlms::LongContext;
-use super::{Condition, Flow, Next, Publication, Situation};
+use super::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Job, Refusal, Work};
 use crate::format::state::Stage::{self, *};
@@ -143,7 +143,6 @@ impl Flow for Build {
     }
 
     fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
-        let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
         match verdict.verdict {
             Word::Skip => refusal(
                 "a build loop has no step to SKIP",

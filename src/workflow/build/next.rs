@@ -5,7 +5,7 @@ use crate::format::job::{Completion, Gate, Job, Judging, Mark, Site, Work, role}
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped};
 use crate::workflow::gates::{self, Timing};
-use crate::workflow::{Next, Rest, Situation, Until, commit, count};
+use crate::workflow::{Next, Rest, Situation, commit, count};
 
 impl Build {
     /// Within an iteration: each role in turn, with the gates that it should see, and then the commit.
@@ -90,7 +90,7 @@ impl Build {
                 "no progress, as {limit} iterations ended alike: {}; edit its tasks or spec, or run `superloop note {id} \"...\"`",
                 unmet()
             );
-            return Next::Rest(Rest::new(State::Stopped(Stopped::Stuck), hint).until(Until::Edited));
+            return Next::stop_until_edited(Stopped::Stuck, hint);
         }
         let first = situation.bar.roles.get(..1).unwrap_or_default();
         let name = first.first().map_or(role::PLANNER, String::as_str);

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::draft::Draft;
-use super::briefing::{Briefing, REPORT, Source};
+use super::briefing::{Briefing, Source};
 use super::chart::Chart;
 use super::setback::Remark;
 use super::snapshot::Marker;
-use super::{Condition, Flow, Next, Publication, Rest, Situation, Until, count};
+use super::{Condition, Flow, Next, Publication, Rest, Situation, Until, count, refusal};
 use crate::format::digest::Digest;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work};
 use crate::format::merge::{Rights, merge};
@@ -204,8 +204,8 @@ impl Flow for Construct {
             "flaws": draft.iter().flat_map(|draft| &draft.findings).map(ToString::to_string).collect::<Vec<_>>(),
         });
         let mut briefing = Briefing::new(ROLE, ROLE, facts).paper("method.md", Source::Part("spec_method"));
-        if let Some(turn) = self.exploration.clone() {
-            briefing = briefing.paper("exploration.md", Source::Desk { turn, name: REPORT.into() });
+        if let Some(turn) = &self.exploration {
+            briefing = briefing.paper("exploration.md", Source::report_of(turn));
         }
         let stored = Source::Loop { id: situation.snapshot.id.clone(), path: DRAFT.into() };
         if draft.is_some() { briefing.paper(DRAFT, stored) } else { briefing }
@@ -243,7 +243,6 @@ impl Flow for Construct {
     }
 
     fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
-        let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
         match (verdict.verdict, self.draft(situation).filter(|_| self.stands != Stands::Due)) {
             (Word::Skip, _) => refusal("there is no step to SKIP", "say DONE, CONTINUE or ABORT"),
             (Word::Done, None) => {

@@ -15,7 +15,7 @@ use self::dialogue::Dialogue;
 use self::round::Round;
 use super::briefing::Briefing;
 use super::chart::Chart;
-use super::{Condition, Flow, Next, Publication, Situation};
+use super::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Job, Refusal, VerdictStamp};
 use crate::format::state::Stage::{self, *};
@@ -126,7 +126,6 @@ impl Flow for Debate {
     }
 
     fn objects_to(&self, verdict: &Verdict, _: &Situation<'_>) -> Option<Refusal> {
-        let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
         match verdict.verdict {
             Word::Skip => refusal("a debate has no step to SKIP", "say DONE, CONTINUE or ABORT"),
             Word::Done if self.round.number <= 1 && self.round.heard(Proposal).next().is_none() => {

@@ -8,9 +8,9 @@ use crate::format::cast::Casting;
 use crate::format::job::{Assignment, Completion, Entry, Job, Judging, Mark, Site, Work};
 use crate::format::launch::file::LAST_MESSAGE;
 use crate::format::settings::Debater;
-use crate::format::state::{Stage, State, Stopped};
+use crate::format::state::{Stage, Stopped};
 use crate::workflow::briefing::REPORT;
-use crate::workflow::{Next, Rest, Situation, Until, some_of};
+use crate::workflow::{Next, Situation, some_of};
 
 pub fn of(debate: &Debate, situation: &Situation<'_>) -> Next {
     let next = match debate.finish(situation) {
@@ -110,7 +110,7 @@ fn conclude(debate: &Debate, finish: Finish, situation: &Situation<'_>) -> Next 
 fn stop(why: &str, role: &str, situation: &Situation<'_>) -> Next {
     let (id, logs) = (&situation.snapshot.id, situation.snapshot.path(&format!("turns/*-{role}/output.log")));
     let hint = format!("{why} (see {logs}); mend the cause, then run `superloop start {id}`");
-    Next::Rest(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited))
+    Next::stop_until_edited(Stopped::RunnerFailed, hint)
 }
 
 fn terms_of(role: &str, wish: &Casting, situation: &Situation<'_>) -> Assignment {

@@ -7,7 +7,7 @@ use super::run::{Place, Run};
 use super::{CHILD, Delegation, Memo, Step, files};
 use crate::format::job::Job;
 use crate::workflow::Situation;
-use crate::workflow::briefing::{Briefing, REPORT, Source};
+use crate::workflow::briefing::{Briefing, Source};
 
 impl Delegation {
     /// `usual` is what the workflow would tell `job` if nothing were delegated.
@@ -47,8 +47,8 @@ impl Delegation {
 fn with_reports(run: &Run, mut briefing: Briefing) -> Briefing {
     for (_, child) in run.children() {
         if let Some(attempt) = &child.latest {
-            let report = Source::Desk { turn: attempt.turn.clone(), name: REPORT.into() };
-            briefing = briefing.paper(format!("children/{}.md", child.name), report);
+            briefing =
+                briefing.paper(format!("children/{}.md", child.name), Source::report_of(&attempt.turn));
         }
     }
     briefing.fact("delegated", files::account(run))

@@ -139,7 +139,7 @@ impl Parent<'_> {
             snapshot.path(&format!("{}/summary.md", folder(self.role, run.iteration))),
             snapshot.id
         );
-        Next::Rest(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited))
+        Next::stop_until_edited(Stopped::RunnerFailed, hint)
     }
 
     fn errand(&self, phase: &str, step: Step, site: Site, output: &str) -> Next {

@@ -15,11 +15,11 @@ use serde_json::json;
 use self::reading::Reading;
 use super::briefing::{Briefing, REPORT, Source};
 use super::errand::{self, Index};
-use super::{Next, Rest, Situation, Until};
+use super::{Next, Situation};
 use crate::format::extent::{Extent, Measuring};
 use crate::format::job::{Assignment, Entry, Job, Mark, Work};
 use crate::format::settings::Rlms;
-use crate::format::state::{State, Stopped};
+use crate::format::state::Stopped;
 use crate::format::turn::{Product, Turn};
 
 const READER: &str = "reader";
@@ -174,5 +174,5 @@ fn give_up(reading: &Reading, situation: &Situation<'_>) -> Next {
         snapshot.path(&format!("{}/result.json", files::folder(reading))),
         snapshot.id
     );
-    Next::Rest(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited))
+    Next::stop_until_edited(Stopped::RunnerFailed, hint)
 }

@@ -9,7 +9,7 @@ use super::next::Hand;
 use super::{Board, JUDGE, META_JUDGE};
 use crate::format::job::{Job, role};
 use crate::format::rubric;
-use crate::workflow::briefing::{Briefing, REPORT, Source};
+use crate::workflow::briefing::{Briefing, Source};
 use crate::workflow::keep_last;
 use crate::workflow::setback::Remark;
 
@@ -65,7 +65,7 @@ impl<'a> Board<'a> {
         let unheard =
             self.flow.guidance.iter().map(|guidance| &guidance.words).filter(|words| !words.is_empty());
         if let Some(attempt) = hand.attempts().last() {
-            briefing = briefing.paper("last-attempt.md", report_of(&attempt.turn));
+            briefing = briefing.paper("last-attempt.md", Source::report_of(&attempt.turn));
         }
         briefing
             .fact("attempt", hand.attempts().len() + 1)
@@ -101,11 +101,7 @@ impl<'a> Board<'a> {
             .lookup("touched_tests", Source::TouchedTests { from: base.clone(), to: code.clone() })
             .paper(rubric::FILE, Source::Text(rubric))
             .paper("changes.diff", Source::Patch { from: base, to: code.clone() })
-            .paper("implementer-report.md", report_of(report))
+            .paper("implementer-report.md", Source::report_of(report))
             .with_gates(self.situation)
     }
-}
-
-fn report_of(turn: &str) -> Source {
-    Source::Desk { turn: turn.to_owned(), name: REPORT.into() }
 }

@@ -114,7 +114,7 @@ impl<'a> Board<'a> {
                 step.number,
                 text::shorten(why, 300)
             );
-            Next::Rest(Rest::new(State::Stopped(Stopped::RunnerFailed), hint).until(Until::Edited))
+            Next::stop_until_edited(Stopped::RunnerFailed, hint)
         } else if standing == Some(Standing::Unjudged) {
             self.gate(hand).unwrap_or_else(|| self.judge(hand)).into()
         } else {
@@ -176,7 +176,7 @@ impl<'a> Board<'a> {
                 "the planner twice left no open step; write one in {}, or run `superloop note {id} \"...\"`",
                 situation.snapshot.path("tasks/PHASE_1.MD")
             );
-            return Next::Rest(Rest::new(State::Stopped(Stopped::Stuck), hint).until(Until::Edited));
+            return Next::stop_until_edited(Stopped::Stuck, hint);
         }
         let mark = |stage| Mark::at(stage, situation.snapshot.memory.iteration.max(1));
         let tests = gates::tests(situation);

@@ -11,7 +11,7 @@ use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
 use crate::format::text;
 use crate::format::verdict::Word;
-use crate::workflow::{Condition, count, gates, some_of};
+use crate::workflow::{Condition, count, gates, refusal, some_of};
 
 const SKIPPED: &str = "skipped";
 
@@ -75,7 +75,6 @@ impl Board<'_> {
     }
 
     pub(super) fn objection(&self, word: Word) -> Option<Refusal> {
-        let refusal = |reason: &str, hint: &str| Some(Refusal { reason: reason.into(), hint: hint.into() });
         let is_writing =
             self.situation.snapshot.live.iter().any(|it| it.request.job.role == role::IMPLEMENTER);
         match (word, self.hand()) {
