@@ -255,9 +255,9 @@ impl Situation<'_> {
             Next::Run(jobs) => self.run(jobs),
             Next::Invalid(problems) => invalid(problems),
             Next::Rest(Rest { until: until @ Until::Time(_), .. }) if self.is_busy() => {
-                self.act(Action::Nothing).rest.until(until).into()
+                self.running().until(until).into()
             }
-            _ if self.is_busy() => self.act(Action::Nothing),
+            _ if self.is_busy() => self.running().into(),
             Next::Rest(rest) => self.rest(rest),
             Next::Complete(completion) => self.complete(completion),
         }
@@ -288,7 +288,7 @@ impl Situation<'_> {
             job.seat() != running.seat()
                 && (seats.contains(&running.seat()) || job.is_independent_of(running))
         };
-        jobs.retain(|job| snapshot.live.iter().all(|live| joins(job, &live.request.job)));
+        jobs.retain(|job| self.live_jobs().all(|running| joins(job, running)));
         if let Some(refusal) = jobs.iter().find_map(|job| self.off_chart(job)) {
             let rest =
                 Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
@@ -318,17 +318,13 @@ impl Situation<'_> {
         match rests.into_iter().min_by_key(soonest) {
             _ if !admitted.is_empty() => self.start(admitted),
             Some(rest) if !self.is_busy() => self.rest(rest),
-            Some(Rest { until: until @ Until::Time(_), .. }) => {
-                self.act(Action::Nothing).rest.until(until).into()
-            }
-            _ => self.act(Action::Nothing),
+            Some(Rest { until: until @ Until::Time(_), .. }) => self.running().until(until).into(),
+            _ => self.running().into(),
         }
     }
 
     fn off_chart(&self, job: &Job) -> Option<Refusal> {
-        let (from, to) = (self.snapshot.memory.stage, job.mark.stage?);
-        let from =
-            self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage).unwrap_or(from);
+        let (from, to) = (self.live_stage().unwrap_or(self.snapshot.memory.stage), job.mark.stage?);
         (!self.flow().chart().allows(from, to)).then(|| Refusal {
             reason: format!("the {} workflow may not go from {from} to {to}", self.snapshot.workflow()),
             hint: "this is a fault in Superloop; please report it with the loop's events.jsonl".into(),
@@ -392,16 +388,9 @@ impl Situation<'_> {
             "goes on in {seconds} s unless its files change again; `superloop start {}` skips the wait",
             self.snapshot.id
         );
-        let rest = if self.is_busy() {
-            self.act(Action::Nothing).rest
-        } else {
-            Rest::new(State::Queued(Queued::Typing), hint)
-        };
+        let rest =
+            if self.is_busy() { self.running() } else { Rest::new(State::Queued(Queued::Typing), hint) };
         Break(rest.until(Until::Time(moment)).into())
-    }
-
-    pub fn record(&self, entry: Entry) -> Job {
-        self.chore(role::PERSON, Work::Record { entry })
     }
 
     fn start(&self, jobs: Vec<Job>) -> Decision {
@@ -412,39 +401,30 @@ impl Situation<'_> {
     }
 
     fn act(&self, action: Action) -> Decision {
-        let working: Vec<_> = self.snapshot.live.iter().map(|live| live.request.job.seat()).collect();
+        Decision { action, ..self.running().into() }
+    }
+
+    fn running(&self) -> Rest {
+        let working: Vec<_> = self.live_jobs().map(Job::seat).collect();
         let hint = match working.as_slice() {
             [] => "between two turns".to_owned(),
             seats => {
                 format!("{} at work; `superloop logs -f {}` follows it", some_of(seats, 4), self.snapshot.id)
             }
         };
-        let stage = self.snapshot.live.iter().rev().find_map(|live| live.request.job.mark.stage);
-        Decision { action, ..Rest { stage, ..Rest::new(State::Running, hint) }.into() }
+        Rest { stage: self.live_stage(), ..Rest::new(State::Running, hint) }
+    }
+
+    fn live_stage(&self) -> Option<Stage> {
+        self.live_jobs().rev().find_map(|job| job.mark.stage)
     }
 
     fn find(&self, wanted: impl Fn(&Live) -> bool) -> Option<&Live> {
         self.snapshot.live.iter().find(|live| wanted(live))
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.snapshot.live.iter().any(Live::has_processes)
-    }
-
-    pub fn has(&self, marker: Marker) -> bool {
-        self.snapshot.markers.contains_key(&marker)
     }
 }
 
 fn invalid(problems: Vec<Problem>) -> Decision {
     let rest = problems.first().map_or_else(|| Rest::new(State::Invalid(String::new()), ""), Rest::invalid);
     Decision { problems, ..rest.into() }
-}
-
-impl Rest {
-    pub fn invalid(Problem { path, line, message, hint, .. }: &Problem) -> Self {
-        let path = path.display().to_string();
-        let hint = format!("{path}:{line}: {message}; {hint}");
-        Self::new(State::Invalid(path), hint)
-    }
 }

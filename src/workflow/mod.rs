@@ -27,14 +27,13 @@ pub mod rlms;
 pub mod schedule;
 pub mod seen;
 pub mod setback;
+mod situation;
 pub mod snapshot;
 pub mod spend;
 pub mod steps;
 pub mod tally;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -44,14 +43,13 @@ use self::briefing::Briefing;
 pub use self::build::COVERAGE;
 use self::chart::Chart;
 pub use self::decide::{Action, Decision, PARKED, PAUSE_NOW, decide};
-use self::held::Bar;
-use self::snapshot::{Outside, Snapshot};
+pub use self::situation::Situation;
 use crate::format::event::Event;
-use crate::format::job::{Assignment, Completion, Entry, Job, Mark, Refusal, Work};
+use crate::format::job::{Completion, Entry, Job, Refusal};
 use crate::format::problem::Problem;
 use crate::format::settings::Workflow;
-use crate::format::state::{Stage, State, Stopped, Waiting};
-use crate::format::turn::{Basis, Turn};
+use crate::format::state::{Stage, State, Stopped};
+use crate::format::turn::Turn;
 use crate::format::verdict::{Verdict, Word};
 
 /// One workflow: a fold over the turns that did their job, and what follows from it.
@@ -199,6 +197,12 @@ impl Rest {
         Self { state, hint: hint.into(), stage: None, until: Until::Changed }
     }
 
+    pub fn invalid(Problem { path, line, message, hint, .. }: &Problem) -> Self {
+        let path = path.display().to_string();
+        let hint = format!("{path}:{line}: {message}; {hint}");
+        Self::new(State::Invalid(path), hint)
+    }
+
     pub fn until(self, until: Until) -> Self {
         Self { until, ..self }
     }
@@ -245,59 +249,6 @@ pub enum Publication {
 impl Publication {
     pub fn json(path: String, value: &serde_json::Value) -> Self {
         Self::File { path, text: format!("{value:#}\n") }
-    }
-}
-
-/// A snapshot, with what follows from it directly.
-pub struct Situation<'a> {
-    pub snapshot: &'a Snapshot,
-    pub outside: &'a Outside,
-    pub now: Timestamp,
-    pub bar: Bar<'a>,
-    pub basis: Basis,
-}
-
-impl<'a> Situation<'a> {
-    pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        Self { snapshot, outside, now, bar: Bar::of(snapshot), basis: snapshot.basis() }
-    }
-
-    pub fn flow(&self) -> &'a dyn Flow {
-        self.snapshot.memory.flows.get(self.snapshot.workflow())
-    }
-
-    /// The usual terms for `role`. With no runner to be had, the job is refused when it is admitted.
-    pub fn assignment(&self, role: &str) -> Assignment {
-        let settings = &self.bar.settings;
-        Assignment::new(
-            settings.cast(role, &self.outside.installed).unwrap_or_default(),
-            settings.timeouts.role(role),
-        )
-    }
-
-    /// The names of the runners that the loop's roles call.
-    pub fn runners(&self) -> BTreeSet<String> {
-        let players = self.bar.settings.players(self.snapshot.workflow(), &self.outside.installed);
-        players.into_iter().map(|(_, cast)| cast.runner).collect()
-    }
-
-    /// A job of the engine's own, which leaves the stage as it is.
-    pub fn chore(&self, role: &str, work: Work) -> Job {
-        Job::new(role, Mark { iteration: self.snapshot.memory.iteration, ..Mark::default() }, work)
-    }
-
-    /// The wait for a person to approve finished work.
-    pub fn approval(&self) -> Rest {
-        let hint = format!(
-            "look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`",
-            self.snapshot.id
-        );
-        Rest::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)
-    }
-
-    /// The spec's title, or the loop's id.
-    pub fn title(&self) -> &str {
-        self.snapshot.spec.content.title.as_deref().unwrap_or(&self.snapshot.id)
     }
 }
 

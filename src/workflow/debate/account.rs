@@ -59,7 +59,7 @@ pub fn conditions(debate: &Debate, situation: &Situation<'_>) -> Vec<Condition> 
 
 pub fn detail(debate: &Debate, situation: &Situation<'_>) -> Value {
     let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.debate.convergence);
-    let begun = snapshot.live.iter().filter_map(|live| live.request.job.mark.round).max().unwrap_or(0);
+    let begun = situation.live_jobs().filter_map(|job| job.mark.round).max().unwrap_or(0);
     let series = debate.confidences.iter();
     let series = series.map(|(round, value)| json!({ "label": format!("round {round}"), "value": value }));
     let skipped = debate.round.skipped().map(|(id, stage)| json!({ "agent": id, "phase": stage }));

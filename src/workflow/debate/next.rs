@@ -20,11 +20,10 @@ pub fn of(debate: &Debate, situation: &Situation<'_>) -> Next {
         None => argue(&debate.round, situation),
     };
     // All turns of a phase finish before another begins, whatever has been edited meanwhile.
-    let live = situation.snapshot.live.iter().map(|live| &live.request.job.mark);
-    let under_way = live.filter(|mark| mark.stage.is_some()).map(|mark| (mark.round, mark.stage)).next();
+    let under_way = situation.live_jobs().map(|job| &job.mark).find(|mark| mark.stage.is_some());
     match (next, under_way) {
-        (Next::Run(mut jobs), Some(phase)) => {
-            jobs.retain(|job| (job.mark.round, job.mark.stage) == phase);
+        (Next::Run(mut jobs), Some(live)) => {
+            jobs.retain(|job| job.mark.round == live.round && job.mark.stage == live.stage);
             Next::Run(jobs)
         }
         (next, _) => next,

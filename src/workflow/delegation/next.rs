@@ -169,6 +169,6 @@ pub fn width(terms: &DelegationTerms) -> usize {
 }
 
 pub fn running(situation: &Situation<'_>) -> Vec<Place> {
-    let steps = situation.snapshot.live.iter().filter_map(|live| Some(Memo::of(&live.request.job)?.step));
+    let steps = situation.live_jobs().filter_map(Memo::of).map(|memo| memo.step);
     steps.filter_map(|step| if let Step::Child(place) = step { Some(place) } else { None }).collect()
 }

@@ -51,7 +51,7 @@ impl<'a> Board<'a> {
         };
         let Next::Run(mut jobs) = next else { return next };
         // Only a step's meta-judge and implementer go side by side. After a hand edit, the old turns end first.
-        let live = self.situation.snapshot.live.iter().map(|live| &live.request.job.mark);
+        let live = self.situation.live_jobs().map(|job| &job.mark);
         let live: Vec<_> = live.filter(|mark| mark.stage.is_some()).collect();
         let place =
             |mark: &Mark| (mark.stage, mark.iteration, Terms::of(mark).map(|it| (it.twin, it.requirements)));

@@ -56,8 +56,7 @@ impl Board<'_> {
             let passed = fate.filter(|fate| matches!(fate, Fate::Passed | Fate::Approved));
             return passed.map_or_else(|| SKIPPED.to_owned(), |fate| name_of(&fate));
         }
-        let is_live =
-            self.situation.snapshot.live.iter().any(|it| it.request.job.mark.step == Some(step.number));
+        let is_live = self.situation.live_jobs().any(|job| job.mark.step == Some(step.number));
         let state = match self.hand().filter(|hand| hand.step.number == step.number) {
             _ if !step.is_open() => "optional",
             _ if is_live => "running",
@@ -75,8 +74,7 @@ impl Board<'_> {
     }
 
     pub(super) fn objection(&self, word: Word) -> Option<Refusal> {
-        let is_writing =
-            self.situation.snapshot.live.iter().any(|it| it.request.job.role == role::IMPLEMENTER);
+        let is_writing = self.situation.live_jobs().any(|job| job.role == role::IMPLEMENTER);
         match (word, self.hand()) {
             (Word::Skip, None) => refusal("no step is open to SKIP", "say DONE, CONTINUE or ABORT"),
             (Word::Done, None) if self.outline.steps.is_empty() => {

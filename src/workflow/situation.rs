@@ -1,0 +1,82 @@
+//! What every decision is made from.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::held::Bar;
+use super::snapshot::{Live, Marker, Outside, Snapshot};
+use super::{Flow, Rest};
+use crate::format::job::{Assignment, Entry, Job, Mark, Work, role};
+use crate::format::state::{Stage, State, Waiting};
+use crate::format::turn::Basis;
+
+/// A snapshot, with what follows from it directly.
+pub struct Situation<'a> {
+    pub snapshot: &'a Snapshot,
+    pub outside: &'a Outside,
+    pub now: Timestamp,
+    pub bar: Bar<'a>,
+    pub basis: Basis,
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
+        Self { snapshot, outside, now, bar: Bar::of(snapshot), basis: snapshot.basis() }
+    }
+
+    pub fn flow(&self) -> &'a dyn Flow {
+        self.snapshot.memory.flows.get(self.snapshot.workflow())
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.snapshot.live.iter().any(Live::has_processes)
+    }
+
+    pub fn has(&self, marker: Marker) -> bool {
+        self.snapshot.markers.contains_key(&marker)
+    }
+
+    /// The jobs of the turns that have no result yet, oldest first.
+    pub fn live_jobs(&self) -> impl DoubleEndedIterator<Item = &'a Job> + use<'a> {
+        self.snapshot.live.iter().map(|live| &live.request.job)
+    }
+
+    /// The usual terms for `role`. With no runner to be had, the job is refused when it is admitted.
+    pub fn assignment(&self, role: &str) -> Assignment {
+        let settings = &self.bar.settings;
+        Assignment::new(
+            settings.cast(role, &self.outside.installed).unwrap_or_default(),
+            settings.timeouts.role(role),
+        )
+    }
+
+    /// The names of the runners that the loop's roles call.
+    pub fn runners(&self) -> BTreeSet<String> {
+        let players = self.bar.settings.players(self.snapshot.workflow(), &self.outside.installed);
+        players.into_iter().map(|(_, cast)| cast.runner).collect()
+    }
+
+    /// A job of the engine's own, which leaves the stage as it is.
+    pub fn chore(&self, role: &str, work: Work) -> Job {
+        Job::new(role, Mark { iteration: self.snapshot.memory.iteration, ..Mark::default() }, work)
+    }
+
+    pub fn record(&self, entry: Entry) -> Job {
+        self.chore(role::PERSON, Work::Record { entry })
+    }
+
+    /// The wait for a person to approve finished work.
+    pub fn approval(&self) -> Rest {
+        let hint = format!(
+            "look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`",
+            self.snapshot.id
+        );
+        Rest::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)
+    }
+
+    /// The spec's title, or the loop's id.
+    pub fn title(&self) -> &str {
+        self.snapshot.spec.content.title.as_deref().unwrap_or(&self.snapshot.id)
+    }
+}
