@@ -8,7 +8,7 @@ use crate::format::lint::{self, Surroundings};
 use crate::format::problem::Problem;
 use crate::format::settings::{self, Workflow};
 use crate::format::{spec, text};
-use crate::workflow::Situation;
+use crate::workflow::{Condition, Situation, count};
 
 const LONGEST_MADE_ID: usize = 24;
 
@@ -63,6 +63,15 @@ impl Draft {
 
     pub fn faults(&self) -> impl Iterator<Item = &Problem> {
         self.findings.iter().filter(|finding| finding.is_error())
+    }
+
+    pub fn condition(&self) -> Condition {
+        if let Some(fault) = self.faults().next() {
+            return Condition::new("draft", false, format!("line {}: {}", fault.line, fault.message));
+        }
+        let first =
+            self.findings.first().map(|it| format!("; the first, at line {}: {}", it.line, it.message));
+        Condition::new("draft", true, count(self.findings.len(), "lint finding") + &first.unwrap_or_default())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The construct workflow: a conversation that turns an idea into a spec.
 
 pub mod draft;
+mod next;
 #[cfg(test)]
 mod tests;
 
@@ -12,11 +13,11 @@ use super::briefing::{Briefing, Source};
 use super::chart::Chart;
 use super::setback::Remark;
 use super::snapshot::Marker;
-use super::{Condition, Flow, Next, Publication, Rest, Situation, Until, count, refusal};
+use super::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::digest::Digest;
-use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work};
+use crate::format::job::{Entry, Job, Refusal};
 use crate::format::merge::{Rights, merge};
-use crate::format::state::{Stage, State, Waiting};
+use crate::format::state::Stage;
 use crate::format::turn::{Ending, Note, Turn};
 use crate::format::verdict::{Verdict, Word};
 
@@ -135,57 +136,7 @@ impl Flow for Construct {
     }
 
     fn next(&self, situation: &Situation<'_>) -> Next {
-        let snapshot = situation.snapshot;
-        let notes: Vec<_> = snapshot.notes().cloned().collect();
-        let (id, draft) = (&snapshot.id, self.draft(situation));
-        let wait = |reason, hint: String| Rest::new(State::Waiting(reason), hint).until(Until::Edited);
-        match (&self.stands, &draft) {
-            (Stands::Landed { id }, _) => Next::Complete(Completion {
-                unverified: false,
-                summary: format!(
-                    "wrote .superloop/specs/{id}.md as a draft; `superloop start {id}` starts it"
-                ),
-            }),
-            _ if says(&notes, ABORT) => situation.chore(ROLE, Work::Record { entry: Entry::Answer }).into(),
-            (Stands::Approved, Some(draft)) if draft.faults().next().is_none() => {
-                let memo = json!(Landing { id: draft.id.clone(), text: draft.text.clone() });
-                Job::new(
-                    "spec",
-                    Mark { memo, ..Mark::at(Stage::Approval, 0) },
-                    Work::Record { entry: Entry::Memo },
-                )
-                .into()
-            }
-            (Stands::Due, _) => self.call(self.finalized || says(&notes, FINALIZE), false, situation),
-            (Stands::Nudged, _) if !notes.is_empty() => {
-                self.call(self.finalized || says(&notes, FINALIZE), false, situation)
-            }
-            (Stands::Listening, Some(draft))
-                if self.is_unpolished(situation) && !draft.findings.is_empty() =>
-            {
-                self.call(true, true, situation)
-            }
-            (_, Some(draft)) => {
-                let findings = if draft.findings.is_empty() {
-                    String::new()
-                } else {
-                    format!(" ({})", count(draft.findings.len(), "lint finding"))
-                };
-                let hint = format!(
-                    "read or edit {}{findings}; `superloop approve {id}` saves it as spec `{}`, and `superloop note {id} \"...\"` asks for changes",
-                    snapshot.path(DRAFT),
-                    draft.id
-                );
-                Next::Rest(wait(Waiting::Approval, hint).at(Stage::Approval))
-            }
-            (_, None) => {
-                let lack = if self.finalized { "wrote no draft" } else { "has no more questions" };
-                Next::Rest(wait(
-                    Waiting::Question,
-                    format!("the constructor {lack}; tell it more, or run `superloop note {id} finalize`"),
-                ))
-            }
-        }
+        next::of(self, situation)
     }
 
     fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
@@ -212,24 +163,7 @@ impl Flow for Construct {
     }
 
     fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
-        let draft = self.draft(situation);
-        let of_draft = match draft.as_ref().map(|draft| (draft, draft.faults().next())) {
-            None => Condition::new("draft", false, "none yet"),
-            Some((_, Some(fault))) => {
-                Condition::new("draft", false, format!("line {}: {}", fault.line, fault.message))
-            }
-            Some((draft, None)) => {
-                let first = draft
-                    .findings
-                    .first()
-                    .map(|it| format!("; the first, at line {}: {}", it.line, it.message));
-                Condition::new(
-                    "draft",
-                    true,
-                    count(draft.findings.len(), "lint finding") + &first.unwrap_or_default(),
-                )
-            }
-        };
+        let of_draft = self.draft(situation).as_ref().map(Draft::condition);
         let landed = matches!(self.stands, Stands::Landed { .. });
         vec![
             Condition::new(
@@ -237,7 +171,7 @@ impl Flow for Construct {
                 self.finalized,
                 if self.finalized { "you ended them" } else { "they go on until you say finalize" },
             ),
-            of_draft,
+            of_draft.unwrap_or_else(|| Condition::new("draft", false, "none yet")),
             Condition::new("approval", landed, if landed { "given" } else { "not given" }),
         ]
     }
@@ -265,21 +199,7 @@ impl Flow for Construct {
         let publication = match turn.entry() {
             Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
             Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
-            _ => handed_in(turn).and_then(|agent| {
-                let (base, person) = (Calling::of(turn).draft, written(situation));
-                let merge = || {
-                    merge(
-                        DRAFT.as_ref(),
-                        base.as_deref(),
-                        person.as_deref(),
-                        Some(&agent),
-                        Rights::Everything,
-                    )
-                    .text
-                };
-                let text = if base == person { Some(agent.clone()) } else { merge() };
-                text.map(|text| file(DRAFT, text))
-            }),
+            _ => merged_draft(turn, situation).map(|text| file(DRAFT, text)),
         };
         publication.into_iter().collect()
     }
@@ -308,28 +228,21 @@ impl Construct {
     pub fn landed(&self) -> Option<&str> {
         if let Stands::Landed { id } = &self.stands { Some(id) } else { None }
     }
-
-    fn is_unpolished(&self, situation: &Situation<'_>) -> bool {
-        self.unpolished.is_some() && self.unpolished == written(situation).map(Digest::of)
-    }
-
-    fn call(&self, drafting: bool, polishing: bool, situation: &Situation<'_>) -> Next {
-        let mut assignment = situation.assignment(ROLE);
-        assignment.outputs.push(DRAFT.into());
-        let stage = if drafting { Stage::Draft } else { Stage::Interview };
-        let mark = Mark {
-            phase: Some(stage.to_string()),
-            memo: json!(Calling { polishing, draft: written(situation) }),
-            ..Mark::at(stage, 0)
-        };
-        Job::new(ROLE, mark, Work::Agent(assignment)).into()
-    }
 }
 
 /// The draft of a turn that was asked for one.
 fn handed_in(turn: &Turn) -> Option<String> {
-    let counts = turn.outcome.ending == Ending::Done && turn.job().mark.stage == Some(Stage::Draft);
-    Some(format!("{}\n", turn.delivery().filter(|_| counts)?.outputs.get(DRAFT)?.trim_end()))
+    let delivery = turn.finished_delivery().filter(|_| turn.job().mark.stage == Some(Stage::Draft))?;
+    Some(format!("{}\n", delivery.outputs.get(DRAFT)?.trim_end()))
+}
+
+/// The draft that `turn` handed in, with what a person changed meanwhile.
+fn merged_draft(turn: &Turn, situation: &Situation<'_>) -> Option<String> {
+    let (agent, base, person) = (handed_in(turn)?, Calling::of(turn).draft, written(situation));
+    if base == person {
+        return Some(agent);
+    }
+    merge(DRAFT.as_ref(), base.as_deref(), person.as_deref(), Some(&agent), Rights::Everything).text
 }
 
 fn written(situation: &Situation<'_>) -> Option<String> {
