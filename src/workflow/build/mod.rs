@@ -3,7 +3,6 @@
 mod brief;
 mod conditions;
 mod next;
-mod outward;
 mod stuck;
 #[cfg(test)]
 pub mod tests;
@@ -17,6 +16,7 @@ use super::delegation::Delegation;
 use super::rlms::LongContext;
 use super::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::event::Event;
+use crate::format::import::{OldRun, Reached};
 use crate::format::job::{Entry, Job, Refusal, Work};
 use crate::format::state::Stage::{self, *};
 use crate::format::turn::{Basis, Turn};
@@ -178,6 +178,14 @@ impl Flow for Build {
 }
 
 impl Build {
+    pub fn has_promise(&self) -> bool {
+        self.said_done().is_some()
+    }
+
+    pub fn streak(&self) -> u32 {
+        self.progress.streak
+    }
+
     fn enter(&mut self, entry: &Entry, turn: &Turn) {
         match entry {
             Entry::Verdict { verdict, .. } if matches!(verdict.verdict, Word::Done | Word::Continue) => {
@@ -195,6 +203,17 @@ impl Build {
             Entry::Import(run) => self.import(run, &turn.request.basis),
             _ => {}
         }
+    }
+
+    /// Takes over from the bash tool. The numbering goes on, and `max_iterations` counts afresh.
+    fn import(&mut self, run: &OldRun, basis: &Basis) {
+        (self.iteration, self.counted_from) = (run.iteration, run.iteration);
+        // Its reviewer was content. The gates and the person have their say again.
+        self.standing = (run.reached == Reached::Approval).then(|| Standing {
+            verdict: Verdict::new(Word::Done),
+            basis: basis.clone(),
+            by_person: false,
+        });
     }
 
     /// The standing verdict, if it says `DONE` of the work as it is.
