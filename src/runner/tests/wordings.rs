@@ -63,6 +63,13 @@ fn a_time_of_day_is_its_next_occurrence() {
 }
 
 #[test]
+fn milliseconds_are_not_minutes() {
+    for said in ["Please retry after 1500 milliseconds.", "Please try again in 1500ms."] {
+        assert_eq!(reset::stated(said, &now()), "2026-12-25T09:30:02Z".parse().ok(), "{said}");
+    }
+}
+
+#[test]
 fn other_notices_are_told_apart() {
     for (notice, expected) in [
         ("Credit balance is too low", Credit),
