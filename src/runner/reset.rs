@@ -44,7 +44,7 @@ fn epoch(text: &str) -> Option<Timestamp> {
 
 /// `try again in 5 days 22 hours`, `reset after 1h2m3s`
 fn after(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    const AMOUNT: &str = r"([0-9]+(?:\.[0-9]+)?) ?(ms|d|h|m|s)[a-z]*";
+    const AMOUNT: &str = r"([0-9]+(?:\.[0-9]+)?) ?(ms|milli|d|h|m|s)[a-z]*";
     static PART: LazyLock<Regex> = LazyLock::new(|| pattern(AMOUNT));
     static WAIT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!("(?:try again|resets?|retry) (?:in|after) (?:{AMOUNT},? ?(?:and )?)+"))
