@@ -19,6 +19,17 @@ fn a_verdict_reads_as_people_and_judges_write_it() {
 }
 
 #[test]
+fn the_signer_is_read_however_the_file_is_saved() {
+    for text in [
+        r#"{"verdict": "DONE", "by": "Ada at 2026-12-25T09:30:00Z"}"#,
+        "\u{feff}{\"verdict\": \"DONE\", \"by\": \"Ada\"}\r\n",
+        "{ // mine\n\"verdict\": \"DONE\", \"by\": \"Ada\",}",
+    ] {
+        assert_eq!(signer(text.as_bytes()).as_deref(), Some("Ada"), "{text}");
+    }
+}
+
+#[test]
 fn issues_are_strings_or_objects_and_survive_being_published() {
     let text = r#"{"verdict": "continue", "open_issues": ["a",
         {"priority": "LOW", "description": "b"}, {"priority": "nit", "description": "c"}]}"#;
