@@ -63,7 +63,7 @@ impl Verdict {
 
 /// The name in a verdict file's `by`, without the time that the commands add to it.
 pub fn signer(bytes: &[u8]) -> Option<String> {
-    let file: Value = serde_json::from_slice(bytes).ok()?;
+    let file = json::document(Path::new(""), bytes).ok()?.value;
     let by = file.get("by")?.as_str()?;
     let timed = by.rsplit_once(" at ").filter(|(_, time)| time.parse::<jiff::Timestamp>().is_ok());
     Some(timed.map_or(by, |(name, _)| name).to_owned())
