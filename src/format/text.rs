@@ -1,6 +1,7 @@
 //! Text as people save it, and text made safe to show.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -38,6 +39,14 @@ pub fn trim(text: &str) -> &str {
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
+}
+
+/// Printable, with colours and other terminal commands taken out whole.
+pub fn uncoloured(text: &str) -> String {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))"));
+    // Each keeper is a new process, and compiling a pattern would delay every hand-off.
+    if text.contains('\x1b') { printable(&ESCAPE.replace_all(text, "")) } else { printable(text) }
 }
 
 /// Printable, and on one line.

@@ -2,9 +2,8 @@
 
 use super::Cli;
 use super::event::{self, Event};
-use super::plain::uncoloured;
 use crate::format::launch::Dialect;
-use crate::format::text::{one_line, shorten, trim};
+use crate::format::text::{one_line, shorten, trim, uncoloured};
 
 const MAX_STEP: usize = 160;
 /// A sentence that arrives in fragments is shown unfinished beyond this many bytes.

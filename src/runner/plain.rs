@@ -1,15 +1,11 @@
 //! Any other command. Its errors and its work share two streams, so only a line that is a known notice counts.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use super::failure::{Complaint, is_notice, pattern};
+use super::failure::{Complaint, is_notice};
 use super::line::Line;
 use super::{Ending, reset};
 use crate::format::cast::Cast;
 use crate::format::launch::FailureKind;
-use crate::format::text::{printable, trim};
+use crate::format::text::{trim, uncoloured};
 
 /// How many lines count as the end of the output.
 const LAST_LINES: usize = 5;
@@ -18,14 +14,6 @@ pub fn complete(line: &mut Line, cast: &Cast) {
     if let Some(model) = &cast.model {
         line.add(&["--model", model]);
     }
-}
-
-/// Without colours and other terminal commands.
-pub fn uncoloured(text: &str) -> String {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))"));
-    // Each keeper is a new process, and compiling a pattern would delay every hand-off.
-    if text.contains('\x1b') { printable(&ESCAPE.replace_all(text, "")) } else { printable(text) }
 }
 
 /// Without a copy of the prompt that stands on lines of its own.
