@@ -49,6 +49,22 @@ fn the_task_table_holds_however_the_file_is_saved() {
 }
 
 #[test]
+fn a_box_behind_colour_codes_is_warned_of() {
+    for (text, want) in [
+        ("\x1b[32m- [ ] a\x1b[0m", "w"),
+        ("- \x1b[1;31m[ ]\x1b[m a", "w"),
+        ("- [\x1b[32mx\x1b[0m] a", "w"),
+        ("- [ ] \x1b[32ma\x1b[0m", "o"),
+        ("\x1b[32mprose\x1b[0m", ""),
+        ("```\n\x1b[32m- [ ] a\x1b[0m\n```", ""),
+    ] {
+        assert_eq!(summary(text), want, "{text:?}");
+    }
+    let problems = list("- [x] a\n\x1b[32m- [ ] b\x1b[0m\n").problems;
+    assert!(problems[0].to_string().starts_with("PHASE_2.MD:2: warning: terminal colour codes"));
+}
+
+#[test]
 fn ids_follow_the_plan_and_never_repeat() {
     let text = "# Phase\n- [ ] a\n## P2.1 One\n1. [ ] b\n3. [ ] c\n   - [ ] d\n### More\n3. [ ] e\n\
                 ## P2.V Validation\n1. [ ] f\n1. [ ] g\n## P2.1 Again\n- [ ] h\n- [ ] P2.1.9 i";
