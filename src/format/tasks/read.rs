@@ -85,6 +85,10 @@ impl<'a> Reader<'a> {
             (Kind::Prose, _) if has_box_in_cell(opening.content) => {
                 self.warn(line, "a box in a table is not a task", "write it as a list item: `- [ ] ...`");
             }
+            (Kind::Prose, None) if has_coloured_box(line.text) => {
+                let hint = "delete the codes (`ESC[...m`), or paste the line as plain text";
+                self.warn(line, "terminal colour codes keep this box from being a task", hint);
+            }
             (Kind::Indented, Some(_)) if opens_task => {
                 self.warn(line, "this box is indented so far that it is code, not a task", "indent it less");
             }
@@ -167,6 +171,10 @@ impl<'a> Reader<'a> {
 
 fn task_box<'a>(opening: &Opening<'a>) -> Option<Checkbox<'a>> {
     Checkbox::opening(opening.content).filter(|_| opening.is_item || opening.hashes > 0)
+}
+
+fn has_coloured_box(line: &str) -> bool {
+    line.contains('\x1b') && task_box(&Opening::of(&text::uncoloured(line))).is_some()
 }
 
 fn has_box_in_cell(content: &str) -> bool {
