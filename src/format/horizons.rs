@@ -101,7 +101,7 @@ pub enum Cadence {
 
 impl Horizons {
     pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Self> {
-        let mut document = json::document(path, bytes).map_err(|problem| vec![problem])?;
+        let mut document = json::document(path, bytes)?;
         let mut problems = document.check::<Self>();
         let mut ids = BTreeSet::new();
         for (at, id) in document.select("/horizons/*/id") {

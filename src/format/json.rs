@@ -27,7 +27,7 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// Reads a file and checks it against the schema of `T`.
 pub fn read<T: DeserializeOwned + JsonSchema>(path: &Path, bytes: &[u8]) -> Checked<T> {
-    document(path, bytes).map_err(|problem| vec![problem])?.read()
+    document(path, bytes)?.read()
 }
 
 /// The file's value and lines, not yet checked against a schema.

@@ -92,3 +92,10 @@ impl std::error::Error for Problem {}
 
 /// A value with the warnings that reading it raised, or every problem at once.
 pub type Checked<T> = Result<(T, Vec<Problem>), Vec<Problem>>;
+
+/// Lets `?` end a [`Checked`] reading at a problem that hides all others.
+impl From<Problem> for Vec<Problem> {
+    fn from(problem: Problem) -> Self {
+        vec![problem]
+    }
+}

@@ -103,7 +103,7 @@ impl Loop {
 
 impl Config {
     pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Self> {
-        let mut document = json::document(path, bytes).map_err(|problem| vec![problem])?;
+        let mut document = json::document(path, bytes)?;
         let problems = check(&mut document);
         let (file, warnings) = document.finish::<ConfigFile>(problems)?;
 

@@ -194,7 +194,7 @@ impl Machine {
 }
 
 fn read(path: &Path, bytes: &[u8]) -> Checked<Machine> {
-    let mut document = Document::toml(path, bytes).map_err(|problem| vec![problem])?;
+    let mut document = Document::toml(path, bytes)?;
     let mut problems = document.evict::<ConfigFile>("", "move it to .superloop/config.json");
     problems.extend(document.evict::<Settings>("", "move it to `defaults` in .superloop/config.json"));
     problems.extend(document.check::<Machine>());

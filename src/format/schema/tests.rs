@@ -36,11 +36,11 @@ fn from_json(text: &str) -> Checked<Order> {
 }
 
 fn from_yaml(text: &str) -> Checked<Order> {
-    Document::yaml(Path::new("order.md"), text, 1).map_err(|problem| vec![problem])?.read()
+    Document::yaml(Path::new("order.md"), text, 1)?.read()
 }
 
 fn from_toml(text: &str) -> Checked<Order> {
-    Document::toml(Path::new("order.toml"), text.as_bytes()).map_err(|problem| vec![problem])?.read()
+    Document::toml(Path::new("order.toml"), text.as_bytes())?.read()
 }
 
 fn said(problems: &[Problem]) -> Vec<String> {

@@ -166,7 +166,7 @@ impl Default for Clarifications {
 impl Debate {
     /// Reads a `debate-config.json`. Unlike `json::read`, it gives the line of an id that clashes.
     pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Self> {
-        let mut document = json::document(path, bytes).map_err(|problem| vec![problem])?;
+        let mut document = json::document(path, bytes)?;
         let mut problems = document.check::<Self>();
         problems.extend(check_ids(&document, ""));
         document.finish(problems)

@@ -70,7 +70,7 @@ impl Layer {
         first_line: usize,
         runners: &BTreeMap<String, Runner>,
     ) -> Checked<Self> {
-        let mut document = Document::yaml(path, yaml, first_line).map_err(|problem| vec![problem])?;
+        let mut document = Document::yaml(path, yaml, first_line)?;
         match &mut document.value {
             Value::Null => return Ok(Default::default()),
             Value::Object(keys) => keys.retain(|key, _| !FOREIGN_KEYS.contains(&key.as_str())),

@@ -43,7 +43,7 @@ pub struct Child {
 
 /// Reads a request from a JSON file.
 pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Request> {
-    let mut document = json::document(path, bytes).map_err(|problem| vec![problem])?;
+    let mut document = json::document(path, bytes)?;
     let mut problems = document.check::<Request>();
     let waves = document.value["waves"].as_array().map_or(0, Vec::len);
     let lists = (0..waves).map(|wave| format!("/waves/{wave}/children")).chain(["/waves".to_owned()]);

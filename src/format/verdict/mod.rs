@@ -200,7 +200,7 @@ impl fmt::Display for Priority {
 
 /// Reads a `verdict.json`. One with a number and no word reads as `CONTINUE`.
 pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Verdict> {
-    let mut document = json::document(path, bytes).map_err(|problem| vec![problem])?;
+    let mut document = json::document(path, bytes)?;
     if let Value::Object(members) = &mut document.value {
         members.retain(|key, _| !STAMPS.contains(&key.as_str()));
         let has_number =
