@@ -16,6 +16,7 @@ pub mod launch;
 pub mod lint;
 pub mod machine;
 pub mod mapping;
+mod markdown;
 pub mod merge;
 pub mod plan;
 pub mod problem;

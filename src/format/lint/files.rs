@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Report, Rule, Subject, pattern, without_literals};
+use crate::format::markdown::{Kind, Opening};
 use crate::format::spec::{criteria, section};
-use crate::format::tasks::markdown::{Kind, Opening};
 
 /// A path in backticks, from the top of the repository. Hidden folders mostly hold what a program writes.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {

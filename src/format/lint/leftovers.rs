@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::statements::statement;
 use super::{Report, Rule, Subject, pattern, without_literals};
-use crate::format::tasks::markdown::Kind;
+use crate::format::markdown::Kind;
 use crate::format::text;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {

@@ -14,9 +14,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
+use super::markdown::Document;
 use super::problem::Problem;
 use super::spec::{self, Spec};
-use super::tasks::markdown::Document;
 use super::text::pattern;
 
 /// How many findings of one rule are reported.

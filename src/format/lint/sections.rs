@@ -1,9 +1,9 @@
 //! Sections that are missing, and those that the daemon reads.
 
 use super::{Report, Rule, Subject};
+use crate::format::markdown::{Kind, Line, Opening};
 use crate::format::problem::Checked;
 use crate::format::spec::{TEST_COMMANDS, binding, section, seed};
-use crate::format::tasks::markdown::{Kind, Line, Opening};
 
 pub fn check(subject: &Subject, report: &mut Report) {
     let Subject { path, spec, around, document } = subject;

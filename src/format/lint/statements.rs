@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{LITERAL_MARK, Report, Rule, Subject, pattern, without_literals};
+use crate::format::markdown::{Document, Kind, Line, Opening};
 use crate::format::spec::{Criterion, criteria, section};
 use crate::format::tasks::Checkbox;
-use crate::format::tasks::markdown::{Document, Kind, Line, Opening};
 
 const ORDERS: &str = "add|build|create|delete|document|fix|implement|migrate|refactor|remove|rename|replace|\
                       rewrite|send|support|update|upgrade|write";

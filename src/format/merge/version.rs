@@ -6,8 +6,8 @@ use std::path::Path;
 
 use similar::{Algorithm, DiffTag};
 
+use crate::format::markdown::{Document, Kind, Line, Opening};
 use crate::format::problem::Problem;
-use crate::format::tasks::markdown::{Document, Kind, Line, Opening};
 use crate::format::tasks::{self, Task};
 
 /// A line that is not blank, with the blank lines before it.

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Spec;
 use super::section::{self, is_named};
+use crate::format::markdown::{Kind, Opening};
 use crate::format::problem::{Checked, Problem};
-use crate::format::tasks::markdown::{Kind, Opening};
 
 const KEYS: [&str; 4] = ["horizon_ref", "slice_objective", "slice_entry_criteria", "slice_exit_criteria"];
 const DECORATION: [char; 8] = [' ', '\t', '*', '`', '"', '\'', '|', ','];

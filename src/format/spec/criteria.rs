@@ -7,8 +7,8 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::section;
+use crate::format::markdown::{Document, Kind, Line, Opening};
 use crate::format::tasks::Checkbox;
-use crate::format::tasks::markdown::{Document, Kind, Line, Opening, squeeze};
 use crate::format::text;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,7 +39,7 @@ pub fn labelled(document: &Document, prefix: &str, home: &str) -> Vec<Criterion>
             let parts: Vec<_> =
                 [text].into_iter().chain(continuation(line, &document.lines[index + 1..])).collect();
             let at_home = homes.get(homes.partition_point(|home| home.end <= index));
-            let criterion = Criterion { id, line: line.number, text: squeeze(&parts.join(" ")) };
+            let criterion = Criterion { id, line: line.number, text: text::squeeze(&parts.join(" ")) };
             found.push((at_home.is_some_and(|home| home.contains(&index)), criterion));
         }
     }

@@ -16,9 +16,9 @@ pub use self::criteria::Criterion;
 pub use self::front_matter::FrontMatter;
 pub use self::section::Section;
 use super::digest::Digest;
+pub use super::markdown::Fence;
+use super::markdown::{Document, Kind, Line, Opening};
 use super::problem::Problem;
-pub use super::tasks::markdown::Fence;
-use super::tasks::markdown::{Document, Kind, Line, Opening};
 use super::tasks::markdown_stem;
 
 pub(super) const TEST_COMMANDS: &str = "Test Commands";

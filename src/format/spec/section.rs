@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::tasks::markdown::{Document, Fence, Line, Opening};
+use crate::format::markdown::{Document, Fence, Line, Opening};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Section {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use crate::format::text;
 use regex::Regex;
+
+use crate::format::text;
 
 static GROUP: LazyLock<Regex> = LazyLock::new(|| {
     text::pattern(r"^[*_]*(?:P[0-9]+\.([0-9A-Za-z]{1,8})\b|(?:[0-9]+\.)?([0-9]{1,4})[.):]?\s)")

@@ -3,7 +3,6 @@
 mod checkbox;
 pub(super) mod compare;
 mod ids;
-pub(super) mod markdown;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -15,10 +14,11 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::checkbox::Checkbox;
 pub use self::compare::describe_edit;
-use self::markdown::{Document, squeeze};
 pub(super) use self::read::read;
 use super::digest::Digest;
+use super::markdown::Document;
 use super::problem::Problem;
+use super::text::squeeze;
 
 /// The most tasks that a file may hold.
 pub const MAX_TASKS: usize = 10_000;

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::checkbox::Checkbox;
 use super::ids::Numbering;
-use super::markdown::{Document, Kind, Line, Opening};
 use super::{Detail, MAX_DEPTH, MAX_TASKS, Task, TaskList, phase_number};
 use crate::format::digest::Digest;
+use crate::format::markdown::{Document, Kind, Line, Opening};
 use crate::format::problem::Problem;
 use crate::format::text;
 
@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
             task.details.push(Detail { line: line.number, text: text.trim().to_owned() });
         } else if let Some(level) = heading {
             self.numbering.enter(level, opening.content);
-            self.section = Digest::of(super::markdown::squeeze(opening.content));
+            self.section = Digest::of(text::squeeze(opening.content));
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Issue, MAX_SCORE, Priority, Verdict, Word};
-use crate::format::tasks::markdown::{Document, Kind, Line, Opening, squeeze};
+use crate::format::markdown::{Document, Kind, Line, Opening};
+use crate::format::text::squeeze;
 
 const DECORATION: [char; 5] = ['*', '_', '`', ' ', '\t'];
 

@@ -219,8 +219,3 @@ fn list_marker(text: &str) -> Option<(Option<u32>, &str)> {
 fn ends_marker(rest: &str) -> bool {
     rest.chars().next().is_none_or(|c| c.is_whitespace() || c == '[')
 }
-
-/// With single spaces between the words, and none around them.
-pub fn squeeze(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
