@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Settings, debate, gates, steps};
+use super::{Settings, debate, gates, prerequisites, steps};
 use crate::format::cast::{self, BUILD_ROLES, BUILT_IN_RUNNERS, Runner};
 use crate::format::machine::Machine;
 use crate::format::problem::{Checked, Problem};
@@ -157,7 +157,7 @@ pub fn check_keys(document: &Document, at: &str, runners: &[&str]) -> Vec<Proble
     for names in RUNNER_NAMES {
         problems.extend(unknown_runners(document, &format!("{at}{names}"), runners));
     }
-    problems.extend(gates::check_prerequisites(document, &pointer_to(at, "prerequisites")));
+    problems.extend(prerequisites::check(document, &pointer_to(at, "prerequisites")));
     problems.extend(steps::check_tiers(document, &pointer_to(at, "steps.tiers")));
     problems.extend(debate::check_ids(document, &pointer_to(at, "debate")));
     problems
