@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, Workflow};
-use crate::format::cast::{self, BUILD_ROLES, BUILT_IN_RUNNERS, Cast, Casting, DEFAULT_RUNNER, Runner};
+use crate::format::cast::{self, BUILD_ROLES, BUILT_IN_RUNNERS, Cast, Casting, Runner};
 use crate::format::job::role::{IMPLEMENTER, PLANNER};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -107,9 +107,8 @@ impl Settings {
     }
 
     fn usual_runner(&self, installed: &[String]) -> Option<&str> {
-        let entry = || self.runners.get_key_value(DEFAULT_RUNNER).or(self.runners.first_key_value());
         let built_in =
             || BUILT_IN_RUNNERS.into_iter().find(|name| installed.iter().any(|found| found == name));
-        self.runner.as_deref().or_else(|| entry().map(|(name, _)| name.as_str())).or_else(built_in)
+        self.runner.as_deref().or_else(built_in)
     }
 }
