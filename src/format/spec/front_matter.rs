@@ -25,23 +25,7 @@ pub fn split<'a>(path: &Path, text: &'a str) -> Result<(Option<FrontMatter>, &'a
     let (yaml, closing) = rest.split_at(inside.map(str::len).sum());
     let is_closed = !closing.is_empty();
 
-    let lines = || yaml.lines().map(str::trim).filter(|line| !line.is_empty());
-    let settings = || lines().filter(|line| !line.starts_with('#'));
-    let is_settings = match settings().next() {
-        // Settings that are all commented out, as opposed to a heading between two rules.
-        None => {
-            is_closed && (lines().next().is_none() || lines().any(|line| key(line).is_some_and(is_lower)))
-        }
-        Some(first) if first.starts_with('{') || key(first).is_some_and(is_lower) => true,
-        // "Goal: ..." may open prose, so every line has to agree.
-        Some(_) => {
-            is_closed && lines().all(|line| !line.starts_with('#')) && {
-                yaml.lines().all(|line| key(line).is_some() || line.starts_with([' ', '\t']))
-                    && key(yaml).is_some()
-            }
-        }
-    };
-    match (is_settings, is_closed) {
+    match (is_settings(yaml, is_closed), is_closed) {
         (false, _) => Ok((None, text)),
         (true, false) => {
             let hint = "put a line of `---` after the last setting";
@@ -54,23 +38,38 @@ pub fn split<'a>(path: &Path, text: &'a str) -> Result<(Option<FrontMatter>, &'a
     }
 }
 
+/// Whether what follows an opening `---` is settings, and not prose under a rule.
+fn is_settings(yaml: &str, is_closed: bool) -> bool {
+    let lines = || yaml.lines().map(str::trim).filter(|line| !line.is_empty());
+    let sets_lower_key = |line: &str| key(line).is_some_and(|key| !key.starts_with(char::is_uppercase));
+    match lines().find(|line| !line.starts_with('#')) {
+        // Settings that are all commented out, as opposed to a heading between two rules.
+        None => is_closed && (lines().next().is_none() || lines().any(sets_lower_key)),
+        Some(first) if first.starts_with('{') || sets_lower_key(first) => true,
+        // "Goal: ..." may open prose, so every line has to agree.
+        Some(_) => {
+            is_closed
+                && key(yaml).is_some()
+                && lines().all(|line| !line.starts_with('#'))
+                && yaml.lines().all(|line| key(line).is_some() || line.starts_with([' ', '\t']))
+        }
+    }
+}
+
 /// The cure, if the text opens with settings in a form that is not read.
 fn misplaced(path: &Path, start: &str) -> Option<&'static str> {
     let opens_with_settings =
         |text: &str| split(path, text).is_ok_and(|(front_matter, _)| front_matter.is_some());
     let after_comment =
         start.strip_prefix("<!--").and_then(|rest| rest.split_once("-->")).map(|(_, rest)| rest.trim_start());
-    match () {
-        () if start.starts_with("---\r") && !start.starts_with("---\r\n") => {
-            Some("save the file with LF or CRLF line ends")
-        }
-        () if start.lines().next().is_some_and(|first| first.trim_end() == "+++") => {
-            Some("write them as YAML, between two lines of `---`")
-        }
-        () if after_comment.is_some_and(|rest| rest.starts_with("---") && opens_with_settings(rest)) => {
-            Some("move the comment below the front matter")
-        }
-        () => None,
+    if start.starts_with("---\r") && !start.starts_with("---\r\n") {
+        Some("save the file with LF or CRLF line ends")
+    } else if start.lines().next().is_some_and(|first| first.trim_end() == "+++") {
+        Some("write them as YAML, between two lines of `---`")
+    } else if after_comment.is_some_and(|rest| rest.starts_with("---") && opens_with_settings(rest)) {
+        Some("move the comment below the front matter")
+    } else {
+        None
     }
 }
 
@@ -80,8 +79,4 @@ fn key(line: &str) -> Option<&str> {
     let key = key.trim_matches([' ', '#', '"', '\'']);
     let is_word = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.$".contains(c));
     (is_word && !value.starts_with("//")).then_some(key)
-}
-
-fn is_lower(key: &str) -> bool {
-    !key.starts_with(char::is_uppercase)
 }

@@ -69,17 +69,17 @@ impl Spec {
 pub fn parse(path: &Path, text: &str) -> Spec {
     let text = text.trim_start_matches('\u{feff}');
     let mut problems = Vec::new();
-    let (front_matter, body) = front_matter::split(path, text).unwrap_or_else(|unclosed| {
-        problems.push(unclosed);
+    let (front_matter, body) = front_matter::split(path, text).unwrap_or_else(|problem| {
+        problems.push(problem);
         (None, text)
     });
     let body_line = 1 + text[..text.len() - body.len()].matches('\n').count();
     let spec = Spec { front_matter, body: body.to_owned(), body_line, ..Spec::default() };
 
     let document = spec.document();
-    let top = document.lines.iter().filter(|line| line.heading.is_some()).min_by_key(|line| line.heading);
+    let top = document.lines.iter().find(|line| line.heading == Some(1));
     let first = document.lines.iter().find(|line| line.heading.is_some());
-    let title = top.filter(|line| line.heading == Some(1)).or(first).map(section::title);
+    let title = top.or(first).map(section::title);
     let title = title.filter(|title| !title.is_empty()).map(str::to_owned);
 
     let mut seen = HashSet::new();
