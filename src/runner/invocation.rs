@@ -3,35 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Cli;
 use super::line::Line;
-use super::{CLIS, Cli};
+use super::recognise::find_cli;
 use crate::format::cast::{Cast, PromptMode, Runner};
 use crate::format::launch::Dialect;
 
 const PROMPT_FILE: &str = "{prompt_file}";
-
-/// Programs that run the rest of their command line.
-const WRAPPERS: &[&str] = &[
-    "bunx",
-    "caffeinate",
-    "direnv",
-    "docker",
-    "env",
-    "mise",
-    "nice",
-    "node",
-    "nohup",
-    "npm",
-    "npx",
-    "orb",
-    "pnpm",
-    "pnpx",
-    "podman",
-    "ssh",
-    "sudo",
-    "timeout",
-    "yarn",
-];
 
 /// Where and how a turn runs.
 #[derive(Debug, Clone, Copy)]
@@ -137,38 +115,6 @@ impl Call {
             line: Line { before, after, built_in, ..Line::default() },
         }
     }
-}
-
-/// The word that calls a known CLI. A CLI's name that is merely a script's argument is not one.
-fn find_cli(words: &[String]) -> Option<(usize, &'static Cli)> {
-    let first = file_name(words.first()?);
-    let shown_after = |at: usize, cli: &Cli| {
-        words.get(at + 1).is_some_and(|next| cli.subcommand.contains(&next.as_str()))
-            || words.iter().skip(at + 1).any(|word| cli.telltales.contains(&word.as_str()))
-    };
-    let alias = || CLIS.into_iter().find(|cli| first.starts_with(cli.program) && shown_after(0, cli));
-    if let Some(cli) = named(first).or_else(alias) {
-        return Some((0, cli));
-    }
-    // A machine or a container may be named after the CLI too: `orb -m codex codex exec`.
-    let is_option_value =
-        |at: usize| words.get(at - 1).is_some_and(|word| word.starts_with('-') && word != "--");
-    (1..words.len())
-        .filter_map(|at| Some((at, named(words.get(at)?)?)))
-        .filter(|(at, cli)| WRAPPERS.contains(&first) || shown_after(*at, cli))
-        .min_by_key(|(at, _)| {
-            (words.get(at + 1).is_some_and(|next| named(next).is_some()), is_option_value(*at))
-        })
-}
-
-/// The CLI that a word such as `/opt/bin/codex` or `@openai/codex@1.2` names.
-fn named(word: &str) -> Option<&'static Cli> {
-    let name = file_name(word).split('@').next().filter(|_| !word.contains('='))?;
-    CLIS.into_iter().find(|cli| [cli.program, cli.package].contains(&name))
-}
-
-fn file_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
 }
 
 /// In one pass, so that a path that looks like a placeholder stays as it is.

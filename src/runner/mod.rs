@@ -15,6 +15,7 @@ mod narrator;
 mod opencode;
 mod plain;
 mod reader;
+mod recognise;
 pub mod reset;
 #[cfg(test)]
 mod tests;
