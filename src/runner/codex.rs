@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::event::{Event, items, text};
+use super::event::{Event, items, text, unpriced};
 use super::failure::Complaint;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
-use crate::format::launch::{Dialect, Usage};
+use crate::format::launch::Dialect;
 
 const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
 
@@ -97,15 +97,7 @@ fn events(record: &Value) -> Vec<Event> {
         Some("item.completed") => [Event::Working].into_iter().chain(completed(item)).collect(),
         Some("error") => vec![Event::Retrying(Complaint::new(text(&record["message"])))],
         Some("turn.failed") => vec![Event::Failed(Complaint::new(text(&record["error"]["message"])))],
-        Some("turn.completed") => {
-            let count = |key: &str| record["usage"][key].as_u64();
-            let usage = Usage {
-                cost_usd: None,
-                input_tokens: count("input_tokens"),
-                output_tokens: count("output_tokens"),
-            };
-            vec![Event::Used(usage), Event::Done(None)]
-        }
+        Some("turn.completed") => vec![Event::Used(unpriced(&record["usage"])), Event::Done(None)],
         _ => Vec::new(),
     }
 }

@@ -78,3 +78,9 @@ pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
 pub fn total(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
     counts.into_iter().flatten().reduce(u64::saturating_add)
 }
+
+/// The usage in an object with `input_tokens` and `output_tokens`, from a CLI that states no cost.
+pub fn unpriced(counts: &Value) -> Usage {
+    let count = |key: &str| counts[key].as_u64();
+    Usage { cost_usd: None, input_tokens: count("input_tokens"), output_tokens: count("output_tokens") }
+}

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::event::{Event, text};
+use super::event::{Event, text, unpriced};
 use super::failure::Complaint;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::Cast;
-use crate::format::launch::{Dialect, Usage};
+use crate::format::launch::Dialect;
 
 const OUTPUT: &[&str] = &["--output-format", "-o"];
 
@@ -63,17 +63,9 @@ fn events(record: &Value) -> Vec<Event> {
         Some("error") if record["severity"] == "warning" => vec![Event::Notice(text(&record["message"]))],
         Some("error") => vec![Event::Retrying(Complaint::new(text(&record["message"])))],
         Some("result") => {
-            let count = |key: &str| record["stats"][key].as_u64();
-            let usage = Usage {
-                cost_usd: None,
-                input_tokens: count("input_tokens"),
-                output_tokens: count("output_tokens"),
-            };
             let succeeded = record["status"] == "success";
-            vec![
-                Event::Used(usage),
-                if succeeded { Event::Done(None) } else { Event::Failed(Complaint::new(error())) },
-            ]
+            let outcome = if succeeded { Event::Done(None) } else { Event::Failed(Complaint::new(error())) };
+            vec![Event::Used(unpriced(&record["stats"])), outcome]
         }
         _ => Vec::new(),
     }
