@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::reset;
 use crate::format::launch::{Failure, FailureKind};
-use crate::format::text::{one_line, shorten, trim};
+use crate::format::text::{brief, pattern, trim};
 
-const MAX_WORDS: usize = 400;
+const MAX_MESSAGE_CHARS: usize = 400;
 
 struct Wording {
     kind: FailureKind,
@@ -90,10 +90,11 @@ impl Complaint {
 
     pub fn failure(&self, now: &ZonedDateTime) -> Failure {
         static NOTICES: LazyLock<[Regex; 5]> =
-            LazyLock::new(|| WORDINGS.map(|wording| pattern(&wording.notices.join("|"))));
-        static SIGNS: LazyLock<[Regex; 5]> = LazyLock::new(|| WORDINGS.map(|wording| pattern(wording.signs)));
+            LazyLock::new(|| WORDINGS.map(|wording| any_case(&wording.notices.join("|"))));
+        static SIGNS: LazyLock<[Regex; 5]> =
+            LazyLock::new(|| WORDINGS.map(|wording| any_case(wording.signs)));
         static STATUS: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"(?:status|api error|"code")\W{1,3}([45]\d\d)\b"#));
+            LazyLock::new(|| any_case(r#"(?:status|api error|"code")\W{1,3}([45]\d\d)\b"#));
         let fits = |patterns: &[Regex]| {
             WORDINGS
                 .iter()
@@ -118,7 +119,7 @@ impl Complaint {
         let words = Some(trim(&self.text)).filter(|words| !words.is_empty()).unwrap_or("it gave no reason");
         Failure {
             kind: if resets_at.is_some() { FailureKind::UsageLimit } else { kind },
-            message: shorten(&one_line(words), MAX_WORDS),
+            message: brief(words, MAX_MESSAGE_CHARS),
             resets_at,
         }
     }
@@ -129,9 +130,9 @@ impl Complaint {
 pub fn is_notice(line: &str, failed: bool) -> bool {
     static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
         let notices = WORDINGS.map(|wording| wording.notices.join("|")).join("|");
-        pattern(&format!(r"^(error: )?(\[?api error(: | \()|({notices})\s*($|[.,:!|·∙•—(\]]|- ))"))
+        any_case(&format!(r"^(error: )?(\[?api error(: | \()|({notices})\s*($|[.,:!|·∙•—(\]]|- ))"))
     });
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\[[^\]]*\]:?|\S+:|\d\S+|error|[■⚠✖✗])\s+"));
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| any_case(r"^(\[[^\]]*\]:?|\S+:|\d\S+|error|[■⚠✖✗])\s+"));
     // Spares a turn that went well the compiling of these patterns. Every notice has one of the words.
     const WORDS: &str =
         "limit usage quota again credit api log status auth 429 overloaded capacity retry network";
@@ -143,7 +144,7 @@ pub fn is_notice(line: &str, failed: bool) -> bool {
     unlabelled.take(if failed { 5 } else { 1 }).any(|rest| NOTICE.is_match(rest))
 }
 
-/// Compiles one of this module's own patterns, ignoring case.
-pub fn pattern(source: &str) -> Regex {
-    crate::format::text::pattern(&format!("(?i){source}"))
+/// Compiles a fixed pattern that ignores letter case.
+pub fn any_case(source: &str) -> Regex {
+    pattern(&format!("(?i){source}"))
 }

@@ -136,7 +136,9 @@ impl Reader {
             }
             Event::Window(utilisation) => self.utilisation = Some(utilisation),
             Event::Done(answer) => {
-                answer.inspect(|answer| self.say(answer, false));
+                if let Some(answer) = answer {
+                    self.say(&answer, false);
+                }
                 self.progress = Progress::Done;
             }
             // A failure that gives no reason has the last error for one.

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::{Captures, Regex};
 
-use super::failure::pattern;
+use super::failure::any_case;
 
 /// The CLIs round to the minute and clocks differ, so a time that has only just passed is not tomorrow's.
 const JUST_PASSED: SignedDuration = SignedDuration::from_mins(10);
@@ -38,16 +38,16 @@ pub fn ahead(reset: Timestamp, now: &ZonedDateTime) -> Option<Timestamp> {
 
 /// `limit reached|1762952400`
 fn epoch(text: &str) -> Option<Timestamp> {
-    static EPOCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"reached\|([0-9]{10})"));
+    static EPOCH: LazyLock<Regex> = LazyLock::new(|| any_case(r"reached\|([0-9]{10})"));
     Timestamp::from_second(EPOCH.captures(text)?.get(1)?.as_str().parse().ok()?).ok()
 }
 
 /// `try again in 5 days 22 hours`, `reset after 1h2m3s`
 fn after(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     const AMOUNT: &str = r"([0-9]+(?:\.[0-9]+)?) ?(ms|milli|d|h|m|s)[a-z]*";
-    static PART: LazyLock<Regex> = LazyLock::new(|| pattern(AMOUNT));
+    static PART: LazyLock<Regex> = LazyLock::new(|| any_case(AMOUNT));
     static WAIT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!("(?:try again|resets?|retry) (?:in|after) (?:{AMOUNT},? ?(?:and )?)+"))
+        any_case(&format!("(?:try again|resets?|retry) (?:in|after) (?:{AMOUNT},? ?(?:and )?)+"))
     });
     let mut seconds = 0.0;
     for part in PART.captures_iter(WAIT.find(text)?.as_str()) {
@@ -67,7 +67,7 @@ fn after(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
 /// `resets 2am`, `resets Sep 15 at 7pm (Europe/Paris)`, `try again at Dec 28th, 2026 9:49 AM`
 fn on_the_clock(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(
+        any_case(&format!(
             r"(?x) (?:resets?|try\ again) \s+ (?:(?:at|on)\s+)?
             (?: (?<weekday>{weekdays}) [a-z]* ,? \s+ )?
             (?: (?<month>{months}) [a-z]* \s+ (?<day>[0-9]{{1,2}}) [a-z]* ,? \s+ (?: (?<year>[0-9]{{4}}) ,? \s+ )? )?
