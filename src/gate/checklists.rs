@@ -1,7 +1,5 @@
 //! The checklist gate: no box is open in any of the listed files.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::files::Files;
@@ -11,7 +9,7 @@ use crate::format::turn::GateReport;
 use crate::workflow::count;
 
 pub fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
-    let names: BTreeSet<_> = patterns.iter().flat_map(|pattern| files.expand(pattern)).collect();
+    let names = files.expand(patterns);
     let (mut open, mut missing) = (Vec::new(), Vec::new());
     for name in &names {
         match files.text(name) {

@@ -1,6 +1,5 @@
 //! The evidence gate: every artifact exists, and its hash is recorded.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
 use serde::Serialize;
@@ -26,7 +25,7 @@ struct Artifact<'a> {
 }
 
 pub fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
-    let names: BTreeSet<_> = patterns.iter().flat_map(|pattern| files.expand(pattern)).collect();
+    let names = files.expand(patterns);
     let (mut artifacts, mut missing) = (Vec::new(), Vec::new());
     for name in &names {
         let absent = Artifact { path: name, exists: false, sha256: None, mtime: None, gate: "evidence" };

@@ -92,15 +92,19 @@ impl<'a> Files<'a> {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// The names that a path or glob stands for. With no match it stands for itself, and so is missing.
-    pub fn expand(&self, written: &str) -> Vec<String> {
+    /// The names that paths and globs stand for. One with no match stands for itself, and so is missing.
+    pub fn expand(&self, patterns: &[String]) -> BTreeSet<String> {
+        patterns.iter().flat_map(|written| self.expand_one(written)).collect()
+    }
+
+    fn expand_one(&self, written: &str) -> BTreeSet<String> {
         let pattern = self.name(written);
         let mut found = BTreeSet::new();
         // Brackets are also a name's own, as in `app/[id]/page.tsx`.
         if self.locate(&pattern) == Err(Unseen::Missing) {
             self.walk(self.top(&pattern), Path::new(""), &pattern.split('/').collect::<Vec<_>>(), &mut found);
         }
-        if found.is_empty() { vec![pattern] } else { found.into_iter().collect() }
+        if found.is_empty() { [pattern].into() } else { found }
     }
 
     /// As in a shell, a wildcard passes over hidden names, and `**` follows no link.

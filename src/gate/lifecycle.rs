@@ -39,8 +39,8 @@ impl Finding {
         Self::StaleMergedWorktree,
     ];
 
-    fn describe(self) -> &'static str {
-        match self {
+    fn describe(self, subject: &str) -> String {
+        let fault = match self {
             Self::AheadWithoutPr => "is ahead and has no pull request: open one, or delete the branch",
             Self::PrLookupUnknown => {
                 "is ahead, and `gh` could not say whether it has a pull request (a warning)"
@@ -51,7 +51,8 @@ impl Finding {
                 "is behind and has uncommitted changes: commit them, and update it"
             }
             Self::StaleMergedWorktree => "is a worktree of a merged branch: remove it",
-        }
+        };
+        format!("{subject} {fault}")
     }
 }
 
@@ -124,11 +125,11 @@ impl Audit {
 
     pub fn failures(&self) -> Vec<String> {
         let failures = self.findings.iter().filter(|(finding, _)| *finding != Finding::PrLookupUnknown);
-        failures.map(|(finding, subject)| format!("{subject} {}", finding.describe())).collect()
+        failures.map(|(finding, subject)| finding.describe(subject)).collect()
     }
 
     fn lines(&self) -> impl Iterator<Item = String> {
-        self.findings.iter().map(|(finding, subject)| format!("{subject} {}", finding.describe()))
+        self.findings.iter().map(|(finding, subject)| finding.describe(subject))
     }
 
     fn subjects(&self, wanted: Finding) -> Vec<String> {

@@ -20,11 +20,11 @@ pub fn check(situation: &Situation<'_>, files: &Files<'_>) -> GateReport {
     if !faults.is_empty() {
         failed.insert(0, ("the mapping file", faults.clone()));
     }
-    let findings = || failed.iter().map(|(item, errors)| format!("{item}: {}", some_of(errors, 5)));
+    let detail = listing(failed.iter().map(|(item, errors)| format!("{item}: {}", some_of(errors, 5))));
     let summary = if failed.is_empty() {
         format!("passed ({})", count(verified.len(), "check"))
     } else {
-        some_of(listing(findings()).lines(), 2)
+        some_of(detail.lines(), 2)
     };
     let listed: Vec<_> = failed
         .iter()
@@ -34,7 +34,7 @@ pub fn check(situation: &Situation<'_>, files: &Files<'_>) -> GateReport {
     GateReport {
         ok: failed.is_empty(),
         summary,
-        detail: listing(findings()),
+        detail,
         data: json!({ "verified": verified, "failed": listed }),
     }
 }
