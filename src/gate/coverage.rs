@@ -20,29 +20,13 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
     };
     let (mut sources, mut gaps) = (BTreeMap::new(), Vec::new());
     for id in &situation.bar.criteria {
-        let verdict = match claims.of(id) {
+        let found = match claims.of(id) {
+            Some(claim) => verify(claim, &mut sources, |path| world.git.read(&situation.basis.code, path))?,
             None => Err("no test is named for it".to_owned()),
-            Some(Claim { file, test }) => match inner_path(file.trim().as_ref()) {
-                None => Err(format!("{file} is not a path inside the workspace")),
-                Some(path) => {
-                    if !sources.contains_key(&path) {
-                        sources.insert(path.clone(), world.git.read(&situation.basis.code, &path)?);
-                    }
-                    match sources.get(&path).and_then(Option::as_ref) {
-                        None => Err(format!("{file} is not among the code's files")),
-                        Some(source) if holds(&String::from_utf8_lossy(source), test) => {
-                            Ok(format!("{file}: {test}"))
-                        }
-                        Some(_) => Err(format!("{file} holds no test named `{test}`")),
-                    }
-                }
-            },
         };
-        gaps.extend(verdict.is_err().then_some(id));
-        lines.push(format!(
-            "{id}: {}",
-            text::brief(&verdict.unwrap_or_else(|gap| format!("GAP, {gap}")), 300)
-        ));
+        gaps.extend(found.is_err().then_some(id));
+        let words = found.unwrap_or_else(|gap| format!("GAP, {gap}"));
+        lines.push(format!("{id}: {}", text::brief(&words, 300)));
     }
     let summary = if gaps.is_empty() {
         "each criterion names a test".to_owned()
@@ -54,6 +38,25 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
         summary,
         detail: lines.join("\n"),
         data: serde_json::json!({ "gaps": gaps }),
+    })
+}
+
+/// The test that a claim names, or why it is a gap. `sources` keeps the files that `read` has given.
+fn verify(
+    Claim { file, test }: &Claim,
+    sources: &mut BTreeMap<String, Option<Vec<u8>>>,
+    read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
+) -> Result<Result<String, String>> {
+    let Some(path) = inner_path(file.trim().as_ref()) else {
+        return Ok(Err(format!("{file} is not a path inside the workspace")));
+    };
+    if !sources.contains_key(&path) {
+        sources.insert(path.clone(), read(&path)?);
+    }
+    Ok(match &sources[&path] {
+        None => Err(format!("{file} is not among the code's files")),
+        Some(source) if holds(&String::from_utf8_lossy(source), test) => Ok(format!("{file}: {test}")),
+        Some(_) => Err(format!("{file} holds no test named `{test}`")),
     })
 }
 
