@@ -42,12 +42,12 @@ pub fn admit(mut job: Job, situation: &Situation<'_>) -> Result<Job, Rest> {
         .usage_checked
         .get(runner)
         .is_some_and(|at| after_seconds(*at, USAGE_CHECK_SECONDS) > situation.now);
-    match usage_check.command.clone().filter(|command| usage_check.enabled && !command.is_empty() && !checked)
-    {
-        Some(command) => {
-            Ok(situation.chore("usage_check", Work::UsageCheck { runner: runner.clone(), command }))
+    match &usage_check.command {
+        Some(command) if usage_check.enabled && !command.is_empty() && !checked => {
+            let work = Work::UsageCheck { runner: runner.clone(), command: command.clone() };
+            Ok(situation.chore("usage_check", work))
         }
-        None => Ok(job),
+        _ => Ok(job),
     }
 }
 
@@ -85,15 +85,12 @@ fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(
         _ if setback.is_hopeless(settings) => {
             until_edited(State::Stopped(Stopped::RunnerFailed), "mend the cause")
         }
-        _ => match setback
-            .backoff(settings)
-            .filter(|due| *due > situation.now && !situation.has(Marker::Start))
-        {
-            Some(due) => {
+        _ => match setback.backoff(settings) {
+            Some(due) if due > situation.now && !situation.has(Marker::Start) => {
                 let hint = format!("{seat} {what}; trying again at {}", situation.outside.clock(due));
                 Err(Rest::new(State::Waiting(Waiting::Backoff), hint).until(Until::Time(due)))
             }
-            None => Ok(()),
+            _ => Ok(()),
         },
     }
 }

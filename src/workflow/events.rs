@@ -150,13 +150,8 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
         Entry::Release { .. } => ("loop_released", "going on, after a change by hand".into()),
         Entry::Edit => {
             let paths = turn.outcome.changes.iter().map(|change| &change.path);
-            (
-                "hand_edit",
-                format!(
-                    "workspace changed by hand: {}",
-                    some_of(paths.cloned().chain(turn.outcome.changes.is_empty().then(|| "HEAD".into())), 5)
-                ),
-            )
+            let what = if turn.outcome.changes.is_empty() { "HEAD".into() } else { some_of(paths, 5) };
+            ("hand_edit", format!("workspace changed by hand: {what}"))
         }
         Entry::Merge => ("merge_requested", "a merge was asked for".into()),
         Entry::Complete(completion) => {

@@ -103,9 +103,7 @@ impl<'a> Bar<'a> {
             .cloned()
             .collect()
     }
-}
 
-impl Bar<'_> {
     /// Each required gate beyond tests and coverage, and each of its checks.
     pub(super) fn gate_terms(&self) -> Vec<Term> {
         let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } = &*self.settings;
@@ -132,7 +130,9 @@ impl Bar<'_> {
     /// Puts one of [`Self::gate_terms`] back.
     fn restore_gate(&mut self, term: &Term) {
         fn keep<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
-            list.extend((!list.contains(item)).then(|| item.clone()));
+            if !list.contains(item) {
+                list.push(item.clone());
+            }
         }
         let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } =
             self.settings.to_mut();

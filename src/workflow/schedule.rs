@@ -59,18 +59,14 @@ impl Bid {
         let state = &decision.rest.state;
         let (lane, in_lane) =
             if memory.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
-                (
-                    Some(Lane::Merge).filter(|_| *state == State::Running),
-                    matches!(memory.handover, Handover::Merging(_)),
-                )
+                let lane = (*state == State::Running).then_some(Lane::Merge);
+                (lane, matches!(memory.handover, Handover::Merging(_)))
             } else {
                 // Another loop's edits would void what this one waits for, or pass for those of a turn not yet taken up.
                 let engaged =
                     !snapshot.live.is_empty() || state.is_active() || matches!(state, State::Waiting(_));
-                (
-                    Some(Lane::Checkout).filter(|_| snapshot.is_in_place() && engaged),
-                    memory.workflow.is_some() || !snapshot.live.is_empty(),
-                )
+                let lane = (snapshot.is_in_place() && engaged).then_some(Lane::Checkout);
+                (lane, memory.workflow.is_some() || !snapshot.live.is_empty())
             };
         let settling = snapshot
             .seen
@@ -126,13 +122,16 @@ pub fn share<'a>(
     let claims: [fn(&Bid) -> bool; 3] = [|bid| !bid.holds.is_empty(), |bid| bid.in_lane, |_| true];
     for has_claim in claims {
         for (id, bid) in bids.iter().filter(|(_, bid)| has_claim(bid)) {
-            bid.lane.map(|lane| owners.entry(lane).or_insert(*id));
+            if let Some(lane) = bid.lane {
+                owners.entry(lane).or_insert(*id);
+            }
         }
     }
 
     let mut share_of = |id: &str, bid: &Bid| {
-        if let Some((lane, owner)) =
-            bid.lane.and_then(|lane| Some((lane, owners.get(&lane).filter(|owner| **owner != id)?)))
+        if let Some(lane) = bid.lane
+            && let Some(&owner) = owners.get(&lane)
+            && owner != id
         {
             return Share::Refused(match lane {
                 Lane::Checkout => format!("waits for {owner}, which works in the checkout"),

@@ -36,8 +36,8 @@ impl Tally {
     /// As things stand.
     pub fn now(situation: &Situation<'_>) -> Self {
         let on: Vec<_> = gates::all(situation).iter().map(|hurdle| hurdle.gate).collect();
-        let unmet = situation.flow().conditions(situation).into_iter().filter(|condition| !condition.met);
-        let is_done = unmet.into_iter().all(|condition| condition.name == "approval");
+        let conditions = situation.flow().conditions(situation);
+        let is_done = conditions.iter().all(|condition| condition.met || condition.name == "approval");
         let (memory, settings) = (&situation.snapshot.memory, &situation.bar.settings);
         Self::of(memory, &on, is_done, settings.approval.is_required(), settings)
     }
@@ -79,9 +79,7 @@ impl Tally {
     }
 
     fn event(&self, event: Event) -> Event {
-        let mut event = event.with("promise", self.promise);
-        event.data.extend(self.all());
-        event
+        event.with("promise", self.promise).with_all(self.all().into())
     }
 }
 
@@ -158,9 +156,10 @@ pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, situation: &Situatio
         (Work::Agent(assignment), ..) => {
             if let (Some(Judging::Word { promise: expected }), Some(given)) =
                 (&assignment.judging, turn.verdict())
-                && let Value::Object(data) = promise(expected, given.verdict == Word::Done)
             {
-                events.push(Event { data, ..Event::new("promise_checked") });
+                events.push(
+                    Event::new("promise_checked").with_all(promise(expected, given.verdict == Word::Done)),
+                );
             }
         }
         (Work::Record { entry: Entry::Complete(_) }, ..) if turn.request.terms.contains(&Term::Approval) => {

@@ -54,7 +54,11 @@ impl Round {
         else {
             return;
         };
-        if left_out(turn).is_empty() { &mut voice.done } else { &mut voice.misses }.push(stage);
+        if left_out(turn).is_empty() {
+            voice.done.push(stage);
+        } else {
+            voice.misses.push(stage);
+        }
         voice.critiques.extend(handed_in(turn).map(|(name, _)| name.clone()).filter(|name| name != REPORT));
     }
 
