@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped};
 use crate::format::term::Term;
+use crate::format::text::some_of;
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{judging, tasks, text};
 use crate::store::disk::Care;
@@ -16,7 +17,7 @@ use crate::view::inspect::Look;
 use crate::workflow::PARKED;
 use crate::workflow::handover::Handover;
 use crate::workflow::snapshot::Marker;
-use crate::workflow::{PAUSE_NOW, held, some_of};
+use crate::workflow::{PAUSE_NOW, held};
 use crate::world::World;
 
 pub struct Helm<'a> {

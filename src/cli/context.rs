@@ -9,11 +9,11 @@ use anyhow::{Result, bail, ensure};
 use super::logging::LogFormat;
 use super::output;
 use crate::format::launch::TURN_VARIABLE;
+use crate::format::text::some_of;
 use crate::steer::Helm;
 use crate::store::disk::FileSystem;
 use crate::store::{self, Store};
 use crate::view::inspect::{Inspector, Look};
-use crate::workflow::some_of;
 use crate::workspace::{Git, NoRepository, Repository};
 use crate::world::{Host, World};
 

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::context::{Context, refuse_inside_turn};
 use super::output;
+use crate::format::text::count;
 use crate::setup::Report;
 use crate::setup::doctor::{self, Doctor, Tell};
-use crate::workflow::count;
 
 /// Try everything that a loop needs: git, runners, this machine, set-up and the tests
 #[derive(clap::Args)]

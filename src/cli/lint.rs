@@ -11,9 +11,9 @@ use super::output;
 use crate::format::problem::Problem;
 use crate::format::settings::{self, Settings};
 use crate::format::spec;
+use crate::format::text::count;
 use crate::setup::Subject;
 use crate::view::inspect::Inspector;
-use crate::workflow::count;
 use crate::world::World;
 
 /// Find what in a spec is likely to make its loop fail

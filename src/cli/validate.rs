@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::context::{Context, refuse_inside_turn};
 use super::output;
 use crate::format::problem::Problem;
+use crate::format::text::count;
 use crate::setup::doctor::Doctor;
 use crate::setup::validate::{self, Flaw, Gravity};
 use crate::setup::{Report, Subject};
 use crate::view::inspect::Inspector;
-use crate::workflow::count;
 
 /// Check the config, the specs and each loop's files
 #[derive(clap::Args)]

@@ -1,11 +1,10 @@
 //! Path patterns as people write them in `.gitignore`.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use globset::{GlobBuilder, GlobSet};
 
-const MOST_KEPT: usize = 16;
+use super::memo::Memo;
 
 #[derive(Debug, Clone)]
 pub struct Globs(Arc<GlobSet>);
@@ -15,15 +14,9 @@ impl Globs {
     /// Settings have been checked, so a pattern that does not parse is left out.
     pub fn new(patterns: &[String]) -> Self {
         // Compiling them costs more than a whole decision, and each turn asks for the same ones.
-        static COMPILED: Mutex<VecDeque<(Vec<String>, Globs)>> = Mutex::new(VecDeque::new());
+        static COMPILED: Mutex<Memo<Vec<String>, Globs, 16>> = Mutex::new(Memo::EMPTY);
         let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, globs)) = compiled.iter().find(|(known, _)| known == patterns) {
-            return globs.clone();
-        }
-        let globs = Self::compile(patterns);
-        compiled.push_front((patterns.to_owned(), globs.clone()));
-        compiled.truncate(MOST_KEPT);
-        globs
+        compiled.of(patterns.to_owned(), |patterns| Self::compile(patterns))
     }
 
     fn compile(patterns: &[String]) -> Self {

@@ -17,6 +17,7 @@ pub mod lint;
 pub mod machine;
 pub mod mapping;
 mod markdown;
+pub mod memo;
 pub mod merge;
 pub mod plan;
 pub mod problem;

@@ -72,6 +72,21 @@ pub fn brief(text: &str, max: usize) -> String {
     shorten(&one_line(text), max)
 }
 
+/// "a, b and 3 more".
+pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let named: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+/// "1 task", "2 tasks".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// Compiles a pattern that is part of the program.
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a fixed pattern")

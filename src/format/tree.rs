@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The folder of the control files, at the top of a checkout.
+pub const CONTROL: &str = ".superloop";
 /// The git-ignored folder at the top of a workspace that holds its desks.
 pub const DESKS: &str = ".superloop-desk";
 

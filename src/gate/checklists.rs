@@ -5,8 +5,8 @@ use serde_json::json;
 use super::files::Files;
 use super::listing;
 use crate::format::tasks;
+use crate::format::text::count;
 use crate::format::turn::GateReport;
-use crate::workflow::count;
 
 pub fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
     let names = files.expand(patterns);

@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use super::files::inner_path;
 use crate::format::coverage::{Claim, Claims};
+use crate::format::text::some_of;
 use crate::format::turn::GateReport;
 use crate::format::{json, text};
-use crate::workflow::{COVERAGE, Situation, some_of};
+use crate::workflow::{COVERAGE, Situation};
 use crate::world::World;
 
 pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::files::{Files, Unseen};
 use super::listing;
 use crate::format::digest;
+use crate::format::text::{count, some_of};
 use crate::format::turn::GateReport;
-use crate::workflow::{count, some_of};
 
 /// A glob such as `dist/**` must not make every later record large.
 const RECORDED: usize = 1000;

@@ -10,10 +10,11 @@ use serde_json::{Map, Value, json};
 use super::listing;
 use crate::format::settings::Lifecycle;
 use crate::format::state::name_of;
+use crate::format::text::{count, some_of};
 use crate::format::tree::Oid;
 use crate::format::turn::GateReport;
 use crate::store::history::History;
-use crate::workflow::{Situation, count, some_of};
+use crate::workflow::Situation;
 use crate::workspace::{Branch, Git, Repository};
 use crate::world::World;
 

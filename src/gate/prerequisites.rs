@@ -7,9 +7,8 @@ use serde_json::json;
 use super::files::{Files, Unseen};
 use super::{LISTED, checklists, listing, pattern};
 use crate::format::settings::{Prerequisite, PrerequisiteKind};
-use crate::format::text;
+use crate::format::text::{self, count, some_of};
 use crate::format::turn::GateReport;
-use crate::workflow::{count, some_of};
 
 /// How a check failed: a word for scripts, and the rest of a sentence that begins with the file.
 type Fault = (&'static str, String);

@@ -3,9 +3,8 @@
 use serde_json::json;
 
 use crate::format::launch::{End, Exit};
-use crate::format::text;
+use crate::format::text::{self, count, some_of};
 use crate::format::turn::GateReport;
-use crate::workflow::{count, some_of};
 
 /// Of all failing commands together.
 const DETAIL_BYTES: usize = 12_000;

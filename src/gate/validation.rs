@@ -5,8 +5,9 @@ use serde_json::json;
 use super::files::Files;
 use super::{LISTED, listing};
 use crate::format::mapping::{Mapping, MappingConfig, MappingKind};
+use crate::format::text::{count, some_of};
 use crate::format::turn::GateReport;
-use crate::workflow::{Situation, count, some_of};
+use crate::workflow::Situation;
 
 pub fn check(situation: &Situation<'_>, files: &Files<'_>) -> GateReport {
     let (mut verified, mut failed) = (Vec::new(), Vec::new());

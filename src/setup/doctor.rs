@@ -6,9 +6,8 @@ use super::bench::Bench;
 use super::validate::{self, Gravity};
 use super::{Interrupt, Report, Subject, machine, runners};
 use crate::format::cast::BUILT_IN_RUNNERS;
-use crate::format::text;
+use crate::format::text::{self, count};
 use crate::view::inspect::Inspector;
-use crate::workflow::count;
 use crate::world::World;
 
 pub use super::machine::git;

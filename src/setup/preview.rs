@@ -6,10 +6,10 @@ use super::Subject;
 use crate::format::job::Job;
 use crate::format::settings::{Settings, Workflow};
 use crate::format::state::name_of;
-use crate::format::text;
+use crate::format::text::{self, count, some_of};
 use crate::format::tree::branch_of;
 use crate::view::inspect::Look;
-use crate::workflow::{Action, count, gates, some_of};
+use crate::workflow::{Action, gates};
 use crate::world::World;
 
 type Row = (String, String);

@@ -35,7 +35,7 @@ use crate::format::problem::Problem;
 use crate::format::{VERSION, text};
 use crate::workflow::spend::Limits;
 
-pub const HOME: &str = ".superloop";
+pub const HOME: &str = crate::format::tree::CONTROL;
 pub const CONFIG: &str = ".superloop/config.json";
 pub const MACHINE: &str = "superloop.toml";
 pub const SPECS: &str = ".superloop/specs";

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::format::config::Config;
 use crate::format::digest::Digest;
+use crate::format::memo::Memo;
 use crate::format::plan::{Plan, PlanFiles};
 use crate::format::problem::{Checked, Problem};
 use crate::format::settings::Settings;
@@ -34,25 +35,5 @@ pub(super) struct SettingsSource {
 impl PartialEq for SettingsSource {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.config, &other.config) && self.spec == other.spec && self.terms == other.terms
-    }
-}
-
-/// The last result of a pure function, with its argument.
-pub(super) struct Memo<K, V>(Option<(K, V)>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
-impl<K: PartialEq, V: Clone> Memo<K, V> {
-    pub fn of(&mut self, key: K, compute: impl FnOnce(&K) -> V) -> V {
-        self.0.take_if(|(known, _)| *known != key);
-        let computed = || {
-            let value = compute(&key);
-            (key, value)
-        };
-        self.0.get_or_insert_with(computed).1.clone()
     }
 }

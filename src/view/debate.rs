@@ -10,11 +10,12 @@ use super::derived::Scene;
 use crate::format::job::Entry;
 use crate::format::settings::Workflow;
 use crate::format::state::{Stage, State};
+use crate::format::text::some_of;
 use crate::format::{VERSION, text};
 use crate::store::to_json;
+use crate::workflow::Flow;
 use crate::workflow::debate::dialogue::Exchange;
 use crate::workflow::memory::Memory;
-use crate::workflow::{Flow, some_of};
 
 const CLARIFICATIONS: &str = "debate/clarifications";
 

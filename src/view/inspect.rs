@@ -12,12 +12,13 @@ use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
 use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State, Waiting};
+use crate::format::text::some_of;
 use crate::store::Parsed;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
 use crate::workflow::seen::Seen;
 use crate::workflow::snapshot::{Outside, Peer, Snapshot, Stands};
-use crate::workflow::{Action, Rest, Situation, decide, some_of};
+use crate::workflow::{Action, Rest, Situation, decide};
 use crate::world::World;
 
 pub struct Inspector<'a> {

@@ -1,8 +1,8 @@
 //! What a loop is doing, what stands between it and completion, and what would move it.
 
 use crate::format::problem::Problem;
-use crate::format::text;
-use crate::workflow::{Condition, Rest, Situation, some_of};
+use crate::format::text::{self, some_of};
+use crate::workflow::{Condition, Rest, Situation};
 
 const INCIDENTS_SHOWN: usize = 4;
 const PROBLEMS_SHOWN: usize = 5;

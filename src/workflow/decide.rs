@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use super::seen::Seen;
 use super::snapshot::{Live, Marker, Stands};
-use super::{Next, Rest, Situation, Until, admit, dependencies, gates, handover, held, import, some_of};
+use super::{Next, Rest, Situation, Until, admit, dependencies, gates, handover, held, import};
 use crate::format::digest::Digest;
 use crate::format::horizons;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, Stage, State, Stopped, Waiting, name_of};
 use crate::format::term::Term;
+use crate::format::text::some_of;
 
 /// The line of a `pause` marker that also ends the running turn.
 pub const PAUSE_NOW: &str = "--now";

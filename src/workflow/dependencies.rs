@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::snapshot::Peer;
-use super::{Rest, Situation, some_of};
+use super::{Rest, Situation};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State};
+use crate::format::text::some_of;
 
 /// Why the loop may not begin yet, if it may not.
 pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {

@@ -1,11 +1,12 @@
 //! What the log says about turns and states.
 
+use super::Rest;
 use super::snapshot::Snapshot;
-use super::{Rest, some_of};
 use crate::format::event::Event;
 use crate::format::import::IMPORTED;
 use crate::format::job::{Entry, Refusal, Work};
 use crate::format::state::{Queued, State, Waiting, name_of};
+use crate::format::text::some_of;
 use crate::format::turn::{Ending, Product, Request, Turn, Violation};
 
 /// `snapshot` is from before the turn was recorded.

@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::briefing::Briefing;
 use super::snapshot::Marker;
-use super::{Next, Rest, Situation, Until, gates, held, some_of};
+use super::{Next, Rest, Situation, Until, gates, held};
 use crate::format::job::{Assignment, Completion, Entry, Job, Mark, Site, Work, role};
 use crate::format::settings::{OnComplete, Workflow};
 use crate::format::state::{Stage, State, Waiting};
+use crate::format::text::some_of;
 use crate::format::tree::Oid;
 use crate::format::turn::{Ground, Product, Turn};
 use crate::format::verdict::Word;

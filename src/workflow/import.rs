@@ -1,10 +1,11 @@
 //! A loop that the bash tool began goes on from where that left it.
 
 use super::memory::Memory;
-use super::{Action, Decision, Situation, count};
+use super::{Action, Decision, Situation};
 use crate::format::import::{OldRun, Reached};
 use crate::format::job::{Completion, Entry, Work};
 use crate::format::state::Stage;
+use crate::format::text::count;
 use crate::format::turn::Basis;
 
 impl Memory {

@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -267,9 +266,7 @@ impl<'a> Call<'a> {
             None if self.input.is_empty() => return Ok(Stdio::null()),
             None => scratch_file()?,
         };
-        // Not cut to nothing first: some file systems answer that with a flush.
-        file.write_all_at(self.input, 0)?;
-        file.set_len(self.input.len() as u64)?;
+        disk::overwrite(&file, self.input)?;
         file.rewind()?;
         Ok(file.into())
     }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 
 use super::repository::Held;
-use super::{disk, names, snapshot};
-use crate::format::tree::DESKS;
+use super::{disk, names};
+use crate::format::tree::{CONTROL, DESKS};
 
 /// The record of what was copied. It keeps these files out of every tree, whatever becomes of `.gitignore`.
 const COPIED: &str = "copied";
@@ -24,7 +24,7 @@ pub fn copy_in(held: &Held<'_>, globs: &[String]) -> Result<()> {
     let found = list.run().context("cannot find the files that `copy` names")?;
     let mut copied = Vec::new();
     for name in names::fields(&found) {
-        let is_control = names::is_within(name, DESKS) || names::is_within(name, snapshot::CONTROL);
+        let is_control = names::is_within(name, DESKS) || names::is_within(name, CONTROL);
         if !is_control && copy_file(held, name)? {
             copied.push(name);
         }

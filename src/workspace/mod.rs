@@ -11,7 +11,6 @@ mod handover;
 mod names;
 mod no_repository;
 mod objects;
-mod recent;
 mod refs;
 mod repository;
 mod restore;

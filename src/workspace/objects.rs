@@ -2,12 +2,17 @@
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
 use super::repository::Repository;
 use super::{DiffStyle, disk, names, refs};
+use crate::format::memo::Memo;
 use crate::format::tree::{Change, ChangeKind, Oid};
+
+/// A tree never changes, and one role after another asks about the same ones.
+pub type RecentDiffs = Arc<Mutex<Memo<String, Vec<u8>, 8>>>;
 
 /// One path that differs between two trees, as the second has it.
 pub struct Difference {
@@ -124,12 +129,19 @@ pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes
 }
 
 fn diff_tree(repo: &Repository, options: &[&str], from: &Oid, to: &Oid, limit: usize) -> Result<Vec<u8>> {
-    repo.recent.answer(format!("{options:?} {from} {to} {limit}"), || {
-        let call =
-            repo.git(&["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"]);
-        let ended = call.args(options).args([&from.0, &to.0, "--"]).max_output(limit as u64).attempt()?;
-        if ended.stdout.len() == limit { Ok(ended.stdout) } else { ended.success() }
-    })
+    const LARGEST_KEPT: usize = 512 << 10;
+    let recent = || repo.recent_diffs.lock().unwrap_or_else(PoisonError::into_inner);
+    let question = format!("{options:?} {from} {to} {limit}");
+    if let Some(answer) = recent().known(&question) {
+        return Ok(answer);
+    }
+    let call = repo.git(&["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"]);
+    let ended = call.args(options).args([&from.0, &to.0, "--"]).max_output(limit as u64).attempt()?;
+    let answer = if ended.stdout.len() == limit { ended.stdout } else { ended.success()? };
+    if answer.len() <= LARGEST_KEPT {
+        recent().keep(question, answer.clone());
+    }
+    Ok(answer)
 }
 
 /// `<mode> <type> <id>` of what `tree` has at `path`.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use super::call::{Call, Ended, Environment, Lock};
 use super::disk;
 use super::filters::Filters;
-use super::recent::Recent;
+use super::objects::RecentDiffs;
 use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
@@ -29,7 +29,7 @@ pub struct Repository {
     pub(super) common_dir: PathBuf,
     pub(super) environment: Environment,
     pub(super) ready: OnceLock<()>,
-    pub(super) recent: Recent,
+    pub(super) recent_diffs: RecentDiffs,
     filters: Filters,
 }
 
@@ -58,7 +58,7 @@ impl Repository {
             common_dir,
             environment,
             ready: OnceLock::new(),
-            recent: Recent::default(),
+            recent_diffs: RecentDiffs::default(),
             filters: Filters::default(),
         })
     }

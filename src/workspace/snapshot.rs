@@ -8,15 +8,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
+use fs_err::File;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use super::repository::{Held, Repository, problem};
 use super::{Survey, copy, disk, names, objects, refs, strays, worktree};
-use crate::format::tree::{ChangeKind, DESKS, Oid, Workspace};
-
-/// The folder of the control files.
-pub const CONTROL: &str = ".superloop";
+use crate::format::tree::{CONTROL, ChangeKind, DESKS, Oid, Workspace};
 
 /// What the last survey found. It lies beside the kept index.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -283,12 +281,12 @@ fn stamp(held: &Held<'_>) -> Option<Stamp> {
 }
 
 fn read_note(records: &Path) -> Option<Note> {
-    serde_json::from_slice(&disk::read(&records.join("note"))?).ok()
+    // The end of a longer note may follow it.
+    Note::deserialize(&mut serde_json::Deserializer::from_slice(&disk::read(&records.join("note"))?)).ok()
 }
 
-/// Not synced: a note that is lost or old only costs the next survey some time.
+/// In place and not synced: a note that is lost, torn or old only costs the next survey some time.
 fn write_note(held: &Held<'_>, note: &Note) -> Result<()> {
-    let draft = held.records.join("note.new");
-    fs_err::write(&draft, serde_json::to_vec(note)?)?;
-    Ok(fs_err::rename(draft, held.records.join("note"))?)
+    let file = File::options().write(true).create(true).truncate(false).open(held.records.join("note"))?;
+    Ok(disk::overwrite(file.file(), &serde_json::to_vec(note)?)?)
 }

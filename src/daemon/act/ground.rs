@@ -12,10 +12,11 @@ use crate::format::job::{Entry, Job, Work};
 use crate::format::problem::Problem;
 use crate::format::settings::WorkspaceMode;
 use crate::format::state::{Stage, State, Waiting};
+use crate::format::text::some_of;
 use crate::format::tree::{Change, Oid, Workspace, WorkspaceKind, branch_of};
 use crate::format::turn::Ground;
+use crate::workflow::Rest;
 use crate::workflow::snapshot::Snapshot;
-use crate::workflow::{Rest, some_of};
 use crate::workspace::{Draft, Git, Survey};
 
 /// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.

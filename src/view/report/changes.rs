@@ -1,8 +1,8 @@
 //! The loop's diff, file by file.
 
 use super::node::{Element, el, section};
+use crate::format::text::count;
 use crate::format::turn::Ground;
-use crate::workflow::count;
 use crate::workspace::{DiffStyle, Git};
 
 const MOST_BYTES: usize = 400_000;
@@ -31,8 +31,7 @@ pub fn draw(git: &dyn Git, ground: &Ground) -> Option<Element> {
 }
 
 fn file(lines: &[&str]) -> Element {
-    let (head, hunks) =
-        lines.split_at(lines.iter().position(|it| it.starts_with("@@")).unwrap_or(lines.len()));
+    let (head, hunks) = lines.split_at(lines.iter().position(|it| it.starts_with("")).unwrap_or(lines.len()));
     let after = |prefix| head.iter().find_map(|line| line.strip_prefix(prefix));
     let name = ["+++ b/", "rename to ", "--- a/", HEADER].into_iter().find_map(after).unwrap_or_default();
     let kind = |line: &str| match line.bytes().next() {

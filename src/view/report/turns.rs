@@ -6,7 +6,7 @@ use std::path::Path;
 use super::node::{Element, el, section};
 use crate::format::job::Job;
 use crate::format::launch::file;
-use crate::format::text;
+use crate::format::text::{self, some_of};
 use crate::format::turn::{Ending, Product};
 use crate::runner::Narrator;
 use crate::store::Folder;
@@ -14,7 +14,6 @@ use crate::view::inspect::Look;
 use crate::view::terminal::span;
 use crate::view::timeline::{Moment, Timeline, short_time};
 use crate::workflow::briefing::REPORT;
-use crate::workflow::some_of;
 
 const LONGEST_PAPER: usize = 40_000;
 const LOG_TAIL_BYTES: u64 = 256 << 10;

@@ -5,9 +5,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Screen, Tone, fit, span, widths};
 use crate::format::state::Stage;
-use crate::format::text;
+use crate::format::text::{self, count};
 use crate::view::status::{LoopStatus, Overview};
-use crate::workflow::count;
 
 const HEADINGS: [&str; 6] = ["LOOP", "STATE", "TASKS", "STAGE", "TIME", "SPEND"];
 const MARK_WIDTH: usize = 2;

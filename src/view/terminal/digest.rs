@@ -4,12 +4,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::board::rank;
-use crate::format::text;
+use crate::format::text::{self, count, some_of};
 use crate::format::turn::{Ending, Turn};
 use crate::store::Folder;
 use crate::view::inspect::Inspector;
 use crate::workflow::spend::Spend;
-use crate::workflow::{count, some_of};
 
 const LINES: usize = 10;
 

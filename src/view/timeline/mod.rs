@@ -10,13 +10,13 @@ use super::terminal::span;
 use crate::format::job::{Entry, Mark};
 use crate::format::problem::Problem;
 use crate::format::state::Stage;
-use crate::format::text;
+use crate::format::text::{self, count};
 use crate::format::turn::{Ending, Product, Turn};
 use crate::format::verdict::Word;
 use crate::store::Folder;
+use crate::workflow::events;
 use crate::workflow::snapshot::Outside;
 use crate::workflow::spend::Spend;
-use crate::workflow::{count, events};
 
 pub const FILE: &str = "timeline.md";
 /// While a loop with more turns than this works, its file may lag.

@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::controls;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Waiting};
-use crate::format::text;
+use crate::format::text::{self, count};
 use crate::view::inspect::{Inspector, Look};
 use crate::view::report::node::{Element, Node, el, sentence};
 use crate::view::report::story::{self, Past};
 use crate::view::terminal::span;
-use crate::workflow::count;
 use crate::workflow::spend::Spend;
 use crate::world::World;
 

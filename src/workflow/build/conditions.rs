@@ -3,9 +3,9 @@
 use super::Build;
 use crate::format::job::Refusal;
 use crate::format::state::name_of;
-use crate::format::text;
+use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
-use crate::workflow::{Condition, Situation, count, gates, some_of};
+use crate::workflow::{Condition, Situation, gates};
 
 pub fn all(build: &Build, situation: &Situation<'_>) -> Vec<Condition> {
     let required = gates::all(situation).into_iter().filter(|hurdle| hurdle.required);

@@ -4,8 +4,9 @@ use super::{Build, COVERAGE, Round, conditions};
 use crate::format::job::{Completion, Gate, Job, Judging, Mark, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped};
+use crate::format::text::count;
 use crate::workflow::gates::{self, Timing};
-use crate::workflow::{Next, Rest, Situation, commit, count};
+use crate::workflow::{Next, Rest, Situation, commit};
 
 impl Build {
     /// Within an iteration: each role in turn, with the gates that it should see, and then the commit.

@@ -7,7 +7,8 @@ use super::{ABORT, Calling, Construct, DRAFT, FINALIZE, Landing, ROLE, Stands, s
 use crate::format::digest::Digest;
 use crate::format::job::{Completion, Entry, Job, Mark, Work};
 use crate::format::state::{Stage, State, Waiting};
-use crate::workflow::{Next, Rest, Situation, Until, count};
+use crate::format::text::count;
+use crate::workflow::{Next, Rest, Situation, Until};
 
 pub fn of(construct: &Construct, situation: &Situation<'_>) -> Next {
     let notes: Vec<_> = situation.snapshot.notes().cloned().collect();

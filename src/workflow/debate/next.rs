@@ -9,8 +9,9 @@ use crate::format::job::{Assignment, Completion, Entry, Job, Judging, Mark, Site
 use crate::format::launch::file::LAST_MESSAGE;
 use crate::format::settings::Debater;
 use crate::format::state::{Stage, Stopped};
+use crate::format::text::some_of;
 use crate::workflow::briefing::REPORT;
-use crate::workflow::{Next, Situation, some_of};
+use crate::workflow::{Next, Situation};
 
 pub fn of(debate: &Debate, situation: &Situation<'_>) -> Next {
     let next = match debate.finish(situation) {

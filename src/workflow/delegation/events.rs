@@ -9,8 +9,9 @@ use crate::format::event::Event;
 use crate::format::job::Job;
 use crate::format::settings::WakePolicy;
 use crate::format::state::name_of;
+use crate::format::text::count;
 use crate::format::turn::Turn;
-use crate::workflow::{Situation, count};
+use crate::workflow::Situation;
 
 impl Delegation {
     pub fn opening_events(&self, job: &Job, situation: &Situation<'_>) -> Vec<Event> {

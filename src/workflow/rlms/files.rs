@@ -7,8 +7,9 @@ use super::reading::Reading;
 use super::{LongContext, Step};
 use crate::format::VERSION;
 use crate::format::event::Event;
+use crate::format::text::count;
 use crate::format::turn::Turn;
-use crate::workflow::{Publication, count};
+use crate::workflow::Publication;
 
 impl LongContext {
     pub fn publications(&self, turn: &Turn, loop_id: &str) -> Vec<Publication> {

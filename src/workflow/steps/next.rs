@@ -11,10 +11,11 @@ use crate::format::digest::Digest;
 use crate::format::job::{Assignment, Completion, Job, Judging, Mark, Refusal, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped, Waiting, name_of};
+use crate::format::text::count;
 use crate::format::{rubric, text};
 use crate::workflow::briefing::REPORT;
 use crate::workflow::gates::{self, Timing};
-use crate::workflow::{Condition, Next, Rest, Until, commit, count};
+use crate::workflow::{Condition, Next, Rest, Until, commit};
 
 /// For a planner that leaves no step, and for a meta-judge that leaves no sound rubric.
 const TRIES: usize = 2;

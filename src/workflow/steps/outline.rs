@@ -11,8 +11,7 @@ use crate::format::digest::Digest;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
 use crate::format::tasks::{State, Task};
-use crate::format::text;
-use crate::workflow::some_of;
+use crate::format::text::{self, some_of};
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     text::pattern(r"(?i)(?:^|[,;|]\s*)[*_`]*(depends(?:[ _]on)?|complexity|scope|risk|agent)[*_`]*\s*:")

@@ -8,9 +8,9 @@ use super::{Board, JUDGE, META_JUDGE, Steps};
 use crate::format::event::Event;
 use crate::format::job::{Completion, Entry, Job, role};
 use crate::format::state::name_of;
-use crate::format::text;
+use crate::format::text::{self, count};
 use crate::format::turn::{Ending, Turn};
-use crate::workflow::{Flow, Publication, Situation, commit, count};
+use crate::workflow::{Flow, Publication, Situation, commit};
 
 pub const ESCALATION: &str = "escalation.md";
 const SUMMARY: &str = "summary.md";

@@ -9,9 +9,9 @@ use super::run::{Fate, Run};
 use crate::format::cast::Cast;
 use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
-use crate::format::text;
+use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
-use crate::workflow::{Condition, count, gates, refusal, some_of};
+use crate::workflow::{Condition, gates, refusal};
 
 const SKIPPED: &str = "skipped";
 
