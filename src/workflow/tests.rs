@@ -147,6 +147,18 @@ fn a_question_waits_for_a_note_and_the_role_hears_both() {
 }
 
 #[test]
+fn an_approval_is_no_credit_for_a_loop_that_is_reopened() {
+    let costly =
+        |job: &Job, reply: &mut Reply| (honest(job, reply), reply.delivery.usage.cost_usd = Some(0.3)).0;
+    let mut it = Rehearsal::new("{budget: {usd: 1}, approval: {enabled: true}}");
+    assert_eq!(it.play(costly).state, State::Waiting(Waiting::Approval));
+    assert_eq!(it.person_says(Verdict::new(Word::Done)).play(costly).state, COMPLETE);
+    let calls = runners(&it).len();
+    it.tasks("- [ ] One more\n");
+    assert_eq!((it.play(costly).state, runners(&it).len()), (State::Stopped(Stopped::Budget), calls));
+}
+
+#[test]
 fn budgets_stop_the_next_call() {
     let costly =
         |job: &Job, reply: &mut Reply| (honest(job, reply), reply.delivery.usage.cost_usd = Some(0.6)).0;

@@ -85,6 +85,8 @@ fn every_line_of_the_test_commands_must_pass() {
         ("false && {\n  true\n}\ntrue", false),
         ("false && (\n  true\n)\ntrue", false),
         ("true && case a in\n  a) true && true ;;\n  b)\n    false\n    ;;\nesac", true),
+        ("n=1\ntest $((1 << n)) = 2\nfalse && true\ntrue", false),
+        ("n=1\ncat <<END | grep -x $((1<<n))\n2\nEND\ntrue && true", true),
         ("f() {\n  true && true\n}\nf 2>&1 && f", true),
         ("true && grep -c . <<'END' | grep -x 2\n$ a && b\n# it's\nEND\ntrue", true),
         ("true && test 'a &&\n\nb' = \"$(printf 'a &&\\n\\nb')\"", true),

@@ -74,6 +74,28 @@ fn findings_go_back_once_and_a_runner_that_is_not_installed_blocks() {
 }
 
 #[test]
+fn mending_a_draft_whose_approval_was_refused_approves_nothing() {
+    let draft = "---\nrunner: codex\n---\n# Login\n\nMake it nice.\n";
+    let mut it = at_approval(draft);
+    it.person_says(Verdict::new(Word::Done)).play(constructor(draft));
+    assert_eq!(it.save(DRAFT, GOOD).play(constructor(draft)).state, State::Waiting(Waiting::Approval));
+    assert!(it.person_says(Verdict::new(Word::Done)).play(constructor(draft)).state.is_complete());
+}
+
+#[test]
+fn a_rejection_buys_one_more_draft_and_no_more() {
+    let costly = |job: &Job, reply: &mut Reply| {
+        constructor(GOOD)(job, reply);
+        reply.delivery.usage.cost_usd = Some(2.0);
+    };
+    let mut it = at_approval(GOOD);
+    it.settings("{workflow: construct, budget: {usd: 1}}").note("Shorter.").play(costly);
+    let rejected = it.person_says(Verdict::new(Word::Continue)).play(costly);
+    assert_eq!(rejected.state, State::Waiting(Waiting::Approval));
+    assert_eq!(it.note("Longer.").play(costly).state, State::Stopped(Stopped::Budget));
+}
+
+#[test]
 fn a_taken_id_is_never_overwritten() {
     let mut it = at_approval(&GOOD.replace("id: login", "id: a"));
     it.person_says(Verdict::new(Word::Done)).play(constructor(GOOD));
