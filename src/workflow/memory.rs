@@ -238,7 +238,8 @@ impl Memory {
                     (self.first_work, self.first_spec) = (Some(request.folder()), request.basis.spec.clone());
                 }
                 self.latest.insert(request.job.seat(), request.folder());
-                self.on_credit &= delivery.verdict.is_none();
+                // A draft has no reviewer but its person.
+                self.on_credit &= delivery.verdict.is_none() && request.workflow != Workflow::Construct;
                 if let Some(digest) = &delivery.published {
                     self.recorded = None;
                     self.published.push(digest.clone());
@@ -291,8 +292,8 @@ impl Memory {
             }
             Entry::Merge => self.try_again(),
             Entry::Complete(completion) => {
-                (self.completion, self.tasks_at_completion) =
-                    (Some(completion.clone()), self.basis.tasks.clone())
+                (self.completion, self.on_credit) = (Some(completion.clone()), false);
+                self.tasks_at_completion = self.basis.tasks.clone();
             }
             Entry::Import(run) => self.import(run, &self.basis.clone()),
             Entry::Answer | Entry::Edit | Entry::Reopen | Entry::Memo => {}

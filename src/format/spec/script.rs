@@ -102,7 +102,9 @@ impl Shell {
                     self.word.push(c);
                 }
                 (None, '#') if self.word.is_empty() => break,
-                (None, '<') if chars.next_if_eq(&'<').is_some() => self.here_document(&mut chars),
+                (None, '<') if !in_arithmetic(line, &chars) && chars.next_if_eq(&'<').is_some() => {
+                    self.here_document(&mut chars)
+                }
                 (None, '&') if self.word.ends_with(['>', '<']) => self.word.push(c),
                 (None, '&' | '|' | ';' | '(' | ')') => {
                     let doubled = chars.next_if_eq(&c).is_some();
@@ -156,4 +158,10 @@ impl Shell {
             self.here_documents.push_back(word.replace(['\'', '"', '\\'], ""));
         }
     }
+}
+
+/// Whether the `rest` of the line begins inside `((…))`, where `<<` is a shift.
+fn in_arithmetic(line: &str, rest: &Peekable<Chars>) -> bool {
+    let before = &line[..line.len() - rest.clone().map(char::len_utf8).sum::<usize>()];
+    before.rfind("((").is_some_and(|at| !before[at..].contains("))"))
 }

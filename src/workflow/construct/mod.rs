@@ -103,7 +103,11 @@ impl Flow for Construct {
                 self.stands = Stands::Nudged
             }
             (Some(Entry::Verdict { verdict, .. }), _) => match verdict.verdict {
-                Word::Done if self.finalized && self.stands != Stands::Due => self.stands = Stands::Approved,
+                Word::Done
+                    if turn.job().refusal.is_none() && self.finalized && self.stands != Stands::Due =>
+                {
+                    self.stands = Stands::Approved
+                }
                 Word::Continue => {
                     let issues = verdict.open_issues.iter().map(ToString::to_string);
                     let words: Vec<_> = [verdict.reasoning.clone()].into_iter().chain(issues).collect();
