@@ -86,6 +86,15 @@ fn following_goes_from_turn_to_turn_and_ends_with_its_reader() {
 }
 
 #[test]
+fn a_width_of_no_columns_counts_as_unknown() {
+    let mut project = Project::new();
+    project.env.push(("COLUMNS".into(), "0".into()));
+    let _watcher = project.spec("a", "Do it.").background(&["status", "--watch"]);
+    project.wait("the headline", || project.log().contains("1 loop") || project.log().contains("panicked"));
+    assert_has(&project.log(), "1 loop");
+}
+
+#[test]
 fn help_completions_and_the_manual_need_no_repository() {
     let project = Project::bare();
     std::fs::remove_dir_all(project.root.join(".git")).unwrap();
