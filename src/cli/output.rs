@@ -53,14 +53,13 @@ pub fn fail(error: &anyhow::Error) -> ExitCode {
 /// What standard output can show.
 pub fn screen() -> Screen {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let measured = rustix::termios::tcgetwinsize(io::stdout())
-        .ok()
-        .map(|size| usize::from(size.ws_col))
-        .filter(|width| *width > 0);
+    let measured = rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    let stated = variable("COLUMNS").and_then(|columns| columns.parse().ok());
+    let width = [measured, stated].into_iter().flatten().find(|width| *width > 0).unwrap_or(100);
     let colour = io::stdout().is_terminal()
         && variable("NO_COLOR").is_none()
         && variable("TERM").as_deref() != Some("dumb");
-    Screen { width: measured.or_else(|| variable("COLUMNS")?.parse().ok()).unwrap_or(100), colour }
+    Screen { width, colour }
 }
 
 /// Waits, and fails as a write would if whoever reads the output has gone.
