@@ -68,6 +68,7 @@ mod tests {
             ("npm run lint -w web; bun run a.ts; bun test", "npm bun bun"),
             ("make\ncd web && ./local", "make"),
             ("set -e\ntest -f a && echo ok\n(exit $?) || exit\ngo \\\n vet", "go"),
+            ("shopt -s globstar; declare -i n=1; readonly n; let m=n; hash -r; make", "make"),
             ("cat <<END\nprose\nEND", "cat"),
             ("PATH=bin:$PATH tool", ""),
             ("$TOOL run; optional || true", ""),
