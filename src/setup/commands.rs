@@ -2,8 +2,9 @@
 
 /// After these, where and what a name is can no longer be told.
 const OPAQUE: &str = ". alias case cd eval exec export for function if pushd source until while";
-const BUILT_IN: &str = "! : [ [[ break command continue echo exit false kill printf pwd read return set shift test \
-                        time trap true type ulimit umask unset wait";
+const BUILT_IN: &str = "! : [ [[ break builtin command continue declare disown echo exit false getopts hash jobs \
+                        kill let mapfile printf pwd read readarray readonly return set shift shopt test time \
+                        trap true type typeset ulimit umask unset wait";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Need {
