@@ -130,6 +130,16 @@ fn clean_saves_uncommitted_work_and_keeps_an_unmerged_branch() {
 }
 
 #[test]
+fn clean_saves_commits_that_are_on_no_branch() {
+    let project = Project::new();
+    project.spec("a", "---\napproval: true\n---\nDo it.").ok(&["run"]);
+    let script = "git switch -q --detach && echo mine > mine.txt && git add -A && git commit -qm Mine";
+    project.ok(&["shell", "a", "--", "sh", "-c", script]);
+    project.ok(&["clean", "a"]);
+    assert_has(&project.git(&["log", "--glob=refs/superloop/a/cleaned-*", "--format=%s"]), "Mine");
+}
+
+#[test]
 fn clean_removes_the_folder_of_a_loop_whose_spec_is_gone_beside_a_daemon() {
     let project = Project::new();
     let _daemon = project.spec("a", "Do it.").daemon();
