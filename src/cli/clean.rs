@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use super::context::{Context, Which, refuse_inside_turn};
 use super::output;
 use crate::format::state::{State, Stopped};
-use crate::format::tree::branch_of;
-use crate::format::tree::{Workspace, WorkspaceKind};
+use crate::format::tree::{Workspace, WorkspaceKind, branch_of};
 use crate::view::inspect::{Inspector, Look};
+use crate::workspace::{Git, Survey};
 use crate::world::World;
 
 /// Remove merged branches and idle worktrees; uncommitted work is saved under a ref first
@@ -102,25 +102,15 @@ fn abandoned_worktrees(looks: &[Look], world: &World) -> Result<Vec<(String, Lit
 
 /// Gives the words for what was saved, if anything.
 fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
-    let git = &world.git;
     match litter {
         Litter::Worktree(workspace) => {
-            let survey = git.survey(workspace)?;
-            let files = git.with_strays(workspace, &survey.tree)?;
-            let name = format!("{id}/cleaned-{}", files.short());
-            let unsaved = git.tree_of(&survey.head.commit).ok() != Some(files.clone());
-            if unsaved {
-                git.pin(&[(name.clone(), files)])?;
-            }
-            git.close(workspace)?;
-            return Ok(if unsaved {
-                format!("; its uncommitted files are kept under refs/superloop/{name}")
-            } else {
-                String::new()
-            });
+            let saved = save(id, workspace, &*world.git)?;
+            world.git.close(workspace)?;
+            return Ok(saved);
         }
         Litter::MergedBranch(branch) => {
-            git.remove_branch(branch).and_then(|()| git.unpin(&format!("{id}/trees")))?
+            world.git.remove_branch(branch)?;
+            world.git.unpin(&format!("{id}/trees"))?;
         }
         Litter::Folder => {
             let folder = world.store.folder(id);
@@ -132,4 +122,30 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
         }
     }
     Ok(String::new())
+}
+
+/// Pins what only the worktree holds, and gives the words for that.
+fn save(id: &str, workspace: &Workspace, git: &dyn Git) -> Result<String> {
+    let Survey { tree, head } = git.survey(workspace)?;
+    let (files, committed) = (git.with_strays(workspace, &tree)?, git.tree_of(&head.commit).ok());
+    let is_on = |branch: String| {
+        let tip = git.resolve(&branch).ok().flatten();
+        tip.is_some_and(|tip| git.is_ancestor(&head.commit, &tip).unwrap_or(false))
+    };
+    let is_adrift = committed.is_some()
+        && head.branch.is_none()
+        && !is_on(branch_of(id))
+        && !git.main_branch().is_ok_and(is_on);
+    let mut words = String::new();
+    for (what, object, is_at_risk) in [
+        ("detached commits", &head.commit, is_adrift),
+        ("uncommitted files", &files, committed.as_ref() != Some(&files)),
+    ] {
+        if is_at_risk {
+            let name = format!("{id}/cleaned-{}", object.short());
+            words += &format!("; its {what} are kept under refs/superloop/{name}");
+            git.pin(&[(name, object.clone())])?;
+        }
+    }
+    Ok(words)
 }
