@@ -9,7 +9,7 @@ use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped};
 use crate::format::term::Term;
 use crate::format::text::some_of;
-use crate::format::verdict::{Verdict, Word};
+use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{judging, tasks, text};
 use crate::store::disk::Care;
 use crate::store::{Folder, to_json};
@@ -41,6 +41,18 @@ impl<'a> Helm<'a> {
     pub fn new(world: &'a World, look: &'a Look) -> Result<Self> {
         world.store.prepare()?;
         Ok(Self { world, look, folder: world.store.folder(&look.snapshot.id) })
+    }
+
+    /// A verdict with a person's words: open issues if it is `CONTINUE`, and otherwise its reasoning.
+    pub fn say(&self, word: Word, words: &[&str], by: &str) -> Result<String> {
+        let words = words.iter().copied().filter(|words| !words.trim().is_empty());
+        let verdict = match word {
+            Word::Continue => {
+                Verdict { open_issues: words.map(Issue::plain).collect(), ..Verdict::new(word) }
+            }
+            _ => Verdict { reasoning: words.collect(), ..Verdict::new(word) },
+        };
+        self.verdict(&verdict, by)
     }
 
     pub fn verdict(&self, verdict: &Verdict, by: &str) -> Result<String> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use crate::format::state::{State, Waiting};
-use crate::format::verdict::{Issue, Verdict, Word};
+use crate::format::verdict::Word;
 use crate::steer::Helm;
 
 /// Approve a loop's work, or stand in for its reviewer
@@ -31,7 +31,7 @@ impl Args {
             let scripted = self.which.flagged.is_some()
                 && look.snapshot.ground.as_ref().is_none_or(|ground| !ground.workspace.is_own());
             anyhow::ensure!(asked || !scripted, "no approval is pending: {} is {state}", look.snapshot.id);
-            self.signature.give(word, String::new(), helm)
+            self.signature.give(word, "", helm)
         })
     }
 }
@@ -47,12 +47,7 @@ pub struct Signature {
 }
 
 impl Signature {
-    pub fn give(&self, word: Word, words: String, helm: &Helm<'_>) -> Result<String> {
-        let said = [words].into_iter().chain(self.note.clone()).filter(|words| !words.trim().is_empty());
-        let verdict = match word {
-            Word::Continue => Verdict { open_issues: said.map(Issue::plain).collect(), ..Verdict::new(word) },
-            _ => Verdict { reasoning: said.collect(), ..Verdict::new(word) },
-        };
-        helm.verdict(&verdict, &self.by)
+    pub fn give(&self, word: Word, words: &str, helm: &Helm<'_>) -> Result<String> {
+        helm.say(word, &[words, self.note.as_deref().unwrap_or_default()], &self.by)
     }
 }

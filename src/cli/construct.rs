@@ -13,7 +13,7 @@ use super::context::{Context, refuse_inside_turn};
 use super::{attend, dry_run, output};
 use crate::format::settings::Workflow;
 use crate::format::state::{State, Stopped, Waiting};
-use crate::format::verdict::{Verdict, Word};
+use crate::format::verdict::Word;
 use crate::steer::Helm;
 use crate::store::disk::Care;
 use crate::view::inspect::{Inspector, Look};
@@ -127,7 +127,7 @@ fn review(look: &Look, world: &World) -> Result<()> {
         ["approve" | "approved" | "yes" | "y" | "ok" | "done" | "finalize" | "lgtm"] => {
             match draft.faults().next() {
                 Some(fault) => output::say(format!("It cannot be saved as it is: {}", fault.message)),
-                None => helm.verdict(&Verdict::new(Word::Done), "a person").map(drop),
+                None => helm.say(Word::Done, &[], "a person").map(drop),
             }
         }
         ["id" | "id:", id] => {

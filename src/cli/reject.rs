@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         context.steer(&self.which, |helm, _| {
-            self.signature.give(Word::Continue, self.which.words(&self.words), helm)
+            self.signature.give(Word::Continue, &self.which.words(&self.words), helm)
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::tasks;
 use crate::format::term::Term;
 use crate::format::turn::Basis;
-use crate::format::verdict::{Issue, Verdict, Word};
+use crate::format::verdict::Word;
 use crate::steer::{Helm, Sighting};
 use crate::view::inspect::{Inspector, Look};
 use crate::view::report::node::{Element, el};
@@ -50,7 +50,7 @@ impl Order {
         let (helm, words) = (Helm::new(world, &look)?, self.words.trim());
         let agree = |word, seen: Basis| {
             ensure!(seen.same_work(&look.snapshot.basis()), STALE);
-            helm.verdict(&Verdict { reasoning: words.into(), ..Verdict::new(word) }, SIGNATURE)
+            helm.say(word, &[words], SIGNATURE)
         };
         match self.action {
             Action::Approve { seen } => agree(Word::Done, seen),
@@ -59,10 +59,7 @@ impl Order {
                 ensure!(seen == look.situation().bar.held, STALE);
                 helm.accept()
             }
-            Action::Reject => {
-                let open_issues = (!words.is_empty()).then(|| Issue::plain(words)).into_iter().collect();
-                helm.verdict(&Verdict { open_issues, ..Verdict::new(Word::Continue) }, SIGNATURE)
-            }
+            Action::Reject => helm.say(Word::Continue, &[words], SIGNATURE),
             Action::Note => helm.note(words),
             Action::Pause => helm.pause(&format!("paused from {SIGNATURE}"), false),
             Action::Resume => helm.resume(),
