@@ -14,10 +14,9 @@ use crate::format::{judging, tasks, text};
 use crate::store::disk::Care;
 use crate::store::{Folder, to_json};
 use crate::view::inspect::Look;
-use crate::workflow::PARKED;
 use crate::workflow::handover::Handover;
 use crate::workflow::snapshot::Marker;
-use crate::workflow::{PAUSE_NOW, held};
+use crate::workflow::{PARKED, PAUSE_NOW, held};
 use crate::world::World;
 
 pub struct Helm<'a> {
@@ -85,9 +84,7 @@ impl<'a> Helm<'a> {
         ensure!(!text::trim(words).is_empty(), "the note is empty");
         let path = self.folder.add_note(words, self.world.now())?;
         let state = &self.look.rest.state;
-        let unread = state.is_complete()
-            || matches!(state, State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled));
-        let fate = if unread {
+        let fate = if is_over(state) {
             format!("no turn will read it while the loop is {state}")
         } else {
             "the next turn gets it".into()
@@ -113,10 +110,8 @@ impl<'a> Helm<'a> {
     }
 
     pub fn pause(&self, reason: &str, now: bool) -> Result<String> {
-        self.folder.set_marker(
-            Marker::Pause,
-            &format!("{reason}\n{}", if now { format!("{PAUSE_NOW}\n") } else { String::new() }),
-        )?;
+        let marker = if now { format!("{reason}\n{PAUSE_NOW}\n") } else { format!("{reason}\n") };
+        self.folder.set_marker(Marker::Pause, &marker)?;
         let when = match (self.look.situation().is_busy(), now) {
             (false, _) => "paused",
             (true, true) => "pausing; the running turn is being stopped, and its work is kept",
@@ -145,29 +140,17 @@ impl<'a> Helm<'a> {
         self.folder.remove_marker(Marker::Pause)?;
         let rest = &self.look.rest;
         let shelved = self.look.snapshot.horizons.values().any(|status| status.holds_loops());
-        let unmoved = shelved
-            || matches!(
-                rest.state,
-                State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled)
-                    | State::Complete { .. }
-                    | State::Invalid(_)
-            );
-        Ok(format!(
-            "{}: {}",
-            self.folder.id,
-            if unmoved { format!("still {}: {}", rest.state, rest.hint) } else { "started".into() }
-        ))
+        let unmoved = shelved || is_over(&rest.state) || matches!(rest.state, State::Invalid(_));
+        let fate = if unmoved { format!("still {}: {}", rest.state, rest.hint) } else { "started".into() };
+        Ok(format!("{}: {fate}", self.folder.id))
     }
 
     /// Lifts a pause that the daemon made, and none of a person's.
     pub fn unpark(&self) -> Result<()> {
-        let parked = self
-            .look
-            .snapshot
-            .markers
-            .get(&Marker::Pause)
-            .is_some_and(|marker| marker.text.starts_with(PARKED));
-        if parked { self.unpause() } else { Ok(()) }
+        match self.look.snapshot.markers.get(&Marker::Pause) {
+            Some(marker) if marker.text.starts_with(PARKED) => self.unpause(),
+            _ => Ok(()),
+        }
     }
 
     fn unpause(&self) -> Result<()> {
@@ -209,4 +192,13 @@ impl<'a> Helm<'a> {
         self.folder.set_marker(Marker::Merge, "")?;
         Ok(format!("{id}: merging into {}", ground.base))
     }
+}
+
+/// Whether neither a note nor `start` gets it going.
+fn is_over(state: &State) -> bool {
+    matches!(
+        state,
+        State::Complete { .. }
+            | State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled)
+    )
 }
