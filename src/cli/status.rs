@@ -68,21 +68,8 @@ impl Args {
         let (mut stdout, mut shown) = (std::io::stdout(), Vec::new());
         loop {
             let mut lines = self.table(world)?;
-            let height = rustix::termios::tcgetwinsize(&stdout)
-                .ok()
-                .map(|size| usize::from(size.ws_row))
-                .filter(|rows| *rows > 2);
-            // A long path stays whole, and so takes several rows.
-            let width = output::screen().width;
-            let mut rows = 0;
-            let fits = |line: &&String| {
-                rows += board::visible_width(line).div_ceil(width).max(1);
-                height.is_none_or(|height| rows + 2 <= height)
-            };
-            let room = lines.iter().take_while(fits).count();
-            if room < lines.len() {
-                let hidden = lines.split_off(room).len();
-                lines.push(format!("… {hidden} more lines"));
+            if let Some(size) = rustix::termios::tcgetwinsize(&stdout).ok().filter(|size| size.ws_row > 2) {
+                lines = output::screen().clip(lines, size.ws_row.into());
             }
             if lines != shown && stdout.is_terminal() {
                 // Home, each line over the old one, and the rest of the screen cleared: no flicker.

@@ -1,7 +1,6 @@
 //! `status` as a table, with the loops that need a person first.
 
 use jiff::Timestamp;
-use unicode_width::UnicodeWidthStr;
 
 use super::{Screen, Tone, fit, span, widths};
 use crate::format::state::Stage;
@@ -15,7 +14,7 @@ const NARROWEST_ID: usize = 16;
 
 pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> {
     let mut loops: Vec<_> = overview.loops.iter().collect();
-    loops.sort_by_key(|status| rank(status));
+    loops.sort_by_key(|status| Rank::of(status));
     let say = |words: &str, indent, tone| {
         screen.wrap(words, indent).into_iter().map(move |line| screen.paint(&line, tone))
     };
@@ -51,11 +50,11 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
     };
     lines.extend([String::new(), line(" ", &rows[0], [Tone::Plain, Tone::Quiet])]);
     for (status, row) in loops.iter().zip(&rows[1..]) {
-        let (mark, tone) = match status.state {
-            _ if status.needs_person => ("!", Tone::Urgent),
-            "running" => ("▸", Tone::Busy),
-            "complete" => ("✓", Tone::Good),
-            _ => ("·", Tone::Quiet),
+        let (mark, tone) = match Rank::of(status) {
+            Rank::NeedsPerson => ("!", Tone::Urgent),
+            Rank::Running => ("▸", Tone::Busy),
+            Rank::AtRest => ("·", Tone::Quiet),
+            Rank::Complete => ("✓", Tone::Good),
         };
         lines.push(line(mark, row, [tone, Tone::Plain]));
         let plain_queue = status.reason.as_deref() == Some("slot");
@@ -69,19 +68,23 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
     lines
 }
 
-/// Of a line that may hold colours.
-pub fn visible_width(line: &str) -> usize {
-    let mut pieces = line.split('\x1b');
-    let first = pieces.next().unwrap_or_default().width();
-    first + pieces.map(|piece| piece.split_once('m').map_or(0, |(_, rest)| rest.width())).sum::<usize>()
+/// In the order in which loops are listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rank {
+    NeedsPerson,
+    Running,
+    AtRest,
+    Complete,
 }
 
-pub fn rank(status: &LoopStatus) -> u8 {
-    match status.state {
-        _ if status.needs_person => 0,
-        "running" => 1,
-        "complete" => 3,
-        _ => 2,
+impl Rank {
+    pub(super) fn of(status: &LoopStatus) -> Self {
+        match status.state {
+            _ if status.needs_person => Self::NeedsPerson,
+            "running" => Self::Running,
+            "complete" => Self::Complete,
+            _ => Self::AtRest,
+        }
     }
 }
 

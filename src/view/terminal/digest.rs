@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::board::rank;
+use super::board::Rank;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::{Ending, Turn};
 use crate::store::Folder;
@@ -33,7 +33,7 @@ pub fn since(moment: Timestamp, inspector: &Inspector<'_>) -> Result<Vec<String>
             look.rest.state,
             text::shorten(&status.hint, 200)
         );
-        stories.push((rank(&status), status.id, text::one_line(&line)));
+        stories.push((Rank::of(&status), status.id, text::one_line(&line)));
     }
     stories.sort();
 
@@ -44,9 +44,9 @@ pub fn since(moment: Timestamp, inspector: &Inspector<'_>) -> Result<Vec<String>
     let ranked = |wanted| stories.iter().filter(|(rank, ..)| *rank == wanted).count();
     let mut lines = vec![format!(
         "Since {when}: {} complete, {} in need of you, {} running; {} ({failures} failed or interrupted), cost {total}.",
-        ranked(3),
-        ranked(0),
-        ranked(1),
+        ranked(Rank::Complete),
+        ranked(Rank::NeedsPerson),
+        ranked(Rank::Running),
         count(total.turns as usize, "agent turn"),
     )];
     let rest = if stories.len() < LINES { Vec::new() } else { stories.split_off(LINES - 2) };

@@ -15,7 +15,7 @@ pub struct Screen {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tone {
+enum Tone {
     Plain,
     Quiet,
     Good,
@@ -24,7 +24,7 @@ pub enum Tone {
 }
 
 impl Screen {
-    pub fn paint(self, words: &str, tone: Tone) -> String {
+    fn paint(self, words: &str, tone: Tone) -> String {
         let code = match tone {
             Tone::Quiet if self.colour => "2",
             Tone::Good if self.colour => "32",
@@ -36,7 +36,7 @@ impl Screen {
     }
 
     /// Lines that fit after `indent` spaces. A word that is too long stays whole, so that a path can be copied.
-    pub fn wrap(self, words: &str, indent: usize) -> Vec<String> {
+    fn wrap(self, words: &str, indent: usize) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for word in text::one_line(words).split_whitespace() {
             match lines.last_mut() {
@@ -46,18 +46,44 @@ impl Screen {
         }
         lines
     }
+
+    /// The lines that fit in `height` rows, and one that counts the rest. A long path takes several rows.
+    pub fn clip(self, mut lines: Vec<String>, height: usize) -> Vec<String> {
+        let mut rows = 0;
+        let overflow = lines.iter().position(|line| {
+            rows += visible_width(line).div_ceil(self.width).max(1);
+            rows + 2 > height
+        });
+        if let Some(first) = overflow {
+            let hidden = lines.split_off(first).len();
+            lines.push(format!("… {hidden} more lines"));
+        }
+        lines
+    }
+}
+
+/// Of a line that may hold colours.
+fn visible_width(line: &str) -> usize {
+    let mut pieces = line.split('\x1b');
+    let first = pieces.next().unwrap_or_default().width();
+    first + pieces.map(|piece| piece.split_once('m').map_or(0, |(_, rest)| rest.width())).sum::<usize>()
 }
 
 /// Exactly `width` columns, padded or cut.
-pub fn fit(cell: &str, width: usize) -> String {
-    let mut room = width.saturating_sub(usize::from(cell.width() > width));
-    let mut fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
-    let kept: String =
-        cell.chars().take_while(|c| fits(c)).chain((cell.width() > width).then_some('…')).collect();
+fn fit(cell: &str, width: usize) -> String {
+    let mut kept = cell.to_owned();
+    if cell.width() > width {
+        let mut used = 0;
+        let leaves_room = |c: &char| {
+            used += c.width().unwrap_or(0);
+            used < width
+        };
+        kept = cell.chars().take_while(leaves_room).chain(['…']).collect();
+    }
     format!("{kept}{}", " ".repeat(width.saturating_sub(kept.width())))
 }
 
-pub fn widths<const N: usize>(rows: &[[String; N]]) -> [usize; N] {
+fn widths<const N: usize>(rows: &[[String; N]]) -> [usize; N] {
     std::array::from_fn(|n| rows.iter().map(|row| row[n].width()).max().unwrap_or(0))
 }
 
