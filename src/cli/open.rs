@@ -1,6 +1,5 @@
 //! `superloop open`
 
-use std::io::Write;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
@@ -10,11 +9,12 @@ use super::context::{Context, refuse_inside_turn};
 use super::output;
 use crate::daemon::lock;
 use crate::store::MACHINE;
-use crate::view::web::address::Address;
+use crate::view::web::address::{Address, write_private};
 use crate::world::World;
 
 /// How long a daemon that has just started, or just been given the setting, may take to listen.
 const PATIENCE: Duration = Duration::from_secs(10);
+const REDIRECT: &str = "open.html";
 
 /// Open the daemon's web page in a browser
 #[derive(clap::Args)]
@@ -66,15 +66,16 @@ fn browse(url: &str, world: &World) -> Result<()> {
     let has = |name| world.host.environment.contains_key(name);
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     ensure!(opener == "open" || has("DISPLAY") || has("WAYLAND_DISPLAY"), "there is no display");
-    let (mut file, path) =
-        (tempfile::NamedTempFile::new_in(&world.host.private_dir)?, world.host.private_dir.join("open.html"));
-    writeln!(
-        file,
-        "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url={url}\"><title>Superloop</title>"
-    )?;
-    file.persist(&path)?;
+    let page = format!(
+        "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url={url}\"><title>Superloop</title>\n"
+    );
+    write_private(&world.host.private_dir, REDIRECT, page.as_bytes())?;
     // Some openers stay for as long as the browser does, so nobody waits for it.
     let mut command = Command::new(opener);
-    command.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .arg(world.host.private_dir.join(REDIRECT))
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     command.spawn().map(drop).with_context(|| format!("cannot run {opener}"))
 }

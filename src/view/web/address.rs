@@ -11,7 +11,7 @@ use crate::format::VERSION;
 use crate::format::digest::sha256;
 use crate::store::to_json;
 
-pub const FILE: &str = "web.json";
+const FILE: &str = "web.json";
 const TOKEN_DIGITS: usize = 32;
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -43,11 +43,7 @@ impl Address {
     }
 
     pub fn save(&self, private_dir: &Path) -> Result<()> {
-        // A temporary file has mode 0600 from its first moment.
-        let mut file = tempfile::NamedTempFile::new_in(private_dir)?;
-        file.write_all(&to_json(self)?)?;
-        file.persist(private_dir.join(FILE))?;
-        Ok(())
+        write_private(private_dir, FILE, &to_json(self)?)
     }
 
     /// Or why there is no page.
@@ -58,6 +54,14 @@ impl Address {
         }
         Ok(format!("http://{bound}/?token={}", self.token))
     }
+}
+
+/// For whatever holds the token. A temporary file has mode 0600 from its first moment.
+pub fn write_private(private_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(private_dir)?;
+    file.write_all(bytes)?;
+    file.persist(private_dir.join(name))?;
+    Ok(())
 }
 
 fn new_token() -> Result<String> {
