@@ -37,7 +37,7 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
             break daemon::run(world, Mode::Attend(only), lock)?;
         }
         let inspector = Inspector::new(&world);
-        let looks = only.as_ref().map_or_else(|| inspector.all(), |id| Ok(vec![inspector.one(id)?]))?;
+        let looks = inspector.chosen(only.as_deref())?;
         if offsets.is_empty() {
             tracing::info!("following the daemon that is running; Ctrl-C leaves it at work");
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::logging::LogFormat;
 use super::output;
@@ -16,6 +16,8 @@ use crate::store::{self, Store};
 use crate::view::inspect::{Inspector, Look};
 use crate::workspace::{Git, NoRepository, Repository};
 use crate::world::{Host, World};
+
+pub const NO_LOOP: &str = "there is no loop yet; save a spec in .superloop/specs/";
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -155,18 +157,16 @@ impl Which {
     /// The loop that is named, or the only one that there is.
     pub fn look(&self, inspector: &Inspector<'_>) -> Result<Look> {
         let mut looks = self.looks(inspector)?;
-        match looks.pop() {
-            Some(only) if looks.is_empty() => Ok(only),
-            Some(last) => bail!(
-                "say which loop: {}",
-                some_of(looks.iter().chain([&last]).map(|look| &look.snapshot.id), 12)
-            ),
-            None => bail!("there is no loop yet; save a spec in .superloop/specs/"),
-        }
+        ensure!(
+            looks.len() < 2,
+            "say which loop: {}",
+            some_of(looks.iter().map(|look| &look.snapshot.id), 12)
+        );
+        looks.pop().context(NO_LOOP)
     }
 
     /// The loop that is named, or all.
     pub fn looks(&self, inspector: &Inspector<'_>) -> Result<Vec<Look>> {
-        self.named().map_or_else(|| inspector.all(), |id| Ok(vec![inspector.one(id)?]))
+        inspector.chosen(self.named())
     }
 }

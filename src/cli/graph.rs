@@ -27,6 +27,6 @@ impl Args {
     }
 }
 
-pub fn workflow(name: &str) -> Result<Workflow, serde_json::Error> {
+fn workflow(name: &str) -> Result<Workflow, serde_json::Error> {
     serde_json::from_value(name.into())
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 
-use super::context::{Context, Which};
+use super::context::{Context, NO_LOOP, Which};
 use super::output;
 use crate::store::disk::Care;
 use crate::view::inspect::Inspector;
@@ -27,7 +27,7 @@ impl Args {
         let inspector = Inspector::new(&world);
         let looks = self.which.looks(&inspector)?;
         let first = legacy::in_order(&looks).into_iter().next();
-        let look = first.context("there is no loop yet; save a spec in .superloop/specs/")?;
+        let look = first.context(NO_LOOP)?;
         let html = report::html(&inspector, look)?;
         let path = self.out.unwrap_or_else(|| world.store.folder(&look.snapshot.id).path.join(report::FILE));
         // In place, since it may be a link or a device.

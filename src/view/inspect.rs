@@ -83,6 +83,11 @@ impl<'a> Inspector<'a> {
             .collect())
     }
 
+    /// The loop that is named, or else all.
+    pub fn chosen(&self, id: Option<&str>) -> Result<Vec<Look>> {
+        id.map_or_else(|| self.all(), |id| Ok(vec![self.one(id)?]))
+    }
+
     pub fn one(&self, id: &str) -> Result<Look> {
         let store = &self.world.store;
         if let Some(source) = store.spec(id, &store.config(self.world.now()).value)? {
