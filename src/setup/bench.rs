@@ -8,11 +8,11 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::Interrupt;
-use crate::format::VERSION;
+use super::{Interrupt, Report, Subject};
 use crate::format::launch::{End, Exit, Launch, file};
 use crate::format::settings::Settings;
 use crate::format::tree::{Workspace, WorkspaceKind};
+use crate::format::{VERSION, text};
 use crate::local_stack;
 use crate::store::{self, Store};
 use crate::turn::{Keepers, Processes};
@@ -98,6 +98,25 @@ impl<'a> Bench<'a> {
         let log = fs_err::read(turn.join(file::LOG)).unwrap_or_default();
         let exit = serde_json::from_slice(&fs_err::read(turn.join(file::EXIT))?)?;
         Ok(Tried { exit, log: String::from_utf8_lossy(&log).into_owned() })
+    }
+
+    /// Runs one shell command of `subject`'s. A failure that `is_excused` is only a warning.
+    pub fn try_command(
+        &self,
+        topic: &str,
+        command: &str,
+        subject: &Subject,
+        is_excused: impl Fn(&Tried) -> bool,
+        cure: &str,
+    ) -> Result<Report> {
+        let commands = self.world.in_shell(&[command.to_owned()]);
+        let tried = self.run(self.trial(topic, commands, subject.settings.timeouts.gates()), "")?;
+        let (shown, seconds) = (text::brief(command, 60), tried.exit.awake_ms as f64 / 1000.0);
+        let Some(fault) = tried.fault() else {
+            return Ok(Report::ok(topic, format!("`{shown}` passes ({seconds:.1} s)")));
+        };
+        let report = if is_excused(&tried) { Report::warning } else { Report::failure };
+        Ok(report(topic, format!("`{shown}` {fault}"), cure).showing(tried.tail()))
     }
 
     fn await_end(&self, turn: &Path) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Tries what a loop would need, before anything is paid for.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use super::bench::Bench;
+use super::bench::{Bench, Tried};
 use super::validate::{self, Gravity};
-use super::{Interrupt, Report, Subject, machine, runners};
-use crate::format::cast::BUILT_IN_RUNNERS;
-use crate::format::text::{self, count};
+use super::{Interrupt, Report, Subject, machine, needs, runners};
+use crate::format::text::count;
 use crate::view::inspect::Inspector;
 use crate::world::World;
 
@@ -74,13 +75,12 @@ impl<'a> Doctor<'a> {
             let finding = "not tried, since [launcher] runs them on another machine";
             return (self.tell)(Report::warning("runners", finding, "run `superloop runner-smoke` there"));
         }
-        let mut seen = Vec::new();
+        let mut seen = HashSet::new();
         for subject in subjects {
             for cast in subject.runners(&installed) {
-                if seen.contains(&cast.runner) {
+                if !seen.insert(cast.runner.clone()) {
                     continue;
                 }
-                seen.push(cast.runner.clone());
                 let bench = Bench::bare(world, &self.interrupt)?;
                 let report = runners::examine(&cast, subject, &bench, world)?;
                 let is_sound = !report.has_failed();
@@ -93,9 +93,7 @@ impl<'a> Doctor<'a> {
             }
         }
         if seen.is_empty() && !subjects.is_empty() {
-            let cure =
-                format!("install one of {}, or add a command to `runners`", BUILT_IN_RUNNERS.join(", "));
-            (self.tell)(Report::failure("runner", "no agent CLI was found", cure))?;
+            (self.tell)(Report::failure("runner", needs::NO_RUNNER, needs::how_to_get_a_runner()))?;
         }
         Ok(())
     }
@@ -124,67 +122,35 @@ impl<'a> Doctor<'a> {
             }
         };
         (self.tell)(Report::ok("worktree", "made a scratch one on the base"))?;
-        let attempt = |topic: &str, command: &String, subject: &Subject, cure: &str| -> Result<Report> {
-            let commands = self.world.in_shell(std::slice::from_ref(command));
-            let tried = bench.run(bench.trial(topic, commands, subject.settings.timeouts.gates()), "")?;
-            let shown = text::brief(command, 60);
-            Ok(match tried.fault() {
-                None => Report::ok(
-                    topic,
-                    format!("`{shown}` passes ({:.1} s)", tried.exit.awake_ms as f64 / 1000.0),
-                ),
-                Some(fault) => {
-                    let is_excused = self.lenient && topic == "tests" && tried.has_run();
-                    let report = if is_excused { Report::warning } else { Report::failure };
-                    report(topic, format!("`{shown}` {fault}"), cure).showing(tried.tail())
-                }
-            })
-        };
         for command in first.setup() {
-            let report = attempt(
-                "setup",
-                command,
-                first,
-                "mend `setup`; it runs with committed files and those of `copy`",
-            )?;
+            let cure = "mend `setup`; it runs with committed files and those of `copy`";
+            let report = bench.try_command("setup", command, first, |_| false, cure)?;
             if report.has_failed() {
                 return (self.tell)(report);
             }
             (self.tell)(report)?;
         }
-        let mut seen = Vec::new();
-        for (subject, command) in
-            alike.iter().flat_map(|it| it.tests().iter().map(move |command| (it, command)))
-        {
-            if !seen.contains(&command) {
-                seen.push(command);
+        let mut seen = HashSet::new();
+        for subject in alike {
+            for command in subject.tests().iter().filter(|command| seen.insert(*command)) {
                 let cure =
                     "mend the tests on the base; or commit what they need, or add it to `setup` or `copy`";
-                (self.tell)(attempt("tests", command, subject, cure)?)?;
-            }
-        }
-        let own = alike.iter().filter(|it| !it.settings.draft).filter_map(|it| Some((it, it.spec_test()?)));
-        for (subject, command) in own {
-            if !seen.contains(&command) {
-                seen.push(command);
-                let mut report = attempt("tests", command, subject, "")?;
-                if report.has_failed() {
-                    let cure = format!(
-                        "none, if the work of {} is what will make it pass",
-                        subject.spec.path.display()
-                    );
-                    report = Report::warning("tests", report.finding, cure).showing(&report.output);
-                }
+                let is_excused = |tried: &Tried| self.lenient && tried.has_run();
+                let report = bench.try_command("tests", command, subject, is_excused, cure)?;
                 (self.tell)(report)?;
             }
         }
+        for subject in alike.iter().filter(|subject| !subject.settings.draft) {
+            if let Some(command) = subject.spec_test().filter(|command| seen.insert(*command)) {
+                let cure =
+                    format!("none, if the work of {} is what will make it pass", subject.spec.path.display());
+                (self.tell)(bench.try_command("tests", command, subject, |_| true, &cure)?)?;
+            }
+        }
         if seen.is_empty() {
+            let finding = "there is no test command, so loops complete unverified";
             let cure = "set `defaults.tests.commands`, or give each spec its Test Commands";
-            (self.tell)(Report::warning(
-                "tests",
-                "there is no test command, so loops complete unverified",
-                cure,
-            ))?;
+            (self.tell)(Report::warning("tests", finding, cure))?;
         }
         Ok(())
     }

@@ -11,11 +11,16 @@ use crate::runner;
 use crate::store::{LOOPS, ROLES};
 use crate::world::World;
 
+pub const NO_RUNNER: &str = "no agent CLI was found";
+
+pub fn how_to_get_a_runner() -> String {
+    format!("install one of {}, or add a command to `runners`", BUILT_IN_RUNNERS.join(", "))
+}
+
 pub fn runners(subject: &Subject, world: &World) -> Vec<Flaw> {
     let (casts, store) = (subject.runners(&world.installed_runners()), &world.store);
     if casts.is_empty() {
-        let hint = format!("install one of {}, or add a command to `runners`", BUILT_IN_RUNNERS.join(", "));
-        let problem = subject.problem(store, "runners", "no agent CLI was found".into(), hint);
+        let problem = subject.problem(store, "runners", NO_RUNNER.into(), how_to_get_a_runner());
         return vec![Flaw::missing("RUNNER_NOT_FOUND", problem)];
     }
     let mut flaws = Vec::new();
@@ -44,38 +49,29 @@ pub fn commands(subject: &Subject, world: &World) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for (command, in_spec) in configured.chain(subject.spec_test().map(|command| (command, true))) {
         for need in commands::needs(command) {
+            let (code, name, is_there) = match &need {
+                Need::Program(name) => {
+                    ("COMMAND_NOT_FOUND", name, world.is_remote() || world.find_program(name).is_some())
+                }
+                Need::Script(name) => {
+                    let is_tool = store.has(format!("node_modules/.bin/{name}"));
+                    ("SCRIPT_NOT_FOUND", name, scripts.contains_key(name) || is_tool)
+                }
+            };
+            if is_there {
+                continue;
+            }
             // A spec may ask for what it tests with, and set-up may make what the tests call.
-            let (code, name, fault, hint, may_come) = match &need {
-                Need::Program(name) if world.is_remote() || world.find_program(name).is_some() => continue,
-                Need::Script(name)
-                    if scripts.contains_key(name) || store.has(format!("node_modules/.bin/{name}")) =>
-                {
-                    continue;
+            let (fault, hint, may_come) = match need {
+                Need::Script(_) => {
+                    ("is not a script of package.json", "add it, or correct the command", in_spec)
                 }
-                Need::Program(name) if name.contains('/') => {
-                    let may_come = in_spec || !subject.setup().is_empty();
-                    (
-                        "COMMAND_NOT_FOUND",
-                        name,
-                        "is not an executable file",
-                        "check its path and mode",
-                        may_come,
-                    )
-                }
-                Need::Program(name) => (
-                    "COMMAND_NOT_FOUND",
-                    name,
-                    "was not found on PATH",
-                    "install it, or correct the command",
-                    false,
+                Need::Program(_) if name.contains('/') => (
+                    "is not an executable file",
+                    "check its path and mode",
+                    in_spec || !subject.setup().is_empty(),
                 ),
-                Need::Script(name) => (
-                    "SCRIPT_NOT_FOUND",
-                    name,
-                    "is not a script of package.json",
-                    "add it, or correct the command",
-                    in_spec,
-                ),
+                Need::Program(_) => ("was not found on PATH", "install it, or correct the command", false),
             };
             let words = command.lines().find(|line| line.contains(name.as_str())).unwrap_or(name);
             let problem = subject.problem(store, words, format!("`{name}` {fault}"), hint);
