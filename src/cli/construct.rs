@@ -98,14 +98,11 @@ fn interview(look: &Look, world: &World) -> Result<()> {
     let question = asking
         .and_then(|setback| setback.question())
         .unwrap_or("The constructor has nothing to ask. Is there more to say?");
-    for words in report
-        .as_deref()
-        .filter(|report| !report.trim().is_empty() && report.trim() != question)
-        .into_iter()
-        .chain([question])
-    {
-        output::say(format!("\n{}", words.trim()))?;
+    let report = report.as_deref().unwrap_or_default().trim();
+    if !report.is_empty() && report != question {
+        output::say(format!("\n{report}"))?;
     }
+    output::say(format!("\n{}", question.trim()))?;
     let answer = ask("Your answer, or \"finalize\" to get the draft, or \"abort\"", look)?;
     Helm::new(world, look)?.note(&answer)?;
     output::say("One moment.")

@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 /// One turn's log, as far as it has been shown.
-struct Reel {
+struct TurnLog {
     /// `<loop> <turn>`
     title: String,
     turn: String,
@@ -50,19 +50,20 @@ impl Args {
         let inspector = Inspector::new(&world);
         let named = self.which.named().map(|id| inspector.one(id)).transpose()?.map(|look| look.snapshot.id);
         // For each loop, the last turn that has been found, and those that have more to show.
-        let (mut loops, mut showing) = (BTreeMap::<String, (u32, Vec<Reel>)>::new(), String::new());
+        let (mut loops, mut showing) = (BTreeMap::<String, (u32, Vec<TurnLog>)>::new(), String::new());
         loop {
-            let ids = named
-                .clone()
-                .map_or_else(|| anyhow::Ok(inspector.specs()?.into_keys().collect()), |id| Ok(vec![id]))?;
+            let ids = match &named {
+                Some(id) => vec![id.clone()],
+                None => inspector.specs()?.into_keys().collect(),
+            };
             for id in ids {
                 let (folder, is_new) = (world.store.folder(&id), !loops.contains_key(&id));
-                let (last, reels) = loops.entry(id.clone()).or_default();
-                reels.extend(self.reels_after(last, &folder, is_new)?);
-                for mut reel in std::mem::take(reels) {
-                    let ended = folder.exit(&reel.turn).is_ok_and(|exit| exit.is_some());
-                    reel.show(&folder, ended || !self.follow, &mut showing)?;
-                    reels.extend((!ended).then_some(reel));
+                let (last, logs) = loops.entry(id.clone()).or_default();
+                logs.extend(self.logs_after(last, &folder, is_new)?);
+                for mut log in std::mem::take(logs) {
+                    let ended = folder.exit(&log.turn).is_ok_and(|exit| exit.is_some());
+                    log.show(&folder, ended || !self.follow, &mut showing)?;
+                    logs.extend((!ended).then_some(log));
                 }
             }
             if !self.follow {
@@ -77,8 +78,8 @@ impl Args {
         }
     }
 
-    fn reels_after(&self, last: &mut u32, folder: &Folder<'_>, is_new: bool) -> Result<Vec<Reel>> {
-        let mut reels = Vec::new();
+    fn logs_after(&self, last: &mut u32, folder: &Folder<'_>, is_new: bool) -> Result<Vec<TurnLog>> {
+        let mut logs = Vec::new();
         let names = folder.turn_names()?;
         for (number, turn) in names.iter().rev().take_while(|(number, _)| *number > *last) {
             let Some(launch) =
@@ -86,11 +87,11 @@ impl Args {
             else {
                 continue;
             };
-            if self.follow && is_new && !reels.is_empty() && folder.exit(turn)?.is_some() {
+            if self.follow && is_new && !logs.is_empty() && folder.exit(turn)?.is_some() {
                 break;
             }
             let narrator = Narrator::new(launch.dialect.filter(|_| !self.raw));
-            reels.push(Reel {
+            logs.push(TurnLog {
                 title: format!("{} {turn}", folder.id),
                 turn: turn.clone(),
                 narrator,
@@ -99,12 +100,12 @@ impl Args {
             });
         }
         *last = names.last().map_or(0, |(number, _)| *number);
-        reels.reverse();
-        Ok(reels)
+        logs.reverse();
+        Ok(logs)
     }
 }
 
-impl Reel {
+impl TurnLog {
     /// `showing` is the title that the last lines stood under.
     fn show(&mut self, folder: &Folder<'_>, to_the_end: bool, showing: &mut String) -> Result<()> {
         let title = &self.title;

@@ -41,11 +41,15 @@ impl Args {
         let named = self.which.named().is_some();
         for look in &looks {
             let helm = Helm::new(&world, look)?;
-            let unmet = inspector.daemon.is_some()
-                && !look.snapshot.seen.welcomed
-                && look.rest.state != State::Paused;
-            if matches!(look.rest.state, State::Waiting(Waiting::Login) | State::Queued(Queued::Typing))
-                || (unmet && !look.snapshot.settings.draft && look.snapshot.memory.taken == 0)
+            let (snapshot, state) = (&look.snapshot, &look.rest.state);
+            // A daemon that has yet to meet the spec might park it.
+            let is_new_to_daemon = inspector.daemon.is_some()
+                && !snapshot.seen.welcomed
+                && *state != State::Paused
+                && !snapshot.settings.draft
+                && snapshot.memory.taken == 0;
+            if is_new_to_daemon
+                || matches!(state, State::Waiting(Waiting::Login) | State::Queued(Queued::Typing))
             {
                 helm.start()?;
             } else if named {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context as _, Result, ensure};
+use rustix::process::getuid;
 
 use super::context::Context;
 use super::{daemon, output};
@@ -37,45 +38,10 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
         let service = self.service(context, &world)?;
-        let folder =
-            |name| world.host.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let file = || {
-            let home = folder("HOME").context("HOME is not set")?;
-            anyhow::Ok(
-                service.file(&home, &folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))),
-            )
-        };
-        let uid = rustix::process::getuid().as_raw();
         match self.action {
             Action::Print => output::done(service.text()),
-            Action::Install => {
-                let file = file()?;
-                let rival = !file.exists() && lock::holder(&world.host.private_dir).is_some();
-                ensure!(
-                    !rival,
-                    "a daemon is running already; hand over with `superloop stop --keep-turns`, and install again"
-                );
-                world.store.prepare()?;
-                fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
-                fs_err::write(&file, service.text())?;
-                output::say(format!("Wrote {}", file.display()))?;
-                let loaded = run_all(&service.load(&file, uid))?;
-                if !loaded {
-                    output::warn(
-                        "Run what failed yourself, or do without a service: `superloop daemon --detach`.",
-                    );
-                }
-                Ok(output::exit_code(loaded))
-            }
-            Action::Uninstall => {
-                let file = file()?;
-                if !file.exists() {
-                    return output::done("No service is installed for this repository.");
-                }
-                run_all(&service.unload(uid))?;
-                fs_err::remove_file(&file)?;
-                output::done(format!("Removed {}", file.display()))
-            }
+            Action::Install => install(&service, &world),
+            Action::Uninstall => uninstall(&service, &world),
         }
     }
 
@@ -92,6 +58,39 @@ impl Args {
             log: daemon::log_path(world),
         })
     }
+}
+
+fn install(service: &Service, world: &World) -> Result<ExitCode> {
+    let file = file_of(service, world)?;
+    ensure!(
+        file.exists() || lock::holder(&world.host.private_dir).is_none(),
+        "a daemon is running already; hand over with `superloop stop --keep-turns`, and install again"
+    );
+    world.store.prepare()?;
+    fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
+    fs_err::write(&file, service.text())?;
+    output::say(format!("Wrote {}", file.display()))?;
+    let loaded = run_all(&service.load(&file, getuid().as_raw()))?;
+    if !loaded {
+        output::warn("Run what failed yourself, or do without a service: `superloop daemon --detach`.");
+    }
+    Ok(output::exit_code(loaded))
+}
+
+fn uninstall(service: &Service, world: &World) -> Result<ExitCode> {
+    let file = file_of(service, world)?;
+    if !file.exists() {
+        return output::done("No service is installed for this repository.");
+    }
+    run_all(&service.unload(getuid().as_raw()))?;
+    fs_err::remove_file(&file)?;
+    output::done(format!("Removed {}", file.display()))
+}
+
+fn file_of(service: &Service, world: &World) -> Result<PathBuf> {
+    let folder = |name| world.host.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let home = folder("HOME").context("HOME is not set")?;
+    Ok(service.file(&home, &folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))))
 }
 
 /// Whether all succeeded.

@@ -25,7 +25,10 @@ pub fn draw(folder: &Folder<'_>) -> Option<Element> {
     let text = |name| folder.read(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let reports: Vec<_> = REPORTS.into_iter().filter_map(|name| Some((name, text(name)?))).collect();
     // A loop that has always had turns may have a long log, which is not worth reading.
-    let log = (!folder.has_turns() || !reports.is_empty()).then(|| text(EVENTS))??;
+    if folder.has_turns() && reports.is_empty() {
+        return None;
+    }
+    let log = text(EVENTS)?;
     let logged = log.lines().filter_map(|line| serde_json::from_str::<Logged>(line).ok());
     let events: Vec<_> = logged.take_while(|logged| logged.version.is_none()).collect();
     events.first()?;
