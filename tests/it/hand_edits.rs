@@ -281,6 +281,18 @@ fn an_empty_id_names_no_loop() {
 }
 
 #[test]
+fn a_worktree_that_shell_made_again_is_set_up_again() {
+    let project = Project::new();
+    let spec = "---\napproval: true\nsetup: ['echo ran >> \"$STAGE/setups\"']\n---\nDo it.";
+    project.spec("a", spec).ok(&["run"]);
+    for command in [&["clean", "a"][..], &["shell", "a", "--", "true"], &["reject", "a", "More."], &["run"]] {
+        project.ok(command);
+    }
+    assert_eq!(fs::read_to_string(project.stage.join("setups")).unwrap(), "ran\nran\n");
+    assert!(!project.exists(".superloop/loops/a/setup"));
+}
+
+#[test]
 fn shell_leaves_an_earlier_pause_as_it_was() {
     let project = Project::new();
     project.spec("a", "Do it.").ok(&["run"]);
