@@ -62,6 +62,9 @@ impl Args {
         ensure!(snapshot.live.is_empty(), "{id} still has a turn to finish; see `superloop why {id}`");
         let ground = snapshot.ground.context("the loop has no workspace")?;
         if !snapshot.workspace_open {
+            if !snapshot.memory.set_up.is_empty() {
+                world.store.folder(id).set_marker(Marker::Setup, "the worktree was made again\n")?;
+            }
             world.git.open(&ground.workspace, &ground.head.commit, &snapshot.settings.copy)?;
             if snapshot.memory.completion.is_none()
                 && world.git.survey(&ground.workspace)?.head == ground.head

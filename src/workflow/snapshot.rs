@@ -190,10 +190,13 @@ pub enum Marker {
     Start,
     Accept,
     Merge,
+    /// Run `setup` again before the next turn that needs it.
+    Setup,
 }
 
 impl Marker {
-    pub const ALL: [Self; 5] = [Self::Pause, Self::Cancel, Self::Start, Self::Accept, Self::Merge];
+    pub const ALL: [Self; 6] =
+        [Self::Pause, Self::Cancel, Self::Start, Self::Accept, Self::Merge, Self::Setup];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -202,6 +205,7 @@ impl Marker {
             Self::Start => "start",
             Self::Accept => "accept",
             Self::Merge => "merge",
+            Self::Setup => "setup",
         }
     }
 }

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::Actor;
 use crate::format::digest::Digest;
-use crate::format::job::Entry;
+use crate::format::job::{Entry, Work};
 use crate::format::memo::Memo;
 use crate::format::plan::{self, PlanFiles};
 use crate::format::tasks::{self, State};
-use crate::format::turn::{Request, Turn};
+use crate::format::turn::{Ending, Request, Turn};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, judging, text};
 use crate::store::disk::Care;
@@ -64,6 +64,9 @@ impl Actor<'_> {
             Some(Entry::Import(_)) => self.folder.keep_old_files(&name)?,
             Some(Entry::Merge) => self.folder.remove_marker(Marker::Merge)?,
             _ => {}
+        }
+        if matches!(request.job.work, Work::Setup { .. }) && turn.outcome.ending == Ending::Done {
+            self.folder.remove_marker(Marker::Setup)?;
         }
         Ok(files)
     }

@@ -16,7 +16,7 @@ pub use self::message::{from_header, keeps_promise};
 use super::json;
 use super::problem::Checked;
 
-const MAX_SCORE: f64 = 5.0;
+pub const MAX_SCORE: f64 = 5.0;
 /// What the daemon adds to a verdict that it publishes.
 const STAMPS: [&str; 4] = ["version", "by", "turn", "$schema"];
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::node::{Element, el, section};
-use crate::format::verdict::Verdict;
+use crate::format::verdict::{MAX_SCORE, Verdict};
 use crate::view::timeline::{Moment, Timeline, place};
 
 const WIDTH: f64 = 420.0;
@@ -11,8 +11,6 @@ const HEIGHT: f64 = 110.0;
 const MARGIN: f64 = 26.0;
 /// More points than this go without their labels.
 const MOST_LABELLED: usize = 10;
-
-const TOP_SCORE: f64 = 5.0;
 
 #[derive(Clone, Deserialize)]
 pub struct Series {
@@ -46,7 +44,7 @@ impl Series {
             });
             Some(Self { points: points.collect(), max }).filter(|series| !series.points.is_empty())
         };
-        series(TOP_SCORE, |given| given.score).or_else(|| series(1.0, |given| given.confidence))
+        series(MAX_SCORE, |given| given.score).or_else(|| series(1.0, |given| given.confidence))
     }
 
     pub fn draw(&self) -> Option<Element> {
