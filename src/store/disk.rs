@@ -123,7 +123,7 @@ impl Disk for FileSystem {
         if !metadata.is_file() {
             return Err(not_regular());
         }
-        let limit = if trust == Trust::Ours { u64::MAX } else { MAX_FILE_BYTES as u64 + 1 };
+        let limit = if trust == Trust::Ours { metadata.len() } else { MAX_FILE_BYTES as u64 + 1 };
         let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES as u64) as usize + 1);
         (&file).take(limit).read_to_end(&mut bytes)?;
         // A person may have saved while it was read, and then its times must tell of that.

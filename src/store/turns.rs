@@ -149,7 +149,9 @@ impl Folder<'_> {
                 "upgrade Superloop",
             ));
         }
-        serde_json::from_slice(&saved.bytes)
+        // Checking all of it as UTF-8 at once is faster than string by string.
+        str::from_utf8(&saved.bytes)
+            .map_or_else(|_| serde_json::from_slice(&saved.bytes), serde_json::from_str)
             .map_err(|error| Problem { line: error.line().max(1), ..self.damaged(turn, name, error) })
     }
 

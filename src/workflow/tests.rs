@@ -114,9 +114,14 @@ fn a_failed_setup_spawns_no_agent_and_a_note_releases_it_once() {
 fn a_note_that_was_delivered_releases_the_loop_when_it_is_left_again() {
     let note = Note { name: "note.md".into(), text: "try again".into() };
     let mut it = Rehearsal::new("");
-    it.play(failing(FailureKind::Login, None));
+    let logged_out = |job: &Job, reply: &mut Reply| {
+        if job.assignment().is_some() {
+            reply.fail(FailureKind::Login, None);
+        }
+    };
+    it.play(logged_out);
     it.snapshot.inbox.push(note.clone());
-    assert_eq!(it.play(failing(FailureKind::Login, None)).state, State::Waiting(Waiting::Login));
+    assert_eq!(it.play(logged_out).state, State::Waiting(Waiting::Login));
     assert_eq!(it.played(), "planner person planner");
     it.snapshot.inbox.push(note);
     assert_eq!(it.play(honest).state, COMPLETE);

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Report, Rule, Subject, pattern, without_literals};
+use super::{Report, Rule, Subject, pattern, without_literals, wordy_pattern};
 use crate::format::markdown::{Kind, Opening};
 use crate::format::spec::{criteria, section};
 
 /// A path in backticks, from the top of the repository. Hidden folders mostly hold what a program writes.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"`(?:\./)?(\w[\w-]*/(?:\w[\w.-]*/)*(?:\w[\w.-]*\.[A-Za-z]\w{0,5})?)(?::[0-9-]+)?`")
+    wordy_pattern(r"`(?:\./)?(\w[\w-]*/(?:\w[\w.-]*/)*(?:\w[\w.-]*\.[A-Za-z]\w{0,5})?)(?::[0-9-]+)?`")
 });
 static CREATES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::statements::statement;
-use super::{Report, Rule, Subject, pattern, without_literals};
+use super::{Report, Rule, Subject, without_literals, wordy_pattern};
 use crate::format::markdown::Kind;
 use crate::format::text;
 
@@ -21,10 +21,10 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i:\b(?:given|when|then)) (?:\.\.\.|…)|^(?:\.\.\.|…)$",
         r"^Feature: Name$",
     ];
-    pattern(&forms.join("|"))
+    wordy_pattern(&forms.join("|"))
 });
 static BLANK_COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^\s*(?:<[\w ,-]+>|\[\w[\w ,-]+\]|TODO\b.*)$"));
+    LazyLock::new(|| wordy_pattern(r"(?m)^\s*(?:<[\w ,-]+>|\[\w[\w ,-]+\]|TODO\b.*)$"));
 
 pub fn check(subject: &Subject, report: &mut Report) {
     let mut found = |line, leftover: &str| {

@@ -102,3 +102,8 @@ fn without_literals(text: &str) -> std::borrow::Cow<'_, str> {
 }
 
 const LITERAL_MARK: &str = "LITERAL";
+
+/// For one with many a `\w`. Unicode's exact class takes megabytes there, and again for each thread that matches.
+fn wordy_pattern(source: &str) -> Regex {
+    pattern(&source.replace(r"\w", r"[0-9A-Z_a-z\x{C0}-\x{1FFF}\x{3040}-\x{D7FF}]"))
+}
