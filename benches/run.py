@@ -41,7 +41,7 @@ def main() -> int:
     bench = Bench(binary_at(options.binary), options.quick)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    began, broken = time.monotonic(), False
+    began, before, broken = time.monotonic(), system.ticks(), False
     print(f"{system.hardware()}; load {system.load()}\n")
     print("| Measure | Target, at most | Seen | |\n|---|---|---|---|", flush=True)
     for name in names:
@@ -51,7 +51,8 @@ def main() -> int:
         except RuntimeError as error:
             broken = True
             print(f"{name} was not measured: {error}", file=sys.stderr)
-    print(f"\n{time.monotonic() - began:.0f} s; load {system.load()}")
+    stolen, passed = (now - then for now, then in zip(system.ticks(), before, strict=True))
+    print(f"\n{time.monotonic() - began:.0f} s; load {system.load()}; {stolen / passed:.0%} of the time stolen")
     return 1 if broken else 0
 
 

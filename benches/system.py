@@ -30,6 +30,12 @@ def load() -> str:
     return " ".join(f"{average:.1f}" for average in os.getloadavg())
 
 
+def ticks() -> tuple[int, int]:
+    """How long the cores have been kept from this machine by its host, and how long they have existed."""
+    counts = [int(count) for count in (PROC / "stat").read_text().split()[1:9]]
+    return counts[-1], sum(counts)
+
+
 def resident(pid: int) -> float:
     """In MB."""
     return megabytes(PROC / f"{pid}/status", "VmRSS")

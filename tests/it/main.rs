@@ -8,6 +8,7 @@ mod cluster;
 mod construct;
 mod debate;
 mod delegation;
+mod desks;
 mod first_run;
 mod gates;
 mod hand_edits;

@@ -48,3 +48,16 @@ fn a_loop_whose_folder_is_deleted_piece_by_piece_is_parked_and_not_run_again() {
     project.wait_for("a", "paused");
     assert_eq!(project.calls().len(), calls);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_daemon_at_rest_has_no_keeper_standing_by() {
+    let project = Project::new();
+    let daemon = project.spec("a", "Do it.").daemon();
+    project.wait_for("a", "complete");
+    let is_child = |status: String| status.contains(&format!("\nPPid:\t{}\n", daemon.0.id()));
+    project.wait("its last child to go", || {
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        !processes.filter_map(|it| fs::read_to_string(it.path().join("status")).ok()).any(is_child)
+    });
+}
