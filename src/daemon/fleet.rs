@@ -261,7 +261,7 @@ impl Fleet {
             Arc::make_mut(&mut self.outside.limits).gather(&memory);
             self.limits_unsaved = true;
         }
-        if report.did_paperwork
+        if !report.is_in_a_hurry()
             && std::mem::take(&mut self.limits_unsaved)
             && let Err(error) = self.world.store.save_limits(&self.outside.limits)
         {

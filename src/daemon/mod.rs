@@ -65,6 +65,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
     let keepers =
         Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
     world.keepers = keepers.clone();
+    world.store.refuse_newer_records()?;
     world.store.prepare()?;
     let watch = Watch::new(&world.store, move |path| drop(sender.send(Message::Changed(path))));
     let world = Arc::new(world);

@@ -1,4 +1,4 @@
-//! When to write what no decision depends on: derived files, a loop's checkpoint, and the shared limits.
+//! When to write what no decision depends on: a loop's derived files, and its checkpoint.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -36,10 +36,6 @@ impl Paperwork {
             self.next_at = soon;
         }
         put_off
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.is_due
     }
 
     /// One that has been deleted stays so until the next turn, since its folder may be next.

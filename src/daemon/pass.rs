@@ -46,8 +46,6 @@ pub struct Report {
     pub busy: bool,
     pub bid: Bid,
     pub queued: Option<String>,
-    /// It had time for what no decision depends on.
-    pub did_paperwork: bool,
     pub peer: Peer,
     pub pulse: Pulse,
     /// It has yet to begin, and comes after other loops.
@@ -65,7 +63,6 @@ impl Report {
             busy: situation.is_busy(),
             bid: Bid::default(),
             queued: None,
-            did_paperwork: false,
             peer: Peer::of(snapshot, &rest.state),
             pulse: Pulse::of(snapshot, &rest.state),
             follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),

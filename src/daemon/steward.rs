@@ -247,7 +247,7 @@ impl Steward {
             && wake_at.is_none()
             && !matches!(rest.state, State::Invalid(_));
         self.stamp = (sleeps && self.log.is_flushed()).then(|| folder.stamp(snapshot, read_at)).flatten();
-        Report { wake_at, did_paperwork: self.paperwork.is_due(), ..report }
+        Report { wake_at, ..report }
     }
 
     fn tell_standing(

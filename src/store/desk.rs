@@ -1,6 +1,7 @@
 //! A turn's desk: laid with copies, and collected with suspicion.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -226,7 +227,12 @@ impl Folder<'_> {
     /// Lets the agent's last message stand in, in the kept desk, for a report that it did not write.
     pub fn supply_report(&self, turn: &str) -> Result<()> {
         let (disk, report) = (&self.store.disk, self.turn_path(turn).join(DESK).join(REPORT));
-        if disk.stat(&report)?.is_none() {
+        let is_written = match disk.read(&report, Trust::Agent) {
+            // A folder of that name is no report.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => disk.remove(&report).map(|()| false)?,
+            found => found?.is_some(),
+        };
+        if !is_written {
             let reading = self.exit(turn)?.and_then(|exit| exit.reading).unwrap_or_default();
             disk.write(&report, reading.message.as_bytes(), Care::Derived)?;
         }

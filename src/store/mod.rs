@@ -15,6 +15,7 @@ mod related;
 mod rewrite;
 mod stamp;
 mod turns;
+mod version;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

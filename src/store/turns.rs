@@ -1,19 +1,18 @@
 //! The folders under `turns/`.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::desk::Given;
 use super::disk::{Care, Trust};
 use super::folder::{Folder, INBOX, TURNS};
+use super::version::refuse_newer;
 use crate::format::launch::{Exit, Started, file};
 use crate::format::problem::Problem;
+use crate::format::text;
 use crate::format::turn::{Outcome, Request, Turn};
-use crate::format::{VERSION, text};
 
 const RESULT: &str = "result.json";
 /// The result to be. It is renamed once all that it describes has been done.
@@ -126,29 +125,9 @@ impl Folder<'_> {
     }
 
     fn stored<T: DeserializeOwned>(&self, turn: &str, name: &str) -> Result<Option<T>, Problem> {
-        #[derive(Deserialize)]
-        struct Header {
-            #[serde(default)]
-            version: u32,
-        }
-        static CURRENT: LazyLock<String> = LazyLock::new(|| format!("{{\n  \"version\": {VERSION},"));
         let found = self.store.disk.read(&self.turn_path(turn).join(name), Trust::Ours);
         let Some(saved) = found.map_err(|error| self.damaged(turn, name, error))? else { return Ok(None) };
-        // A long history is read twice as fast if its files need not be parsed for their version.
-        if !saved.bytes.starts_with(CURRENT.as_bytes())
-            && let Ok(Header { version }) = serde_json::from_slice(&saved.bytes)
-            && version > VERSION
-        {
-            let message = format!(
-                "it is in format version {version}, and this Superloop reads up to version {VERSION}"
-            );
-            return Err(Problem::error(
-                self.shown.join(TURNS).join(turn).join(name),
-                1,
-                message,
-                "upgrade Superloop",
-            ));
-        }
+        refuse_newer(&saved.bytes, || self.shown.join(TURNS).join(turn).join(name))?;
         // Checking all of it as UTF-8 at once is faster than string by string.
         str::from_utf8(&saved.bytes)
             .map_or_else(|_| serde_json::from_slice(&saved.bytes), serde_json::from_str)

@@ -20,7 +20,7 @@ fn a_kept_desk_holds_only_plain_files_of_its_own() {
         let kept = project.root.join(".superloop/loops/a/turns/0001-planner/desk");
         assert_eq!(fs::read_to_string(kept.join("plan.md")).unwrap(), "# Plan\n", "{mischief}");
         assert_eq!(kept.join("plan.md").metadata().unwrap().nlink(), 1, "{mischief}");
-        assert!(kept.join("report.md").exists(), "{mischief}");
+        assert!(kept.join("report.md").is_file(), "{mischief}");
         for left_out in ["link", "pipe", "a/b/c/d/e/file"] {
             assert!(kept.join(left_out).symlink_metadata().is_err(), "{mischief}");
         }

@@ -34,6 +34,17 @@ fn a_newer_version_is_refused_by_name_and_left_untouched() {
 }
 
 #[test]
+fn a_newer_daemons_own_records_are_refused_too() {
+    for name in ["limits.json", "notifications.json", "ports.json"] {
+        let (project, path, newer) = (version_1(), format!(".superloop/daemon/{name}"), r#"{"version": 2}"#);
+        let said = project.write(&path, newer).fails(&["run"]);
+        assert_has(&said, name);
+        assert_has(&said, "format version 2");
+        assert_eq!(project.read(&path), newer);
+    }
+}
+
+#[test]
 fn a_long_history_folds_in_the_order_of_its_results_without_its_checkpoint() {
     let project = version_1();
     let turns = ".superloop/loops/login/turns";

@@ -65,6 +65,16 @@ fn the_daily_budget_counts_every_loop_even_a_deleted_one() {
 }
 
 #[test]
+fn a_daemon_that_leaves_has_saved_what_was_spent() {
+    let project = Project::new();
+    project.roles(r#"echo '{"cost_usd": 5}' > "$DESK/usage.json"; implementer() { hold working; }"#);
+    let daemon = project.spec("a", "Do it.").daemon();
+    project.wait_at("working");
+    daemon.end_with(Signal::USR1);
+    assert_has(&project.read(".superloop/daemon/limits.json"), "\"cost_usd\": 5.0");
+}
+
+#[test]
 fn a_dollar_budget_on_a_runner_that_reports_no_cost_draws_a_warning() {
     let project = Project::new();
     assert_has(

@@ -73,6 +73,10 @@ pub fn parse(path: &Path, text: &str) -> Spec {
         problems.push(problem);
         (None, text)
     });
+    if problems.is_empty() && !text.contains('\n') && text.trim().contains('\r') {
+        let message = "lines end in a bare carriage return, which hides criteria and test commands";
+        problems.push(Problem::error(path, 1, message, "save it with LF or CRLF line ends"));
+    }
     let body_line = 1 + text[..text.len() - body.len()].matches('\n').count();
     let spec = Spec { front_matter, body: body.to_owned(), body_line, ..Spec::default() };
 

@@ -30,6 +30,12 @@ fn a_rule_is_not_front_matter_and_unclosed_front_matter_is_an_error() {
 }
 
 #[test]
+fn bare_carriage_returns_are_refused() {
+    assert!(spec("# Login\r\r## Test Commands\r```\rmake test\r```\r").problems[0].is_error());
+    assert_eq!(spec("Add a login.\r").problems, []);
+}
+
+#[test]
 fn criteria_are_read_where_they_are_defined() {
     let text = "AC-1 and AC-2 matter most, see\nAC-9.\n\n- AC-2: a reference\n## Acceptance Criteria\n\
                 - [ ] AC-1: one\n  wrapped\n- **AC-2:** two\n- AC-1: again\n\n| AC-3 | three |\n\nAC-4 Four\n\n\

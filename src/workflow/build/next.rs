@@ -61,7 +61,11 @@ impl Build {
                 agent(judge(situation)?, Mark::at(Stage::Reviewer, self.iteration), situation).into(),
             );
         }
-        if self.unsealed {
+        // A turn that failed has moved the stage all the same, and only a commit leads on from there.
+        let memory = &snapshot.memory;
+        let is_midway = (Stage::Planner..Stage::Commit).contains(&memory.stage);
+        let is_retried = memory.iteration > self.iteration && !(green && self.done(situation).is_some());
+        if self.unsealed || (is_midway && !is_retried) {
             return Some(self.seal(situation).into());
         }
         self.done(situation).filter(|_| green)?;

@@ -2,6 +2,7 @@
 
 use super::CHART;
 use crate::format::job::Job;
+use crate::format::launch::FailureKind;
 use crate::format::state::{Stage, State, Stopped, Waiting};
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::workflow::rehearsal::{Rehearsal, Reply};
@@ -155,6 +156,28 @@ fn approval_is_waited_for_and_rejection_goes_round_again() {
     );
     assert_eq!(it.person_says(Verdict::new(Word::Done)).play(honest).state, COMPLETE);
     assert_eq!(count(&it, "planner"), 2);
+}
+
+#[test]
+fn a_turn_that_fails_between_iterations_leaves_a_way_on() {
+    let logged_out = |job: &Job, reply: &mut Reply| {
+        if job.assignment().is_some() {
+            reply.fail(FailureKind::Login, None);
+        }
+    };
+    let (open, done) = ("- [x] one\n- [ ] two\n", "- [x] one\n- [x] two\n- [x] three\n");
+    // The second look fails and a task is opened; the next planner fails and the person is content.
+    for (before, after, approves) in [(done, open, false), (done, done, true), (open, done, true)] {
+        let mut it = Rehearsal::new("approval: true");
+        it.play(honest);
+        assert_eq!(it.tasks(before).play(logged_out).state, State::Waiting(Waiting::Login));
+        it.tasks(after);
+        if approves {
+            it.person_says(Verdict::new(Word::Done));
+        }
+        let wanted = if approves { COMPLETE } else { State::Waiting(Waiting::Approval) };
+        assert_eq!(it.note("Logged in.").play(honest).state, wanted, "{}", it.played());
+    }
 }
 
 #[test]

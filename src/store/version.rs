@@ -1,0 +1,46 @@
+//! What a newer release has stored is refused by name, and left as it is.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::Store;
+use super::disk::Trust;
+use crate::format::VERSION;
+use crate::format::problem::Problem;
+
+impl Store {
+    /// For a daemon, before it writes its own records over them.
+    pub fn refuse_newer_records(&self) -> Result<()> {
+        let folder = self.record_path("");
+        // The last good settings are a person's, and their `version` is not ours.
+        for listed in self.disk.list(&folder)?.iter().filter(|listed| !listed.name.starts_with("last-good")) {
+            let path = folder.join(&listed.name);
+            if let Ok(Some(saved)) = self.disk.read(&path, Trust::Ours) {
+                refuse_newer(&saved.bytes, || path.strip_prefix(&self.root).unwrap_or(&path).to_owned())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn refuse_newer(json: &[u8], path: impl FnOnce() -> PathBuf) -> Result<(), Problem> {
+    #[derive(Deserialize)]
+    struct Header {
+        #[serde(default)]
+        version: u32,
+    }
+    static CURRENT: LazyLock<String> = LazyLock::new(|| format!("{{\n  \"version\": {VERSION},"));
+    // A long history is read twice as fast if its files need not be parsed for their version.
+    if !json.starts_with(CURRENT.as_bytes())
+        && let Ok(Header { version }) = serde_json::from_slice(json)
+        && version > VERSION
+    {
+        let message =
+            format!("it is in format version {version}, and this Superloop reads up to version {VERSION}");
+        return Err(Problem::error(path(), 1, message, "upgrade Superloop"));
+    }
+    Ok(())
+}
