@@ -3,7 +3,6 @@
 
 import argparse
 import random
-import shutil
 import signal
 import sys
 import time
@@ -42,7 +41,8 @@ class Workshop:
     def replace_oldest_loop(self) -> None:
         oldest = self.loops.pop(0)
         self.project.spec(oldest).unlink()
-        shutil.rmtree((self.project.loops / oldest).rename(self.project.stage / oldest))
+        # It is deleted at the end, since a write of the daemon's may still be landing in it.
+        (self.project.loops / oldest).rename(self.project.stage / oldest)
         self.add_loop()
 
     def reopen(self, loop: str) -> None:
