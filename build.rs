@@ -1,11 +1,14 @@
-//! Embeds every file of `prompts/` and `examples/`, so that adding one needs no code.
+//! Embeds every file of `prompts/` and `examples/`, so that adding one needs no code, and hashes the source.
 
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=SUPERLOOP_SOURCE_HASH={:016x}", hash_of(&root.join("src"))?);
     let mut table = String::from("&[\n");
     for folder in ["examples", "prompts"] {
         println!("cargo::rerun-if-changed={folder}");
@@ -18,6 +21,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("embedded.rs"), table + "]")?)
+}
+
+fn hash_of(folder: &Path) -> io::Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    for path in files_below(folder)? {
+        hasher.write(&fs::read(path)?);
+    }
+    Ok(hasher.finish())
 }
 
 fn files_below(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -11,11 +11,11 @@ use jiff::tz::TimeZone;
 use crate::format::cast::{BUILT_IN_RUNNERS, Cast, Runner};
 use crate::format::launch::{Launch, file};
 use crate::format::problem::Problem;
-use crate::format::tree::Workspace;
+use crate::format::tree::{Presence, Workspace};
 use crate::runner::{self, Invocation, Place};
 use crate::store::{Probes, Store};
 use crate::turn::{Keepers, Processes};
-use crate::workflow::snapshot::Outside;
+use crate::workflow::snapshot::{Outside, Snapshot};
 use crate::workspace::{Git, Repository};
 
 pub struct World {
@@ -176,5 +176,9 @@ impl Probes for World {
 
     fn workspace_is_open(&self, workspace: &Workspace) -> bool {
         self.git.is_open(workspace)
+    }
+
+    fn presence(&self, _: &Snapshot) -> Option<Presence> {
+        None
     }
 }

@@ -17,6 +17,8 @@ pub enum State {
     Stopped(Stopped),
     Complete {
         unverified: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        no_changes: bool,
     },
 }
 
@@ -72,7 +74,8 @@ impl State {
             Self::Waiting(reason) => Some(name_of(reason)),
             Self::Stopped(reason) => Some(name_of(reason)),
             Self::Invalid(path) => Some(path.clone()),
-            Self::Complete { unverified } => unverified.then(|| "unverified".to_owned()),
+            Self::Complete { no_changes: true, .. } => Some("no_changes".to_owned()),
+            Self::Complete { unverified, .. } => unverified.then(|| "unverified".to_owned()),
             Self::Running | Self::Paused => None,
         }
     }

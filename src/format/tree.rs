@@ -85,6 +85,18 @@ pub enum ChangeKind {
     Deleted,
 }
 
+/// Whether a branch holds a loop's change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Presence {
+    Absent,
+    /// By this commit: a merge, a squash or the last of some cherry-picks.
+    Merged(Oid),
+    /// It was merged, and later commits took all of it out again.
+    Reverted,
+    /// The loop changed nothing.
+    Empty,
+}
+
 pub fn branch_of(id: &str) -> String {
     format!("superloop/{id}")
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::reality::{ROOT, Reality, Seams, name};
 use crate::format::tree::{Change, ChangeKind, Head, Oid, Workspace};
-use crate::workspace::{DiffStyle, Draft, Git, Landing, Merged, Survey};
+use crate::workspace::{Commits, DiffStyle, Draft, Git, Landing, Merged, Survey};
 
 pub const MAIN: &str = "main";
 
@@ -221,6 +221,20 @@ impl Git for Seams {
         bail!("the daemon deletes no branch")
     }
 
+    fn files(&self, tree: &Oid) -> Result<Vec<String>> {
+        Ok(self.reality().repo.tree(tree).keys().cloned().collect())
+    }
+
+    fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.reality().repo.tree(tree).get(path).map(|text| text.clone().into_bytes()))
+    }
+
+    fn diff(&self, from: &Oid, to: &Oid, _: DiffStyle, _: usize) -> Result<String> {
+        Ok(self.changes(from, to)?.iter().map(|change| format!("{}\n", change.path)).collect())
+    }
+}
+
+impl Commits for Seams {
     fn commit(&self, draft: &Draft<'_>) -> Result<Oid> {
         let repo = &mut self.effect(true, format_args!("commit {} on {:?}", draft.tree, draft.parents))?.repo;
         Ok(repo.commit(
@@ -274,17 +288,5 @@ impl Git for Seams {
 
     fn propose(&self, _: &str, _: &str, _: &str, _: &str) -> Result<String> {
         bail!("there is no remote")
-    }
-
-    fn files(&self, tree: &Oid) -> Result<Vec<String>> {
-        Ok(self.reality().repo.tree(tree).keys().cloned().collect())
-    }
-
-    fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.reality().repo.tree(tree).get(path).map(|text| text.clone().into_bytes()))
-    }
-
-    fn diff(&self, from: &Oid, to: &Oid, _: DiffStyle, _: usize) -> Result<String> {
-        Ok(self.changes(from, to)?.iter().map(|change| format!("{}\n", change.path)).collect())
     }
 }

@@ -14,8 +14,8 @@ use crate::format::turn::{Request, Turn};
 use crate::workflow::memory::Memory;
 
 pub(super) const CHECKPOINT: &str = "checkpoint.json";
-/// Another release may fold differently, so a checkpoint is good only for the one that wrote it.
-const RELEASE: &str = env!("CARGO_PKG_VERSION");
+/// Other source may fold differently, so a checkpoint is good only for a build of the source that wrote it.
+const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SUPERLOOP_SOURCE_HASH"));
 
 /// How many turns of a long history are held at once.
 const BATCH: usize = 1000;

@@ -15,15 +15,17 @@ use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
 use crate::format::problem::Problem;
-use crate::format::tree::Workspace;
+use crate::format::tree::{Presence, Workspace};
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
 use crate::workflow::snapshot::{Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
 
-/// The two things about a loop that its files do not tell.
+/// The things about a loop that its files do not tell.
 pub trait Probes {
     fn keeper_is_alive(&self, turn: &Path) -> bool;
     fn workspace_is_open(&self, workspace: &Workspace) -> bool;
+    /// None unless the loop is complete, on a branch of its own.
+    fn presence(&self, snapshot: &Snapshot) -> Option<Presence>;
 }
 
 impl Folder<'_> {
@@ -50,6 +52,7 @@ impl Folder<'_> {
             snapshot.problems.push(failure.downcast().unwrap_or_else(unreadable));
         }
         self.read_related(&mut snapshot, now);
+        snapshot.presence = probes.presence(&snapshot);
         if let Some(spec) = spec {
             self.store.advise(&mut snapshot, &spec, now);
         }
@@ -134,7 +137,8 @@ impl Folder<'_> {
 
     fn read_settings(&self, snapshot: &mut Snapshot, parsed: &mut Parsed, now: Timestamp) {
         let (config, machine) = (self.store.config(now), self.store.machine(now));
-        snapshot.config_changed_at = config.changed_at;
+        let terms = self.store.lone.as_ref().and_then(|lone| self.store.disk.stat(&lone.terms).ok()?);
+        snapshot.config_changed_at = config.changed_at.max(terms.unwrap_or_default().changed_at);
         let machine_usable = machine.usable && !self.store.may_want_sandbox(&machine);
         let unusable = [(config.usable, &config.problems), (machine_usable, &machine.problems)];
         snapshot.problems.extend(

@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::memory::UNSTATED_LIMIT_SECONDS;
 use super::seen::after_seconds;
 use super::setback::Setback;
 use super::snapshot::Marker;
-use super::spend::Limits;
+use super::spend::{Limits, UNSTATED_LIMIT_SECONDS};
 use super::{Rest, Situation, Until};
 use crate::format::cast::{BUILT_IN_RUNNERS, Cast};
 use crate::format::job::{Job, Work};

@@ -295,7 +295,7 @@ impl Situation<'_> {
                 Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
             return Decision { action: Action::Refuse(refusal), ..rest.into() };
         }
-        if let Some(chore) = jobs.first().and_then(|job| self.groundwork(job)) {
+        if let Some(chore) = jobs.first().and_then(|job| self.preparation(job)) {
             jobs = if self.is_busy() { Vec::new() } else { vec![chore] };
         }
         // Whoever asked gets the answer.
@@ -332,23 +332,6 @@ impl Situation<'_> {
         })
     }
 
-    /// What the workspace needs before `job` can run there.
-    fn groundwork(&self, job: &Job) -> Option<Job> {
-        let (snapshot, commands) = (self.snapshot, &self.bar.settings.setup);
-        snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own())?;
-        let is_due = snapshot.memory.set_up != *commands || self.has(Marker::Setup);
-        match job.work {
-            Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
-            _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
-            Work::Agent(_) | Work::Gate { .. } | Work::PreCommit { .. }
-                if snapshot.changes_code() && !commands.is_empty() && is_due =>
-            {
-                Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
-            }
-            _ => None,
-        }
-    }
-
     fn rest(&self, rest: Rest) -> Decision {
         let memory = &self.snapshot.memory;
         if rest.state == State::Waiting(Waiting::Approval) && !self.bar.held.is_empty() {
@@ -365,9 +348,7 @@ impl Situation<'_> {
         }
         let notes: Vec<_> = self.snapshot.notes().collect();
         let (noted, notes) = (!notes.is_empty(), Digest::of_value(&notes));
-        let (then, now) = (&memory.basis, &self.basis);
-        let edited = then.spec != now.spec || then.plan != now.plan || then.settings != now.settings;
-        if !(edited || (noted && notes != memory.releasing_notes) || self.has(Marker::Start)) {
+        if !(self.was_edited() || (noted && notes != memory.releasing_notes) || self.has(Marker::Start)) {
             return rest.into();
         }
         self.await_quiet()

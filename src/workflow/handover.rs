@@ -98,7 +98,8 @@ pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
         return situation.record(Entry::Reopen).into();
     }
     let complete = |hint: String| {
-        Rest::new(State::Complete { unverified: completion.unverified }, hint).at(Stage::Complete)
+        Rest::new(State::Complete { unverified: completion.unverified, no_changes: false }, hint)
+            .at(Stage::Complete)
     };
     let summary = &completion.summary;
     let on_branch = snapshot.ground.as_ref().and_then(|ground| Some((ground, ground.workspace.branch()?)));

@@ -7,14 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::commit::{self, Sealing};
 use super::handover::Handover;
-use super::seen::after_seconds;
 use super::setback::{Remark, Setback};
 use super::spend::{Allowance, Spend};
 use super::{Flows, events, keep_last};
 use crate::format::digest::Digest;
 use crate::format::import::OldRun;
 use crate::format::job::{Completion, Entry, Gate, Site, VerdictStamp, Work};
-use crate::format::launch::FailureKind;
 use crate::format::settings::Workflow;
 use crate::format::state::Stage;
 use crate::format::term::Term;
@@ -22,9 +20,6 @@ use crate::format::tree::Oid;
 use crate::format::turn::{Basis, Ending, GateReport, Ground, Product, Turn};
 use crate::format::verdict::Word;
 
-/// How long a usage limit is taken to last when the runner does not say.
-pub const UNSTATED_LIMIT_SECONDS: f64 = 300.0;
-const SHORTEST_LIMIT_SECONDS: f64 = 2.0;
 const PUBLISHED_KEPT: usize = 32;
 const INCIDENTS_KEPT: usize = 12;
 
@@ -40,6 +35,8 @@ pub struct Memory {
     pub iteration: u32,
     /// As the latest turn left it.
     pub basis: Basis,
+    /// When that turn began.
+    pub basis_at: Timestamp,
     pub ground: Option<Ground>,
     /// The folder of the first agent turn that did its job, whose desk has the spec as it was then.
     pub first_work: Option<String>,
@@ -153,40 +150,9 @@ impl Memory {
         (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
         // What the engine does in passing must not swallow an edit that has yet to release the loop.
         if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) {
-            self.basis = outcome.basis.clone();
+            (self.basis, self.basis_at) = (outcome.basis.clone(), request.at);
         }
-        if outcome.day != self.day {
-            (self.day, self.spent_that_day) = (outcome.day.clone(), Spend::default());
-        }
-        self.spend = self.spend.plus(Spend::of(turn));
-        self.spent_that_day = self.spent_that_day.plus(Spend::of(turn));
-
-        let (runner, utilisation) = match (&request.job.work, &outcome.product) {
-            (Work::Agent(assignment), Product::Agent(delivery)) => {
-                self.usage_checked.remove(&assignment.cast.runner);
-                (&assignment.cast.runner, delivery.utilisation)
-            }
-            (Work::UsageCheck { runner, .. }, product) => {
-                self.usage_checked.insert(runner.clone(), outcome.at);
-                (runner, if let Product::Utilisation(used) = product { Some(*used) } else { None })
-            }
-            _ => return,
-        };
-        let limited_until = match &outcome.ending {
-            Ending::Failed(failure) if failure.kind == FailureKind::UsageLimit => {
-                Some(match failure.resets_at {
-                    Some(reset) if reset > request.at => {
-                        reset.max(after_seconds(outcome.at, SHORTEST_LIMIT_SECONDS))
-                    }
-                    // A reset that had passed before the call says nothing about the next one.
-                    _ => after_seconds(outcome.at, UNSTATED_LIMIT_SECONDS),
-                })
-            }
-            _ => None,
-        };
-        if limited_until.is_some() || utilisation.is_some() {
-            Allowance { at: outcome.at, limited_until, utilisation }.merge_into(&mut self.allowances, runner);
-        }
+        self.count_spend(turn);
     }
 
     fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {

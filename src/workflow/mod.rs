@@ -21,6 +21,7 @@ pub mod handover;
 pub mod held;
 mod import;
 pub mod memory;
+mod preparation;
 #[cfg(test)]
 pub mod rehearsal;
 pub mod rlms;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::held::Bar;
 use super::snapshot::{Live, Marker, Outside, Snapshot};
@@ -35,6 +35,17 @@ impl<'a> Situation<'a> {
 
     pub fn has(&self, marker: Marker) -> bool {
         self.snapshot.markers.contains_key(&marker)
+    }
+
+    /// Whether a person has changed the spec, the plan or the settings since the latest turn.
+    pub fn was_edited(&self) -> bool {
+        // The files are read a moment before the turn is given its time.
+        const READING: SignedDuration = SignedDuration::from_secs(1);
+        let (snapshot, then, now) = (self.snapshot, &self.snapshot.memory.basis, &self.basis);
+        // Another release may read the same files as other settings, and that is no edit.
+        let saved_at = snapshot.config_changed_at.max(snapshot.spec.changed_at);
+        let was_saved = snapshot.memory.basis_at.duration_since(saved_at) < READING;
+        then.spec != now.spec || then.plan != now.plan || (then.settings != now.settings && was_saved)
     }
 
     /// The jobs of the turns that have no result yet, oldest first.

@@ -23,6 +23,7 @@ use crate::format::settings::{Settings, Workflow, WorkspaceMode};
 use crate::format::spec::{self, Spec};
 use crate::format::state::State;
 use crate::format::text;
+use crate::format::tree::Presence;
 use crate::format::turn::{Basis, Ground, Note, Request};
 use crate::format::verdict::Verdict;
 
@@ -34,7 +35,7 @@ pub struct Snapshot {
     pub spec: SpecFile,
     pub settings: Arc<Settings>,
     pub settings_digest: Digest,
-    /// When `config.json` last changed.
+    /// When `config.json`, or a lone debate's own settings, last changed.
     pub config_changed_at: Timestamp,
     /// Its place in `loops[]`.
     pub entry: Option<usize>,
@@ -56,6 +57,8 @@ pub struct Snapshot {
     pub ground: Option<Ground>,
     /// Whether the workspace of `ground` exists.
     pub workspace_open: bool,
+    /// Whether the base holds the change of a complete loop.
+    pub presence: Option<Presence>,
     pub seen: Seen,
     pub problems: Vec<Problem>,
 }

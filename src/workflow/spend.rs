@@ -8,9 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::memory::Memory;
-use crate::format::launch::{Usage, Utilisation};
+use super::seen::after_seconds;
+use crate::format::job::Work;
+use crate::format::launch::{FailureKind, Usage, Utilisation};
 use crate::format::settings::Budget;
-use crate::format::turn::Turn;
+use crate::format::turn::{Ending, Product, Turn};
+
+/// How long a usage limit is taken to last when the runner does not say.
+pub const UNSTATED_LIMIT_SECONDS: f64 = 300.0;
+const SHORTEST_LIMIT_SECONDS: f64 = 2.0;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spend {
@@ -117,6 +123,45 @@ impl Allowance {
         let limited_until = known.limited_until.max(self.limited_until);
         let latest = if self.at >= known.at { self } else { &*known };
         *known = Self { limited_until, ..latest.clone() };
+    }
+}
+
+impl Memory {
+    /// Adds up what a turn cost, and notes what it said about its runner.
+    pub(super) fn count_spend(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        if outcome.day != self.day {
+            (self.day, self.spent_that_day) = (outcome.day.clone(), Spend::default());
+        }
+        self.spend = self.spend.plus(Spend::of(turn));
+        self.spent_that_day = self.spent_that_day.plus(Spend::of(turn));
+
+        let (runner, utilisation) = match (&request.job.work, &outcome.product) {
+            (Work::Agent(assignment), Product::Agent(delivery)) => {
+                self.usage_checked.remove(&assignment.cast.runner);
+                (&assignment.cast.runner, delivery.utilisation)
+            }
+            (Work::UsageCheck { runner, .. }, product) => {
+                self.usage_checked.insert(runner.clone(), outcome.at);
+                (runner, if let Product::Utilisation(used) = product { Some(*used) } else { None })
+            }
+            _ => return,
+        };
+        let limited_until = match &outcome.ending {
+            Ending::Failed(failure) if failure.kind == FailureKind::UsageLimit => {
+                Some(match failure.resets_at {
+                    Some(reset) if reset > request.at => {
+                        reset.max(after_seconds(outcome.at, SHORTEST_LIMIT_SECONDS))
+                    }
+                    // A reset that had passed before the call says nothing about the next one.
+                    _ => after_seconds(outcome.at, UNSTATED_LIMIT_SECONDS),
+                })
+            }
+            _ => None,
+        };
+        if limited_until.is_some() || utilisation.is_some() {
+            Allowance { at: outcome.at, limited_until, utilisation }.merge_into(&mut self.allowances, runner);
+        }
     }
 }
 

@@ -18,7 +18,7 @@ use crate::format::tree::{Oid, WorkspaceKind};
 use crate::format::turn::{Ending, Note, Product};
 use crate::format::verdict::{Verdict, Word};
 
-const COMPLETE: State = State::Complete { unverified: false };
+const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
 
 fn implementing(job: &Job) -> bool {
     job.role == "implementer"

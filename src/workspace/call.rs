@@ -28,7 +28,6 @@ const SETTINGS: &[&str] = &[
     "color.ui=false",
     "gc.auto=0",
     "maintenance.auto=false",
-    "commit.gpgSign=false",
     "push.gpgSign=false",
     "log.showSignature=false",
     "submodule.recurse=false",

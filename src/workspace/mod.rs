@@ -4,6 +4,7 @@ mod branches;
 mod call;
 mod checkouts;
 mod commits;
+mod commits_seam;
 mod copy;
 pub mod disk;
 mod filters;
@@ -27,6 +28,7 @@ use anyhow::Result;
 
 pub use self::branches::Branch;
 pub use self::call::REDIRECTING;
+pub use self::commits_seam::*;
 pub use self::no_repository::NoRepository;
 pub use self::repository::{Repository, label, state_dir};
 pub use self::transfer::Mirror;
@@ -37,7 +39,7 @@ use crate::format::tree::{Change, Head, Oid, Workspace};
 ///
 /// What only a person can mend (no commit, no identity, a branch checked out elsewhere) is an error that
 /// holds a [`Problem`](crate::format::problem::Problem).
-pub trait Git: Send + Sync {
+pub trait Git: Commits + Send + Sync {
     /// Fails unless the repository has a commit and an identity to commit with.
     fn check_ready(&self) -> Result<()>;
 
@@ -101,22 +103,6 @@ pub trait Git: Send + Sync {
     /// Deletes a local branch, if it exists. Refuses one that is checked out.
     fn remove_branch(&self, branch: &str) -> Result<()>;
 
-    /// Writes a commit and moves no ref. The same draft gives the same commit.
-    fn commit(&self, draft: &Draft<'_>) -> Result<Oid>;
-
-    /// Moves the workspace's HEAD from `from` to its descendant `to` by compare-and-swap, and brings the index
-    /// along for the paths that differ between them. Files stay as they are. Being at `to` is success.
-    fn advance(&self, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()>;
-
-    /// Merges two commits without touching any file.
-    fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged>;
-
-    /// Fast-forwards the local `branch` to `commit`, with the files of any checkout that has it.
-    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing>;
-
-    /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
-    fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
-
     /// The path of every file in `tree`.
     fn files(&self, tree: &Oid) -> Result<Vec<String>>;
 
@@ -131,31 +117,6 @@ pub trait Git: Send + Sync {
 pub struct Survey {
     pub tree: Oid,
     pub head: Head,
-}
-
-#[derive(Debug)]
-pub struct Draft<'a> {
-    pub tree: &'a Oid,
-    pub parents: &'a [Oid],
-    pub message: &'a str,
-    pub at: jiff::Timestamp,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Merged {
-    /// Holds conflict markers in the files of `conflicts`.
-    pub tree: Oid,
-    pub conflicts: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Landing {
-    /// The branch holds the commit, now or from before.
-    Landed,
-    /// The branch has moved on, so this would be no fast-forward.
-    Moved,
-    /// Uncommitted work or an unfinished git operation is in the way, as the text says.
-    Blocked(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -239,26 +200,6 @@ impl Git for Repository {
 
     fn remove_branch(&self, branch: &str) -> Result<()> {
         refs::remove_branch(self, branch)
-    }
-
-    fn commit(&self, draft: &Draft<'_>) -> Result<Oid> {
-        commits::commit(self, draft)
-    }
-
-    fn advance(&self, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()> {
-        commits::advance(self, workspace, from, to)
-    }
-
-    fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
-        commits::merge(self, ours, theirs)
-    }
-
-    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing> {
-        handover::land(self, branch, commit)
-    }
-
-    fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
-        handover::propose(self, branch, base, title, body)
     }
 
     fn files(&self, tree: &Oid) -> Result<Vec<String>> {

@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::repository::problem;
-use super::{DiffStyle, Draft, Git, Landing, Merged, Survey};
+use super::{DiffStyle, Git, Survey};
 use crate::format::tree::{Change, Head, Oid, Workspace};
 
 /// Holds nothing, and refuses to make anything.
 #[derive(Debug, Clone, Copy)]
 pub struct NoRepository;
 
-fn refuse<T>() -> Result<T> {
+pub(super) fn refuse<T>() -> Result<T> {
     Err(problem("this folder is not a git repository", "run `git init`, and commit your files"))
 }
 
@@ -83,26 +83,6 @@ impl Git for NoRepository {
 
     fn remove_branch(&self, _: &str) -> Result<()> {
         Ok(())
-    }
-
-    fn commit(&self, _: &Draft<'_>) -> Result<Oid> {
-        refuse()
-    }
-
-    fn advance(&self, _: &Workspace, _: &Oid, _: &Oid) -> Result<()> {
-        refuse()
-    }
-
-    fn merge(&self, _: &Oid, _: &Oid) -> Result<Merged> {
-        refuse()
-    }
-
-    fn land(&self, _: &str, _: &Oid) -> Result<Landing> {
-        refuse()
-    }
-
-    fn propose(&self, _: &str, _: &str, _: &str, _: &str) -> Result<String> {
-        refuse()
     }
 
     fn files(&self, _: &Oid) -> Result<Vec<String>> {

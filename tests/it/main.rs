@@ -1,6 +1,7 @@
 //! Drives the real binary.
 
 mod architecture;
+mod branch_contents;
 mod build;
 mod cheats;
 mod clis;
@@ -9,6 +10,7 @@ mod construct;
 mod debate;
 mod delegation;
 mod desks;
+mod everyday_git;
 mod first_run;
 mod gates;
 mod hand_edits;
@@ -16,13 +18,18 @@ mod handover;
 mod keeper;
 mod kills;
 mod legacy;
+mod merging;
 mod notify;
 mod resting;
 mod sandbox;
 mod service;
+mod steering;
 mod steps;
 mod stored;
 mod support;
 mod terminal;
 mod unattended;
+mod upgrade;
 mod web;
+mod wedges;
+mod worktrees;

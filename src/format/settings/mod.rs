@@ -37,6 +37,8 @@ pub use rlms::*;
 pub use roles::*;
 pub use steps::*;
 
+// A stopped loop goes on when the digest of its settings changes. So a key that format 1 lacks is not serialized
+// while it has its built-in value, here and in every nested type. The upgrade test fails otherwise.
 /// The settings of one loop. Every key is optional.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

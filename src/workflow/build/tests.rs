@@ -7,7 +7,7 @@ use crate::format::state::{Stage, State, Stopped, Waiting};
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::workflow::rehearsal::{Rehearsal, Reply};
 
-const COMPLETE: State = State::Complete { unverified: false };
+const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
 const ITERATION: &str = "planner implementer tests tester reviewer commit";
 
 pub fn honest(job: &Job, reply: &mut Reply) {

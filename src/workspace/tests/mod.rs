@@ -10,7 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::call::Environment;
-use super::{Draft, Git, Repository, disk};
+use super::{Commits, Draft, Git, Repository, disk};
 use crate::format::problem::Problem;
 use crate::format::tree::{Oid, Workspace, WorkspaceKind};
 

@@ -14,7 +14,7 @@ use crate::workflow::snapshot::Marker;
 
 const TWO: &str = "1. [ ] Lay the floor\n2. [ ] Raise the walls\n";
 const STEP: &str = "meta_judge implementer tests judge commit";
-const COMPLETE: State = State::Complete { unverified: false };
+const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
 const ESCALATED: State = State::Waiting(Waiting::Escalation);
 
 fn steps(settings: &str, tasks: &str) -> Rehearsal {

@@ -1,0 +1,1 @@
+//! The branch holds what was checked, and nothing that should not be there.

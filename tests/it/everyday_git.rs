@@ -1,0 +1,1 @@
+//! A person does everyday git, at random, beside loops that merge.

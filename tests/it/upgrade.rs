@@ -1,0 +1,1 @@
+//! Loops that the first release left go on as they were.

@@ -1,0 +1,1 @@
+//! No loop wedges in silence.

@@ -1,0 +1,1 @@
+//! A worktree holds what a checkout would, whatever git does beside it.
