@@ -9,14 +9,14 @@ use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped};
 use crate::format::term::Term;
 use crate::format::text::some_of;
+use crate::format::tree::Presence;
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{judging, tasks, text};
 use crate::store::disk::Care;
 use crate::store::{Folder, to_json};
 use crate::view::inspect::Look;
-use crate::workflow::handover::Handover;
 use crate::workflow::snapshot::Marker;
-use crate::workflow::{PARKED, PAUSE_NOW, held};
+use crate::workflow::{PARKED, PAUSE_NOW, Rest, handover, held};
 use crate::world::World;
 
 pub struct Helm<'a> {
@@ -68,6 +68,7 @@ impl<'a> Helm<'a> {
         // The time makes it a new verdict even if the words are the last one's.
         document["by"] = json!(format!("{by} at {}", self.world.now()));
         let bytes = to_json(&document)?;
+        ensure_fits("verdict", bytes.len())?;
         self.folder.write(judging::FILE, &bytes, Care::Durable)?;
         if matches!(verdict.verdict, Word::Done | Word::Skip) {
             self.add_acceptance(&[Term::Judgement(Digest::of(&bytes))])?;
@@ -82,6 +83,7 @@ impl<'a> Helm<'a> {
 
     pub fn note(&self, words: &str) -> Result<String> {
         ensure!(!text::trim(words).is_empty(), "the note is empty");
+        ensure_fits("note", words.len())?;
         let path = self.folder.add_note(words, self.world.now())?;
         let state = &self.look.rest.state;
         let fate = if is_over(state) {
@@ -177,21 +179,44 @@ impl<'a> Helm<'a> {
     }
 
     pub fn merge(&self) -> Result<String> {
-        let (id, memory) = (self.folder.id, &self.look.snapshot.memory);
+        let (id, snapshot) = (self.folder.id, &self.look.snapshot);
+        let (base, Rest { state, hint, .. }) = (snapshot.base(), &self.look.rest);
         ensure!(
-            memory.completion.is_some(),
-            "{id} is {}, and only a complete loop is merged; see `superloop why {id}`",
-            self.look.rest.state
+            snapshot.memory.completion.is_some(),
+            "{id} is {state}, and only a complete loop is merged; see `superloop why {id}`"
         );
-        let Some(ground) = memory.ground.as_ref().filter(|ground| ground.workspace.branch().is_some()) else {
-            bail!("{id} has no branch to merge")
-        };
-        if matches!(memory.handover, Handover::Merged { .. }) {
-            return Ok(format!("{id}: merged into {} already", ground.base));
+        let branch = snapshot.branch().with_context(|| format!("{id} has no branch to merge"))?;
+        match &snapshot.presence {
+            Some(Presence::Merged(_)) => return Ok(format!("{id}: merged into {base} already")),
+            Some(Presence::Empty) => return Ok(format!("{id}: {} has nothing to merge", branch.name)),
+            Some(Presence::Reverted(commit)) => bail!("{id}: {}", handover::reverted(base, commit)),
+            Some(Presence::Absent) | None => {}
         }
+        // The marker would lie there, and merge whenever the loop goes on.
+        ensure!(!is_halted(state), "{id} is {state}, so nothing is merged; {hint}");
         self.folder.set_marker(Marker::Merge, "")?;
-        Ok(format!("{id}: merging into {}", ground.base))
+        Ok(format!("{id}: merging into {base}"))
     }
+
+    /// Takes back a request to merge that has not been carried out.
+    pub fn abort_merge(&self) -> Result<()> {
+        let snapshot = &self.look.snapshot;
+        if snapshot.memory.handover.is_under_way() || !snapshot.live.is_empty() {
+            self.folder.set_marker(Marker::Merge, handover::ABORT)
+        } else {
+            self.folder.remove_marker(Marker::Merge)
+        }
+    }
+}
+
+/// A larger file could not be read, and would make the loop invalid.
+fn ensure_fits(what: &str, bytes: usize) -> Result<()> {
+    let most = text::MAX_FILE_BYTES >> 20;
+    ensure!(
+        bytes < text::MAX_FILE_BYTES,
+        "the {what} is over {most} MB; put the text in a file, and name that"
+    );
+    Ok(())
 }
 
 /// Whether neither a note nor `start` gets it going.
@@ -201,4 +226,9 @@ fn is_over(state: &State) -> bool {
         State::Complete { .. }
             | State::Stopped(Stopped::MaxIterations | Stopped::Budget | Stopped::Cancelled)
     )
+}
+
+/// Whether a person or a broken file keeps it from doing anything.
+pub fn is_halted(state: &State) -> bool {
+    matches!(state, State::Paused | State::Invalid(_) | State::Stopped(Stopped::Cancelled))
 }

@@ -178,7 +178,9 @@ impl Probes for World {
         self.git.is_open(workspace)
     }
 
-    fn presence(&self, _: &Snapshot) -> Option<Presence> {
-        None
+    fn presence(&self, snapshot: &Snapshot) -> Option<Presence> {
+        snapshot.memory.completion.as_ref()?;
+        // A base or a commit that is gone leaves it unknown, and a merge says why.
+        self.git.presence(&snapshot.branch()?, snapshot.base()).ok()
     }
 }

@@ -6,8 +6,11 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, Which};
 use super::output;
+use crate::format::tree::Oid;
 use crate::view::inspect::Inspector;
-use crate::workspace::DiffStyle;
+use crate::workflow::handover::{Handover, Merging};
+use crate::workflow::snapshot::Snapshot;
+use crate::workspace::{DiffStyle, Git};
 
 const MOST_BYTES: usize = 64 << 20;
 
@@ -25,25 +28,44 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
         let snapshot = self.which.look(&Inspector::new(&world))?.snapshot;
-        let ground = snapshot.ground.with_context(|| format!("{} has not begun", snapshot.id))?;
-        // Once the worktree is freed, the branch is a person's to add to.
-        let tip = ground
-            .workspace
-            .branch()
-            .filter(|_| snapshot.memory.completion.is_some() && !snapshot.workspace_open);
-        let code = match tip.map(|branch| world.git.resolve(branch)).transpose()?.flatten() {
-            Some(commit) => world.git.tree_of(&commit)?,
-            None => ground.code,
-        };
-        if code == ground.origin {
+        let (origin, code) = trees(&snapshot, &*world.git)?;
+        if code == origin {
             output::warn(format!("{} has changed nothing.", snapshot.id));
             return Ok(ExitCode::SUCCESS);
         }
         output::done(world.git.diff(
-            &ground.origin,
+            &origin,
             &code,
             if self.stat { DiffStyle::Stat } else { DiffStyle::Patch },
             MOST_BYTES,
         )?)
     }
+}
+
+/// What the loop's change is measured from, and its code, with what a person has done since the last turn.
+fn trees(snapshot: &Snapshot, git: &dyn Git) -> Result<(Oid, Oid)> {
+    let ground = snapshot.ground.as_ref().with_context(|| format!("{} has not begun", snapshot.id))?;
+    let is_at_work = snapshot.memory.completion.is_none() || ground.workspace.is_own();
+    let mut code = ground.code.clone();
+    // While a turn is live, its changes are not yet told apart from those that will be undone.
+    if snapshot.workspace_open && is_at_work && snapshot.live.is_empty() {
+        let files = git.survey(&ground.workspace)?.tree;
+        let edited: Vec<_> =
+            git.changes(&ground.tree, &files)?.into_iter().map(|change| change.path).collect();
+        code = git.overlay(&code, &files, &edited)?;
+    }
+    if let Handover::Merging(Merging { base: Some(base), .. }) = &snapshot.memory.handover {
+        return Ok((git.tree_of(base)?, code));
+    }
+    let Some(branch) = snapshot.branch() else { return Ok((ground.origin.clone(), code)) };
+    let tip = if snapshot.live.is_empty() { git.tip(&branch)? } else { branch.head.clone() };
+    // Once the worktree is freed, the branch is a person's to add to.
+    if !snapshot.workspace_open && (snapshot.memory.completion.is_some() || tip != branch.head) {
+        code = git.tree_of(&tip)?;
+    }
+    let origin = match git.resolve(snapshot.base())? {
+        Some(onto) => git.fork(&branch, &tip, snapshot.base(), &onto)?.origin,
+        None => branch.origin,
+    };
+    Ok((origin, code))
 }

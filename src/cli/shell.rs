@@ -65,7 +65,11 @@ impl Args {
             if !snapshot.memory.set_up.is_empty() {
                 world.store.folder(id).set_marker(Marker::Setup, "the worktree was made again\n")?;
             }
-            world.git.open(&ground.workspace, &ground.head.commit, &snapshot.settings.copy)?;
+            let start = match ground.branch(id) {
+                Some(branch) => world.git.tip(&branch)?,
+                None => ground.head.commit.clone(),
+            };
+            world.git.open(&ground.workspace, &start, &snapshot.settings.copy)?;
             if snapshot.memory.completion.is_none()
                 && world.git.survey(&ground.workspace)?.head == ground.head
             {

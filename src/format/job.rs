@@ -131,9 +131,13 @@ pub enum Work {
     Open,
     /// Frees the worktree.
     Close,
-    /// Brings the base into the worktree's files.
+    /// Takes what earlier gates left out of the worktree's files.
+    Sweep,
+    /// Makes the worktree's files those of the base with the loop's own change.
     Sync,
-    /// Commits what was brought in, and fast-forwards the base to it.
+    /// Looks for conflict markers in the files that conflicted.
+    CheckConflicts,
+    /// Commits the merged files, and fast-forwards the base to that.
     Land,
     /// Puts the worktree back as it was before a merge that failed.
     Retreat {
@@ -153,7 +157,7 @@ pub enum Work {
 impl Work {
     /// Whether the daemon itself changes the workspace's files for it.
     pub fn rewrites_files(&self) -> bool {
-        matches!(self, Self::Sync | Self::Retreat { .. })
+        matches!(self, Self::Sweep | Self::Sync | Self::Retreat { .. })
     }
 }
 
@@ -276,6 +280,8 @@ pub enum Entry {
     Edit,
     /// A person asked for the branch to be merged.
     Merge,
+    /// The command that asked for the merge has failed, so it is not to happen later.
+    AbortMerge,
     Complete(Completion),
     /// A task was opened in a complete loop.
     Reopen,
@@ -303,15 +309,24 @@ pub struct VerdictStamp {
 pub struct Completion {
     /// No test command checked the work.
     pub unverified: bool,
+    /// The code is as it was when the loop began.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_changes: bool,
     /// What came of the loop, in a line.
     pub summary: String,
 }
 
 impl Completion {
+    /// Of a loop that leaves the code alone.
+    pub fn saying(summary: String) -> Self {
+        Self { unverified: false, no_changes: false, summary }
+    }
+
     /// Of a loop that changes code. `work` says what it did.
-    pub fn new(work: &str, tested: bool) -> Self {
+    pub fn new(work: &str, tested: bool, changed: bool) -> Self {
         let proof = if tested { "tests pass" } else { "unverified, since it has no test command" };
-        Self { unverified: !tested, summary: format!("{work}, {proof}") }
+        let change = if changed { "" } else { ", but no file was changed" };
+        Self { unverified: !tested, no_changes: !changed, summary: format!("{work}, {proof}{change}") }
     }
 }
 

@@ -26,6 +26,7 @@ pub mod schema;
 pub mod settings;
 pub mod spec;
 pub mod state;
+pub mod suspect;
 pub mod tasks;
 pub mod term;
 pub mod text;

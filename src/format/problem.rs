@@ -71,6 +71,15 @@ impl Problem {
         ))
     }
 
+    /// An error in a line. A problem about git has no file worth naming.
+    pub fn explain(error: &anyhow::Error) -> String {
+        let words = match error.downcast_ref() {
+            Some(Self { message, hint, .. }) => format!("{message}; {hint}"),
+            None => format!("{error:#}"),
+        };
+        text::brief(&words, 400)
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -9,6 +9,7 @@ use super::digest::Digest;
 use super::job::Gate;
 use super::mapping::Mapping;
 use super::settings::Prerequisite;
+use super::suspect::Suspect;
 use super::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +33,8 @@ pub enum Term {
     Approval,
     /// Waived by the `verdict.json` with this content, which says `DONE` or `SKIP`.
     Judgement(Digest),
+    /// Keeps the loop from merging or pushing by itself.
+    Suspect(Suspect),
 }
 
 impl Term {
@@ -95,6 +98,7 @@ impl fmt::Display for Term {
             Self::Reviewer => write!(f, "the reviewer removed from roles"),
             Self::Approval => write!(f, "approval turned off"),
             Self::Judgement(_) => write!(f, "a DONE or SKIP written to verdict.json"),
+            Self::Suspect(suspect) => write!(f, "{suspect} added to the branch"),
         }
     }
 }

@@ -11,6 +11,9 @@ pub const CONTROL: &str = ".superloop";
 /// The git-ignored folder at the top of a workspace that holds its desks.
 pub const DESKS: &str = ".superloop-desk";
 
+/// The trailer that names the loop in each commit that the daemon makes for it.
+pub const LOOP_TRAILER: &str = "Superloop-Loop";
+
 /// The id of a tree or a commit.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -85,14 +88,26 @@ pub enum ChangeKind {
     Deleted,
 }
 
-/// Whether a branch holds a loop's change.
+/// A loop's branch, as the loop last saw it. A person may have moved, renamed or deleted it since.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LoopBranch {
+    pub id: String,
+    pub name: String,
+    pub head: Oid,
+    /// The tree of `head`.
+    pub tree: Oid,
+    /// The tree that its change is measured from.
+    pub origin: Oid,
+}
+
+/// Whether a base holds a loop's change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Presence {
     Absent,
     /// By this commit: a merge, a squash or the last of some cherry-picks.
     Merged(Oid),
-    /// It was merged, and later commits took all of it out again.
-    Reverted,
+    /// It was merged by this commit, and later ones took all of it out again.
+    Reverted(Oid),
     /// The loop changed nothing.
     Empty,
 }

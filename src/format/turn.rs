@@ -11,8 +11,9 @@ use super::extent::Extent;
 use super::job::{Entry, Job, Work};
 use super::launch::{Failure, Launch, Run, Usage, Utilisation};
 use super::settings::Workflow;
+use super::suspect::Suspect;
 use super::term::Term;
-use super::tree::{Change, Head, Oid, Workspace};
+use super::tree::{Change, Head, LoopBranch, Oid, Workspace};
 use super::verdict::Verdict;
 
 /// `request.json`: the terms of a turn, fixed before it starts.
@@ -79,6 +80,22 @@ pub struct Ground {
     pub tree: Oid,
     /// The files without what set-up and gates dropped: what is judged, and what the branch gets.
     pub code: Oid,
+    /// What the loop has added to the code that hardly belongs there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<Suspect>,
+}
+
+impl Ground {
+    /// None unless loop `id` has a branch of its own.
+    pub fn branch(&self, id: &str) -> Option<LoopBranch> {
+        Some(LoopBranch {
+            id: id.to_owned(),
+            name: self.workspace.branch()?.to_owned(),
+            head: self.head.commit.clone(),
+            tree: self.committed.clone(),
+            origin: self.origin.clone(),
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -181,7 +198,7 @@ pub enum Product {
     Commit {
         commit: Oid,
     },
-    /// `base` is the commit that was brought in; none if the branch already held it.
+    /// `base` is the commit that the change was applied to. Format 1 has none where the branch already held it.
     Synced {
         base: Option<Oid>,
         conflicts: Vec<String>,
@@ -191,7 +208,7 @@ pub enum Product {
     },
     /// The base moved on meanwhile.
     Overtaken,
-    /// Conflict markers remain in these files.
+    /// Conflict markers remain in these files, if any.
     Unresolved {
         paths: Vec<String>,
     },
@@ -200,6 +217,11 @@ pub enum Product {
     },
     Proposed {
         url: String,
+    },
+    /// What gates had left was taken out of the files, and kept under this ref.
+    Swept {
+        paths: Vec<String>,
+        saved_as: String,
     },
     /// Uncommitted files were found, and kept under this ref.
     Saved {
@@ -253,6 +275,11 @@ impl Turn {
             Work::Record { entry } => Some(entry),
             _ => None,
         }
+    }
+
+    /// A person's verdict that could not have the effect that it asked for, and so has none.
+    pub fn is_refused_verdict(&self) -> bool {
+        self.job().refusal.is_some() && matches!(self.entry(), Some(Entry::Verdict { .. }))
     }
 
     pub fn delivery(&self) -> Option<&Delivery> {

@@ -9,6 +9,7 @@ use super::validate::{self, Gravity};
 use super::{Interrupt, Report, Subject, machine, needs, runners};
 use crate::format::text::count;
 use crate::view::inspect::Inspector;
+use crate::workflow::commit::FEEDBACK_FILE;
 use crate::world::World;
 
 pub use super::machine::git;
@@ -62,6 +63,22 @@ impl<'a> Doctor<'a> {
             (self.tell)(Report::ok("settings", "valid"))?;
         }
         errors.into_iter().try_for_each(|flaw| (self.tell)(Report::of_problem("settings", flaw.problem)))?;
+
+        let hooks = world.git.commit_hooks();
+        if !hooks.is_empty() {
+            let finding = format!("Superloop's commits skip this repository's hooks: {}", hooks.join(", "));
+            (self.tell)(Report::warning("hooks", finding, "run what they check from `tests.commands`"))?;
+        }
+        let failed = looks.iter().filter(|look| look.snapshot.memory.sealing.failure().is_some());
+        for look in failed.filter(|look| !look.snapshot.is_merged()) {
+            let finding =
+                format!("`pre_commit_commands` failed before the last commit of {}", look.snapshot.id);
+            (self.tell)(Report::warning(
+                "commits",
+                finding,
+                format!("see {}", look.snapshot.path(FEEDBACK_FILE)),
+            ))?;
+        }
 
         let subjects = Subject::all(&inspector, &looks);
         self.try_runners(&subjects, probe)?;

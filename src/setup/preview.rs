@@ -46,7 +46,7 @@ fn workspace(look: &Look, subject: &Subject, world: &World) -> String {
     if look.snapshot.is_in_place() {
         return format!("in place, in {}", world.store.root.display());
     }
-    let base = look.snapshot.ground.as_ref().map(|ground| ground.base.clone()).or(settings.base.clone());
+    let base = settings.base.clone().or(look.snapshot.ground.as_ref().map(|ground| ground.base.clone()));
     let base = base.or_else(|| world.git.main_branch().ok()).unwrap_or_else(|| "the main branch".into());
     let branch =
         if subject.changes_code() { format!("on branch {}", branch_of(id)) } else { "for reading".into() };

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::reality::{ROOT, Reality, Seams, name};
-use crate::format::tree::{Change, ChangeKind, Head, Oid, Workspace};
-use crate::workspace::{Commits, DiffStyle, Draft, Git, Landing, Merged, Survey};
+use crate::format::tree::{Change, ChangeKind, Head, LoopBranch, Oid, Presence, Workspace};
+use crate::workspace::{Commits, DiffStyle, Draft, Fork, Git, Join, Landing, Merged, Survey};
 
 pub const MAIN: &str = "main";
 
@@ -76,6 +76,10 @@ impl Repo {
             }
         }
         found
+    }
+
+    fn merge_base(&self, one: &Oid, other: &Oid) -> usize {
+        self.ancestry(one).intersection(&self.ancestry(other)).copied().max().unwrap()
     }
 
     fn holds(&self, commit: &Oid, ancestor: &Oid) -> bool {
@@ -255,7 +259,7 @@ impl Commits for Seams {
 
     fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
         let repo = &mut self.reality().repo;
-        let shared = repo.ancestry(ours).intersection(&repo.ancestry(theirs)).copied().max().unwrap();
+        let shared = repo.merge_base(ours, theirs);
         let (base, theirs) = (repo.tree(&repo.commits[shared].tree), repo.tree(theirs));
         let (mut tree, mut conflicts) = (repo.tree(ours).clone(), Vec::new());
         for path in differing(base, theirs) {
@@ -272,13 +276,35 @@ impl Commits for Seams {
         Ok(Merged { tree: repo.store(tree), conflicts })
     }
 
-    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing> {
+    fn tip(&self, branch: &LoopBranch) -> Result<Oid> {
+        Ok(self.reality().repo.branches[&branch.name].clone())
+    }
+
+    /// Nobody rewrites history here, so the merge base is the fork.
+    fn fork(&self, _: &LoopBranch, tip: &Oid, _: &str, onto: &Oid) -> Result<Fork> {
+        let repo = &self.reality().repo;
+        let shared = repo.merge_base(tip, onto);
+        let join = if shared == place(onto) { Join::FastForward } else { Join::Merge };
+        Ok(Fork { origin: repo.commits[shared].tree.clone(), join })
+    }
+
+    fn presence(&self, branch: &LoopBranch, base: &str) -> Result<Presence> {
+        let repo = &self.reality().repo;
+        let tip = &repo.branches[&branch.name];
+        Ok(if repo.holds(&repo.branches[base], tip) {
+            Presence::Merged(tip.clone())
+        } else {
+            Presence::Absent
+        })
+    }
+
+    fn land(&self, branch: &str, from: &Oid, commit: &Oid) -> Result<Landing> {
         let mut reality = self.effect(true, format_args!("land {commit} on {branch}"))?;
         let tip = reality.repo.branches[branch].clone();
         if reality.repo.holds(&tip, commit) {
             return Ok(Landing::Landed);
         }
-        if !reality.repo.holds(commit, &tip) {
+        if tip != *from {
             return Ok(Landing::Moved);
         }
         reality.require_checked(commit, "was merged");

@@ -316,7 +316,7 @@ impl Reality {
 
         let inbox = self.files.code(&ledger.path("inbox"));
         // One whose turn failed is kept for the next try, and a person may have ended the loop before that.
-        let kept = format!("{inbox:?} {:?} {:?}", ledger.memory.setbacks, ledger.memory.unheard);
+        let kept = format!("{inbox:?} {:?} {:?}", ledger.memory.setbacks, ledger.memory.notes);
         let note = ledger.unheard_notes.iter().find(|note| !kept.contains(*note)).cloned();
         let verdict = ledger.unrecorded_verdict.clone().filter(|_| ledger.memory.held.is_empty());
 

@@ -2,22 +2,45 @@
 
 use std::collections::BTreeSet;
 
-use super::Situation;
+use super::{Situation, commit};
 use crate::format::job::Gate;
 use crate::format::launch::Dialect;
 use crate::format::problem::Problem;
 use crate::format::settings::Workflow;
+use crate::format::term::Term;
+use crate::format::text::some_of;
 use crate::runner;
+
+/// What a person should know before they take the work.
+pub fn about_the_branch(situation: &Situation<'_>) -> Vec<Problem> {
+    let (snapshot, memory) = (situation.snapshot, &situation.snapshot.memory);
+    let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
+    if snapshot.is_merged() {
+        return Vec::new();
+    }
+    let mut warnings = Vec::new();
+    let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
+    let suspects: Vec<_> =
+        suspects.filter(|it| !memory.has_accepted(&Term::Suspect((*it).clone()))).collect();
+    if !suspects.is_empty() {
+        let hint = format!("if that is not meant, say so with `superloop reject {} \"...\"`", snapshot.id);
+        warnings.push(warning(format!("the loop has added {}", some_of(suspects, 5)), &hint));
+    }
+    if let Some(outcome) = memory.sealing.failure() {
+        let hint = format!("see {}", snapshot.path(commit::FEEDBACK_FILE));
+        warnings.push(warning(format!("`pre_commit_commands` {outcome} before the last commit"), &hint));
+    }
+    warnings
+}
 
 pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
     let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
-    if snapshot.memory.completion.is_some() {
-        return Vec::new();
-    }
     let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
+    let mut warnings = about_the_branch(situation);
+    if snapshot.memory.completion.is_some() {
+        return warnings;
+    }
     let runners = situation.runners();
-
-    let mut warnings = Vec::new();
     if snapshot.workflow() == Workflow::Steps {
         // An entry with `spec_file` has the lifecycle gate without asking for it.
         let gates = situation.bar.gate_terms().into_iter().filter_map(|term| term.gate());

@@ -128,7 +128,7 @@ impl Briefing {
     pub fn of(job: &Job, situation: &Situation<'_>) -> Self {
         let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
         let (memory, seat) = (&snapshot.memory, job.seat());
-        let mut briefing = super::handover::brief(situation)
+        let mut briefing = super::handover::brief(job, situation)
             .or_else(|| super::commit::brief(job, situation))
             .unwrap_or_else(|| situation.flow().brief(job, situation));
 
@@ -146,8 +146,8 @@ impl Briefing {
         }
 
         let setback = memory.setbacks.get(&seat);
-        let takes_notes = job.assignment().is_some_and(|assignment| assignment.takes_notes);
-        let unheard = memory.unheard.iter().filter(|_| takes_notes).map(|(_, remark)| remark);
+        let remarks = memory.notes.shown_to(job).into_iter().chain(setback.iter().flat_map(|it| &it.remarks));
+        let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
         let ending = setback.map(|setback| &setback.ending);
         let incidents = memory.incidents.iter().filter(|incident| incident.seat == seat && !incident.told);
         let mut facts = json!({
@@ -161,7 +161,9 @@ impl Briefing {
             "exploration": Some(&settings.tester_exploration).filter(|it| it.enabled && job.role == role::TESTER),
             "criteria": situation.bar.criteria,
             "findings": if job.role == role::PLANNER { &snapshot.spec.findings[..] } else { &[] },
-            "remarks": unheard.chain(setback.iter().flat_map(|setback| &setback.remarks)).collect::<Vec<_>>(),
+            "remarks": remarks.collect::<Vec<_>>(),
+            "suspects": suspects.map(ToString::to_string).collect::<Vec<_>>(),
+            "swept": memory.leftovers.swept,
             "interrupted": ending.filter(|ending| ending.is_interruption() || matches!(ending, Ending::Failed(_))).map(Ending::describe),
             "unreadable": if let Some(Ending::Unreadable { reason }) = ending { Some(reason) } else { None },
             "incidents": incidents.map(|incident| &incident.what).collect::<Vec<_>>(),

@@ -7,6 +7,7 @@ use super::{Rest, Situation};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State};
 use crate::format::text::some_of;
+use crate::format::tree::LoopBranch;
 
 /// Why the loop may not begin yet, if it may not.
 pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
@@ -36,6 +37,22 @@ pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
         unfinished.first().map_or("", |id| id.as_str())
     );
     Ok((!unfinished.is_empty()).then(|| Rest::new(State::Queued(Queued::After), hint)))
+}
+
+/// The branches of the loops that `after` leads to, directly or not, each after those that it builds on.
+pub fn branches<'a>(after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> Vec<&'a LoopBranch> {
+    let (mut visited, mut found) = (BTreeSet::new(), Vec::new());
+    let mut path = vec![(None, after.iter())];
+    while let Some((_, rest)) = path.last_mut() {
+        match rest.next() {
+            Some(next) if visited.insert(next) => {
+                path.extend(peers.get(next).map(|peer| (peer.work.as_ref(), peer.after.iter())))
+            }
+            Some(_) => {}
+            None => found.extend(path.pop().and_then(|(work, _)| work)),
+        }
+    }
+    found
 }
 
 /// A chain of `after` that leads from `id` to itself.

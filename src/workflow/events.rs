@@ -130,6 +130,11 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
         (_, Product::Proposed { url }) => {
             events.push(said("pull_request", format!("pull request: {url}")).with("url", url))
         }
+        (_, Product::Swept { paths, saved_as }) => {
+            let words =
+                format!("removed what gates had left, and kept it under {saved_as}: {}", some_of(paths, 5));
+            events.push(said("worktree_swept", words).with("paths", paths).with("ref", saved_as))
+        }
         (_, Product::Saved { saved_as }) => events.push(
             said("work_saved", format!("uncommitted files are kept under {saved_as}")).with("ref", saved_as),
         ),
@@ -155,8 +160,13 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
             ("hand_edit", format!("workspace changed by hand: {what}"))
         }
         Entry::Merge => ("merge_requested", "a merge was asked for".into()),
+        Entry::AbortMerge => ("merge_aborted", "the merge was called off".into()),
         Entry::Complete(completion) => {
-            return Some(Event::new("loop_complete").with("unverified", completion.unverified));
+            return Some(
+                Event::new("loop_complete")
+                    .with("unverified", completion.unverified)
+                    .with("no_changes", completion.no_changes),
+            );
         }
         Entry::Import(run) => {
             (IMPORTED, format!("taken over from an earlier Superloop, in iteration {}", run.iteration))

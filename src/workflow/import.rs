@@ -15,7 +15,8 @@ impl Memory {
             let unverified = run.gates.get("tests").is_some_and(|tests| tests == "skipped");
             let summary =
                 format!("finished in {} by an earlier Superloop", count(run.iteration as usize, "iteration"));
-            (self.completion, self.stage) = (Some(Completion { unverified, summary }), Stage::Complete);
+            (self.completion, self.stage) =
+                (Some(Completion { unverified, ..Completion::saying(summary) }), Stage::Complete);
             self.tasks_at_completion = basis.tasks.clone();
         }
     }

@@ -1,13 +1,15 @@
 //! A loop's state, as a fold over its turns. It stays small however many there are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::commit::{self, Sealing};
 use super::handover::Handover;
-use super::setback::{Remark, Setback};
+use super::leftovers::Leftovers;
+use super::notes::Notes;
+use super::setback::Setback;
 use super::spend::{Allowance, Spend};
 use super::{Flows, events, keep_last};
 use crate::format::digest::Digest;
@@ -15,6 +17,7 @@ use crate::format::import::OldRun;
 use crate::format::job::{Completion, Entry, Gate, Site, VerdictStamp, Work};
 use crate::format::settings::Workflow;
 use crate::format::state::Stage;
+use crate::format::suspect::Suspect;
 use crate::format::term::Term;
 use crate::format::tree::Oid;
 use crate::format::turn::{Basis, Ending, GateReport, Ground, Product, Turn};
@@ -45,6 +48,9 @@ pub struct Memory {
     pub set_up: Vec<String>,
     /// In place: the paths that the loop changed and has not committed, each with the tree in which it found it.
     pub touched: BTreeMap<String, Oid>,
+    pub leftovers: Leftovers,
+    /// Those that a commit of the branch has, and no merge has taken. The code may be rid of them.
+    pub committed_suspects: BTreeSet<Suspect>,
     pub undrafted: bool,
     pub imported: Option<OldRun>,
     pub spend: Spend,
@@ -57,8 +63,7 @@ pub struct Memory {
     pub usage_checked: BTreeMap<String, Timestamp>,
     /// By seat.
     pub setbacks: BTreeMap<String, Setback>,
-    /// What was said to a seat that never finished its turn, and since when it waits for whoever comes next.
-    pub unheard: Vec<(Timestamp, Remark)>,
+    pub notes: Notes,
     /// The inbox as it was when it last released the loop, until a turn takes those notes.
     pub releasing_notes: Digest,
     /// The folder of each seat's latest turn that did its job.
@@ -105,7 +110,9 @@ impl Memory {
         self.keep_books(turn);
         self.follow_ground(turn);
         self.note_incidents(turn);
-        self.held.clone_from(&outcome.held);
+        self.leftovers.absorb(turn);
+        // Suspect files are held for as long as the branch has them, which the ground tells.
+        self.held = outcome.held.iter().filter(|term| !matches!(term, Term::Suspect(_))).cloned().collect();
         if !request.notes.is_empty() {
             self.releasing_notes = Digest::default();
         }
@@ -126,15 +133,17 @@ impl Memory {
             }
             None => {
                 let was_complete = self.completion.is_some();
-                self.pass_remarks_on(turn, before);
+                self.notes.absorb(turn, before.map(|setback| setback.remarks).unwrap_or_default());
                 self.conclude(turn);
                 self.sealing.absorb(turn);
                 self.handover.absorb(turn);
                 // What the hand-over runs is no part of the workflow.
-                if for_flow && (!was_complete || turn.entry().is_some()) {
+                let counts =
+                    for_flow && (!was_complete || turn.entry().is_some()) && !turn.is_refused_verdict();
+                if counts {
                     self.flows.get_mut(workflow).absorb(turn);
                 }
-                if was_complete && self.flows.get(workflow).reopens(turn) {
+                if counts && was_complete && self.flows.get(workflow).reopens(turn) {
                     (self.completion, self.handover) = (None, Handover::default());
                     self.stage = Stage::Complete;
                 }
@@ -149,7 +158,7 @@ impl Memory {
         }
         (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
         // What the engine does in passing must not swallow an edit that has yet to release the loop.
-        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) {
+        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) && !turn.is_refused_verdict() {
             (self.basis, self.basis_at) = (outcome.basis.clone(), request.at);
         }
         self.count_spend(turn);
@@ -158,6 +167,12 @@ impl Memory {
     fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {
         let found = self.ground.as_ref().or(request.ground.as_ref()).map(|ground| ground.tree.clone());
         self.ground = outcome.ground.clone().or(self.ground.take()).or_else(|| request.ground.clone());
+        if let Some(ground) = self.ground.as_ref().filter(|ground| ground.code == ground.committed) {
+            self.committed_suspects.extend(ground.suspects.iter().cloned());
+        }
+        if matches!(outcome.product, Product::Landed { .. }) {
+            self.committed_suspects.clear();
+        }
         let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
         let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);
         if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. })) {
@@ -182,17 +197,6 @@ impl Memory {
             self.incidents.push(Incident { seat: seat.clone(), turn: folder.clone(), what, told: false });
         }
         keep_last(&mut self.incidents, INCIDENTS_KEPT);
-    }
-
-    /// For a turn that will not be tried again. `before` is what its earlier tries left.
-    fn pass_remarks_on(&mut self, Turn { request, outcome }: &Turn, before: Option<Setback>) {
-        if outcome.ending != Ending::Done {
-            let notes = request.notes.iter().map(|note| Remark::Note(note.text.clone()));
-            let remarks = before.into_iter().flat_map(|setback| setback.remarks).chain(notes);
-            self.unheard.extend(remarks.map(|remark| (outcome.at, remark)));
-        } else if request.job.assignment().is_some_and(|assignment| assignment.takes_notes) {
-            self.unheard.retain(|(since, _)| *since > request.at);
-        }
     }
 
     /// Takes in what a turn that did its job settles.
@@ -228,26 +232,29 @@ impl Memory {
             (Work::Commit { message }, _) => {
                 let remarks =
                     std::mem::take(&mut self.setbacks).into_values().flat_map(|setback| setback.remarks);
-                self.unheard.extend(remarks.map(|remark| (outcome.at, remark)));
+                self.notes.pass_on(remarks, outcome.at);
                 if message.is_some() {
                     self.touched.clear();
                 }
             }
-            (Work::Record { entry }, _) => self.enter(request.number, entry),
+            (Work::Record { entry }, _) => self.enter(turn, entry),
             _ => {}
         }
     }
 
-    fn enter(&mut self, number: u32, entry: &Entry) {
+    fn enter(&mut self, turn: &Turn, entry: &Entry) {
+        let number = turn.request.number;
         match entry {
             Entry::Verdict { verdict, file } => {
                 match &file.copy {
                     Some(path) => drop(self.recorded_copies.insert(path.clone(), file.clone())),
                     None => self.recorded = Some((number, file.clone())),
                 }
-                self.on_credit = verdict.verdict != Word::Abort;
-                self.try_again();
-                self.look_again();
+                if !turn.is_refused_verdict() {
+                    self.on_credit = verdict.verdict != Word::Abort;
+                    self.try_again();
+                    self.look_again();
+                }
             }
             Entry::Accept { terms } => self.accepted.extend(terms.iter().map(|term| (number, term.clone()))),
             Entry::Start => self.undrafted = true,
@@ -262,7 +269,7 @@ impl Memory {
                 self.tasks_at_completion = self.basis.tasks.clone();
             }
             Entry::Import(run) => self.import(run, &self.basis.clone()),
-            Entry::Answer | Entry::Edit | Entry::Reopen | Entry::Memo => {}
+            Entry::AbortMerge | Entry::Answer | Entry::Edit | Entry::Reopen | Entry::Memo => {}
         }
     }
 
@@ -277,6 +284,10 @@ impl Memory {
         let doubtful =
             self.gates.iter_mut().filter(|(gate, _)| gate.sees_beyond_code() && self.completion.is_none());
         doubtful.for_each(|(_, result)| result.key = None);
+    }
+
+    pub fn has_accepted(&self, term: &Term) -> bool {
+        self.accepted.iter().any(|(_, accepted)| accepted == term)
     }
 
     pub fn has_asked(&self, seat: &str) -> bool {

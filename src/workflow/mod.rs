@@ -4,7 +4,7 @@
 //! holds only what one workflow does next.
 
 mod admit;
-mod advice;
+pub mod advice;
 pub mod briefing;
 pub mod build;
 pub mod chart;
@@ -20,7 +20,9 @@ pub mod gates;
 pub mod handover;
 pub mod held;
 mod import;
+pub mod leftovers;
 pub mod memory;
+mod notes;
 mod preparation;
 #[cfg(test)]
 pub mod rehearsal;
@@ -77,7 +79,7 @@ pub trait Flow {
     /// What stands between the loop and completion.
     fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition>;
 
-    /// Why a person's verdict cannot have the effect that it asks for. It is recorded all the same.
+    /// Why a person's verdict cannot have the effect that it asks for. It is then recorded, and does nothing.
     fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal>;
 
     /// Whether this record sets a complete loop going again.

@@ -2,7 +2,7 @@
 
 use super::Situation;
 use super::snapshot::Marker;
-use crate::format::job::{Job, Work};
+use crate::format::job::{Gate, Job, Site, Work};
 
 impl Situation<'_> {
     /// The job that has to run before `job`, if any.
@@ -18,7 +18,20 @@ impl Situation<'_> {
             {
                 Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
             }
+            _ if snapshot.memory.leftovers.need_sweep && self.is_misled_by_leftovers(job) => {
+                Some(self.chore("sweep", Work::Sweep))
+            }
             _ => None,
+        }
+    }
+
+    /// Tests must not pass by a file that their last run wrote, and whoever mends them must see them fail.
+    fn is_misled_by_leftovers(&self, job: &Job) -> bool {
+        let has_failed = self.snapshot.memory.gates.get(&Gate::Tests).is_some_and(|result| !result.report.ok);
+        match &job.work {
+            Work::Gate { commands, .. } => !commands.is_empty(),
+            Work::Agent(assignment) => assignment.site == Site::Writing && has_failed && !self.is_busy(),
+            _ => false,
         }
     }
 }

@@ -85,6 +85,7 @@ impl Rehearsal {
             committed: tree(),
             tree: tree(),
             code: tree(),
+            suspects: Vec::new(),
         };
         let snapshot = Snapshot {
             id: "a".into(),
@@ -268,7 +269,7 @@ impl Rehearsal {
         }
         match (turn.entry(), &turn.job().work) {
             (Some(Entry::Release { .. }), _) => drop(self.snapshot.markers.remove(&Marker::Start)),
-            (Some(Entry::Merge), _) => drop(self.snapshot.markers.remove(&Marker::Merge)),
+            (Some(Entry::Merge | Entry::AbortMerge), _) => drop(self.snapshot.markers.remove(&Marker::Merge)),
             (Some(Entry::Verdict { verdict, .. }), _) if verdict.verdict == Word::Abort => {
                 _ = self.mark(Marker::Cancel, "")
             }
@@ -318,6 +319,7 @@ impl Rehearsal {
                 Product::Commit { commit: ground.code.clone() }
             }
             (Work::Sync, _) => Product::Synced { base: None, conflicts: Vec::new() },
+            (Work::CheckConflicts, _) => Product::Unresolved { paths: Vec::new() },
             (Work::Land, _) => Product::Landed { commit: Oid("landed".into()) },
             (Work::Record { entry: Entry::Accept { terms } }, _) => {
                 held.retain(|term| !terms.contains(term));

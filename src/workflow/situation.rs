@@ -22,7 +22,9 @@ pub struct Situation<'a> {
 
 impl<'a> Situation<'a> {
     pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        Self { snapshot, outside, now, bar: Bar::of(snapshot), basis: snapshot.basis() }
+        let mut bar = Bar::of(snapshot);
+        bar.held.extend(super::handover::held_suspects(snapshot));
+        Self { snapshot, outside, now, bar, basis: snapshot.basis() }
     }
 
     pub fn flow(&self) -> &'a dyn Flow {

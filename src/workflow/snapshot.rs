@@ -23,7 +23,7 @@ use crate::format::settings::{Settings, Workflow, WorkspaceMode};
 use crate::format::spec::{self, Spec};
 use crate::format::state::State;
 use crate::format::text;
-use crate::format::tree::Presence;
+use crate::format::tree::{LoopBranch, Presence};
 use crate::format::turn::{Basis, Ground, Note, Request};
 use crate::format::verdict::Verdict;
 
@@ -91,6 +91,27 @@ impl Snapshot {
         self.workflow().changes_code()
     }
 
+    /// Whether the code differs from what the loop began on. What the bash tool began on is not known.
+    pub fn has_changes(&self) -> bool {
+        self.memory.imported.is_some()
+            || self.ground.as_ref().is_none_or(|ground| ground.code != ground.origin)
+    }
+
+    /// Whether the base's history holds its change, which may have been reverted since.
+    pub fn is_merged(&self) -> bool {
+        matches!(self.presence, Some(Presence::Merged(_) | Presence::Reverted(_)))
+    }
+
+    pub fn branch(&self) -> Option<LoopBranch> {
+        self.ground.as_ref()?.branch(&self.id)
+    }
+
+    /// The branch that the work is meant for: `base`, or else the main branch of when the loop began.
+    pub fn base(&self) -> &str {
+        let recorded = || self.ground.as_ref().map_or("", |ground| &ground.base);
+        self.settings.base.as_deref().unwrap_or_else(recorded)
+    }
+
     /// Whether it works in the checkout, or will.
     pub fn is_in_place(&self) -> bool {
         let asks = self.changes_code() && self.settings.workspace == WorkspaceMode::InPlace;
@@ -129,6 +150,11 @@ impl Snapshot {
             self.live.iter().any(|live| live.stands == Stands::Unstarted && live.request.notes.contains(note))
         };
         self.inbox.iter().filter(move |note| !note.text.is_empty() && !taken(note))
+    }
+
+    /// Whether a person has said something that no turn has both been given and finished.
+    pub fn has_unread_notes(&self) -> bool {
+        self.notes().next().is_some() || self.memory.notes.has_unread()
     }
 
     /// A file of the loop's folder, as messages name it.
@@ -294,6 +320,8 @@ pub struct Peer {
     pub after: Vec<String>,
     pub complete: bool,
     pub branch: Option<String>,
+    /// Its branch, once it has completed.
+    pub work: Option<LoopBranch>,
     /// A file of its folder that loops after it get on their desks.
     pub bequest: Option<String>,
 }
@@ -304,6 +332,7 @@ impl Peer {
             after: snapshot.settings.after.clone(),
             complete: state.is_complete(),
             branch: snapshot.ground.as_ref().and_then(|ground| ground.workspace.branch()).map(str::to_owned),
+            work: snapshot.memory.completion.as_ref().and(snapshot.branch()),
             bequest: snapshot.memory.flows.get(snapshot.workflow()).bequest().map(str::to_owned),
         }
     }

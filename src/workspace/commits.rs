@@ -3,10 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rustix::fs::Access;
 
+use super::call::{Call, Ended};
+use super::checkouts::Checkout;
 use super::repository::{Held, Repository, problem};
-use super::{Draft, Merged, names, objects, refs, snapshot, worktree};
+use super::{Draft, Merged, Signed, disk, names, objects, refs, snapshot, worktree};
 use crate::format::tree::{Head, Oid, Workspace, WorkspaceKind};
+
+/// A signer may be waiting for a passphrase or a touch.
+const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn check_ready(repo: &Repository) -> Result<()> {
     if repo.ready.get().is_some() {
@@ -32,14 +38,59 @@ pub fn is_ancestor(repo: &Repository, ancestor: &Oid, commit: &Oid) -> Result<bo
 }
 
 pub fn commit(repo: &Repository, draft: &Draft<'_>) -> Result<Oid> {
+    commit_tree(repo, draft, "--no-gpg-sign", None)
+}
+
+pub fn signed_commit(repo: &Repository, draft: &Draft<'_>) -> Result<Signed> {
+    let unsigned = commit(repo, draft)?;
+    if repo.git(&["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true") {
+        return Ok(Signed { commit: unsigned, failure: None });
+    }
+    // No two signatures are alike, and a turn that is replayed after a crash must find the commit that it made.
+    let record = repo.private_dir().join("signed").join(&unsigned.0);
+    if let Some(commit) = disk::read(&record).and_then(|content| refs::parse_oid(&content))
+        && repo.git(&["cat-file", "-e", &commit.0]).attempt()?.succeeded()
+    {
+        return Ok(Signed { commit, failure: None });
+    }
+    let signed = match commit_tree(repo, draft, "--gpg-sign", Some(SIGNING_TIMEOUT)) {
+        Ok(commit) => Signed { commit, failure: None },
+        Err(error) => Signed { commit: unsigned, failure: Some(format!("{error:#}")) },
+    };
+    disk::ensure(&record, signed.commit.0.as_bytes())?;
+    Ok(signed)
+}
+
+fn commit_tree(
+    repo: &Repository,
+    draft: &Draft<'_>,
+    signing: &str,
+    timeout: Option<Duration>,
+) -> Result<Oid> {
     let date = format!("@{} +0000", draft.at.as_second());
     let message = format!("{}\n", draft.message.replace('\0', "").trim_end());
-    repo.git(&["commit-tree", "--no-gpg-sign", &draft.tree.0])
+    let call = repo
+        .git(&["commit-tree", signing, &draft.tree.0])
         .args(draft.parents.iter().flat_map(|parent| ["-p", &parent.0]))
         .env("GIT_AUTHOR_DATE", &date)
         .env("GIT_COMMITTER_DATE", &date)
-        .input(message.as_bytes())
-        .oid()
+        .input(message.as_bytes());
+    timeout.into_iter().fold(call, Call::timeout).oid()
+}
+
+pub fn hooks(repo: &Repository) -> Vec<&'static str> {
+    // The last value is the one by which every call turns hooks off.
+    let values = repo.output(&["config", "--type=path", "--get-all", "core.hooksPath"]).unwrap_or_default();
+    let folder = match values.lines().nth_back(1) {
+        Some(folder) => repo.root().join(folder),
+        None => repo.common_dir.join("hooks"),
+    };
+    let runs = |name: &&str| rustix::fs::access(folder.join(name), Access::EXEC_OK).is_ok();
+    ["pre-commit", "prepare-commit-msg", "commit-msg"].into_iter().filter(runs).collect()
+}
+
+pub fn unfinished_operation(repo: &Repository) -> Option<&'static str> {
+    Checkout { entry: repo.git_dir.clone(), folder: None }.unfinished_operation()
 }
 
 pub fn advance(repo: &Repository, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()> {
@@ -61,6 +112,7 @@ pub fn advance(repo: &Repository, workspace: &Workspace, from: &Oid, to: &Oid) -
                 worktree::point_head(&held, &Head { commit: to.clone(), branch: None })?
             }
             WorkspaceKind::InPlace => {
+                ensure!(unfinished_operation(repo).is_none(), "git is at work in the checkout");
                 repo.git(&["update-ref", "-m", "superloop", "HEAD", &to.0, &from.0])
                     .holding(&held.lock)
                     .run()?;
@@ -78,25 +130,27 @@ pub fn advance(repo: &Repository, workspace: &Workspace, from: &Oid, to: &Oid) -
 /// Sets the paths that a commit changed in the person's index, and no others.
 fn stage(held: &Held<'_>, from: &Oid, to: &Oid) -> Result<()> {
     let input = objects::index_info(&objects::differences(held.repo, from, to)?);
-    let mut tries = 0;
-    loop {
-        let ended = held.repo.git(objects::SET_ENTRIES).holding(&held.lock).input(&input).attempt()?;
-        tries += 1;
-        if !ended.stderr.contains("index.lock") {
-            return ended.success().map(drop);
-        }
-        // Editors take this lock for a moment at a time. It is theirs, so it is never removed.
-        if tries == 40 {
-            let hint = "let the other git command finish; if none is running, delete .git/index.lock";
-            return Err(problem("the checkout's index is locked", hint));
+    let call = || held.repo.git(objects::SET_ENTRIES).holding(&held.lock).input(&input);
+    on_checkout_index(call)?.success().map(drop)
+}
+
+/// Runs a call that locks the person's index. Editors take that lock for a moment at a time. It is theirs, so it is
+/// waited for and never removed.
+pub fn on_checkout_index<'a>(call: impl Fn() -> Call<'a>) -> Result<Ended> {
+    for _ in 0..40 {
+        let ended = call().attempt()?;
+        if !ended.stderr.contains("index.lock': File exists") {
+            return Ok(ended);
         }
         std::thread::sleep(Duration::from_millis(50));
     }
+    let hint = "let the other git command finish; if none is running, delete .git/index.lock";
+    Err(problem("the checkout's index is locked", hint))
 }
 
 pub fn merge(repo: &Repository, ours: &Oid, theirs: &Oid) -> Result<Merged> {
-    let options = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours.0, &theirs.0];
-    let ended = repo.git(&options).attempt()?;
+    let options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
+    let ended = repo.git(&["merge-tree"]).args(options).args([&ours.0, &theirs.0]).attempt()?;
     if ended.stderr.starts_with("usage:") {
         return Err(problem("this git is too old to merge without a checkout", "install git 2.38 or later"));
     }

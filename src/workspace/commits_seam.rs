@@ -1,28 +1,70 @@
 //! The part of the seam to git that makes commits and hands them over.
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::no_repository::refuse;
-use super::{NoRepository, Repository, commits, handover};
-use crate::format::tree::{Oid, Workspace};
+use super::{NoRepository, Repository, commits, fork, handover, landing, presence};
+use crate::format::tree::{LoopBranch, Oid, Presence, Workspace};
 
 /// Every method may be repeated after a crash.
 pub trait Commits {
     /// Writes a commit and moves no ref. The same draft gives the same commit.
     fn commit(&self, draft: &Draft<'_>) -> Result<Oid>;
 
-    /// Moves the workspace's HEAD from `from` to its descendant `to` by compare-and-swap, and brings the index
-    /// along for the paths that differ between them. Files stay as they are. Being at `to` is success.
+    /// Likewise for a commit that people will see, which is signed if git is set to sign.
+    fn signed_commit(&self, draft: &Draft<'_>) -> Result<Signed> {
+        Ok(Signed { commit: self.commit(draft)?, failure: None })
+    }
+
+    /// Moves the workspace's HEAD from `from` to `to` by compare-and-swap, and brings the index along for the
+    /// paths that differ between them. Files stay as they are. Being at `to` is success.
     fn advance(&self, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()>;
+
+    /// The rebase, merge or the like that is under way in the checkout.
+    fn unfinished_operation(&self) -> Option<&'static str> {
+        None
+    }
 
     /// Merges two commits without touching any file.
     fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged>;
 
-    /// Fast-forwards the local `branch` to `commit`, with the files of any checkout that has it.
-    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing>;
+    /// Merges two trees as changes from the tree `origin`, whatever their history is.
+    fn merge_trees(&self, origin: &Oid, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        let clean = |tree: &Oid| Ok(Merged { tree: tree.clone(), conflicts: Vec::new() });
+        if origin == ours {
+            return clean(theirs);
+        }
+        if origin == theirs || ours == theirs {
+            return clean(ours);
+        }
+        // Git before 2.45 finds the origin only through commits.
+        let commit = |tree, parents| {
+            self.commit(&Draft { tree, parents, message: "To be merged\n", at: Timestamp::UNIX_EPOCH })
+        };
+        let parent = [commit(origin, &[])?];
+        self.merge(&commit(ours, &parent)?, &commit(theirs, &parent)?)
+    }
+
+    /// Where the branch is today, under any name. For one that is gone, a commit with the loop's change.
+    fn tip(&self, branch: &LoopBranch) -> Result<Oid>;
+
+    /// How the branch, at `tip`, stands to the commit `onto` of `base`.
+    fn fork(&self, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork>;
+
+    /// Whether `base` holds the branch's change today.
+    fn presence(&self, branch: &LoopBranch, base: &str) -> Result<Presence>;
+
+    /// Moves the local `branch` from `from` to its descendant `to`, with the files of any checkout that has it.
+    fn land(&self, branch: &str, from: &Oid, to: &Oid) -> Result<Landing>;
 
     /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
     fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
+
+    /// The repository's hooks that `git commit` would run, and the daemon does not.
+    fn commit_hooks(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug)]
@@ -30,23 +72,47 @@ pub struct Draft<'a> {
     pub tree: &'a Oid,
     pub parents: &'a [Oid],
     pub message: &'a str,
-    pub at: jiff::Timestamp,
+    pub at: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct Signed {
+    pub commit: Oid,
+    /// Why it is unsigned after all.
+    pub failure: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Merged {
-    /// Holds conflict markers in the files of `conflicts`.
+    /// Holds conflict markers in those files of `conflicts` that git could mark.
     pub tree: Oid,
     pub conflicts: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fork {
+    /// The tree of all that the branch has from elsewhere. The rest is the loop's own change.
+    pub origin: Oid,
+    pub join: Join,
+}
+
+/// How a branch can become part of a base's history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Join {
+    /// The base is among its first parents.
+    FastForward,
+    Merge,
+    /// As one new commit, since its own would bring back commits that the base has dropped, or are there already.
+    Squash,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Landing {
     /// The branch holds the commit, now or from before.
     Landed,
-    /// The branch has moved on, so this would be no fast-forward.
+    /// The branch is no longer where it was.
     Moved,
-    /// Uncommitted work or an unfinished git operation is in the way, as the text says.
+    /// Something is in the way, as the text says.
     Blocked(String),
 }
 
@@ -55,20 +121,44 @@ impl Commits for Repository {
         commits::commit(self, draft)
     }
 
+    fn signed_commit(&self, draft: &Draft<'_>) -> Result<Signed> {
+        commits::signed_commit(self, draft)
+    }
+
     fn advance(&self, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()> {
         commits::advance(self, workspace, from, to)
+    }
+
+    fn unfinished_operation(&self) -> Option<&'static str> {
+        commits::unfinished_operation(self)
     }
 
     fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
         commits::merge(self, ours, theirs)
     }
 
-    fn land(&self, branch: &str, commit: &Oid) -> Result<Landing> {
-        handover::land(self, branch, commit)
+    fn tip(&self, branch: &LoopBranch) -> Result<Oid> {
+        fork::tip(self, branch)
+    }
+
+    fn fork(&self, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork> {
+        fork::fork(self, branch, tip, base, onto)
+    }
+
+    fn presence(&self, branch: &LoopBranch, base: &str) -> Result<Presence> {
+        presence::presence(self, branch, base)
+    }
+
+    fn land(&self, branch: &str, from: &Oid, to: &Oid) -> Result<Landing> {
+        landing::land(self, branch, from, to)
     }
 
     fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
         handover::propose(self, branch, base, title, body)
+    }
+
+    fn commit_hooks(&self) -> Vec<&'static str> {
+        commits::hooks(self)
     }
 }
 
@@ -85,7 +175,19 @@ impl Commits for NoRepository {
         refuse()
     }
 
-    fn land(&self, _: &str, _: &Oid) -> Result<Landing> {
+    fn tip(&self, _: &LoopBranch) -> Result<Oid> {
+        refuse()
+    }
+
+    fn fork(&self, _: &LoopBranch, _: &Oid, _: &str, _: &Oid) -> Result<Fork> {
+        refuse()
+    }
+
+    fn presence(&self, _: &LoopBranch, _: &str) -> Result<Presence> {
+        refuse()
+    }
+
+    fn land(&self, _: &str, _: &Oid, _: &Oid) -> Result<Landing> {
         refuse()
     }
 

@@ -1,69 +1,15 @@
-//! Getting finished work to the person: onto their branch, or into a pull request.
+//! Pushing a branch, and opening its pull request.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::call::{Call, Lock};
-use super::checkouts::{self, Checkout};
+use super::refs;
 use super::repository::{Repository, problem};
-use super::{Landing, commits, refs};
-use crate::format::tree::Oid;
 
 const PUSH_TIMEOUT: Duration = Duration::from_secs(300);
 const GH_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub fn land(repo: &Repository, branch: &str, commit: &Oid) -> Result<Landing> {
-    let lock = repo.lock("land")?;
-    let tip = || refs::branch(repo, branch)?.ok_or_else(|| no_such_branch(branch));
-    let before = tip()?;
-    if commits::is_ancestor(repo, commit, &before)? {
-        return Ok(Landing::Landed);
-    }
-    if !commits::is_ancestor(repo, &before, commit)? {
-        return Ok(Landing::Moved);
-    }
-    let moved = match checkouts::holder(repo, branch, None)? {
-        Some(checkout) => fast_forward(repo, &lock, &checkout, branch, commit),
-        None => {
-            refs::transact(repo, &lock, &format!("update {}{branch} {commit} {before}\n", refs::BRANCHES))
-        }
-    };
-    Ok(match (tip()?, moved) {
-        (after, _) if after == *commit => Landing::Landed,
-        (after, Err(obstacle)) if after == before => Landing::Blocked(obstacle.to_string()),
-        _ => Landing::Moved,
-    })
-}
-
-fn fast_forward(
-    repo: &Repository,
-    lock: &Lock,
-    checkout: &Checkout,
-    branch: &str,
-    commit: &Oid,
-) -> Result<()> {
-    let place = checkout.place();
-    if checkout.belongs_to_a_loop() {
-        bail!("{branch} is checked out by a loop, in {place}");
-    }
-    if let Some(operation) = checkout.unfinished_operation() {
-        bail!("a {operation} is under way in {place}: finish or abort it");
-    }
-    let Some(folder) = checkout.folder.as_ref().filter(|folder| folder.is_dir()) else {
-        bail!("{branch} is checked out in {place}, whose files cannot be found: see `git worktree list`");
-    };
-    let merge =
-        repo.git_in(&checkout.entry, folder).subcommand(&["merge", "--ff-only", "--quiet", "--no-stat"]);
-    let merge =
-        merge.args(["--no-overwrite-ignore", "--no-autostash", "--no-squash", "--no-verify-signatures"]);
-    let ended = merge.arg(&commit.0).holding(lock).attempt()?;
-    if !ended.succeeded() {
-        let reason = ended.stderr.trim_start_matches("error: ").trim_end_matches("Aborting");
-        bail!("in {place}: {}", reason.split_whitespace().collect::<Vec<_>>().join(" "));
-    }
-    Ok(())
-}
 
 pub fn propose(repo: &Repository, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
     refs::branch(repo, branch)?.ok_or_else(|| no_such_branch(branch))?;
@@ -101,6 +47,6 @@ fn push(repo: &Repository, lock: &Lock, branch: &str) -> Result<()> {
     send(&["push", "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--", &remote, &refspec])
 }
 
-fn no_such_branch(branch: &str) -> anyhow::Error {
+pub fn no_such_branch(branch: &str) -> anyhow::Error {
     problem(format!("there is no local branch {branch}"), "create it, or set `base` to a branch that exists")
 }

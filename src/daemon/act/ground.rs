@@ -13,11 +13,11 @@ use crate::format::problem::Problem;
 use crate::format::settings::WorkspaceMode;
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::text::some_of;
-use crate::format::tree::{Change, Oid, Workspace, WorkspaceKind, branch_of};
+use crate::format::tree::{Change, Head, Oid, Presence, Workspace, WorkspaceKind, branch_of};
 use crate::format::turn::Ground;
 use crate::workflow::Rest;
 use crate::workflow::snapshot::Snapshot;
-use crate::workspace::{Draft, Git, Survey};
+use crate::workspace::{Draft, Fork, Git, Join, Survey};
 
 /// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.
 const FRESH: SignedDuration = SignedDuration::from_millis(250);
@@ -70,6 +70,12 @@ impl Actor<'_> {
             Work::Record { entry } => matches!(entry, Entry::Verdict { .. } | Entry::Complete(_)),
             _ => true,
         };
+        if sees_code && let Some(operation) = self.operation_in_the_way(ground) {
+            let hint = format!(
+                "a {operation} is under way in the checkout; the loop goes on once you finish or abort it"
+            );
+            return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
+        }
         let fresh = self.footing.surveyed_at.is_some_and(|at| now.duration_since(at) < FRESH);
         if !sees_code || fresh || !snapshot.live.is_empty() || !snapshot.workspace_open {
             return Ok(Preparation::None);
@@ -140,12 +146,13 @@ impl Actor<'_> {
             committed,
             code: tree.clone(),
             tree,
+            suspects: Vec::new(),
         })
     }
 
-    /// The base, with the branches of `after` that it does not hold yet.
+    /// The base, with the changes of the loops of `after` that it does not hold yet.
     fn starting_point(&self, base: &str) -> Result<Oid> {
-        let (git, settings) = (&self.world.git, &self.situation.bar.settings);
+        let git = &self.world.git;
         let unknown = || {
             Problem::error(
                 &self.snapshot().spec.path,
@@ -155,29 +162,26 @@ impl Actor<'_> {
             )
         };
         let mut start = git.resolve(base)?.ok_or_else(unknown)?;
-        for branch in
-            settings.after.iter().filter_map(|id| self.situation.outside.peers.get(id)?.branch.as_ref())
-        {
-            let Some(tip) = git.resolve(branch)? else { continue };
-            if git.is_ancestor(&start, &tip)? {
+        for branch in self.unmerged_dependencies(base)? {
+            let tip = git.tip(branch)?;
+            let Fork { origin, join } = git.fork(branch, &tip, base, &start)?;
+            if join == Join::FastForward {
                 start = tip;
-            } else if !git.is_ancestor(&tip, &start)? {
-                let merged = git.merge(&start, &tip)?;
-                if !merged.conflicts.is_empty() {
-                    let paths = some_of(&merged.conflicts, 5);
-                    let hint = format!(
-                        "{branch} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first"
-                    );
-                    return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
-                }
-                let message = format!("Merge {branch}\n");
-                start = git.commit(&Draft {
-                    tree: &merged.tree,
-                    parents: &[start, tip],
-                    message: &message,
-                    at: self.world.now(),
-                })?;
+                continue;
             }
+            let merged = git.merge_trees(&origin, &git.tree_of(&start)?, &git.tree_of(&tip)?)?;
+            if !merged.conflicts.is_empty() {
+                let (name, paths) = (&branch.name, some_of(&merged.conflicts, 5));
+                let hint = format!(
+                    "{name} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first"
+                );
+                return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
+            }
+            let parents = if join == Join::Merge { vec![start, tip] } else { vec![start] };
+            let message = format!("Merge {}\n", branch.name);
+            let draft =
+                Draft { tree: &merged.tree, parents: &parents, message: &message, at: self.world.now() };
+            start = git.signed_commit(&draft)?.commit;
         }
         Ok(start)
     }
@@ -185,20 +189,7 @@ impl Actor<'_> {
     /// Makes a worktree that was freed or deleted again, with any work that was not yet committed.
     pub(super) fn reopen(&self, ground: &Ground) -> Result<Ground> {
         let git = &self.world.git;
-        let merged_into = match git.resolve(&ground.base)? {
-            Some(base)
-                if git.is_ancestor(&ground.head.commit, &base).unwrap_or(true)
-                    && self.snapshot().memory.stage == Stage::Complete =>
-            {
-                Some(base)
-            }
-            _ => None,
-        };
-        git.open(
-            &ground.workspace,
-            merged_into.as_ref().unwrap_or(&ground.head.commit),
-            &self.situation.bar.settings.copy,
-        )?;
+        git.open(&ground.workspace, &self.point_of_return(ground)?, &self.situation.bar.settings.copy)?;
         let Survey { tree, head } = git.survey(&ground.workspace)?;
         let committed = git.tree_of(&head.commit)?;
         let unfinished = head == ground.head && self.snapshot().memory.completion.is_none();
@@ -206,7 +197,43 @@ impl Actor<'_> {
         if tree != code {
             git.restore(&ground.workspace, &code)?;
         }
-        Ok(Ground { head, committed, tree: code.clone(), code, ..ground.clone() })
+        let origin = self.origin_at(ground, &head)?;
+        Ok(Ground { origin, head, committed, tree: code.clone(), code, ..ground.clone() })
+    }
+
+    /// Where a worktree is made again if its branch is gone. More work on what is merged begins on today's base.
+    fn point_of_return(&self, ground: &Ground) -> Result<Oid> {
+        let (git, snapshot) = (&self.world.git, self.snapshot());
+        let Some(branch) = snapshot.branch() else { return Ok(ground.head.commit.clone()) };
+        let is_reopened = snapshot.memory.stage == Stage::Complete && snapshot.memory.completion.is_none();
+        if is_reopened
+            && let Some(base) = git.resolve(snapshot.base())?
+            && matches!(git.presence(&branch, snapshot.base())?, Presence::Merged(_) | Presence::Reverted(_))
+        {
+            return Ok(base);
+        }
+        git.tip(&branch)
+    }
+
+    /// What the work is measured from once HEAD is at `head`. A person may have merged the base in, or rebased.
+    fn origin_at(&self, ground: &Ground, head: &Head) -> Result<Oid> {
+        let (git, base) = (&self.world.git, self.snapshot().base());
+        if head.commit != ground.head.commit
+            && let Some(branch) = ground.branch(self.folder.id)
+            && let Some(onto) = git.resolve(base)?
+        {
+            let Fork { origin, join } = git.fork(&branch, &head.commit, base, &onto)?;
+            // Where the base has dropped commits, the recorded origin is what finds them.
+            if join != Join::Squash || git.is_ancestor(&head.commit, &onto)? {
+                return Ok(origin);
+            }
+        }
+        Ok(ground.origin.clone())
+    }
+
+    /// What a person has under way in the checkout, if the loop works there.
+    pub(super) fn operation_in_the_way(&self, ground: &Ground) -> Option<&'static str> {
+        if ground.workspace.is_own() { None } else { self.world.git.unfinished_operation() }
     }
 
     /// The workspace with a person's changes taken into its code.
@@ -223,6 +250,7 @@ impl Actor<'_> {
         let code = self.with_changes(ground, &survey.tree, &all)?;
         Ok((
             Ground {
+                origin: self.origin_at(ground, &survey.head)?,
                 head: survey.head.clone(),
                 committed,
                 tree: survey.tree.clone(),

@@ -1,32 +1,30 @@
 //! The turns in which the daemon itself works on git: commits, merges, and the worktree's coming and going.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 
 use super::Actor;
 use super::ground::paths_of;
 use crate::format::job::Work;
 use crate::format::problem::Problem;
-use crate::format::text;
 use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, Ground, Outcome, Product, Request};
-use crate::workflow::handover::{Handover, Merging};
-use crate::workspace::{Draft, Landing};
+use crate::workspace::{Draft, Signed};
+
+const SWEPT_NAMED: usize = 20;
 
 impl Actor<'_> {
     /// Each of these gives the same result when it is done again after a crash.
     pub(super) fn move_git(&self, request: &Request, outcome: &mut Outcome) -> Result<Product> {
         let Some(mut ground) = self.snapshot().ground.clone() else { return Ok(Product::Nothing) };
         let needs_files =
-            matches!(request.job.work, Work::Commit { .. } | Work::Sync | Work::Land | Work::Retreat { .. });
+            request.job.work.rewrites_files() || matches!(request.job.work, Work::Commit { .. } | Work::Land);
         if needs_files && !self.snapshot().workspace_open {
             outcome.ending = Ending::Lost;
             return Ok(Product::Nothing);
         }
-        let blocked = |error: anyhow::Error| {
-            let mendable =
-                error.downcast_ref().map(|Problem { message, hint, .. }| format!("{message}; {hint}"));
-            Product::Blocked { reason: text::brief(&mendable.unwrap_or_else(|| format!("{error:#}")), 400) }
-        };
+        let blocked = |error| Product::Blocked { reason: Problem::explain(&error) };
         let product = match &request.job.work {
             Work::Commit { message: Some(message) } => self.commit(request, message, &mut ground, outcome)?,
             Work::Open => {
@@ -34,8 +32,10 @@ impl Actor<'_> {
                 Product::Nothing
             }
             Work::Close => self.close(request, &mut ground)?,
-            Work::Sync => self.sync(request, &mut ground).unwrap_or_else(blocked),
-            Work::Land => self.land(request, &mut ground).unwrap_or_else(blocked),
+            Work::Sweep => self.sweep(request, &mut ground)?,
+            Work::Sync => retried(|| self.sync(&mut ground)).unwrap_or_else(blocked),
+            Work::CheckConflicts => self.check_conflicts(&ground)?,
+            Work::Land => retried(|| self.land(request, &mut ground, outcome)).unwrap_or_else(blocked),
             Work::Retreat { .. } => {
                 let saved_as = self.save(&request.folder(), &ground.code)?;
                 self.replace_code(ground.committed.clone(), &mut ground)?;
@@ -45,7 +45,7 @@ impl Actor<'_> {
                 let branch = ground.workspace.branch().context("the loop has no branch")?;
                 self.world
                     .git
-                    .propose(branch, &ground.base, title, body)
+                    .propose(branch, self.snapshot().base(), title, body)
                     .map_or_else(blocked, |url| Product::Proposed { url })
             }
             _ => return Ok(Product::Nothing),
@@ -63,22 +63,26 @@ impl Actor<'_> {
     ) -> Result<Product> {
         let git = &self.world.git;
         // In place, the person's own uncommitted work stays uncommitted.
-        let tree =
-            if ground.workspace.is_own() { ground.code.clone() } else { self.own_work(ground, request.at)? };
+        let tree = if ground.workspace.is_own() { ground.code.clone() } else { self.own_work(ground)? };
         if tree == ground.committed {
             return Ok(Product::Nothing);
         }
-        let commit = git.commit(&Draft {
-            tree: &tree,
-            parents: std::slice::from_ref(&ground.head.commit),
-            message,
-            at: request.at,
-        })?;
+        let commit = self.signed_commit(
+            outcome,
+            &Draft {
+                tree: &tree,
+                parents: std::slice::from_ref(&ground.head.commit),
+                message,
+                at: request.at,
+            },
+        )?;
         match self.advance(&commit, tree, ground) {
             Ok(()) => Ok(Product::Commit { commit }),
-            // A person has committed meanwhile. That is recorded first, and then this is tried again.
+            // A person has committed or begun a rebase meanwhile. That comes first, and then this is tried again.
             Err(_)
-                if ![&ground.head.commit, &commit].contains(&&git.survey(&ground.workspace)?.head.commit) =>
+                if self.operation_in_the_way(ground).is_some()
+                    || ![&ground.head.commit, &commit]
+                        .contains(&&git.survey(&ground.workspace)?.head.commit) =>
             {
                 outcome.ending = Ending::Stopped;
                 Ok(Product::Nothing)
@@ -87,7 +91,13 @@ impl Actor<'_> {
         }
     }
 
-    fn advance(&self, commit: &Oid, tree: Oid, ground: &mut Ground) -> Result<()> {
+    pub(super) fn signed_commit(&self, outcome: &mut Outcome, draft: &Draft<'_>) -> Result<Oid> {
+        let Signed { commit, failure } = self.world.git.signed_commit(draft)?;
+        let _ = (outcome, failure);
+        Ok(commit)
+    }
+
+    pub(super) fn advance(&self, commit: &Oid, tree: Oid, ground: &mut Ground) -> Result<()> {
         self.world.git.advance(&ground.workspace, &ground.head.commit, commit)?;
         (ground.head, ground.committed) = (Head { commit: commit.clone(), ..ground.head.clone() }, tree);
         Ok(())
@@ -108,76 +118,26 @@ impl Actor<'_> {
         Ok(unsaved.map_or(Product::Nothing, |saved_as| Product::Saved { saved_as }))
     }
 
-    fn sync(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
+    /// Takes what gates have left out of the files. What set-up left stays.
+    fn sweep(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
         let git = &self.world.git;
-        let base =
-            git.resolve(&ground.base)?.with_context(|| format!("there is no branch {}", ground.base))?;
-        let head = ground.head.commit.clone();
-        if git.is_ancestor(&base, &head)? || git.is_ancestor(&head, &base)? {
-            return Ok(Product::Synced { base: None, conflicts: Vec::new() });
+        let mut paths = paths_of(&git.changes(&ground.code, &ground.tree)?);
+        for (before, after) in &self.snapshot().memory.leftovers.setups {
+            let installed: HashSet<_> = paths_of(&git.changes(before, after)?).into_iter().collect();
+            paths.retain(|path| !installed.contains(path));
         }
-        let draft = Draft {
-            tree: &ground.code,
-            parents: std::slice::from_ref(&head),
-            message: "Work to be merged\n",
-            at: request.at,
-        };
-        let ours = if ground.code == ground.committed { head.clone() } else { git.commit(&draft)? };
-        let merged = git.merge(&ours, &base)?;
-        self.replace_code(merged.tree, ground)?;
-        Ok(Product::Synced { base: Some(base), conflicts: merged.conflicts })
-    }
-
-    /// What set-up and gates dropped stays.
-    fn replace_code(&self, code: Oid, ground: &mut Ground) -> Result<()> {
-        let changes = self.world.git.changes(&ground.code, &code)?;
-        ground.tree = self.world.git.overlay(&ground.tree, &code, &paths_of(&changes))?;
-        ground.code = code;
-        Ok(())
-    }
-
-    fn land(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
-        let git = &self.world.git;
-        let Handover::Merging(Merging { base, conflicts, .. }) = &self.snapshot().memory.handover else {
-            anyhow::bail!("no merge is under way")
-        };
-        let mut paths = Vec::new();
-        for path in conflicts {
-            paths.extend(
-                git.read(&ground.code, path)?.filter(|bytes| has_markers(bytes)).map(|_| path.clone()),
-            );
+        if paths.is_empty() {
+            return Ok(Product::Nothing);
         }
-        if !paths.is_empty() {
-            return Ok(Product::Unresolved { paths });
-        }
-        if base.is_some() || ground.code != ground.committed {
-            let parents: Vec<_> = [&ground.head.commit].into_iter().chain(base).cloned().collect();
-            let message = format!(
-                "Merge {} into {}\n\nSuperloop-Loop: {}\n",
-                ground.base,
-                ground.workspace.branch().unwrap_or("the work"),
-                self.folder.id
-            );
-            let commit = git.commit(&Draft {
-                tree: &ground.code,
-                parents: &parents,
-                message: &message,
-                at: request.at,
-            })?;
-            self.advance(&commit, ground.code.clone(), ground)?;
-            ground.origin =
-                base.as_ref().map_or_else(|| Ok(ground.origin.clone()), |base| git.tree_of(base))?;
-        }
-        Ok(match git.land(&ground.base, &ground.head.commit)? {
-            Landing::Landed => Product::Landed { commit: ground.head.commit.clone() },
-            Landing::Moved => Product::Overtaken,
-            Landing::Blocked(reason) => Product::Blocked { reason },
-        })
+        // A person may have saved one of them while the gate ran.
+        let saved_as = self.save(&request.folder(), &ground.tree)?;
+        ground.tree = git.overlay(&ground.tree, &ground.code, &paths)?;
+        paths.truncate(SWEPT_NAMED);
+        Ok(Product::Swept { paths, saved_as })
     }
 }
 
-fn has_markers(bytes: &[u8]) -> bool {
-    bytes
-        .split(|byte| *byte == b'\n')
-        .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+/// A person's `git gc --prune=now` can take an object between two calls, which is no reason to give a merge up.
+fn retried(mut attempt: impl FnMut() -> Result<Product>) -> Result<Product> {
+    attempt().or_else(|_| attempt()).or_else(|_| attempt())
 }

@@ -5,6 +5,7 @@ mod ground;
 mod handover;
 mod launch;
 mod measure;
+mod merge;
 mod own_work;
 mod papers;
 mod publish;

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::Actor;
 use crate::format::tree::Oid;
 use crate::format::turn::Ground;
-use crate::workspace::Draft;
 
 impl Actor<'_> {
     /// The last commit with what the loop has changed since. A file in which that overlaps a person's edit is taken whole.
-    pub(super) fn own_work(&self, ground: &Ground, at: Timestamp) -> Result<Oid> {
+    pub(super) fn own_work(&self, ground: &Ground) -> Result<Oid> {
         let (git, touched) = (&self.world.git, &self.snapshot().memory.touched);
         let mut paths: Vec<_> = touched.keys().cloned().collect();
         let whole = git.overlay(&ground.committed, &ground.code, &paths)?;
@@ -29,10 +27,7 @@ impl Actor<'_> {
             return Ok(whole);
         }
         // From the files as the loop found them, one side takes the person's edits back and the other adds the loop's.
-        let commit =
-            |tree, parents| git.commit(&Draft { tree, parents, message: "Work to be told apart\n", at });
-        let base = [commit(&found, &[])?];
-        let merged = git.merge(&commit(&ground.committed, &base)?, &commit(&whole, &base)?)?;
+        let merged = git.merge_trees(&found, &ground.committed, &whole)?;
         paths.retain(|path| !merged.conflicts.contains(path));
         git.overlay(&whole, &merged.tree, &paths)
     }

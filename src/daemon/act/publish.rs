@@ -62,7 +62,7 @@ impl Actor<'_> {
             }
             Some(Entry::Release { .. }) => self.folder.remove_marker(Marker::Start)?,
             Some(Entry::Import(_)) => self.folder.keep_old_files(&name)?,
-            Some(Entry::Merge) => self.folder.remove_marker(Marker::Merge)?,
+            Some(Entry::Merge | Entry::AbortMerge) => self.folder.remove_marker(Marker::Merge)?,
             _ => {}
         }
         if matches!(request.job.work, Work::Setup { .. }) && turn.outcome.ending == Ending::Done {

@@ -60,7 +60,7 @@ pub fn against_done(situation: &Situation<'_>) -> Option<Refusal> {
         unmet.map(|condition| format!("{}: {}", condition.name, condition.detail)).collect();
     (!reasons.is_empty()).then(|| Refusal {
         reason: format!("DONE cannot complete the loop ({})", reasons.join("; ")),
-        hint: "a verdict counts once every task is ticked and every gate is green".into(),
+        hint: "a DONE counts only if it is given when every task is ticked and no gate is red".into(),
     })
 }
 

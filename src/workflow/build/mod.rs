@@ -115,8 +115,15 @@ impl Flow for Build {
                 if let Some(verdict) = turn.verdict() {
                     // With no reviewer, the last role judges its own work, and so has seen it.
                     let basis = if assignment.plan.is_some() { &outcome.basis } else { &request.basis };
-                    self.standing =
-                        Some(Standing { verdict: verdict.clone(), basis: basis.clone(), by_person: false });
+                    let is_approved =
+                        self.said_done().is_some_and(|it| it.by_person && it.basis.same_work(basis));
+                    if !(is_approved && verdict.verdict == Word::Done) {
+                        self.standing = Some(Standing {
+                            verdict: verdict.clone(),
+                            basis: basis.clone(),
+                            by_person: false,
+                        });
+                    }
                 }
             }
             Work::Gate { .. } => self.unsealed |= job.mark.stage.is_some(),

@@ -55,11 +55,11 @@ impl Build {
             return Some(job.into());
         }
         let green = candidate && conditions::against_done(situation).is_none();
+        let second_look =
+            || Some(agent(judge(situation)?, Mark::at(Stage::Reviewer, self.iteration), situation));
         // Only the code or the ticks changed under a DONE, so a second look is enough.
         if green && self.done(situation).is_none() && !self.reviewed_again {
-            return Some(
-                agent(judge(situation)?, Mark::at(Stage::Reviewer, self.iteration), situation).into(),
-            );
+            return Some(second_look()?.into());
         }
         // A turn that failed has moved the stage all the same, and only a commit leads on from there.
         let memory = &snapshot.memory;
@@ -72,10 +72,18 @@ impl Build {
         if settings.approval.is_required() && !self.is_approved(situation) {
             return Some(Next::Rest(situation.approval()));
         }
+        // The reviewer says whether the work already does what a late note asks for.
+        if snapshot.has_unread_notes() {
+            return Some(second_look()?.into());
+        }
         let (tasks, iterations) =
             (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
         let work = format!("{tasks} done in {iterations}");
-        Some(Next::Complete(Completion::new(&work, gates::tests(situation).is_some())))
+        Some(Next::Complete(Completion::new(
+            &work,
+            gates::tests(situation).is_some(),
+            snapshot.has_changes(),
+        )))
     }
 
     pub(super) fn begin(&self, situation: &Situation<'_>) -> Next {

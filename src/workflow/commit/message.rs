@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::format::tree::LOOP_TRAILER;
 use crate::format::turn::Turn;
 use crate::format::{json, text};
 use crate::workflow::errand;
@@ -71,7 +72,7 @@ impl Message {
         let (mut last, remarks): (Vec<_>, Vec<_>) =
             honest_lines(&self.footers.join("\n")).into_iter().partition(|line| is_trailer(line));
         last.extend([
-            format!("{OUR_TRAILERS}Loop: {}", trailers.id),
+            format!("{LOOP_TRAILER}: {}", trailers.id),
             format!("{OUR_TRAILERS}Iteration: {}", trailers.iteration),
             format!("{OUR_TRAILERS}Commit-Strategy: {}", trailers.strategy),
             format!("{AUTHOR_TRAILER}: {}", trailers.author),

@@ -20,7 +20,7 @@ use crate::format::text;
 use crate::format::turn::{Ending, Product, Turn};
 
 const MESSAGE_PHASE: &str = "commit_message";
-const FEEDBACK_FILE: &str = "lint-feedback.txt";
+pub const FEEDBACK_FILE: &str = "lint-feedback.txt";
 
 /// How far the way to the next commit has come.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,11 @@ impl Feedback {
 }
 
 impl Sealing {
+    /// How the latest pre-commit command ended, unless it passed.
+    pub fn failure(&self) -> Option<&str> {
+        self.feedback.as_ref().filter(|feedback| !feedback.is_ok()).map(|feedback| feedback.outcome.as_str())
+    }
+
     pub fn absorb(&mut self, turn: &Turn) {
         match &turn.job().work {
             Work::PreCommit { .. } => {

@@ -16,10 +16,9 @@ pub fn of(construct: &Construct, situation: &Situation<'_>) -> Next {
     let is_unpolished =
         || construct.unpolished.is_some() && construct.unpolished == written(situation).map(Digest::of);
     match (&construct.stands, construct.draft(situation)) {
-        (Stands::Landed { id }, _) => Next::Complete(Completion {
-            unverified: false,
-            summary: format!("wrote .superloop/specs/{id}.md as a draft; `superloop start {id}` starts it"),
-        }),
+        (Stands::Landed { id }, _) => Next::Complete(Completion::saying(format!(
+            "wrote .superloop/specs/{id}.md as a draft; `superloop start {id}` starts it"
+        ))),
         _ if says(&notes, ABORT) => situation.chore(ROLE, Work::Record { entry: Entry::Answer }).into(),
         (Stands::Approved, Some(draft)) if draft.faults().next().is_none() => {
             let memo = json!(Landing { id: draft.id, text: draft.text });

@@ -92,9 +92,12 @@ fn speak(debater: &Debater, stage: Stage, round: &Round, situation: &Situation<'
 
 fn conclude(debate: &Debate, finish: Finish, situation: &Situation<'_>) -> Next {
     let round = &debate.round;
-    if let Some(finish) = debate.concluded {
+    // A note that came during the synthesis has it written again.
+    if let Some(finish) = debate.concluded
+        && situation.snapshot.notes().next().is_none()
+    {
         let summary = account::summary(debate, finish, situation);
-        return Next::Complete(Completion { unverified: false, summary });
+        return Next::Complete(Completion::saying(summary));
     }
     let failures = if round.reached == Stage::Synthesis { round.judge_failures } else { 0 };
     if failures >= TRIES {

@@ -32,7 +32,11 @@ impl<'a> Board<'a> {
             META_JUDGE => Briefing::new(META_JUDGE, META_JUDGE, facts)
                 .fact("refused", hand.run.and_then(|run| run.refused_rubrics.last())),
             JUDGE => self.brief_judge(&hand, Briefing::new(JUDGE, "step_judge", facts)),
-            _ => self.brief_implementer(&hand, Briefing::new("step_implementer", "step_implementer", facts)),
+            _ => self.brief_implementer(
+                job,
+                &hand,
+                Briefing::new("step_implementer", "step_implementer", facts),
+            ),
         }
     }
 
@@ -46,7 +50,7 @@ impl<'a> Board<'a> {
         Briefing::new("step_planner", "step_planner", facts).with_gates(self.situation)
     }
 
-    fn brief_implementer(&self, hand: &Hand<'_, 'a>, mut briefing: Briefing) -> Briefing {
+    fn brief_implementer(&self, job: &Job, hand: &Hand<'_, 'a>, mut briefing: Briefing) -> Briefing {
         briefing.roles.extend(hand.step.agent.clone());
         let verdict = hand.run.and_then(|run| run.last_verdict());
         let mut issues: Vec<_> =
@@ -57,10 +61,11 @@ impl<'a> Board<'a> {
         }
         // The run under way may be at the step's old wording, and its work is this step's all the same.
         let so_far = self.flow.under_way();
-        // The engine itself repeats the notes of a turn that is run again.
-        let setback = self.situation.snapshot.memory.setbacks.get(role::IMPLEMENTER);
-        let is_repeated =
-            |words: &String| setback.is_some_and(|it| it.remarks.contains(&Remark::Note(words.clone())));
+        // The engine itself repeats the notes of the step, and of a turn that is run again.
+        let memory = &self.situation.snapshot.memory;
+        let mut repeated = memory.notes.shown_to(job);
+        repeated.extend(memory.setbacks.get(role::IMPLEMENTER).iter().flat_map(|setback| &setback.remarks));
+        let is_repeated = |words: &String| repeated.contains(&&Remark::Note(words.clone()));
         let heard = so_far.iter().flat_map(|run| &run.advice).filter(|words| !is_repeated(words));
         let unheard =
             self.flow.guidance.iter().map(|guidance| &guidance.words).filter(|words| !words.is_empty());

@@ -234,7 +234,7 @@ impl Steps {
     fn obey(&mut self, verdict: &Verdict, turn: &Turn) {
         let request = &turn.request;
         self.set_approved(verdict.verdict == Word::Done);
-        self.skip = verdict.verdict == Word::Skip && request.job.refusal.is_none();
+        self.skip = verdict.verdict == Word::Skip;
         let unheard = self.guidance.take().map(|guidance| guidance.words);
         if verdict.verdict == Word::Continue {
             let issues = verdict.open_issues.iter().map(ToString::to_string);

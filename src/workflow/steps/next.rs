@@ -206,7 +206,10 @@ impl<'a> Board<'a> {
         if situation.bar.settings.approval.is_required() && !self.flow.approved {
             return Next::Rest(situation.approval());
         }
-        Next::Complete(Completion::new(&self.tally(), tests.is_some()))
+        if situation.snapshot.has_unread_notes() {
+            return self.plan();
+        }
+        Next::Complete(Completion::new(&self.tally(), tests.is_some(), situation.snapshot.has_changes()))
     }
 
     fn plan(&self) -> Next {
@@ -299,7 +302,7 @@ impl<'a> Hand<'_, 'a> {
 pub(super) fn red_refusal() -> Refusal {
     Refusal {
         reason: "the last step cannot pass while the tests fail".into(),
-        hint: "a verdict on it counts once they pass".into(),
+        hint: "a verdict on it counts only if it is given when they pass".into(),
     }
 }
 

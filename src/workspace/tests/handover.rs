@@ -26,7 +26,7 @@ fn landing_never_overwrites_uncommitted_work() {
     let commit = f.iterate(&f.open("a"), "echo new | tee a.txt new.txt new.log; : > .gitignore");
     for file in ["a.txt", "new.txt", "new.log", ".git/MERGE_HEAD", ".git/index.lock"] {
         write(&f.root, file, "mine");
-        let landing = f.repo.land("main", &commit).unwrap();
+        let landing = f.repo.land("main", &start, &commit).unwrap();
         assert!(matches!(landing, Landing::Blocked(_)), "{file}: {landing:?}");
         assert_eq!(
             (f.sh(&format!("cat {file}; rm {file}; git checkout -q .")), f.tip("main")),
@@ -35,7 +35,7 @@ fn landing_never_overwrites_uncommitted_work() {
     }
     f.sh("echo mine > src/b.txt");
     for _ in 0..2 {
-        assert_eq!(f.repo.land("main", &commit).unwrap(), Landing::Landed);
+        assert_eq!(f.repo.land("main", &start, &commit).unwrap(), Landing::Landed);
     }
     assert_eq!(f.sh("cat new.txt; git status --porcelain"), "new\n M src/b.txt");
 }
@@ -45,18 +45,19 @@ fn landing_follows_the_branch_to_wherever_it_is_checked_out() {
     let f = Fixture::new();
     let (w, rival) = (f.open("a"), f.iterate(&f.open("b"), "echo rival > rival.txt"));
     f.sh("git switch -qc topic");
+    let start = f.tip("main");
     let first = f.iterate(&w, "echo 1 > new.txt");
-    assert_eq!(f.repo.land("main", &first).unwrap(), Landing::Landed);
-    assert_eq!(f.repo.land("main", &rival).unwrap(), Landing::Moved);
+    assert_eq!(f.repo.land("main", &start, &first).unwrap(), Landing::Landed);
+    assert_eq!(f.repo.land("main", &start, &rival).unwrap(), Landing::Moved);
     f.sh("test ! -e new.txt; git worktree add -q ../linked main");
     let second = f.iterate(&w, "echo 2 > new.txt");
-    assert_eq!(f.repo.land("main", &second).unwrap(), Landing::Landed);
+    assert_eq!(f.repo.land("main", &first, &second).unwrap(), Landing::Landed);
     assert_eq!(f.sh("cd ../linked; cat new.txt; git status --porcelain"), "2");
-    assert!(problem(f.repo.land("nope", &second)).contains("no local branch"));
+    assert!(problem(f.repo.land("nope", &first, &second)).contains("no local branch"));
     f.open("c");
     let third = f.iterate(&w, "echo 3 > new.txt");
     assert!(
-        matches!(f.repo.land("superloop/c", &third).unwrap(), Landing::Blocked(why) if why.contains("loop"))
+        matches!(f.repo.land("superloop/c", &second, &third).unwrap(), Landing::Blocked(why) if why.contains("loop"))
     );
 }
 

@@ -22,7 +22,7 @@ fn a_persons_linked_worktree_is_a_checkout_of_its_own() {
     let w = f.open("a");
     let commit = f.iterate(&w, "echo new > new.txt");
     assert_eq!(f.discover(&w.path).unwrap().root(), f.top.join("linked"));
-    f.repo.land("main", &commit).unwrap();
+    f.repo.land("main", &f.tip("main"), &commit).unwrap();
     assert_eq!(f.sh("cat new.txt"), "new");
 }
 

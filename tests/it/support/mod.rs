@@ -108,6 +108,17 @@ impl Project {
         succeeded(&self.program("git").args(args).output().unwrap()).trim_end().to_owned()
     }
 
+    /// A script that must succeed, in the repository.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        succeeded(&self.program("sh").args(["-ec", script]).output().unwrap()).trim_end().to_owned()
+    }
+
+    /// The files of a commit, such as `README.md a.txt`.
+    pub fn files(&self, commit: &str) -> String {
+        self.git(&["ls-tree", "-r", "--name-only", commit]).replace('\n', " ")
+    }
+
     pub fn commit(&self, message: &str, paths: &[&str]) {
         self.git(&[&["add", "--"], paths].concat());
         self.git(&["commit", "-qm", message]);
@@ -161,6 +172,10 @@ impl Project {
             .find(|status| status["id"] == id)
             .cloned()
             .unwrap_or_default()
+    }
+
+    pub fn hint(&self, id: &str) -> String {
+        self.status(id)["hint"].as_str().unwrap_or_default().to_owned()
     }
 
     /// Such as `complete` or `waiting/approval`.

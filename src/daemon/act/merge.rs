@@ -1,0 +1,160 @@
+//! Applies a loop's own change to its base: first in the worktree's files, and once they are checked, for good.
+
+use anyhow::{Context, Result, bail};
+
+use super::Actor;
+use super::ground::paths_of;
+use crate::format::text::{self, some_of};
+use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
+use crate::format::turn::{Ground, Outcome, Product, Request};
+use crate::workflow::dependencies;
+use crate::workflow::handover::{self, Handover, Merging};
+use crate::workspace::{Draft, Join, Landing, Merged};
+
+impl Actor<'_> {
+    pub(super) fn sync(&self, ground: &mut Ground) -> Result<Product> {
+        let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(ground)?);
+        let onto = git
+            .resolve(base)?
+            .with_context(|| format!("there is no branch {base}; set `base` to the one that is meant"))?;
+        ground.base = base.to_owned();
+        match git.presence(&branch, base)? {
+            Presence::Merged(commit) => return Ok(Product::Landed { commit }),
+            Presence::Reverted(commit) => bail!(handover::reverted(base, &commit)),
+            Presence::Empty if ground.code == ground.committed => {
+                bail!("{} has nothing to merge", branch.name)
+            }
+            Presence::Empty | Presence::Absent => {}
+        }
+        if let Some(first) = self.unmerged_dependencies(base)?.first() {
+            let id = &first.id;
+            bail!(
+                "it builds on {id}, which {base} lacks: run `superloop merge {id}`, or take it out of `after`"
+            );
+        }
+        let origin = git.fork(&branch, &ground.head.commit, base, &onto)?.origin;
+        let theirs = git.tree_of(&onto)?;
+        let merged = git.merge_trees(&origin, &ground.code, &theirs)?;
+        let unmarked = self.unmarked_conflicts(&merged, [&ground.code, &theirs])?;
+        if !unmarked.is_empty() {
+            bail!(
+                "merging {base} conflicts in {}, in a way that is for a person to settle (a binary, deleted or renamed \
+                 file): merge {base} into the branch, in `superloop shell {}`",
+                some_of(unmarked, 5),
+                branch.id
+            );
+        }
+        self.replace_code(merged.tree, ground)?;
+        Ok(Product::Synced { base: Some(onto), conflicts: merged.conflicts })
+    }
+
+    /// The loops of `after` whose work `base` has never had, or has lost with its history.
+    pub(super) fn unmerged_dependencies(&self, base: &str) -> Result<Vec<&LoopBranch>> {
+        let (after, peers) = (&self.situation.bar.settings.after, &self.situation.outside.peers);
+        let mut unmerged = Vec::new();
+        for branch in dependencies::branches(after, peers) {
+            if self.world.git.presence(branch, base)? == Presence::Absent {
+                unmerged.push(branch);
+            }
+        }
+        Ok(unmerged)
+    }
+
+    /// Those in which git has kept one side, so that an agent who does nothing would settle them.
+    fn unmarked_conflicts<'m>(&self, merged: &'m Merged, sides: [&Oid; 2]) -> Result<Vec<&'m String>> {
+        let mut unmarked = Vec::new();
+        for path in &merged.conflicts {
+            let before = self.markers(sides[0], path)?.max(self.markers(sides[1], path)?);
+            if self.markers(&merged.tree, path)? <= before {
+                unmarked.push(path);
+            }
+        }
+        Ok(unmarked)
+    }
+
+    pub(super) fn check_conflicts(&self, ground: &Ground) -> Result<Product> {
+        let mut paths = Vec::new();
+        for path in &self.merging()?.conflicts {
+            if self.markers(&ground.code, path)? > 0 {
+                paths.push(path.clone());
+            }
+        }
+        Ok(Product::Unresolved { paths })
+    }
+
+    /// How many lines of the file begin or end a conflict.
+    fn markers(&self, tree: &Oid, path: &str) -> Result<usize> {
+        let bytes = self.world.git.read(tree, path)?.unwrap_or_default();
+        let is_marker = |line: &&[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+        Ok(bytes.split(|byte| *byte == b'\n').filter(is_marker).count())
+    }
+
+    /// What set-up and gates dropped stays.
+    pub(super) fn replace_code(&self, code: Oid, ground: &mut Ground) -> Result<()> {
+        let changes = self.world.git.changes(&ground.code, &code)?;
+        ground.tree = self.world.git.overlay(&ground.tree, &code, &paths_of(&changes))?;
+        ground.code = code;
+        Ok(())
+    }
+
+    pub(super) fn land(
+        &self,
+        request: &Request,
+        ground: &mut Ground,
+        outcome: &mut Outcome,
+    ) -> Result<Product> {
+        let git = &self.world.git;
+        let Some(onto) = &self.merging()?.base else { return Ok(Product::Overtaken) };
+        let (branch, head) = (self.branch(ground)?, ground.head.commit.clone());
+        let has_removed_suspects = self
+            .snapshot()
+            .memory
+            .committed_suspects
+            .iter()
+            .any(|suspect| !ground.suspects.contains(suspect));
+        let join = if has_removed_suspects {
+            Join::Squash
+        } else {
+            git.fork(&branch, &head, &ground.base, onto)?.join
+        };
+        let origin = git.tree_of(onto)?;
+        if join != Join::FastForward || ground.code != ground.committed {
+            // The base comes first, so that its first parents stay its own.
+            let mut parents = vec![onto.clone()];
+            if join == Join::Squash {
+                self.save(&format!("{}-head", request.folder()), &head)?;
+            } else {
+                parents.push(head);
+            }
+            let message = self.message(&branch, join);
+            let draft = Draft { tree: &ground.code, parents: &parents, message: &message, at: request.at };
+            let commit = self.signed_commit(outcome, &draft)?;
+            self.advance(&commit, ground.code.clone(), ground)?;
+            ground.origin = origin;
+        }
+        Ok(match git.land(&ground.base, onto, &ground.head.commit)? {
+            Landing::Landed => Product::Landed { commit: ground.head.commit.clone() },
+            Landing::Moved => Product::Overtaken,
+            Landing::Blocked(reason) => Product::Blocked { reason },
+        })
+    }
+
+    fn message(&self, LoopBranch { id, name, .. }: &LoopBranch, join: Join) -> String {
+        let title =
+            self.snapshot().spec.content.title.as_ref().map(|title| format!(": {}", text::brief(title, 50)));
+        let subject =
+            if join == Join::Squash { format!("[superloop] {id}") } else { format!("Merge branch '{name}'") };
+        format!("{subject}{}\n\n{LOOP_TRAILER}: {id}\n", title.unwrap_or_default())
+    }
+
+    fn merging(&self) -> Result<&Merging> {
+        let Handover::Merging(merging) = &self.snapshot().memory.handover else {
+            bail!("no merge is under way")
+        };
+        Ok(merging)
+    }
+
+    fn branch(&self, ground: &Ground) -> Result<LoopBranch> {
+        ground.branch(self.folder.id).context("the loop has no branch")
+    }
+}

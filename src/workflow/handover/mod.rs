@@ -1,0 +1,188 @@
+//! What follows completion: reopening, merging, a pull request, and freeing the worktree.
+
+mod merging;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::merging::{Merging, brief, is_called_off};
+use super::snapshot::{Marker, Snapshot};
+use super::{Next, Rest, Situation, Until};
+use crate::format::job::{Completion, Entry, Work};
+use crate::format::settings::OnComplete;
+use crate::format::state::{Stage, State, Waiting};
+use crate::format::suspect::Suspect;
+use crate::format::term::Term;
+use crate::format::text::some_of;
+use crate::format::tree::{Oid, Presence};
+use crate::format::turn::{Product, Turn};
+
+/// The text of a `merge` marker that calls a merge off.
+pub const ABORT: &str = "--abort";
+
+/// What the daemon has done with the branch. Whether the base holds the work today is for git to say.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Handover {
+    #[default]
+    Untouched,
+    /// A merge is wanted, and the base is yet to be brought in.
+    Asked {
+        helped: bool,
+    },
+    Merging(Merging),
+    /// It waits for a person.
+    Failed {
+        reason: String,
+    },
+    /// The merge was called off, and only a person begins another.
+    Aborted,
+    Merged {
+        commit: Oid,
+    },
+    Proposed {
+        url: String,
+    },
+}
+
+impl Handover {
+    pub fn absorb(&mut self, turn: &Turn) {
+        let helped =
+            matches!(self, Self::Asked { helped: true } | Self::Merging(Merging { helped: true, .. }));
+        let is_aborted = turn.job().mark.phase.as_deref() == Some(merging::ABORT_PHASE);
+        match (&turn.job().work, &turn.outcome.product, &mut *self) {
+            (Work::Record { entry: Entry::Merge }, _, Self::Merging(_)) => {}
+            (Work::Record { entry: Entry::Merge }, ..) => *self = Self::Asked { helped: false },
+            (Work::Record { entry: Entry::AbortMerge }, _, Self::Asked { .. }) => *self = Self::Aborted,
+            (Work::Retreat { .. }, ..) if is_aborted => *self = Self::Aborted,
+            (Work::Record { entry: Entry::Release { .. } }, _, Self::Failed { .. }) => {
+                *self = Self::Untouched
+            }
+            (Work::Open, _, Self::Merging(_)) | (_, Product::Overtaken, _) => *self = Self::Asked { helped },
+            (_, Product::Synced { base, conflicts }, _) => {
+                *self = Self::Merging(Merging::new(turn, base.clone(), conflicts.clone(), helped));
+            }
+            (Work::Retreat { reason }, ..) | (_, Product::Blocked { reason }, _) => {
+                *self = Self::Failed { reason: reason.clone() }
+            }
+            (_, Product::Landed { commit }, _) => *self = Self::Merged { commit: commit.clone() },
+            (_, Product::Proposed { url }, _) => *self = Self::Proposed { url: url.clone() },
+            (_, _, Self::Merging(merging)) => merging.absorb(turn),
+            _ => {}
+        }
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        matches!(self, Self::Asked { .. } | Self::Merging(_))
+    }
+}
+
+pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
+    let (snapshot, handover) = (situation.snapshot, &situation.snapshot.memory.handover);
+    let marker = snapshot.markers.get(&Marker::Merge);
+    let aborts = marker.is_some_and(|marker| marker.text == ABORT);
+    if let Handover::Merging(merging) = handover
+        && (marker.is_none() || aborts)
+    {
+        return if aborts { merging::abort(situation) } else { merging.next(situation) }.into();
+    }
+    let is_merging = matches!(handover, Handover::Merging(_));
+    let is_retasked = snapshot.memory.tasks_at_completion != situation.basis.tasks;
+    if !is_merging && is_retasked && situation.flow().has_open_work(situation) {
+        return situation.record(Entry::Reopen).into();
+    }
+    if marker.is_some() {
+        return situation.record(if aborts { Entry::AbortMerge } else { Entry::Merge }).into();
+    }
+    let has_worktree = snapshot.workspace_open && !snapshot.is_in_place();
+    match hand_over(situation, completion) {
+        Next::Rest(_) if has_worktree => situation.chore("close", Work::Close).into(),
+        next => next,
+    }
+}
+
+fn hand_over(situation: &Situation<'_>, completion: &Completion) -> Next {
+    let (snapshot, summary) = (situation.snapshot, &completion.summary);
+    let (id, base, on_complete) = (&snapshot.id, snapshot.base(), situation.bar.settings.git.on_complete);
+    let complete = |hint: String| {
+        let no_changes = completion.no_changes && matches!(snapshot.presence, None | Some(Presence::Empty));
+        let state = State::Complete { unverified: completion.unverified, no_changes };
+        Next::Rest(Rest::new(state, hint).at(Stage::Complete))
+    };
+    let Some(branch) = snapshot.branch().map(|branch| branch.name) else { return complete(summary.clone()) };
+    let is_held = situation.bar.held.iter().any(|term| matches!(term, Term::Suspect(_)));
+    let sync = || situation.chore("sync", Work::Sync).into();
+    let on_branch = format!("on {branch}: `superloop diff {id}`, `superloop merge {id}`");
+
+    match (&snapshot.memory.handover, &snapshot.presence, on_complete) {
+        (Handover::Asked { .. }, ..) => sync(),
+        (_, Some(Presence::Empty), _) => complete(format!("{summary}; {branch} has nothing to merge")),
+        (_, Some(Presence::Reverted(commit)), _) => {
+            complete(format!("{summary}; {}", reverted(base, commit)))
+        }
+        // One that a person has merged first is recorded as merged too, so that a later reset starts no merge.
+        (Handover::Untouched, _, OnComplete::Merge) if !is_held => sync(),
+        (Handover::Proposed { url }, Some(Presence::Merged(_)), _) => {
+            complete(format!("{summary}; merged into {base}; pull request: {url}"))
+        }
+        (_, Some(Presence::Merged(commit)), _) => {
+            complete(format!("{summary}; merged into {base} as {}", commit.short()))
+        }
+        _ if is_held => Next::Rest(held(situation, &branch)),
+        (Handover::Untouched, _, OnComplete::Pr) => {
+            let body = format!("{summary}\n\n{}", snapshot.spec.content.body);
+            situation.chore("propose", Work::Propose { title: situation.title().to_owned(), body }).into()
+        }
+        (Handover::Failed { reason }, ..) => {
+            let again = if on_complete == OnComplete::Pr { "start" } else { "merge" };
+            let hint = format!(
+                "{reason}; the work is safe on {branch}; put that right, then run `superloop {again} {id}`"
+            );
+            Next::Rest(
+                Rest::new(State::Waiting(Waiting::Conflict), hint).at(Stage::Merge).until(Until::Edited),
+            )
+        }
+        (Handover::Proposed { url }, ..) => complete(format!("{summary}; pull request: {url}")),
+        (Handover::Merged { .. }, Some(_), _) => {
+            complete(format!("{summary}; {base} no longer holds the work, which is {on_branch}"))
+        }
+        (Handover::Merged { commit }, None, _) => complete(format!(
+            "{summary}; it went to the base as {}, and git does not find that or {base} today",
+            commit.short()
+        )),
+        _ => complete(format!("{summary}; the work is {on_branch}")),
+    }
+}
+
+/// What to say of work that `commit` brought to `base`, and that later commits took out again.
+pub fn reverted(base: &str, commit: &Oid) -> String {
+    format!(
+        "{base} got the work with {}, and later commits took it out; `git revert` those to have it again",
+        commit.short()
+    )
+}
+
+/// The suspect files that keep a loop from merging or pushing by itself.
+pub fn held_suspects(snapshot: &Snapshot) -> Vec<Term> {
+    let memory = &snapshot.memory;
+    let is_due = memory.completion.is_some()
+        && memory.handover == Handover::Untouched
+        && snapshot.presence == Some(Presence::Absent);
+    let suspects: Vec<&Suspect> = match snapshot.settings.git.on_complete {
+        OnComplete::Merge if is_due => snapshot.ground.iter().flat_map(|ground| &ground.suspects).collect(),
+        // A push takes every commit along, where a merge leaves out those with a suspect file.
+        OnComplete::Pr if is_due => memory.committed_suspects.iter().collect(),
+        _ => Vec::new(),
+    };
+    let terms = suspects.into_iter().cloned().map(Term::Suspect);
+    terms.filter(|term| !memory.has_accepted(term)).collect()
+}
+
+fn held(situation: &Situation<'_>, branch: &str) -> Rest {
+    let id = &situation.snapshot.id;
+    let cure = match situation.bar.settings.git.on_complete {
+        OnComplete::Pr => format!("or take it out of the commits of {branch} and push that yourself"),
+        _ => format!("or have it taken out with `superloop reject {id} \"...\"`"),
+    };
+    let hint =
+        format!("{}; if that is meant, run `superloop accept {id}`, {cure}", some_of(&situation.bar.held, 5));
+    Rest::new(State::Waiting(Waiting::Held), hint).at(Stage::Merge)
+}

@@ -1,0 +1,157 @@
+//! Tells a loop's own change from what its branch has inherited.
+//!
+//! Git's merge base is not enough: once a base is amended, reset or rebased, the commits that it dropped would pass
+//! for the loop's.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::repository::{Repository, problem};
+use super::{Commits, Draft, Fork, Git, Join, refs};
+use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid};
+
+/// A commit of the branch that the base lacks.
+struct Commit<'a> {
+    id: &'a str,
+    tree: &'a str,
+    parents: Vec<&'a str>,
+    /// The daemon made it for this loop.
+    is_own: bool,
+}
+
+pub fn tip(repo: &Repository, branch: &LoopBranch) -> Result<Oid> {
+    if let Some(tip) = refs::branch(repo, &branch.name)? {
+        return Ok(tip);
+    }
+    if repo.resolve(&branch.head.0)?.is_some() {
+        return Ok(renamed(repo, branch)?.unwrap_or_else(|| branch.head.clone()));
+    }
+    // Its commits are pruned, but its trees are pinned.
+    let commit = |tree: &Oid, parents: &[Oid], message: &str| {
+        repo.commit(&Draft { tree, parents, message, at: Timestamp::UNIX_EPOCH })
+    };
+    let message = format!("[superloop] {0}\n\n{LOOP_TRAILER}: {0}\n", branch.id);
+    let start = commit(&branch.origin, &[], "What the loop began on\n");
+    let rebuilt = start.and_then(|start| commit(&branch.tree, &[start], &message));
+    rebuilt.map_err(|_| {
+        problem(format!("{} and its commits are gone from git", branch.name), "fetch the branch from a copy")
+    })
+}
+
+/// The tip of the branch whose reflog says that it once had the loop's name.
+fn renamed(repo: &Repository, branch: &LoopBranch) -> Result<Option<Oid>> {
+    let entry = format!("--grep-reflog=renamed {}{} to ", refs::BRANCHES, branch.name);
+    let found = repo.output(&["log", "--walk-reflogs", "--branches", "-F", &entry, "--format=%gD", "-1"])?;
+    match found.rsplit_once("@{") {
+        Some((name, _)) => refs::branch(repo, name.strip_prefix(refs::BRANCHES).unwrap_or(name)),
+        None => Ok(None),
+    }
+}
+
+pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork> {
+    let log = log(repo, tip, onto)?;
+    let commits = parse(&log, &branch.id);
+    if commits.is_empty() {
+        // A branch that a person has reset to the base has no change left.
+        let origin =
+            if holds_own_commits(repo, branch, tip)? { branch.origin.clone() } else { repo.tree_of(tip)? };
+        return Ok(Fork { origin, join: Join::Squash });
+    }
+    // It fails for a base that keeps no reflog, and then the recorded origin has to do.
+    let reflog =
+        repo.git(&["rev-list", "--walk-reflogs", "--max-count=10000", "--end-of-options", base, "--"]);
+    let reflog = String::from_utf8_lossy(&reflog.attempt()?.stdout).into_owned();
+    let inherited = inherited(&commits, &branch.origin, &reflog.lines().collect());
+    let join = if inherited.iter().any(|commit| commit.parents.len() < 2) {
+        Join::Squash
+    } else if first_parent_outside(&commits) == Some(onto.0.as_str()) {
+        Join::FastForward
+    } else {
+        Join::Merge
+    };
+    let shared = repo.git(&["merge-base", "--all", &tip.0, &onto.0]).answer()?.unwrap_or_default();
+    let sources: Vec<_> = inherited.iter().map(|commit| commit.id).chain(shared.lines()).collect();
+    let origin = if sources.is_empty() { branch.origin.clone() } else { combined_tree(repo, &sources)? };
+    Ok(Fork { origin, join })
+}
+
+/// The commits of `tip` that `excluded` lacks, parents first.
+fn log(repo: &Repository, tip: &Oid, excluded: &Oid) -> Result<String> {
+    let format =
+        format!("--format=%H%x09%T%x09%P%x09%(trailers:key={LOOP_TRAILER},valueonly,separator=%x09)");
+    repo.output(&["log", "--topo-order", "--reverse", &format, &tip.0, &format!("^{excluded}"), "--"])
+}
+
+fn parse<'a>(log: &'a str, id: &str) -> Vec<Commit<'a>> {
+    let commit = |line: &'a str| {
+        let mut fields = line.split('\t');
+        let (commit, tree, parents) = (fields.next()?, fields.next()?, fields.next()?);
+        let parents = parents.split_whitespace().collect();
+        Some(Commit { id: commit, tree, parents, is_own: fields.any(|named| named == id) })
+    };
+    log.lines().filter_map(commit).collect()
+}
+
+/// Whether `tip` has the loop's commits, or rebased copies of them.
+fn holds_own_commits(repo: &Repository, branch: &LoopBranch, tip: &Oid) -> Result<bool> {
+    if repo.resolve(&branch.head.0)?.is_none() {
+        return Ok(true);
+    }
+    let had_changes = branch.tree != branch.origin;
+    if *tip == branch.head || (had_changes && repo.is_ancestor(&branch.head, tip)?) {
+        return Ok(true);
+    }
+    Ok(parse(&log(repo, tip, &branch.head)?, &branch.id).iter().any(|commit| commit.is_own))
+}
+
+/// The commit that the loop began on, those at which the base once stood, and their ancestors.
+fn inherited<'a>(commits: &'a [Commit<'a>], origin: &Oid, once_base: &HashSet<&str>) -> Vec<&'a Commit<'a>> {
+    // The base stood at the loop's own commits too, if a merge was undone.
+    let mut own_work = HashSet::new();
+    for commit in commits {
+        if commit.is_own || commit.parents.iter().any(|parent| own_work.contains(parent)) {
+            own_work.insert(commit.id);
+        }
+    }
+    let (mut ancestors, mut found) = (HashSet::new(), Vec::new());
+    for commit in commits.iter().rev() {
+        let is_start = commit.tree == origin.0 && !commit.is_own;
+        let was_base = once_base.contains(commit.id) && !own_work.contains(commit.id);
+        if is_start || was_base || ancestors.contains(commit.id) {
+            ancestors.extend(commit.parents.iter().copied());
+            found.push(commit);
+        }
+    }
+    found
+}
+
+/// Where the tip's line of first parents meets the base's history.
+fn first_parent_outside<'a>(commits: &[Commit<'a>]) -> Option<&'a str> {
+    let first_parents: HashMap<_, _> =
+        commits.iter().map(|commit| (commit.id, commit.parents.first())).collect();
+    let mut at = commits.last()?.id;
+    while let Some(parent) = first_parents.get(at) {
+        at = (*parent)?;
+    }
+    Some(at)
+}
+
+/// The tree of these commits merged, as git treats several merge bases.
+fn combined_tree(repo: &Repository, commits: &[&str]) -> Result<Oid> {
+    let newest = repo.git(&["merge-base", "--independent"]).args(commits).line()?;
+    let mut newest = newest.lines().map(|commit| Oid(commit.to_owned()));
+    let mut combined = newest.next().unwrap_or_default();
+    for commit in newest {
+        let tree = repo.merge(&combined, &commit)?.tree;
+        let draft = Draft {
+            tree: &tree,
+            parents: &[combined, commit],
+            message: "Merge bases\n",
+            at: Timestamp::UNIX_EPOCH,
+        };
+        combined = repo.commit(&draft)?;
+    }
+    repo.tree_of(&combined)
+}
