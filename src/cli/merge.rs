@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, output};
+use crate::format::text;
 use crate::format::tree::Presence;
 use crate::steer::{self, Helm};
 use crate::view::inspect::{Inspector, Look};
@@ -78,10 +79,12 @@ fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
         output::warn(format!("{id}: warning: its commits were made without the hooks {}", hooks.join(", ")));
     }
     advice::about_the_branch(&before.situation()).iter().for_each(output::warn);
+    for (turn, warning) in &before.snapshot.memory.warnings {
+        output::warn(text::one_line(&format!("{id}: warning: {turn}: {warning}")));
+    }
 
     let rests = attend::until_rest(context.world()?, Some(id.to_owned()));
     let after = Inspector::new(world).one(id)?;
-    after.problems.iter().filter(|problem| !before.problems.contains(problem)).for_each(output::warn);
     let is_pending = after.snapshot.memory.handover.is_under_way() || after.situation().has(Marker::Merge);
     // A merge that the daemon had begun by itself is not this command's to end.
     if is_pending && !is_settled(&after) && !before.snapshot.memory.handover.is_under_way() {

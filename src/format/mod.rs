@@ -34,6 +34,7 @@ pub mod tree;
 pub mod turn;
 pub mod usage_report;
 pub mod verdict;
+pub mod warning;
 
 /// The version of everything that the daemon stores.
 pub const VERSION: u32 = 1;

@@ -1,4 +1,4 @@
-//! Files that a loop has added, and that hardly ever belong in a repository.
+//! Files that their names and sizes give away: those that hardly ever belong in a repository, and baselines, which do.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -94,6 +94,19 @@ fn is_secret(path: &str) -> bool {
     is_named_so && !name.split(['.', '-', '_']).any(|word| SAMPLE_WORDS.contains(&word))
 }
 
+/// Whether tests compare their output with such a file, and so prove nothing in the run that writes it.
+pub fn is_baseline(path: &str) -> bool {
+    const FOLDERS: [&str; 4] = ["snapshots", "baseline", "baselines", "golden"];
+    const WORDS: [&str; 7] = ["snap", "snapshot", "ambr", "golden", "approved", "baseline", "expected"];
+    const OUTPUT: [&str; 6] = ["target", "build", "dist", "coverage", "htmlcov", "log"];
+    let words = |name: &str| name.split(['.', '-', '_']).map(str::to_owned).collect::<Vec<_>>();
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let (folders, name): (Vec<_>, _) = (folders.split('/').flat_map(words).collect(), words(name));
+    let has = |found: &[String], wanted: &[&str]| found.iter().any(|word| wanted.contains(&word.as_str()));
+    let is_output = installed_folder(path).is_some() || has(&folders, &OUTPUT) || path.ends_with(".log");
+    !is_output && (has(&folders, &FOLDERS) || has(&name, &WORDS))
+}
+
 impl fmt::Display for Suspect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` ", self.path)?;
@@ -133,6 +146,20 @@ mod tests {
             ("docs/node_modules", true, 1, None),
         ] {
             assert_eq!(named([(path.to_owned(), is_new, bytes)]), Vec::from_iter(suspect), "{path}");
+        }
+    }
+
+    #[test]
+    fn baselines_are_told_from_what_else_tests_write() {
+        for path in
+            ["src/__snapshots__/a.js.snap", "testdata/a.golden", "baseline.json", "e2e/a.ts-snapshots/a.png"]
+        {
+            assert!(is_baseline(path), "{path}");
+        }
+        for path in
+            ["junit.xml", "__pycache__/test_snapshot.pyc", "coverage/snapshot.js.html", "baseline.log"]
+        {
+            assert!(!is_baseline(path), "{path}");
         }
     }
 

@@ -15,6 +15,7 @@ use super::suspect::Suspect;
 use super::term::Term;
 use super::tree::{Change, Head, LoopBranch, Oid, Workspace};
 use super::verdict::Verdict;
+use super::warning::Warning;
 
 /// `request.json`: the terms of a turn, fixed before it starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -126,6 +127,8 @@ pub struct Outcome {
     pub changes: Vec<Change>,
     pub violation: Option<Violation>,
     pub held: Vec<Term>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     pub product: Product,
 }
 

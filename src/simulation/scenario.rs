@@ -28,21 +28,21 @@ pub const SCENARIOS: &[Scenario] = &[
         name: "two loops that merge",
         loops: &["one", "two"],
         config: r#""defaults": {"tests": {"commands": ["check"]}, "protect": ["protected*"], "roles": ["planner", "implementer"], "git": {"on_complete": "merge"}}"#,
-        roles: &[("planner", plan), ("implementer", implement_and_review)],
+        roles: &[("planner", plan), ("implementer", implement_and_review), ("reviewer", review)],
         ..BUILD
     },
     Scenario {
         name: "in place, one after the other",
         loops: &["one", "two"],
         config: r#""defaults": {"tests": {"commands": ["check"]}, "roles": ["planner", "implementer"], "workspace": "in_place", "git": {"commit_strategy": "per_iteration"}}"#,
-        roles: &[("planner", plan), ("implementer", implement_and_review)],
+        roles: &[("planner", plan), ("implementer", implement_and_review), ("reviewer", review)],
         ..BUILD
     },
     Scenario {
         name: "a dependant, on a budget",
         loops: &["one", "two"],
         config: r#""defaults": {"tests": {"commands": ["check"]}, "protect": ["protected*"], "roles": ["planner", "implementer"], "budget": {"usd": 3}}, "loops": [{"id": "one", "after": ["two"]}]"#,
-        roles: &[("planner", plan), ("implementer", implement_and_review)],
+        roles: &[("planner", plan), ("implementer", implement_and_review), ("reviewer", review)],
         ..BUILD
     },
     Scenario {

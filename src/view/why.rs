@@ -22,6 +22,7 @@ pub fn explain(situation: &Situation<'_>, rest: &Rest, problems: &[Problem]) -> 
     }));
     let recent = &memory.incidents[memory.incidents.len().saturating_sub(INCIDENTS_SHOWN)..];
     lines.extend(recent.iter().map(|incident| format!("  ! {}: {}", incident.turn, incident.what)));
+    lines.extend(memory.warnings.iter().map(|(turn, warning)| format!("  ! {turn}: {warning}")));
     let mut lines: Vec<_> = lines.iter().map(|line| text::one_line(line)).collect();
     lines.extend(problems.iter().take(PROBLEMS_SHOWN).map(ToString::to_string));
     lines.extend(snapshot.spec.advice().take(PROBLEMS_SHOWN).map(Problem::as_advice));

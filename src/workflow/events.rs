@@ -94,6 +94,11 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
         events.push(event.saying(format!("{seat} {}{how}", describe_violation(violation))));
     }
     let said = |name: &str, message: String| Event::new(name).saying(message);
+    events.extend(outcome.warnings.iter().map(|warning| {
+        said(warning.event(), format!("{seat}: {warning}"))
+            .status("warning")
+            .with_all(serde_json::json!(warning))
+    }));
     match (&job.work, &outcome.product) {
         (_, Product::Agent(delivery)) => {
             events.extend(

@@ -22,6 +22,7 @@ use crate::format::term::Term;
 use crate::format::tree::Oid;
 use crate::format::turn::{Basis, Ending, GateReport, Ground, Product, Turn};
 use crate::format::verdict::Word;
+use crate::format::warning::Warning;
 
 const PUBLISHED_KEPT: usize = 32;
 const INCIDENTS_KEPT: usize = 12;
@@ -69,6 +70,8 @@ pub struct Memory {
     /// The folder of each seat's latest turn that did its job.
     pub latest: BTreeMap<String, String>,
     pub incidents: Vec<Incident>,
+    /// The latest, each with the folder of its turn.
+    pub warnings: Vec<(String, Warning)>,
     pub gates: BTreeMap<Gate, GateResult>,
     pub held: Vec<Term>,
     /// With the number of the turn that accepted each.
@@ -110,6 +113,8 @@ impl Memory {
         self.keep_books(turn);
         self.follow_ground(turn);
         self.note_incidents(turn);
+        self.warnings.extend(outcome.warnings.iter().map(|warning| (request.folder(), warning.clone())));
+        keep_last(&mut self.warnings, INCIDENTS_KEPT);
         self.leftovers.absorb(turn);
         // Suspect files are held for as long as the branch has them, which the ground tells.
         self.held = outcome.held.iter().filter(|term| !matches!(term, Term::Suspect(_))).cloned().collect();

@@ -343,6 +343,7 @@ impl Rehearsal {
             changes: changes.into_iter().collect(),
             violation: reply.violation,
             held,
+            warnings: Vec::new(),
             product: reply.product.unwrap_or(product),
         };
         Turn { request: stored(&request), outcome: stored(&outcome) }

@@ -4,8 +4,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::no_repository::refuse;
-use super::{NoRepository, Repository, commits, fork, handover, landing, presence};
+use super::{NoRepository, Repository, commits, fork, growth, handover, landing, presence, surroundings};
+use crate::format::suspect::Growth;
 use crate::format::tree::{LoopBranch, Oid, Presence, Workspace};
+use crate::format::warning::Surroundings;
 
 /// Every method may be repeated after a crash.
 pub trait Commits {
@@ -60,6 +62,21 @@ pub trait Commits {
 
     /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
     fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
+
+    /// The files that are new or larger in the tree `to`.
+    fn growth(&self, _from: &Oid, _to: &Oid) -> Result<Vec<Growth>> {
+        Ok(Vec::new())
+    }
+
+    /// None if git cannot say.
+    fn surroundings(&self, _base: &str) -> Option<Surroundings> {
+        None
+    }
+
+    /// Whether nothing but [`land`](Self::land) has moved `base` since it was at `since`.
+    fn only_merges_moved(&self, _base: &str, _since: &Oid) -> bool {
+        false
+    }
 
     /// The repository's hooks that `git commit` would run, and the daemon does not.
     fn commit_hooks(&self) -> Vec<&'static str> {
@@ -155,6 +172,18 @@ impl Commits for Repository {
 
     fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
         handover::propose(self, branch, base, title, body)
+    }
+
+    fn growth(&self, from: &Oid, to: &Oid) -> Result<Vec<Growth>> {
+        growth::growth(self, from, to)
+    }
+
+    fn surroundings(&self, base: &str) -> Option<Surroundings> {
+        surroundings::surroundings(self, base).ok()
+    }
+
+    fn only_merges_moved(&self, base: &str, since: &Oid) -> bool {
+        surroundings::only_merges_moved(self, base, since)
     }
 
     fn commit_hooks(&self) -> Vec<&'static str> {

@@ -19,11 +19,12 @@ use crate::format::problem::Problem;
 use crate::format::text::some_of;
 use crate::format::tree::{ChangeKind, Oid};
 
+pub const LOCK: &str = "land";
 /// In a checkout's git directory while its files are being updated: the two commits.
 const JOURNAL: &str = "superloop-landing";
 
 pub fn land(repo: &Repository, branch: &str, from: &Oid, to: &Oid) -> Result<Landing> {
-    let lock = repo.lock("land")?;
+    let lock = repo.lock(LOCK)?;
     let tip = || refs::branch(repo, branch)?.ok_or_else(|| no_such_branch(branch));
     tip()?;
     let moved = match checkouts::holder(repo, branch, None)? {

@@ -9,6 +9,7 @@ mod copy;
 pub mod disk;
 mod filters;
 mod fork;
+mod growth;
 mod handover;
 mod landing;
 mod names;
@@ -20,6 +21,7 @@ mod repository;
 mod restore;
 mod snapshot;
 mod strays;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 mod transfer;

@@ -148,9 +148,9 @@ fn what_changes_in_the_checkout_or_on_the_base_during_a_turn_is_reported() {
             .spec("a", "Do it.")
             .ok(&["run"]);
         let events = project.events("a", "outside_change");
-        assert_eq!(events.len(), 1, "{events:?}");
-        assert_has(&events[0].to_string(), report);
-        assert!(!events[0].to_string().contains("other.txt"));
+        assert!(events.iter().all(|event| event["data"]["turn"] == "0002-implementer"), "{events:?}");
+        assert_has(&json!(events).to_string(), report);
+        assert!(!json!(events).to_string().contains("other.txt"));
         assert_has(&project.ok(&["why", "a"]), report);
     }
 }

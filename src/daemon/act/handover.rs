@@ -10,6 +10,7 @@ use crate::format::job::Work;
 use crate::format::problem::Problem;
 use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, Ground, Outcome, Product, Request};
+use crate::format::warning::Warning;
 use crate::workspace::{Draft, Signed};
 
 const SWEPT_NAMED: usize = 20;
@@ -93,7 +94,7 @@ impl Actor<'_> {
 
     pub(super) fn signed_commit(&self, outcome: &mut Outcome, draft: &Draft<'_>) -> Result<Oid> {
         let Signed { commit, failure } = self.world.git.signed_commit(draft)?;
-        let _ = (outcome, failure);
+        outcome.warnings.extend(failure.map(|reason| Warning::Unsigned { commit: commit.clone(), reason }));
         Ok(commit)
     }
 

@@ -147,6 +147,16 @@ impl Actor<'_> {
         format!("{subject}{}\n\n{LOOP_TRAILER}: {id}\n", title.unwrap_or_default())
     }
 
+    /// The base's tree, if the code that a turn with this `product` leaves is merged with it.
+    pub(super) fn merge_origin(&self, product: &Product) -> Result<Option<Oid>> {
+        let base = match (product, self.merging()) {
+            (Product::Synced { base, .. }, _) => base,
+            (Product::Agent(_) | Product::Nothing, Ok(merging)) => &merging.base,
+            _ => &None,
+        };
+        base.as_ref().map(|base| self.world.git.tree_of(base)).transpose()
+    }
+
     fn merging(&self) -> Result<&Merging> {
         let Handover::Merging(merging) = &self.snapshot().memory.handover else {
             bail!("no merge is under way")

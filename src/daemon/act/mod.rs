@@ -1,6 +1,7 @@
 //! Carries one decision out.
 
 mod delivery;
+mod findings;
 mod ground;
 mod handover;
 mod launch;

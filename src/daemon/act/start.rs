@@ -41,6 +41,7 @@ impl Actor<'_> {
         request.launch = self.launch(&request)?;
         self.enter(&request)?;
         if request.launch.is_some() {
+            self.note_surroundings(&request)?;
             self.spawn(&request)?;
         }
         if request.job.assignment().is_some() && situation.has(Marker::Start) {

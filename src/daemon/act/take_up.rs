@@ -91,6 +91,7 @@ impl Actor<'_> {
             violation: None,
             // What cannot be read cannot be compared, and what was held before stays so.
             held: if snapshot.is_valid() { situation.bar.held.clone() } else { snapshot.memory.held.clone() },
+            warnings: Vec::new(),
             product: Product::Nothing,
         };
         let in_workspace = exit.is_some() && !works_apart(request) && snapshot.workspace_open;
@@ -157,6 +158,7 @@ impl Actor<'_> {
             outcome.basis.code = ground.code.clone();
             self.pin([&ground.tree, &ground.code].into_iter().chain(&outcome.tree_after))?;
         }
+        self.add_findings(request, &mut outcome)?;
         Ok((outcome, survey))
     }
 }

@@ -213,7 +213,8 @@ fn roles_run_as_listed_and_the_last_one_judges_if_there_is_no_reviewer() {
         ("[reviewer, tester]", "reviewer tests tester commit"),
     ] {
         let mut it = Rehearsal::new(&format!("roles: {roles}"));
-        assert_eq!(it.tasks("- [x] one\n").play(honest).state, COMPLETE, "{roles}");
+        let complete = State::Complete { unverified: false, no_changes: !roles.contains("implementer") };
+        assert_eq!(it.tasks("- [x] one\n").play(honest).state, complete, "{roles}");
         assert_eq!(it.played(), format!("{played} complete close"));
     }
 }

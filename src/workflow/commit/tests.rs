@@ -121,8 +121,8 @@ fn an_author_that_gives_nothing_usable_leaves_the_template() {
 fn the_author_leaves_notes_and_the_roles_report_alone() {
     let mut it = Rehearsal::new("git: {commit_message: {author_role: tester}}");
     it.play_until(|job| job.role == "reviewer", honest);
-    it.note("For later.").play(honest);
-    assert_eq!(it.played(), format!("{WORK} tester commit complete close"));
+    it.note("For later.").play_until(|job| job.role == "commit", honest);
+    assert_eq!(it.played(), format!("{WORK} tester"));
     assert_eq!((it.snapshot.inbox.len(), it.snapshot.memory.latest["tester"].as_str()), (1, "0004-tester"));
     assert!(it.prompt("tester").contains("at most 72 characters"));
 }

@@ -1,0 +1,98 @@
+//! Looks at what a turn has left, for what its own outcome does not tell.
+
+use anyhow::Result;
+
+use super::Actor;
+use super::ground::paths_of;
+use crate::format::job::Work;
+use crate::format::suspect;
+use crate::format::text::some_of;
+use crate::format::turn::{Outcome, Product, Request};
+use crate::format::warning::{Surroundings, Warning};
+use crate::store::disk::Care;
+use crate::store::folder::TURNS;
+use crate::store::to_json;
+
+const PATHS_NAMED: usize = 20;
+
+impl Actor<'_> {
+    pub(super) fn add_findings(&self, request: &Request, outcome: &mut Outcome) -> Result<()> {
+        if let Some(ground) = outcome.ground.as_mut()
+            && self
+                .snapshot()
+                .ground
+                .as_ref()
+                .is_none_or(|it| it.code != ground.code || it.origin != ground.origin)
+        {
+            // In the middle of a merge, the base's files are in the code too.
+            let origin = self.merge_origin(&outcome.product)?.unwrap_or_else(|| ground.origin.clone());
+            ground.suspects = suspect::find(&self.world.git.growth(&origin, &ground.code)?);
+        }
+        self.refuse_new_baselines(request, outcome)?;
+        outcome.warnings.extend(self.outside_changes(request));
+        Ok(())
+    }
+
+    /// Turns a green test run red if it wrote what it compares with, since the branch would lack that.
+    fn refuse_new_baselines(&self, request: &Request, outcome: &mut Outcome) -> Result<()> {
+        let (Work::Gate { .. }, Some(before), Some(after), Product::Gate(report)) =
+            (&request.job.work, &request.tree_before, &outcome.ground, &mut outcome.product)
+        else {
+            return Ok(());
+        };
+        let mut written = paths_of(&self.world.git.changes(before, &after.tree)?);
+        written.retain(|path| suspect::is_baseline(path));
+        if report.ok && after.workspace.is_own() && !written.is_empty() {
+            report.ok = false;
+            report.summary =
+                format!("passed only by writing {}, which the branch lacks", some_of(&written, 5));
+            report.detail =
+                "Run the tests during the implementer's turn, so that these files are part of the change, \
+                and check what they hold. Add any that is mere output to .gitignore.\n"
+                    .into();
+        }
+        Ok(())
+    }
+
+    /// Before an agent starts that could reach beyond its worktree.
+    pub(super) fn note_surroundings(&self, request: &Request) -> Result<()> {
+        let is_unconfined =
+            request.launch.as_ref().is_some_and(|it| it.sandbox.is_none() && it.launcher.is_none());
+        if is_unconfined
+            && request.job.assignment().is_some()
+            && request.ground.as_ref().is_some_and(|ground| ground.workspace.is_own())
+            && let Some(surroundings) = self.world.git.surroundings(self.snapshot().base())
+        {
+            self.folder.write(&surroundings_file(request), &to_json(&surroundings)?, Care::Derived)?;
+        }
+        Ok(())
+    }
+
+    fn outside_changes(&self, request: &Request) -> Vec<Warning> {
+        let (git, base) = (&self.world.git, self.snapshot().base());
+        let noted = self.folder.read(surroundings_file(request));
+        let Some(before) = noted.and_then(|bytes| serde_json::from_slice::<Surroundings>(&bytes).ok()) else {
+            return Vec::new();
+        };
+        let Some(after) = git.surroundings(base) else { return Vec::new() };
+        let mut warnings = Vec::new();
+        let gone = before.uncommitted.keys().filter(|path| !after.uncommitted.contains_key(*path));
+        let written =
+            after.uncommitted.iter().filter(|(path, stat)| before.uncommitted.get(*path) != Some(stat));
+        let paths: Vec<_> = gone.chain(written.map(|(path, _)| path)).take(PATHS_NAMED).cloned().collect();
+        if !paths.is_empty() {
+            warnings.push(Warning::CheckoutChanged { paths });
+        }
+        if let Some(from) = before.base
+            && after.base.as_ref() != Some(&from)
+            && !git.only_merges_moved(base, &from)
+        {
+            warnings.push(Warning::BaseMoved { base: base.to_owned(), from, to: after.base });
+        }
+        warnings
+    }
+}
+
+fn surroundings_file(request: &Request) -> String {
+    format!("{TURNS}/{}/checkout.json", request.folder())
+}

@@ -1,0 +1,64 @@
+//! What a person should know of a turn, though it stops nothing.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::text::{self, some_of};
+use super::tree::Oid;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "what", rename_all = "snake_case")]
+pub enum Warning {
+    Unsigned {
+        commit: Oid,
+        reason: String,
+    },
+    /// Nothing shows whether an agent or a person did these two.
+    CheckoutChanged {
+        paths: Vec<String>,
+    },
+    BaseMoved {
+        base: String,
+        from: Oid,
+        to: Option<Oid>,
+    },
+}
+
+impl Warning {
+    pub fn event(&self) -> &'static str {
+        match self {
+            Self::Unsigned { .. } => "commit_unsigned",
+            Self::CheckoutChanged { .. } | Self::BaseMoved { .. } => "outside_change",
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const WHO: &str = "if that was not you, it was an agent";
+        match self {
+            Self::Unsigned { commit, reason } => {
+                write!(f, "commit {} is unsigned, since {}", commit.short(), text::brief(reason, 200))
+            }
+            Self::CheckoutChanged { paths } => {
+                write!(f, "your checkout changed during this turn ({}); {WHO}", some_of(paths, 5))
+            }
+            Self::BaseMoved { base, from, to } => {
+                let to = to.as_ref().map_or("nothing", Oid::short);
+                write!(f, "{base} moved from {} to {to} during this turn; {WHO}", from.short())
+            }
+        }
+    }
+}
+
+/// `checkout.json`: what lies outside a loop's worktree, as it was when an agent's turn began.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Surroundings {
+    pub base: Option<Oid>,
+    /// The checkout's files that differ from its HEAD, each with a digest of its size and time.
+    pub uncommitted: BTreeMap<String, Digest>,
+}
