@@ -122,6 +122,7 @@ fn a_branch_that_was_deleted_and_pruned_is_still_merged_for_real() {
     prune(&project);
     project.ok(&["merge", "a"]);
     assert_eq!(project.files("main"), "README.md a.txt later.txt");
+    assert_eq!(project.played("a"), "planner implementer tester reviewer");
 }
 
 #[test]
