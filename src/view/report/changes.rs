@@ -1,12 +1,12 @@
 //! The loop's diff, file by file.
 
 use super::node::{Element, el, section};
+use super::patch::{self, FileDiff};
 use crate::format::text::count;
 use crate::format::turn::Ground;
 use crate::workspace::{DiffStyle, Git};
 
 const MOST_BYTES: usize = 400_000;
-const HEADER: &str = "diff --git ";
 
 /// As the latest turn left the code. None if nothing has changed.
 pub fn draw(git: &dyn Git, ground: &Ground) -> Option<Element> {
@@ -19,21 +19,18 @@ pub fn draw(git: &dyn Git, ground: &Ground) -> Option<Element> {
             return Some(section("changes", "Changes", "").with(el("p.quiet").with(format!("{error:#}"))));
         }
     };
-    let lines: Vec<_> = patch.lines().collect();
-    let files: Vec<_> = lines.chunk_by(|_, next| !next.starts_with(HEADER)).map(file).collect();
+    let files: Vec<_> = patch::files(&patch).iter().map(file).collect();
     // The cut falls before a character that would not fit.
     let cut = (patch.len() + 4 > MOST_BYTES).then(|| {
         let whole = format!("git diff {} {}", ground.origin.short(), ground.code.short());
         el("p.quiet").with("The rest is left out. For all of it, run ").with(el("code").with(whole))
     });
-    let aside = format!("{} against {}", count(files.len(), "file"), ground.base);
+    let at_least = if cut.is_some() { "at least " } else { "" };
+    let aside = format!("{at_least}{} against {}", count(files.len(), "file"), ground.base);
     Some(section("changes", "Changes", aside).all(files).all(cut))
 }
 
-fn file(lines: &[&str]) -> Element {
-    let (head, hunks) = lines.split_at(lines.iter().position(|it| it.starts_with("")).unwrap_or(lines.len()));
-    let after = |prefix| head.iter().find_map(|line| line.strip_prefix(prefix));
-    let name = ["+++ b/", "rename to ", "--- a/", HEADER].into_iter().find_map(after).unwrap_or_default();
+fn file(FileDiff { name, head, hunks }: &FileDiff<'_>) -> Element {
     let kind = |line: &str| match line.bytes().next() {
         Some(b'+') => "added",
         Some(b'-') => "removed",
@@ -51,6 +48,6 @@ fn file(lines: &[&str]) -> Element {
         runs.map(|run| el("span").class(run.first().map_or("", |line| kind(line))).with(run.join("\n")));
     el("details.row")
         .key(name)
-        .with(el("summary").with(el("span.what.path").with(name.trim_end())).with(figures))
+        .with(el("summary").with(el("span.what.path").with(name)).with(figures))
         .with(el("pre.diff").all(runs))
 }

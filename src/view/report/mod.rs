@@ -4,6 +4,7 @@ mod changes;
 mod chart;
 mod inherited;
 pub mod node;
+mod patch;
 mod plot;
 pub mod story;
 mod tasks;

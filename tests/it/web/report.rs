@@ -49,3 +49,47 @@ fn a_folder_with_a_log_and_no_turns_is_reported_too() {
     assert_has(&html, "2026-01-02T03:04:05Z  loop_start");
     assert_has(&html, "It reads well.");
 }
+
+#[test]
+fn each_changed_file_has_its_name_and_its_counts() {
+    let project = Project::new();
+    for name in ["gone.txt", "moved.txt", "link", "run.sh"] {
+        project.write(name, &format!("{name}\nof two lines\n"));
+    }
+    project.write("edited.txt", "-- a/old\nkept\n").commit("More", &["*.txt", "link", "run.sh"]);
+    project.roles(
+        r#"implementer() {
+            work; tick
+            printf '++ b/other\n@@ -1 +1 @@\ndiff --git a/x b/x\nkept\n' > edited.txt
+            rm gone.txt link; ln -s a.txt link; chmod +x run.sh; mv moved.txt 'moved "here".txt'
+            mkdir 'x b'; printf '\0\1' > 'x b/é.bin'; printf '\0\2' > 'q"\.bin'; : > empty
+            echo one > 'with space.txt'; echo two > "$(printf 'tab\t.txt')"
+        }"#,
+    );
+    project.spec("a", "Do it.").ok(&["run"]);
+    project.ok(&["report"]);
+    let html = project.read(".superloop/loops/a/report.html");
+    let changes = html.split_once("id=\"changes\"").unwrap().1.split_once("</section>").unwrap().0;
+    let words = |row: &str| {
+        let parts = row.split_once("</summary>").unwrap().0.split('<').filter_map(|it| it.split_once('>'));
+        let words: Vec<_> = parts.map(|(_, words)| words).filter(|words| !words.is_empty()).collect();
+        words.join(" ").replace("&quot;", "\"")
+    };
+    assert_eq!(
+        changes.split("<summary>").skip(1).map(words).collect::<Vec<_>>(),
+        [
+            "a.txt +1",
+            "edited.txt +3 -1",
+            "empty",
+            "gone.txt -2",
+            "link +1 -2",
+            "moved \"here\".txt",
+            "q\"\\.bin",
+            "run.sh",
+            "tab\\t.txt +1",
+            "with space.txt +1",
+            "x b/é.bin",
+        ]
+    );
+    assert_has(changes, "11 files against main");
+}
