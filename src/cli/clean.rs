@@ -2,20 +2,22 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::output;
 use crate::format::state::{State, Stopped};
 use crate::format::tree::{Workspace, WorkspaceKind, branch_of};
 use crate::view::inspect::{Inspector, Look};
+use crate::view::usage;
 use crate::workspace::{Git, Survey};
 use crate::world::World;
 
 /// Remove merged branches and idle worktrees; uncommitted work is saved under a ref first
 ///
 /// Without an ID it takes complete and cancelled loops, and worktrees whose loop is gone. With one, it takes any
-/// loop that is at rest, and if that loop's spec is gone, its folder too. An unmerged branch always stays.
+/// loop that is at rest, and if that loop's spec is gone, its folder too. An unmerged branch always stays,
+/// and `usage` still counts what the loop spent.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -83,7 +85,22 @@ fn litter_of(Look { snapshot, .. }: &Look, named: bool, world: &World) -> Result
         }
     }
     let spec_is_gone = world.store.file(&snapshot.spec.path)?.is_none();
-    litter.extend((named && spec_is_gone).then_some(Litter::Folder));
+    if spec_is_gone && named {
+        let id = &snapshot.id;
+        ensure!(
+            world.store.config(world.now()).usable,
+            "the config is broken, and may name the spec of {id}; see `superloop validate`"
+        );
+        if let Some((config, spec)) = world.store.spec_under_another_config(id)? {
+            bail!(
+                "the spec of {id} is still there: {} names {}; pass the loop's own config with `--config`, \
+                 or move that spec away to remove the loop",
+                config.display(),
+                spec.display()
+            );
+        }
+        litter.push(Litter::Folder);
+    }
     Ok(litter)
 }
 
@@ -114,6 +131,7 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
         }
         Litter::Folder => {
             let folder = world.store.folder(id);
+            usage::keep(&world.store, &folder)?;
             // Moved away first, since a daemon may be writing derived files into it.
             let doomed = folder.path.with_file_name(format!(".{id}-{:08x}", fastrand::u32(..)));
             world.store.disk.rename(&folder.path, &doomed)?;

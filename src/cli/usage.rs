@@ -9,7 +9,7 @@ use super::output;
 use crate::view::inspect::Inspector;
 use crate::view::legacy;
 use crate::view::terminal::{columns, span};
-use crate::view::usage::LoopUsage;
+use crate::view::usage::{self, LoopUsage};
 use crate::workflow::spend::Spend;
 
 /// Show tokens, time and cost: for each turn of a loop, or for every loop
@@ -25,16 +25,23 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let looks = self.which.looks(&Inspector::new(&world))?;
-        let all = legacy::in_order(&looks)
-            .into_iter()
-            .map(|look| LoopUsage::of(&world.store.folder(&look.snapshot.id)));
-        let mut all = all.collect::<Result<Vec<_>>>()?;
+        let named = self.which.named();
+        let looks = match (self.which.looks(&Inspector::new(&world)), named) {
+            (Err(_), Some(id)) if usage::was_removed(&world.store, id)? => Vec::new(),
+            (looks, _) => looks?,
+        };
+        let ids = legacy::in_order(&looks).into_iter().map(|look| look.snapshot.id.as_str());
+        let mut all = LoopUsage::of_all(&world.store, ids)?;
+        if let Some(name) = named {
+            // A loop can be named by its spec's path too.
+            let id = looks.first().map_or(name, |look| &look.snapshot.id);
+            all.retain(|usage| usage.loop_id == id);
+        }
         all.retain(|usage| usage.spend.turns > 0);
         let first = all.first().context("no agent turn has finished yet, so there is no usage to show")?;
         if self.json {
             let mut document = serde_json::json!(first);
-            if self.which.named().is_none() {
+            if named.is_none() {
                 document["loops"] = serde_json::json!(all);
             }
             return output::json(&document).map(|()| ExitCode::SUCCESS);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{LOOPS, SPECS, Store};
+use super::{CONFIG, LOOPS, SPECS, Store};
 use crate::format::config::Config;
 use crate::format::spec;
 
@@ -35,6 +35,23 @@ impl Store {
     /// The spec of one loop, if the config names it or it lies among the specs.
     pub fn spec(&self, id: &str, config: &Config) -> Result<Option<SpecSource>> {
         Ok(self.written_specs(config, |other| other == id)?.remove(id))
+    }
+
+    /// A config other than the one in force that gives the loop a spec which exists, and that spec.
+    ///
+    /// Turns of the first release do not name their config, so the last good copies are asked too.
+    pub fn spec_under_another_config(&self, id: &str) -> Result<Option<(PathBuf, PathBuf)>> {
+        let records = self.record_path("");
+        let copies = self.disk.list(&records)?.into_iter().filter(|it| it.name.starts_with("last-good-"));
+        let known = self.folder(id).config_path()?.into_iter().chain([CONFIG.into()]);
+        for path in known.chain(copies.map(|it| records.join(it.name))) {
+            let parsed = self.file(&path)?.and_then(|saved| Config::parse(&path, &saved.bytes).ok());
+            let config = parsed.map(|(config, _)| config).unwrap_or_default();
+            if let Some(spec) = self.spec(id, &config)?.filter(|spec| self.has(&spec.path)) {
+                return Ok(Some((path, spec.path)));
+            }
+        }
+        Ok(None)
     }
 
     fn written_specs(

@@ -18,6 +18,8 @@ const RESULT: &str = "result.json";
 /// The result to be. It is renamed once all that it describes has been done.
 const JOURNAL: &str = "journal.json";
 const GIVEN: &str = "given.json";
+/// Holds the path that `--config` gave, if it gave one.
+const CONFIG_PATH: &str = "config-path";
 const STAGING: &str = ".staging";
 pub(super) const DESK: &str = "desk";
 
@@ -52,11 +54,22 @@ impl Folder<'_> {
         let (disk, staging) = (&self.store.disk, self.turn_path(STAGING));
         disk.remove(&staging)?;
         self.write_json(&staging.join(file::REQUEST), request, Care::Staged)?;
+        if self.store.config_path != Path::new(super::CONFIG) {
+            let path = self.store.config_path.to_string_lossy();
+            disk.write(&staging.join(CONFIG_PATH), path.as_bytes(), Care::Staged)?;
+        }
         if let Some((prompt, given)) = briefed {
             disk.write(&staging.join(file::PROMPT), prompt.as_bytes(), Care::Staged)?;
             self.write_json(&staging.join(GIVEN), given, Care::Staged)?;
         }
         Ok(disk.rename(&staging, &self.turn_path(&request.folder()))?)
+    }
+
+    /// The config under which the latest turn began, unless that was the usual one.
+    pub(super) fn config_path(&self) -> Result<Option<PathBuf>> {
+        let latest = self.turn_names()?.pop();
+        let bytes = latest.and_then(|(_, turn)| self.read(self.turn_path(&turn).join(CONFIG_PATH)));
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned().into()))
     }
 
     /// Moves the notes that a turn took from the inbox into its folder. One that was saved again meanwhile goes back.
