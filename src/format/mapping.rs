@@ -42,3 +42,24 @@ pub struct MappingConfig {
     /// For `web_element`: `#id`, `.class`, or any text to be found in the page.
     pub selectors: Vec<String>,
 }
+
+impl Mapping {
+    /// Its kind, or what keeps it from checking anything.
+    pub fn checked_kind(&self) -> Result<MappingKind, String> {
+        let MappingConfig { paths, entry, texts, selectors } = &self.config;
+        let kind = self.test_type.or(self.kind).ok_or("it has no `test_type`")?;
+        let (key, wanted) = match kind {
+            MappingKind::FileExists => ("paths", paths),
+            _ if entry.trim().is_empty() => return Err("it has no `config.entry`".into()),
+            MappingKind::WebText => ("texts", texts),
+            MappingKind::WebElement => ("selectors", selectors),
+        };
+        if wanted.is_empty() {
+            return Err(format!("it has no `config.{key}`"));
+        }
+        if wanted.iter().any(|it| it.trim().is_empty()) {
+            return Err(format!("one of its `config.{key}` is blank"));
+        }
+        Ok(kind)
+    }
+}

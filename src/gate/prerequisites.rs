@@ -48,6 +48,9 @@ pub fn check(checks: &[Prerequisite], files: &Files<'_>) -> Result<GateReport> {
 
 fn fault(check: &Prerequisite, name: &str, files: &Files<'_>) -> Result<Option<Fault>> {
     use PrerequisiteKind::*;
+    if let Some((key, fault)) = check.checks_nothing() {
+        return Ok(Some(("empty_check", format!("is not checked, since `{key}` {fault}"))));
+    }
     let seen =
         if check.kind == FileExists { files.locate(name).map(|_| String::new()) } else { files.text(name) };
     let content = match seen {

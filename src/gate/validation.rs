@@ -53,16 +53,14 @@ fn errors(mapping: &Mapping, files: &Files<'_>) -> Vec<String> {
             Err(why) => vec![format!("{name} {why}")],
         }
     };
-    match mapping.test_type.or(mapping.kind) {
-        None => vec!["it has no `test_type`".into()],
-        Some(MappingKind::FileExists) if paths.is_empty() => vec!["it has no `config.paths`".into()],
-        Some(MappingKind::FileExists) => {
+    match mapping.checked_kind() {
+        Err(fault) => vec![fault],
+        Ok(MappingKind::FileExists) => {
             let names = paths.iter().map(|path| files.name(path));
             names.filter_map(|name| files.locate(&name).err().map(|why| format!("{name} {why}"))).collect()
         }
-        Some(_) if entry.trim().is_empty() => vec!["it has no `config.entry`".into()],
-        Some(MappingKind::WebText) => lacking(texts, |page, text| page.contains(text)),
-        Some(MappingKind::WebElement) => lacking(selectors, has_element),
+        Ok(MappingKind::WebText) => lacking(texts, |page, text| page.contains(text)),
+        Ok(MappingKind::WebElement) => lacking(selectors, has_element),
     }
 }
 

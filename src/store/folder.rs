@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Care, Trust};
+use super::disk::{Care, Listed, Trust};
 use super::{Store, to_json};
 use crate::format::event::LoggedEvent;
 use crate::format::judging;
 use crate::format::plan::{PLAN, PlanFiles, TASKS};
+use crate::format::problem::Problem;
+use crate::format::schema::near_miss;
 use crate::workflow::construct::DRAFT;
 use crate::workflow::seen::Seen;
 use crate::workflow::snapshot::Marker;
@@ -83,8 +85,43 @@ impl Folder<'_> {
         self.write(marker.name(), text.as_bytes(), Care::Durable)
     }
 
+    /// In each of its spellings.
     pub fn remove_marker(&self, marker: Marker) -> Result<()> {
-        Ok(self.store.disk.remove(&self.path.join(marker.name()))?)
+        let disk = &self.store.disk;
+        let mut files = self.markers_among(&disk.list(&self.path)?);
+        files.retain(|(found, _)| *found == marker);
+        Ok(files.iter().try_for_each(|(_, path)| disk.remove(path))?)
+    }
+
+    /// The markers among the folder's entries. Of two spellings, the one that commands write comes last.
+    pub(super) fn markers_among(&self, entries: &[Listed]) -> Vec<(Marker, PathBuf)> {
+        let found = |entry: &Listed| Some((self.marker_of(entry)?, self.path.join(&entry.name)));
+        entries.iter().filter_map(found).collect()
+    }
+
+    fn marker_of(&self, entry: &Listed) -> Option<Marker> {
+        // A marker gets removed, so a person's `Setup` in a lone debate's folder must not pass for one.
+        let any_case = self.store.lone.is_none() && !entry.is_folder;
+        let is_named = |name: &str| entry.name == name || (any_case && entry.name.eq_ignore_ascii_case(name));
+        Marker::ALL.into_iter().find(|marker| is_named(marker.name()))
+    }
+
+    /// A warning for each entry that looks meant to steer the loop, and is not read.
+    pub(super) fn misnamed_files(&self) -> Vec<Problem> {
+        if self.store.lone.is_some() {
+            return Vec::new();
+        }
+        let entries = self.store.disk.list(&self.path).unwrap_or_default();
+        let is_listed = |name: &str| entries.iter().any(|entry| entry.name == name);
+        let warning = |entry: &Listed| {
+            let meant = name_meant_by(&entry.name)?;
+            // Where the file system ignores letter case, the right name finds the file.
+            let is_found = entry.name.eq_ignore_ascii_case(meant) && !is_listed(meant) && self.holds(meant);
+            let is_read = entry.name == meant || is_found || self.marker_of(entry).is_some();
+            let (message, hint) = (format!("`{}` is not read", entry.name), format!("name it `{meant}`"));
+            (!is_read).then(|| Problem::warning(self.shown.join(&entry.name), 1, message, hint))
+        };
+        entries.iter().filter_map(warning).collect()
     }
 
     /// Leaves a note in the inbox. Notes are read in the order of their names.
@@ -159,4 +196,18 @@ impl Folder<'_> {
     pub(super) fn write_json(&self, path: &Path, value: &impl Serialize, care: Care) -> Result<()> {
         Ok(self.store.disk.write(path, &to_json(value)?, care)?)
     }
+}
+
+/// The steering file whose name this is, but for its letter case, its extension or a slip.
+fn name_meant_by(name: &str) -> Option<&'static str> {
+    fn stem(name: &str) -> &str {
+        name.split('.').next().unwrap_or(name)
+    }
+    let is_backup = name.starts_with('#') || ["~", ".bak", ".orig"].iter().any(|end| name.ends_with(end));
+    if is_backup {
+        return None;
+    }
+    let known = || Marker::ALL.map(Marker::name).into_iter().chain([judging::FILE, INBOX, TASKS]);
+    let meant = near_miss(stem(name), known().map(stem))?;
+    known().find(|name| stem(name) == meant)
 }

@@ -24,6 +24,8 @@ impl Folder<'_> {
         self.read_old_run(snapshot);
         self.read_horizons(snapshot, now);
         snapshot.mapping = self.read_mapping(snapshot);
+        snapshot.problems.extend(self.empty_gates(snapshot));
+        snapshot.problems.extend(self.misnamed_files());
         snapshot.entry = self.store.config(now).value.entries().position(|entry| entry.id == self.id);
     }
 
@@ -89,6 +91,21 @@ impl Folder<'_> {
             let message = format!("the binding names horizon `{second}`, and `horizon_ref` names `{first}`");
             snapshot.problems.push(Problem::warning(path, *line, message, "name the same horizon in both"));
         }
+    }
+
+    /// A warning for each required gate that passes because it has nothing to check.
+    fn empty_gates(&self, Snapshot { settings, mapping, .. }: &Snapshot) -> Vec<Problem> {
+        let (validation, prerequisites) = (&settings.validation, &settings.prerequisites);
+        let lists_nothing = validation.is_on() && mapping.checks.is_empty() && mapping.faults.is_empty();
+        let gates = [
+            ("validation", validation.is_required() && lists_nothing),
+            ("prerequisites", prerequisites.is_required() && prerequisites.checks.is_empty()),
+        ];
+        let warning = |(gate, _)| {
+            let message = format!("`{gate}` is required, and has no check");
+            Problem::warning(&self.store.config_path, 1, message, "add a check, or set `enabled` to false")
+        };
+        gates.into_iter().filter(|(_, is_empty)| *is_empty).map(warning).collect()
     }
 
     /// Always the checkout's, since a worktree's copy is an agent's to edit.

@@ -28,7 +28,8 @@ impl Folder<'_> {
     /// None if anything may have changed since `snapshot` was read, which began at `read_at`.
     pub fn stamp(&self, snapshot: &Snapshot, read_at: Timestamp) -> Option<Stamp> {
         let root = &self.store.root;
-        let markers = snapshot.markers.keys().map(|marker| self.path.join(marker.name()));
+        let markers =
+            self.markers_among(&self.store.disk.list(&self.path).ok()?).into_iter().map(|(_, path)| path);
         let notes = snapshot.inbox.iter().map(|note| self.path.join(INBOX).join(&note.name));
         let mapping = snapshot.settings.validation.automated_checklist.mapping_file.iter();
         let worktree = snapshot.ground.iter().map(|ground| &ground.workspace).filter(|it| it.is_own());

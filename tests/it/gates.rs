@@ -99,6 +99,46 @@ fn a_failing_validation_check_alone_blocks_completion() {
 }
 
 #[test]
+fn a_validation_check_that_checks_nothing_fails() {
+    let project = with(json!({ "validation": validation() }));
+    let checks = [
+        ("web_text", json!({ "entry": "a.txt" })),
+        ("web_text", json!({ "entry": "a.txt", "texts": [] })),
+        ("web_text", json!({ "entry": "a.txt", "texts": ["ok", ""] })),
+        ("web_text", json!({ "entry": "a.txt", "selectors": ["ok"] })),
+        ("web_element", json!({ "entry": "a.txt", "texts": ["ok"] })),
+        ("web_element", json!({ "entry": "a.txt", "selectors": [""] })),
+        ("file_exists", json!({ "paths": [" "] })),
+    ];
+    let checks =
+        checks.map(|(kind, config)| json!({ "checklist_item": kind, "type": kind, "config": config }));
+    project.write(".superloop/checks.json", &json!({ "mappings": checks }).to_string());
+    assert_has(&blocked_only_by(&project, "validation"), "it has no `config.texts`");
+    assert_eq!(result(&project, "validation-results.json")["automated_checklist"]["verified"], json!([]));
+}
+
+#[test]
+fn a_prerequisite_that_checks_nothing_fails() {
+    let checks = json!([
+        { "type": "file_contains_all", "path": "a.txt", "needles": [""] },
+        { "type": "file_nonempty", "path": "a.txt", "min_chars": 0 },
+    ]);
+    let project = with(json!({ "prerequisites": required("checks", checks) }));
+    let hint = blocked_only_by(&project, "prerequisites");
+    assert_has(&hint, "`needles` holds an empty text");
+    assert_has(&hint, "`min_chars` is 0");
+    assert_has(&crate::support::printed(&project.superloop(&["validate"])), "so the check fails");
+}
+
+#[test]
+fn a_required_gate_with_no_check_draws_a_warning() {
+    let project = with(json!({ "validation": validation(), "prerequisites": required("checks", json!([])) }));
+    let why = project.write(".superloop/checks.json", r#"{"mappings": []}"#).ok(&["why", "a"]);
+    assert_has(&why, "`validation` is required, and has no check");
+    assert_has(&why, "`prerequisites` is required, and has no check");
+}
+
+#[test]
 fn each_kind_of_prerequisite_passes_and_fails_and_reaches_the_first_role() {
     let check = |id: &str, kind: &str, mut rest: Value| {
         (rest["id"], rest["type"]) = (json!(id), json!(kind));

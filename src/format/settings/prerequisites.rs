@@ -67,6 +67,19 @@ impl Prerequisite {
         self.id.clone().unwrap_or_else(|| format!("{}:{}", name_of(&self.kind), self.path))
     }
 
+    /// The key, and what about it lets any file pass. The gate fails such a check.
+    pub fn checks_nothing(&self) -> Option<(&'static str, &'static str)> {
+        use PrerequisiteKind::*;
+        match self.kind {
+            _ if self.path.trim().is_empty() => Some(("path", "is blank")),
+            FileNonempty if self.min_chars == 0 => Some(("min_chars", "is 0")),
+            FileContainsAll if self.needles.iter().any(String::is_empty) => {
+                Some(("needles", "holds an empty text"))
+            }
+            _ => None,
+        }
+    }
+
     /// The key at fault, what is wrong, and a hint.
     fn fault(&self) -> Option<(&'static str, String, &'static str)> {
         use PrerequisiteKind::*;
@@ -97,9 +110,16 @@ impl Prerequisite {
 pub(super) fn check(document: &Document, at: &str) -> Vec<Problem> {
     let problems = document.select(&format!("{at}/checks/*")).into_iter().filter_map(|(at, check)| {
         // One that does not read has been reported by the schema.
-        let (key, fault, hint) = Prerequisite::deserialize(check).ok()?.fault()?;
+        let check = Prerequisite::deserialize(check).ok()?;
+        if let Some((key, fault, hint)) = check.fault() {
+            let at = Document::pointer(&at, key);
+            return Some(document.error(&at, format!("{} {fault}", document.name(&at)), hint));
+        }
+        // Not an error, which would make the loops that have completed under it invalid.
+        let (key, fault) = check.checks_nothing()?;
         let at = Document::pointer(&at, key);
-        Some(document.error(&at, format!("{} {fault}", document.name(&at)), hint))
+        let message = format!("{} {fault}, so the check fails", document.name(&at));
+        Some(document.warning(&at, message, "say what to check, or remove the check"))
     });
     problems.collect()
 }
