@@ -18,7 +18,7 @@ use crate::format::problem::Problem;
 use crate::format::tree::{Presence, Workspace};
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
-use crate::workflow::snapshot::{Live, Marker, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
+use crate::workflow::snapshot::{Live, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
 
 /// The things about a loop that its files do not tell.
 pub trait Probes {
@@ -168,10 +168,8 @@ impl Folder<'_> {
     fn read_steering(&self, snapshot: &mut Snapshot, parsed: &mut Parsed) -> Result<()> {
         let disk = &self.store.disk;
         let entries = disk.list(&self.path)?;
-        for marker in
-            Marker::ALL.into_iter().filter(|marker| entries.iter().any(|entry| entry.name == marker.name()))
-        {
-            let file = match disk.read(&self.path.join(marker.name()), Trust::Person) {
+        for (marker, path) in self.markers_among(&entries) {
+            let file = match disk.read(&path, Trust::Person) {
                 Ok(None) => continue,
                 // PowerShell's `>` writes UTF-16.
                 Ok(Some(saved)) => {
