@@ -1,5 +1,8 @@
 //! What a release has stored, every later one opens.
 
+mod clean;
+mod markers;
+
 use serde_json::json;
 
 use crate::support::{Project, assert_has};
