@@ -90,6 +90,11 @@ impl Layer {
         self.keys.contains_key(key)
     }
 
+    /// Whether it names a model in the object at the JSON pointer `at`, below `key`.
+    pub(super) fn sets_model(&self, key: &str, at: &str) -> bool {
+        self.keys.get(key).and_then(|value| value.pointer(at)).is_some_and(|it| it["model"].is_string())
+    }
+
     pub(super) fn merge(weakest_first: &[&Self]) -> serde_json::Result<Settings> {
         let mut keys = Map::new();
         weakest_first.iter().for_each(|layer| overlay(&mut keys, &layer.keys));

@@ -7,6 +7,7 @@ mod git;
 mod layer;
 mod limits;
 mod lists;
+mod models;
 mod prerequisites;
 mod rlms;
 mod roles;
@@ -275,7 +276,7 @@ pub fn combine(
     let weakest_first = [implied.as_ref(), Some(config.defaults()), entry, Some(&front_matter)];
     let layers: Vec<_> = weakest_first.into_iter().flatten().collect();
 
-    let mut settings = match Layer::merge(&layers) {
+    let mut settings = match merge(config, &layers) {
         Ok(settings) => settings,
         Err(cause) => {
             let hint = "compare the spec's front matter with the loop's settings in config.json";
@@ -284,12 +285,18 @@ pub fn combine(
         }
     };
     settings.spec_tests = !entry.is_some_and(|entry| entry.sets("tests"));
-    settings.runner = settings.runner.or_else(|| config.usual_runner().map(str::to_owned));
-    settings.runners = config.runners().clone();
-    settings.role_defaults = config.role_defaults().clone();
+    models::drop_stale(&mut settings, config, &layers);
     settings.git.pre_commit_commands.take_if(|commands| commands.trim().is_empty());
     settings.clamp_durations();
 
     problems.extend(layers.iter().flat_map(|layer| layer.problems_with(&settings)));
     Ok((settings, problems))
+}
+
+fn merge(config: &Config, weakest_first: &[&Layer]) -> serde_json::Result<Settings> {
+    let mut settings = Layer::merge(weakest_first)?;
+    settings.runner = settings.runner.or_else(|| config.usual_runner().map(str::to_owned));
+    settings.runners = config.runners().clone();
+    settings.role_defaults = config.role_defaults().clone();
+    Ok(settings)
 }

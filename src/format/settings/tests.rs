@@ -176,6 +176,38 @@ fn a_model_stays_with_its_runner() {
 }
 
 #[test]
+fn a_stronger_layer_that_changes_a_runner_leaves_the_model_behind() {
+    let (beside, alone) = (json!({"runner": "claude", "model": "m"}), json!({"model": "m"}));
+    let config = json!({
+        "role_defaults": {"implementer": alone},
+        "defaults": {
+            "runner": "claude",
+            "roles": {"reviewer": beside, "planner": alone},
+            "steps": {"tiers": {"haiku": beside}},
+            "debate": {"judge": beside, "agents": [{"id": "x", "model": "m"}, {"id": "y"}]},
+        },
+    });
+    for (yaml, seat, model) in [
+        ("roles: {reviewer: {runner: codex}}", "reviewer", None),
+        ("roles: {reviewer: {runner: codex, model: o}}", "reviewer", Some("o")),
+        ("roles: {reviewer: {runner: claude, thinking: max}}", "reviewer", Some("m")),
+        ("runner: codex", "reviewer", Some("m")),
+        ("runner: codex", "planner", None),
+        ("runner: codex", "implementer", None),
+        ("roles: {planner: {runner: codex}}", "planner", None),
+        ("roles: {planner: {runner: codex}}", "implementer", Some("m")),
+        ("workflow: steps\nsteps: {tiers: {small: {runner: codex}}}", "small tier", None),
+        ("workflow: debate\ndebate: {judge: {runner: codex}}", "judge", None),
+        ("workflow: debate\nrunner: codex", "debater x", None),
+        ("workflow: debate", "debater x", Some("m")),
+    ] {
+        let it = with(config.clone(), yaml);
+        let (_, cast) = it.players(it.workflow, &[]).into_iter().find(|(name, _)| name == seat).unwrap();
+        assert_eq!(cast.model.as_deref(), model, "{seat} under {yaml}");
+    }
+}
+
+#[test]
 fn time_limits_are_an_hour_unless_set_or_switched_off() {
     for (keys, planner, gates, silence) in [
         ("{tester: 5}", Some(3600), Some(3600), None),
