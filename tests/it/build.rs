@@ -1,5 +1,7 @@
 //! The main job: a dropped spec becomes a verified branch.
 
+mod runners;
+
 use rustix::process::Signal;
 use serde_json::json;
 

@@ -1,7 +1,10 @@
 //! Checks what an agent left on its desk against its role.
 
+mod idle;
+
 use anyhow::{Context, Result};
 
+use self::idle::Idle;
 use super::Actor;
 use super::publish::published_verdict;
 use crate::format::digest::Digest;
@@ -52,7 +55,7 @@ impl Actor<'_> {
             dropped.extend(edit.apply(&mut files));
         }
         let plan = Plan::new(&self.folder.shown, files);
-        (outcome.basis.tasks, outcome.basis.plan) = (plan.tasks_digest, plan.digest);
+        (outcome.basis.tasks, outcome.basis.plan) = (plan.tasks_digest.clone(), plan.digest.clone());
         dropped.truncate(DROPPED_KEPT);
 
         let own_figures = desk
@@ -67,6 +70,10 @@ impl Actor<'_> {
             dropped,
             ..Delivery::default()
         };
+        let idle = Idle::of(exit, &desk, &given, outcome, delivery.usage);
+        if let Some(ending) = idle.as_ref().and_then(|idle| idle.ending(assignment, &plan)) {
+            outcome.ending = ending;
+        }
         // A person who decided while the turn ran has the later word.
         let overruled =
             self.snapshot().memory.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
@@ -84,9 +91,21 @@ impl Actor<'_> {
                 Some(why) => Err(format!("{} was refused: {why}", judging::FILE)),
                 None => judging.read(&testimony),
             };
-            self.take_verdict(request, read, &mut delivery, outcome)?;
+            match idle.filter(|idle| idle.may_be_notice_for(&read)) {
+                Some(idle) if !assignment.dispensable && self.another_role_said(&idle, request) => {
+                    outcome.ending = idle.stop();
+                }
+                Some(idle) => self.take_verdict(request, idle.quoted_in(read), &mut delivery, outcome)?,
+                None => self.take_verdict(request, read, &mut delivery, outcome)?,
+            }
         }
         Ok(delivery)
+    }
+
+    /// A few words from a reviewer may be its review. The same words from two roles are the runner's.
+    fn another_role_said(&self, idle: &Idle, request: &Request) -> bool {
+        let others = self.snapshot().memory.latest.iter().filter(|(seat, _)| **seat != request.job.seat());
+        others.filter_map(|(_, turn)| self.folder.exit(turn).ok()?).any(|exit| idle.repeats(&exit))
     }
 
     fn take_verdict(

@@ -1,0 +1,89 @@
+//! A call that exited 0 having only printed something, as a runner does with a notice that we do not know.
+
+use std::fmt;
+
+use crate::format::digest::Digest;
+use crate::format::job::{Assignment, Site};
+use crate::format::launch::{Exit, Failure, FailureKind, Usage, file};
+use crate::format::plan::Plan;
+use crate::format::turn::{Ending, Outcome};
+use crate::format::verdict::{Verdict, Word};
+use crate::format::{text, usage_report};
+use crate::store::desk::{Desk, Given};
+
+/// Anything longer is taken for a model's answer.
+const NOTICE_CHARS: usize = 1_000;
+/// What a hint has room for.
+const SHOWN_CHARS: usize = 240;
+
+pub struct Idle {
+    words: String,
+    /// They are few, and no model is known to have run.
+    is_notice: bool,
+}
+
+impl Idle {
+    /// None if the call failed, said nothing, or wrote to the workspace or its desk.
+    pub fn of(exit: &Exit, desk: &Desk, given: &Given, outcome: &Outcome, usage: Usage) -> Option<Self> {
+        let is_work = |(name, bytes): (&String, &Vec<u8>)| {
+            ![file::LAST_MESSAGE, usage_report::FILE].contains(&name.as_str())
+                && given.papers.get(name) != Some(&Digest::of(bytes))
+        };
+        let worked = !outcome.changes.is_empty()
+            || outcome.violation.is_some()
+            || !desk.refused.is_empty()
+            || desk.files.iter().any(is_work);
+        let words = words(exit);
+        let is_notice = words.chars().count() <= NOTICE_CHARS && usage.output_tokens.unwrap_or(0) == 0;
+        (outcome.ending == Ending::Done && !worked && !words.is_empty()).then_some(Self { words, is_notice })
+    }
+
+    /// How the turn ends instead, if its role had work to do. A role such as the tester may have none.
+    pub fn ending(&self, assignment: &Assignment, plan: &Plan) -> Option<Ending> {
+        if assignment.plan.is_none() || assignment.judging.is_some() || assignment.dispensable {
+            return None;
+        }
+        let owes_plan = assignment.site != Site::Writing && plan.tasks().next().is_none();
+        let owes_work = assignment.site == Site::Writing && plan.open_tasks().next().is_some();
+        if self.is_notice && (owes_plan || owes_work) {
+            return Some(self.stop());
+        }
+        // A model may do better at another try. An implementer's excuse is for the reviewer to judge.
+        owes_plan.then(|| {
+            Ending::Failed(Failure { kind: FailureKind::Unknown, message: self.to_string(), resets_at: None })
+        })
+    }
+
+    /// An ending that is not tried again, since the runner would only say the same.
+    pub fn stop(&self) -> Ending {
+        Ending::Unstartable { reason: self.to_string() }
+    }
+
+    /// Whether the words decide nothing: prose without the promise or a score only counts as `CONTINUE`.
+    pub fn may_be_notice_for(&self, read: &Result<Verdict, String>) -> bool {
+        self.is_notice && !read.as_ref().is_ok_and(|it| it.verdict == Word::Done || it.score.is_some())
+    }
+
+    pub fn quoted_in(&self, read: Result<Verdict, String>) -> Result<Verdict, String> {
+        read.map(|it| Verdict { reasoning: format!("{self}. {}", it.reasoning), ..it })
+            .map_err(|reason| format!("{self}; {reason}"))
+    }
+
+    pub fn repeats(&self, exit: &Exit) -> bool {
+        self.words == words(exit)
+    }
+}
+
+impl fmt::Display for Idle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it did nothing but say \"{}\"", text::brief(&self.words, SHOWN_CHARS))
+    }
+}
+
+/// Its last message, or else the end of its output, which has standard error too.
+fn words(exit: &Exit) -> String {
+    let message = exit.reading.iter().map(|reading| &reading.message);
+    let sources = message.chain(exit.runs.iter().map(|run| &run.tail));
+    let mut said = sources.map(|words| text::squeeze(&text::uncoloured(words)));
+    said.find(|words| !words.is_empty()).unwrap_or_default()
+}
