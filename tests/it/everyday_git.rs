@@ -39,6 +39,8 @@ struct Run {
     begun: usize,
     /// How many turns each loop had at the last look.
     turns: [usize; 3],
+    /// The finished loops whose file the base lacked at the last check, with their counts of turns.
+    lacking: Vec<(&'static str, usize)>,
     statuses: Vec<Value>,
     story: Vec<String>,
 }
@@ -58,6 +60,7 @@ impl Run {
             random: fastrand::Rng::with_seed(seed),
             begun: 0,
             turns: [0; 3],
+            lacking: Vec::new(),
             statuses: Vec::new(),
             story: vec![format!("SUPERLOOP_GIT_SEED={seed} SUPERLOOP_GIT_SEEDS=1")],
         };
@@ -77,7 +80,7 @@ impl Run {
     }
 
     fn play(&mut self) {
-        self.daemon = Some(self.project.daemon());
+        self.daemon = Some(self.project.background(&["daemon"]));
         for _ in 0..STEPS {
             self.step();
             self.settle();
@@ -201,40 +204,58 @@ impl Run {
     fn finish(&mut self) {
         self.wait("each loop to be complete or to need a person", |run| {
             run.holds().iter().for_each(|hold| run.project.release(hold));
-            if run.merges.iter_mut().any(|merge| merge.0.try_wait().unwrap().is_none()) || !run.look() {
+            let is_merging = run.merges.iter_mut().any(|merge| merge.0.try_wait().unwrap().is_none());
+            if is_merging || !run.look() || !run.has_ended() {
                 return false;
             }
-            run.statuses.iter().all(|status| match (status["state"].as_str(), status["reason"].as_str()) {
-                (_, Some("after")) => run.statuses[0]["state"] != "complete",
-                (Some("running" | "queued"), _) | (_, Some("backoff")) => false,
-                _ => true,
-            })
+            run.ask_status();
+            run.has_ended()
         });
         self.check();
     }
 
-    /// Reads the statuses, unless turns are still coming: polling `status` would cost more than the loops do.
-    fn look(&mut self) -> bool {
-        let count = |id| {
-            fs::read_dir(self.project.root.join(format!(".superloop/loops/{id}/turns")))
-                .map_or(0, Iterator::count)
-        };
-        let turns = LOOPS.map(count);
-        let is_quiet = turns == self.turns;
-        self.turns = turns;
-        if is_quiet {
-            self.statuses = self.project.overview()["loops"].as_array().unwrap().clone();
-        }
-        is_quiet
+    fn has_ended(&self) -> bool {
+        self.statuses.iter().all(|status| match (status["state"].as_str(), status["reason"].as_str()) {
+            (_, Some("after")) => self.statuses[0]["state"] != "complete",
+            (Some("running" | "queued"), _) | (_, Some("backoff")) => false,
+            _ => true,
+        })
     }
 
-    fn check(&mut self) {
-        self.oracle.check_moves(&self.project, self.person.base, &mut self.story);
+    /// Reads the states that the daemon has written, which costs far less than `status`. False while turns still come.
+    fn look(&mut self) -> bool {
+        let folder = |id: &str| format!(".superloop/loops/{id}");
+        let count = |id: &str| {
+            fs::read_dir(self.project.root.join(folder(id)).join("turns")).map_or(0, Iterator::count)
+        };
+        let state = |&id: &&str| {
+            let written = self.project.read(&format!("{}/state.json", folder(id)));
+            serde_json::from_str(&written).unwrap_or_else(|_| json!({ "id": id, "state": "running" }))
+        };
+        self.statuses = LOOPS[..self.begun].iter().map(state).collect();
+        let turns = LOOPS.map(count);
+        std::mem::replace(&mut self.turns, turns) == turns
+    }
+
+    /// Asks `status`, and checks each "merged" in it.
+    fn ask_status(&mut self) {
+        self.statuses = self.project.overview()["loops"].as_array().unwrap().clone();
         for status in &self.statuses {
             let (id, hint) = (status["id"].as_str().unwrap(), status["hint"].as_str().unwrap());
             let says_merged = hint.contains("merged into main") || hint.contains("merged into trunk");
             assert!(!says_merged || self.base_holds(id), "the base lacks {id}.txt, and {id} says: {hint}");
         }
+    }
+
+    fn check(&mut self) {
+        self.oracle.check_moves(&self.project, self.person.base, &mut self.story);
+        // "Merged" can become false only as a loop's file leaves the base, or as a loop without it takes a turn.
+        let lacking: Vec<_> =
+            LOOPS.into_iter().zip(self.turns).filter(|(id, _)| self.is_mergeable(id)).collect();
+        if lacking.iter().any(|it| !self.lacking.contains(it)) {
+            self.ask_status();
+        }
+        self.lacking = lacking;
         assert_eq!(self.project.read("README.md"), self.person.readme, "the person's own edit is lost");
     }
 
