@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::context::{Context, Which, refuse_inside_turn};
 use super::output;
 use crate::format::state::{State, Stopped};
-use crate::format::tree::{Workspace, WorkspaceKind, branch_of};
+use crate::format::tree::{LoopBranch, Presence, Workspace, WorkspaceKind, branch_of};
 use crate::view::inspect::{Inspector, Look};
 use crate::view::usage;
 use crate::workspace::{Git, Survey};
@@ -29,7 +29,7 @@ pub struct Args {
 
 enum Litter {
     Worktree(Workspace),
-    MergedBranch(String),
+    MergedBranch(LoopBranch),
     Folder,
 }
 
@@ -54,7 +54,7 @@ impl Args {
         for (id, it) in &litter {
             let what = match it {
                 Litter::Worktree(workspace) => format!("the worktree {}", workspace.path.display()),
-                Litter::MergedBranch(branch) => format!("the merged branch {branch}"),
+                Litter::MergedBranch(branch) => format!("the merged branch {}", branch.name),
                 Litter::Folder => "its folder, since its spec is gone".into(),
             };
             match (!self.dry_run).then(|| remove(id, it, &world)) {
@@ -77,11 +77,11 @@ fn litter_of(Look { snapshot, .. }: &Look, named: bool, world: &World) -> Result
     let mut litter = Vec::new();
     if let Some(ground) = snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own()) {
         litter.extend(snapshot.workspace_open.then(|| Litter::Worktree(ground.workspace.clone())));
-        if let Some(branch) = ground.workspace.branch().filter(|_| snapshot.memory.completion.is_some())
-            && let (Some(tip), Some(base)) = (world.git.resolve(branch)?, world.git.resolve(&ground.base)?)
-            && world.git.is_ancestor(&tip, &base)?
+        if let Some(branch) = snapshot.branch()
+            && (snapshot.is_merged() || snapshot.presence == Some(Presence::Empty))
+            && world.git.resolve(&branch.name)?.is_some()
         {
-            litter.push(Litter::MergedBranch(branch.to_owned()));
+            litter.push(Litter::MergedBranch(branch));
         }
     }
     let spec_is_gone = world.store.file(&snapshot.spec.path)?.is_none();
@@ -126,7 +126,10 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
             return Ok(saved);
         }
         Litter::MergedBranch(branch) => {
-            world.git.remove_branch(branch)?;
+            // These two say whether the base still holds the change, and bring it back if not.
+            let kept = [("origin", &branch.origin), ("code", &branch.tree)];
+            world.git.pin(&kept.map(|(name, tree)| (format!("{id}/{name}"), tree.clone())))?;
+            world.git.remove_branch(&branch.name)?;
             world.git.unpin(&format!("{id}/trees"))?;
         }
         Litter::Folder => {

@@ -17,6 +17,10 @@ pub enum Warning {
         commit: Oid,
         reason: String,
     },
+    /// An implementer with a task open changed nothing.
+    Idle {
+        words: String,
+    },
     /// Nothing shows whether an agent or a person did these two.
     CheckoutChanged {
         paths: Vec<String>,
@@ -32,6 +36,7 @@ impl Warning {
     pub fn event(&self) -> &'static str {
         match self {
             Self::Unsigned { .. } => "commit_unsigned",
+            Self::Idle { .. } => "role_idle",
             Self::CheckoutChanged { .. } | Self::BaseMoved { .. } => "outside_change",
         }
     }
@@ -44,6 +49,7 @@ impl fmt::Display for Warning {
             Self::Unsigned { commit, reason } => {
                 write!(f, "commit {} is unsigned, since {}", commit.short(), text::brief(reason, 200))
             }
+            Self::Idle { words } => write!(f, "it did nothing but say \"{words}\""),
             Self::CheckoutChanged { paths } => {
                 write!(f, "your checkout changed during this turn ({}); {WHO}", some_of(paths, 5))
             }

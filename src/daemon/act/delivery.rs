@@ -8,7 +8,7 @@ use self::idle::Idle;
 use super::Actor;
 use super::publish::published_verdict;
 use crate::format::digest::Digest;
-use crate::format::job::Assignment;
+use crate::format::job::{Assignment, Site};
 use crate::format::judging::{self, Testimony};
 use crate::format::launch::{Dialect, Exit, file};
 use crate::format::plan::{self, Plan};
@@ -71,8 +71,17 @@ impl Actor<'_> {
             ..Delivery::default()
         };
         let idle = Idle::of(exit, &desk, &given, outcome, delivery.usage);
-        if let Some(ending) = idle.as_ref().and_then(|idle| idle.ending(assignment, &plan)) {
-            outcome.ending = ending;
+        if let Some(idle) = &idle {
+            if let Some(ending) = idle.ending(assignment, &plan) {
+                outcome.ending = ending;
+            } else if assignment.site == Site::Writing && plan.open_tasks().next().is_some() {
+                // An implementer's excuse is for the reviewer to judge.
+                if self.comes_from_runner(idle, request) {
+                    outcome.ending = idle.stop();
+                } else {
+                    outcome.warnings.push(idle.warning());
+                }
+            }
         }
         // A person who decided while the turn ran has the later word.
         let overruled =
@@ -92,7 +101,7 @@ impl Actor<'_> {
                 None => judging.read(&testimony),
             };
             match idle.filter(|idle| idle.may_be_notice_for(&read)) {
-                Some(idle) if !assignment.dispensable && self.another_role_said(&idle, request) => {
+                Some(idle) if self.comes_from_runner(&idle, request) => {
                     outcome.ending = idle.stop();
                 }
                 Some(idle) => self.take_verdict(request, idle.quoted_in(read), &mut delivery, outcome)?,
@@ -102,10 +111,19 @@ impl Actor<'_> {
         Ok(delivery)
     }
 
-    /// A few words from a reviewer may be its review. The same words from two roles are the runner's.
-    fn another_role_said(&self, idle: &Idle, request: &Request) -> bool {
-        let others = self.snapshot().memory.latest.iter().filter(|(seat, _)| **seat != request.job.seat());
-        others.filter_map(|(_, turn)| self.folder.exit(turn).ok()?).any(|exit| idle.repeats(&exit))
+    /// A few words may be a role's answer. The same from two roles are the runner's, unless it says them after work too.
+    fn comes_from_runner(&self, idle: &Idle, request: &Request) -> bool {
+        let memory = &self.snapshot().memory;
+        let repeats =
+            |turn: &String| self.folder.exit(turn).is_ok_and(|it| it.is_some_and(|it| idle.repeats(&it)));
+        let has_planned = |turn: &String| match (self.folder.request(turn), self.folder.result(turn)) {
+            (Ok(before), Ok(Some(after))) => before.basis.plan != after.basis.plan,
+            _ => false,
+        };
+        idle.is_notice()
+            && request.job.assignment().is_some_and(|assignment| !assignment.dispensable)
+            && memory.latest.iter().any(|(seat, turn)| *seat != request.job.seat() && repeats(turn))
+            && !memory.first_work.iter().any(|turn| repeats(turn) && has_planned(turn))
     }
 
     fn take_verdict(

@@ -1,10 +1,11 @@
 //! What "complete" means for a build loop.
 
 use super::Build;
-use crate::format::job::Refusal;
+use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
+use crate::format::warning::Warning;
 use crate::workflow::{Condition, Situation, gates};
 
 pub fn all(build: &Build, situation: &Situation<'_>) -> Vec<Condition> {
@@ -67,8 +68,13 @@ pub fn against_done(situation: &Situation<'_>) -> Option<Refusal> {
 /// The first thing that is missing, in a few words.
 pub fn unmet(build: &Build, situation: &Situation<'_>) -> String {
     let first = all(build, situation).into_iter().find(|condition| !condition.met);
-    first.map_or_else(
-        || "not finished".to_owned(),
-        |condition| format!("{}: {}", condition.name, condition.detail),
-    )
+    let unmet = first.map_or_else(|| "not finished".to_owned(), |it| format!("{}: {}", it.name, it.detail));
+    let memory = &situation.snapshot.memory;
+    let is_last_word = |(turn, warning): &&(String, Warning)| {
+        matches!(warning, Warning::Idle { .. }) && memory.latest.get(role::IMPLEMENTER) == Some(turn)
+    };
+    match memory.warnings.iter().find(is_last_word) {
+        Some((_, idle)) => format!("{unmet} (as for the implementer, {idle})"),
+        None => unmet,
+    }
 }

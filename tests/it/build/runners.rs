@@ -21,7 +21,10 @@ fn an_unknown_notice_stops_the_loop_at_the_first_role_that_had_work_to_do() {
     for (roles, calls) in [
         ("planner() { notice; }", "planner"),
         ("planner() { notice >&2; }", "planner"),
-        ("implementer() { notice; }", "planner implementer"),
+        (
+            "implementer() { notice; }; tester() { notice; }; reviewer() { notice; }",
+            "planner implementer tester reviewer",
+        ),
         ("tester() { notice; }; reviewer() { notice; }", "planner implementer tester reviewer"),
     ] {
         assert_eq!(calls_until_stopped(roles, "Do it."), calls);
@@ -33,6 +36,15 @@ fn an_unknown_notice_stops_the_loop_at_the_first_role_that_had_work_to_do() {
 fn a_model_that_talks_and_plans_nothing_is_tried_again_and_quoted() {
     let roles = r#"planner() { notice; echo '{"output_tokens": 9}' > "$DESK/usage.json"; }"#;
     assert_eq!(calls_until_stopped(roles, "Do it."), "planner planner planner");
+}
+
+#[test]
+fn an_implementer_that_only_talks_is_stuck_and_quoted() {
+    let project = Project::new();
+    project.roles("planner() { plan; echo 'All done.'; }; implementer() { echo 'All done.'; }");
+    project.spec("a", "Do it.").fails(&["run"]);
+    assert_eq!(project.state("a"), "stopped/stuck");
+    assert_has(&project.hint("a"), "All done.");
 }
 
 #[test]

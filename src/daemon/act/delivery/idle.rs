@@ -8,6 +8,7 @@ use crate::format::launch::{Exit, Failure, FailureKind, Usage, file};
 use crate::format::plan::Plan;
 use crate::format::turn::{Ending, Outcome};
 use crate::format::verdict::{Verdict, Word};
+use crate::format::warning::Warning;
 use crate::format::{text, usage_report};
 use crate::store::desk::{Desk, Given};
 
@@ -38,20 +39,24 @@ impl Idle {
         (outcome.ending == Ending::Done && !worked && !words.is_empty()).then_some(Self { words, is_notice })
     }
 
-    /// How the turn ends instead, if its role had work to do. A role such as the tester may have none.
+    /// How the turn of a planner that owed a plan ends instead.
     pub fn ending(&self, assignment: &Assignment, plan: &Plan) -> Option<Ending> {
-        if assignment.plan.is_none() || assignment.judging.is_some() || assignment.dispensable {
+        let plans =
+            assignment.plan.is_some() && assignment.site != Site::Writing && assignment.judging.is_none();
+        if !plans || assignment.dispensable || plan.tasks().next().is_some() {
             return None;
         }
-        let owes_plan = assignment.site != Site::Writing && plan.tasks().next().is_none();
-        let owes_work = assignment.site == Site::Writing && plan.open_tasks().next().is_some();
-        if self.is_notice && (owes_plan || owes_work) {
-            return Some(self.stop());
-        }
-        // A model may do better at another try. An implementer's excuse is for the reviewer to judge.
-        owes_plan.then(|| {
-            Ending::Failed(Failure { kind: FailureKind::Unknown, message: self.to_string(), resets_at: None })
-        })
+        // A model may do better at another try.
+        let failure = || Failure { kind: FailureKind::Unknown, message: self.to_string(), resets_at: None };
+        Some(if self.is_notice { self.stop() } else { Ending::Failed(failure()) })
+    }
+
+    pub fn is_notice(&self) -> bool {
+        self.is_notice
+    }
+
+    pub fn warning(&self) -> Warning {
+        Warning::Idle { words: text::brief(&self.words, SHOWN_CHARS) }
     }
 
     /// An ending that is not tried again, since the runner would only say the same.
@@ -76,7 +81,7 @@ impl Idle {
 
 impl fmt::Display for Idle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "it did nothing but say \"{}\"", text::brief(&self.words, SHOWN_CHARS))
+        self.warning().fmt(f)
     }
 }
 
