@@ -2,12 +2,21 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use globset::{GlobBuilder, GlobSet};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::memo::Memo;
 
+/// The last pattern that covers a path decides. Unlike in git, `!` also works below a folder that is covered.
 #[derive(Debug, Clone)]
-pub struct Globs(Arc<GlobSet>);
+pub struct Globs(Arc<[Pattern]>);
+
+#[derive(Debug)]
+struct Pattern {
+    is_exception: bool,
+    /// Without the `!`, and with a leading `/` if it is read from the top.
+    line: String,
+    matcher: Gitignore,
+}
 
 impl Globs {
     /// A pattern covers what is below it too, and one without a slash matches at any depth.
@@ -16,28 +25,47 @@ impl Globs {
         // Compiling them costs more than a whole decision, and each turn asks for the same ones.
         static COMPILED: Mutex<Memo<Vec<String>, Globs, 16>> = Mutex::new(Memo::EMPTY);
         let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-        compiled.of(patterns.to_owned(), |patterns| Self::compile(patterns))
-    }
-
-    fn compile(patterns: &[String]) -> Self {
-        let mut set = GlobSet::builder();
-        for pattern in patterns {
-            let pattern = pattern.trim().trim_end_matches('/');
-            let anywhere = if pattern.contains('/') { "" } else { "**/" };
-            let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
-            for below in ["", "/**"] {
-                if let Ok(glob) =
-                    GlobBuilder::new(&format!("{anywhere}{pattern}{below}")).literal_separator(true).build()
-                {
-                    set.add(glob);
-                }
-            }
-        }
-        Self(Arc::new(set.build().unwrap_or_default()))
+        compiled.of(patterns.to_owned(), |all| Self(all.iter().filter_map(|it| Pattern::parse(it)).collect()))
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        self.0.is_match(path)
+        self.deciding(path).is_some_and(|pattern| !pattern.is_exception)
+    }
+
+    /// Whether a `!` pattern has the last word on the path.
+    pub fn excepts(&self, path: &str) -> bool {
+        self.deciding(path).is_some_and(|pattern| pattern.is_exception)
+    }
+
+    /// Whether a pattern names something below the path, as one for the files of a submodule does.
+    pub fn names_below(&self, path: &str) -> bool {
+        let folder = format!("/{path}/");
+        self.0.iter().any(|pattern| !pattern.is_exception && pattern.line.starts_with(&folder))
+    }
+
+    fn deciding(&self, path: &str) -> Option<&Pattern> {
+        self.0.iter().rfind(|pattern| pattern.covers(path))
+    }
+}
+
+impl Pattern {
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().trim_end_matches('/');
+        let (is_exception, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
+        // With either start, a `#` is no comment and a second `!` is a plain character.
+        let start = if text.contains('/') { "/" } else { "**/" };
+        let text = text.trim_start_matches("./").trim_start_matches('/');
+        if text.is_empty() {
+            return None;
+        }
+        let line = format!("{start}{text}");
+        let matcher = GitignoreBuilder::new(".").add_line(None, &line).ok()?.build().ok()?;
+        Some(Self { is_exception, line, matcher })
+    }
+
+    fn covers(&self, path: &str) -> bool {
+        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        folders.chain([path]).any(|path| self.matcher.matched(path, false).is_ignore())
     }
 }
 
@@ -55,8 +83,28 @@ mod tests {
             ("*.lock", "sub/Cargo.lock", true),
             ("src/*.rs", "src/deep/a.rs", false),
             ("tests", "tests.rs", false),
+            ("**/*.{js,ts}", "a.ts", true),
+            ("**", ".a/b", true),
+            ("#a", "b/#a", true),
+            ("\\!a", "!a", true),
         ] {
             assert_eq!(Globs::new(&[pattern.into()]).matches(path), matches, "{pattern} on {path}");
+        }
+    }
+
+    #[test]
+    fn the_last_pattern_that_covers_a_path_decides() {
+        for (patterns, path, matches) in [
+            (".env* !.env.production", ".env.production", false),
+            (".env* !.env.production", ".env.local", true),
+            ("tests/ !./tests/new/", "tests/new/a.rs", false),
+            ("!*.md tests", "tests/a.md", true),
+            ("tests !*.md tests/a.md", "tests/a.md", true),
+            ("!a", "b", false),
+            ("a !", "a", true),
+        ] {
+            let globs = Globs::new(&patterns.split(' ').map(String::from).collect::<Vec<_>>());
+            assert_eq!(globs.matches(path), matches, "{patterns} on {path}");
         }
     }
 }

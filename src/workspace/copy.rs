@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::repository::Held;
 use super::{disk, names};
+use crate::format::globs::Globs;
 use crate::format::tree::{CONTROL, DESKS};
 
 /// The record of what was copied. It keeps these files out of every tree, whatever becomes of `.gitignore`.
@@ -15,7 +16,10 @@ pub fn copy_in(held: &Held<'_>, globs: &[String]) -> Result<()> {
     if globs.is_empty() {
         return Ok(());
     }
-    let globs = globs.iter().map(|glob| glob.trim_matches('/')).filter(|glob| !glob.is_empty());
+    let patterns = Globs::new(globs);
+    // Git finds the files, from the top of the checkout only, and the `!` patterns then take some away.
+    let globs = globs.iter().filter(|glob| !glob.starts_with('!'));
+    let globs = globs.map(|glob| glob.trim_matches('/')).filter(|glob| !glob.is_empty());
     let pathspecs: Vec<_> =
         globs.flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")]).collect();
     let list = held.repo.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
@@ -25,7 +29,7 @@ pub fn copy_in(held: &Held<'_>, globs: &[String]) -> Result<()> {
     let mut copied = Vec::new();
     for name in names::fields(&found) {
         let is_control = names::is_within(name, DESKS) || names::is_within(name, CONTROL);
-        if !is_control && copy_file(held, name)? {
+        if !is_control && !patterns.excepts(&names::to_text(name)) && copy_file(held, name)? {
             copied.push(name);
         }
     }
