@@ -9,9 +9,12 @@ mod copy;
 pub mod disk;
 mod filters;
 mod fork;
+mod gc;
 mod growth;
 mod handover;
+mod ignored;
 mod landing;
+mod links;
 mod names;
 mod no_repository;
 mod objects;
@@ -21,6 +24,7 @@ mod repository;
 mod restore;
 mod snapshot;
 mod strays;
+mod submodules;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -34,6 +38,7 @@ use anyhow::Result;
 pub use self::branches::Branch;
 pub use self::call::REDIRECTING;
 pub use self::commits_seam::*;
+pub use self::gc::TRIES as TRIES_BESIDE_GC;
 pub use self::no_repository::NoRepository;
 pub use self::repository::{Repository, label, state_dir};
 pub use self::transfer::Mirror;
@@ -75,14 +80,45 @@ pub trait Git: Commits + Send + Sync {
     /// is whatever changed under `.superloop`. A HEAD that names no commit has an empty one.
     fn survey(&self, workspace: &Workspace) -> Result<Survey>;
 
-    /// The ignored files and folders that the last survey of a worktree found, and that may be work. Runs no process.
+    /// Tells later surveys which files the loop has added: those that `tree` lacks. They leave the code once ignored.
+    fn note_origin(&self, _workspace: &Workspace, _tree: &Oid) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the last survey of a worktree left out and may be work: ignored files and folders, and links that lead
+    /// out of it. Runs no process.
     fn strays(&self, _workspace: &Workspace) -> Vec<String> {
         Vec::new()
     }
 
-    /// `tree`, with those of them that are small.
+    /// `tree`, with those of them that are small, and with the files of each submodule that was edited.
     fn with_strays(&self, _workspace: &Workspace, tree: &Oid) -> Result<Oid> {
         Ok(tree.clone())
+    }
+
+    /// What has changed inside the submodules of a worktree, whose last survey gave `tree`.
+    fn submodule_edits(&self, _workspace: &Workspace, _tree: &Oid) -> Result<Option<SubmoduleEdits>> {
+        Ok(None)
+    }
+
+    /// Lets those changes stay, as the work of set-up.
+    fn keep_submodule_edits(&self, _workspace: &Workspace) -> Result<()> {
+        Ok(())
+    }
+
+    /// Undoes all others, and checks out what the last survey names. Gives the refs under which it saved them first.
+    fn reset_submodules(&self, _workspace: &Workspace) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether the repository has this tree or commit, with all its parts.
+    fn is_whole(&self, _object: &Oid) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Whether a `git gc` may have caused `error`, by taking objects that had no ref yet.
+    fn may_be_due_to_gc(&self, _error: &anyhow::Error) -> bool {
+        false
     }
 
     /// With no rename detection. Runs no process if the trees are the same.
@@ -96,10 +132,10 @@ pub trait Git: Commits + Send + Sync {
     fn restore(&self, workspace: &Workspace, tree: &Oid) -> Result<()>;
 
     /// Puts a worktree's HEAD, its branch and its own index at `head`, and forgets any merge or rebase that
-    /// was under way. Files stay as they are.
+    /// was under way. Files stay as they are, and a commit that would lose its last ref gets one.
     fn reset_head(&self, workspace: &Workspace, head: &Head) -> Result<()>;
 
-    /// Points each `refs/superloop/<name>` at its tree or commit.
+    /// Points each `refs/superloop/<name>` at its tree or commit. Refuses one that is not whole.
     fn pin(&self, pins: &[(String, Oid)]) -> Result<()>;
 
     /// Deletes the refs below `refs/superloop/<prefix>/`.
@@ -122,6 +158,13 @@ pub trait Git: Commits + Send + Sync {
 pub struct Survey {
     pub tree: Oid,
     pub head: Head,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SubmoduleEdits {
+    pub paths: Vec<String>,
+    /// The worktree, with each edited submodule as a plain folder.
+    pub tree: Oid,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -177,6 +220,30 @@ impl Git for Repository {
 
     fn with_strays(&self, workspace: &Workspace, tree: &Oid) -> Result<Oid> {
         strays::with_strays(self, workspace, tree)
+    }
+
+    fn note_origin(&self, workspace: &Workspace, tree: &Oid) -> Result<()> {
+        ignored::note_origin(self, workspace, tree)
+    }
+
+    fn submodule_edits(&self, workspace: &Workspace, tree: &Oid) -> Result<Option<SubmoduleEdits>> {
+        submodules::if_any(self, workspace, |held| submodules::edits(held, tree))
+    }
+
+    fn keep_submodule_edits(&self, workspace: &Workspace) -> Result<()> {
+        submodules::if_any(self, workspace, submodules::keep_as_set_up)
+    }
+
+    fn reset_submodules(&self, workspace: &Workspace) -> Result<Vec<String>> {
+        submodules::if_any(self, workspace, submodules::reset)
+    }
+
+    fn is_whole(&self, object: &Oid) -> Result<bool> {
+        gc::is_whole(self, object)
+    }
+
+    fn may_be_due_to_gc(&self, error: &anyhow::Error) -> bool {
+        gc::may_explain(self, error)
     }
 
     fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {

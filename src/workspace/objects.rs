@@ -24,8 +24,22 @@ pub struct Difference {
 
 impl Difference {
     pub fn is_submodule(&self) -> bool {
-        self.object.starts_with("160000")
+        self.object.as_bytes().starts_with(GITLINK)
     }
+
+    pub fn oid(&self) -> Oid {
+        Oid(self.object.split(' ').nth(1).unwrap_or_default().to_owned())
+    }
+}
+
+/// The mode of an entry that names a submodule's commit.
+pub const GITLINK: &[u8] = b"160000";
+
+/// The mode, id and path in a record of `ls-files --stage`.
+pub fn index_entry(record: &[u8]) -> Option<(&[u8], Oid, &[u8])> {
+    let mut halves = record.splitn(2, |byte| *byte == b'\t');
+    let mut words = halves.next()?.split(|byte| *byte == b' ');
+    Some((words.next()?, refs::parse_oid(words.next()?)?, halves.next()?))
 }
 
 pub fn differences(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Difference>> {
@@ -111,6 +125,12 @@ pub fn read(repo: &Repository, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>
         Some((mode, oid)) if mode.starts_with("100") => repo.git(&["cat-file", "blob", oid]).run().map(Some),
         _ => Ok(None),
     }
+}
+
+/// Where `path` leads, if it is a symbolic link in `tree`.
+pub fn link_target(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
+    let entry = look_up(repo, tree, path)?.unwrap_or_default();
+    entry.strip_prefix("120000 blob ").map(|oid| repo.git(&["cat-file", "blob", oid]).run()).transpose()
 }
 
 pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {

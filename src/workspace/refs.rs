@@ -1,12 +1,13 @@
 //! Reading and moving refs. Refs that are plain files are read without a process.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 
 use super::call::Lock;
-use super::repository::{Repository, problem};
-use super::{checkouts, disk};
+use super::repository::{Held, Repository, problem};
+use super::{checkouts, disk, gc};
 use crate::format::tree::{Head, Oid};
 
 pub const BRANCHES: &str = "refs/heads/";
@@ -44,6 +45,9 @@ pub fn resolve(repo: &Repository, name: &str) -> Result<Option<Oid>> {
 
 pub fn pin(repo: &Repository, pins: &[(String, Oid)]) -> Result<()> {
     let lock = repo.lock(LOCK)?;
+    if is_first_pin(repo) {
+        drop_broken_pins(repo, &lock)?;
+    }
     let mut commands = String::new();
     // A name that is given twice keeps its last value.
     let pins: std::collections::BTreeMap<_, _> = pins.iter().map(|(name, oid)| (name, oid)).collect();
@@ -56,7 +60,59 @@ pub fn pin(repo: &Repository, pins: &[(String, Oid)]) -> Result<()> {
             commands += &format!("update {name} {oid}\n");
         }
     }
-    transact(repo, &lock, &commands)
+    transact(repo, &lock, &commands).or_else(|error| {
+        drop_broken_pins(repo, &lock)?;
+        Err(error)
+    })
+}
+
+/// Pins an object among a worktree's others of its `kind`, and gives the ref.
+pub fn save(held: &Held<'_>, kind: &str, object: &Oid) -> Result<String> {
+    let name = saved_name(held, kind, object);
+    pin(held.repo, &[(name.clone(), object.clone())])?;
+    Ok(format!("{PINS}{name}"))
+}
+
+pub fn is_saved(held: &Held<'_>, kind: &str, object: &Oid) -> Result<bool> {
+    Ok(read(held.repo, &format!("{PINS}{}", saved_name(held, kind, object)))?.is_some())
+}
+
+fn saved_name(held: &Held<'_>, kind: &str, object: &Oid) -> String {
+    format!("{}/{kind}/{}", held.workspace.path.file_name().unwrap_or_default().display(), object.short())
+}
+
+/// In this process.
+fn is_first_pin(repo: &Repository) -> bool {
+    static SEEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_first = !seen.contains(&repo.common_dir);
+    if is_first {
+        seen.push(repo.common_dir.clone());
+    }
+    is_first
+}
+
+/// A ref whose objects are gone makes the person's own `git gc`, `fsck` and `fetch` fail.
+fn drop_broken_pins(repo: &Repository, lock: &Lock) -> Result<()> {
+    let list = repo.git(&["for-each-ref", "--format=%(objectname) %(refname)", PINS]);
+    let listed = list.env("GIT_REF_PARANOIA", "1").line()?;
+    let pins = listed.lines().filter_map(|line| line.split_once(' '));
+    let (objects, names): (Vec<_>, Vec<_>) = pins.map(|(oid, name)| (Oid(oid.to_owned()), name)).unzip();
+    let mut commands = String::new();
+    // In batches, since one process for each of many thousand would take minutes.
+    for (objects, names) in objects.chunks(100).zip(names.chunks(100)) {
+        if gc::check_new_parts(repo, objects).is_ok() {
+            continue;
+        }
+        for (object, name) in objects.iter().zip(names) {
+            if !gc::is_whole(repo, object)? {
+                tracing::warn!("{name} is deleted, since git no longer has all of {object}");
+                clear_stale_lock(repo, name)?;
+                commands += &format!("delete {name}\n");
+            }
+        }
+    }
+    transact(repo, lock, &commands)
 }
 
 pub fn unpin(repo: &Repository, prefix: &str) -> Result<()> {
@@ -83,12 +139,16 @@ pub fn remove_branch(repo: &Repository, name: &str) -> Result<()> {
 }
 
 /// Runs `update-ref` commands, all or none. A symbolic ref is replaced, never followed to another branch.
+/// No ref is pointed at an object that is not whole.
 pub fn transact(repo: &Repository, lock: &Lock, commands: &str) -> Result<()> {
-    if !commands.is_empty() {
-        let call = repo.git(&["update-ref", "-m", "superloop", "--no-deref", "--stdin"]);
-        call.holding(lock).input(commands.as_bytes()).run()?;
+    if commands.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let target = |command: &str| parse_oid(command.strip_prefix("update ")?.split(' ').nth(1)?.as_bytes());
+    gc::guard(repo, &commands.lines().filter_map(target).collect::<Vec<_>>(), || {
+        let call = repo.git(&["update-ref", "-m", "superloop", "--no-deref", "--stdin"]);
+        call.holding(lock).input(commands.as_bytes()).run().map(drop)
+    })
 }
 
 /// For a ref of the daemon's, while the lock that guards it is held.

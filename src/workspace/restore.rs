@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::objects::{self, Difference};
 use super::repository::{Held, Repository};
-use super::{disk, names, refs, snapshot, worktree};
+use super::{disk, names, refs, snapshot, submodules, worktree};
 use crate::format::tree::{ChangeKind, Oid, Workspace};
 
 /// Each round can uncover one more level of `.gitignore` files that hid each other.
@@ -14,22 +14,24 @@ const ROUNDS: usize = 8;
 
 pub fn restore(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Result<()> {
     let held = worktree::hold_own(repo, workspace)?;
+    submodules::prepare_for(&held, tree)?;
     spare_ignored(&held, tree)?;
     for _ in 0..ROUNDS {
+        snapshot::forget_ignored(&held)?;
         check_out(&held, tree)?;
         let found = snapshot::take(&held)?.tree;
         if !objects::differences(repo, tree, &found)?.iter().any(|extra| extra.kind == ChangeKind::Added) {
             break;
         }
-        let folder = workspace.path.file_name().unwrap_or_default().display();
-        let name = format!("{folder}/hidden/{}", found.short());
-        if let Err(error) = refs::pin(repo, &[(name.clone(), found)]) {
-            tracing::warn!("files that a .gitignore hid stay in {}: {error:#}", workspace.path.display());
-            break;
+        match refs::save(&held, "hidden", &found) {
+            Ok(saved_as) => tracing::info!("files that a .gitignore hid are saved in {saved_as}"),
+            Err(error) => {
+                tracing::warn!("files that a .gitignore hid stay in {}: {error:#}", workspace.path.display());
+                break;
+            }
         }
-        tracing::info!("files that a .gitignore hid are saved in refs/superloop/{name}");
     }
-    Ok(())
+    submodules::reset(&held).map(drop)
 }
 
 /// An agent that empties `.gitignore` brings the likes of `node_modules` into the index. What `tree` ignores

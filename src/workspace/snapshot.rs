@@ -12,8 +12,9 @@ use fs_err::File;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
+use super::ignored::{self, Paths, Tracked};
 use super::repository::{Held, Repository, problem};
-use super::{Survey, copy, disk, names, objects, refs, strays, worktree};
+use super::{Survey, copy, disk, gc, links, names, objects, refs, strays, submodules, worktree};
 use crate::format::tree::{CONTROL, ChangeKind, DESKS, Oid, Workspace};
 
 /// What the last survey found. It lies beside the kept index.
@@ -26,6 +27,9 @@ struct Note {
     stamp: Option<Stamp>,
     #[serde(default)]
     strays: Vec<String>,
+    /// None makes the next survey take the ignored files of the index as they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tracked: Option<Tracked>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -55,21 +59,51 @@ pub fn strays(repo: &Repository, workspace: &Workspace) -> Vec<String> {
 
 /// Spares the next survey a look at a commit that was made from the kept index.
 pub fn note_own_commit(held: &Held<'_>, parent: &Oid, commit: &Oid) -> Result<()> {
-    match read_note(&held.records) {
-        Some(note) if note.commit == *parent => write_note(held, &Note { commit: commit.clone(), ..note }),
-        _ => Ok(()),
-    }
+    edit_note(held, |note| {
+        if note.commit == *parent {
+            note.commit = commit.clone();
+        }
+    })
+}
+
+/// Keeps the next survey from taking the daemon's own move of HEAD for someone's commit.
+pub fn note_reset(held: &Held<'_>, commit: &Oid) -> Result<()> {
+    edit_note(held, |note| note.commit = commit.clone())
+}
+
+/// Keeps it from taking the daemon's rebuilding of the worktree's index for someone's `git add` or `git rm`.
+pub fn note_own_index(held: &Held<'_>) -> Result<()> {
+    edit_note(held, |note| {
+        if let Some(tracked) = &mut note.tracked {
+            tracked.staged = ignored::staged(held);
+        }
+    })
+}
+
+/// Before a tree is checked out, whose files all belong to the code, ignored or not.
+pub fn forget_ignored(held: &Held<'_>) -> Result<()> {
+    edit_note(held, |note| note.tracked = None)
+}
+
+fn edit_note(held: &Held<'_>, edit: impl FnOnce(&mut Note)) -> Result<()> {
+    let Some(mut note) = read_note(&held.records) else { return Ok(()) };
+    edit(&mut note);
+    write_note(held, &note)
 }
 
 pub fn take(held: &Held<'_>) -> Result<Survey> {
     let head = refs::head(held.repo, &held.repo.entry(held.workspace))?;
     let scan = Scan { held, copied: copy::copied(held) };
     let last = read_note(&held.records);
-    let note = scan.update(last.as_ref(), &head.commit).or_else(|_| {
-        // A power cut can tear the index, and `git gc` can take objects that only it named.
-        disk::remove(&held.index())?;
-        scan.update(last.as_ref(), &head.commit)
-    })?;
+    let mut tries = 1;
+    let note = loop {
+        match scan.update(last.as_ref(), &head.commit, tries > 1) {
+            Err(error) if tries == 1 || (tries < gc::TRIES && gc::may_explain(held.repo, &error)) => {
+                tries += 1
+            }
+            note => break note?,
+        }
+    };
     if last.as_ref() != Some(&note) {
         write_note(held, &note)?;
     }
@@ -89,10 +123,16 @@ struct Work<'a> {
     /// Nested repositories that are no submodules.
     nested: Vec<&'a [u8]>,
     ignored: Vec<&'a [u8]>,
+    /// Links that lead out of the worktree.
+    links: Vec<&'a [u8]>,
 }
 
 impl Scan<'_> {
-    fn update(&self, last: Option<&Note>, head: &Oid) -> Result<Note> {
+    fn update(&self, last: Option<&Note>, head: &Oid, mend: bool) -> Result<Note> {
+        // A power cut can tear the index.
+        if mend && self.held.git(&["ls-files", "--", DESKS]).run().is_err() {
+            disk::remove(&self.held.index())?;
+        }
         let present = stamp(self.held);
         let mut commit = match last {
             Some(last) if present.is_some() || self.seed(&last.tree).is_ok() => last.commit.clone(),
@@ -109,11 +149,71 @@ impl Scan<'_> {
             }
         }
         let (changed, strays) = self.take_in_files()?;
-        let tree = match (changed, known) {
-            (0, Some(tree)) => tree.clone(),
-            (changed, _) => self.held.git_storing(changed, &["write-tree"]).oid()?,
+        let (tracked, retracked) = self.follow_ignore_rules(last)?;
+        // What has left the index is a stray now.
+        let strays = if retracked { self.take_in_files()?.1 } else { strays };
+        if mend {
+            self.store_again()?;
+        }
+        let tree = match known {
+            Some(tree) if changed == 0 && !retracked && !mend => tree.clone(),
+            _ => self.held.git_storing(changed, &["write-tree"]).oid()?,
         };
-        Ok(Note { commit, tree, stamp: stamp(self.held), strays })
+        // No ref need hold what the index and the note name, so `git gc` may have taken it.
+        gc::check_new_parts(self.held.repo, std::slice::from_ref(&tree))?;
+        Ok(Note { commit, tree, stamp: stamp(self.held), strays, tracked: Some(tracked) })
+    }
+
+    /// Makes the index forget its trees, and stores the files whose objects are missing.
+    fn store_again(&self) -> Result<()> {
+        let listed = self.held.git(&["ls-files", "-z", "--stage"]).run()?;
+        let entries = names::fields(&listed).filter_map(objects::index_entry);
+        let files: Vec<_> = entries.filter(|(mode, ..)| *mode != objects::GITLINK).collect();
+        let asked: String = files.iter().map(|(_, oid, _)| format!("{oid}\n")).collect();
+        let answers = self.held.git(&["cat-file", "--batch-check"]).input(asked.as_bytes()).line()?;
+        let missing = files.iter().zip(answers.lines()).filter(|(_, answer)| answer.ends_with(" missing"));
+        let missing: Vec<_> = missing.map(|((.., path), _)| *path).collect();
+        // An entry that is set again has no stat data, so git reads its file anew and rewrites the trees above it.
+        self.held.git(objects::SET_ENTRIES).input(&listed).run()?;
+        self.update_index(&["--remove"], missing)
+    }
+
+    /// Also says whether that changed the index.
+    fn follow_ignore_rules(&self, last: Option<&Note>) -> Result<(Tracked, bool)> {
+        let mut tracked = Tracked::find(self.held)?;
+        let Some(Note { commit, tracked: Some(before), .. }) = last else { return Ok((tracked, false)) };
+        let own = if tracked.newly_ignored(before).is_empty() { Paths::new() } else { self.added_by(commit) };
+        let watched = |paths: Paths| -> Vec<_> {
+            paths.iter().map(|path| names::to_bytes(path)).filter(|path| !self.is_unwatched(path)).collect()
+        };
+        let (leaving, mut entering) =
+            (watched(tracked.leaving(before, &own)), watched(tracked.entering(before)));
+        entering.retain(|path| self.may_enter(path));
+        self.update_index(&["--force-remove"], leaving.iter().map(Vec::as_slice))?;
+        self.update_index(&["--add", "--remove", "--replace"], entering.iter().map(Vec::as_slice))?;
+        let changed = !leaving.is_empty() || !entering.is_empty();
+        if changed {
+            tracked = Tracked::find(self.held)?;
+        }
+        Ok((tracked, changed))
+    }
+
+    /// The files of `commit` that were not there when the loop began.
+    fn added_by(&self, commit: &Oid) -> Paths {
+        let changes =
+            ignored::origin(self.held).and_then(|it| objects::changes(self.held.repo, &it, commit).ok());
+        changes.into_iter().flatten().filter(|it| it.kind == ChangeKind::Added).map(|it| it.path).collect()
+    }
+
+    fn may_enter(&self, path: &[u8]) -> bool {
+        let file = self.held.workspace.path.join(disk::path_of(path));
+        let is_plain =
+            file.is_symlink() || (file.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok());
+        let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != self.held.workspace.path);
+        is_plain
+            && folders.all(disk::is_folder)
+            && !self.is_barred(path)
+            && !links::is_left_off(self.held, path)
     }
 
     fn seed_from_head(&self, head: &Oid) -> Result<Oid> {
@@ -142,13 +242,15 @@ impl Scan<'_> {
     fn follow(&self, from: &Oid, to: &Oid) -> Result<()> {
         let mut missed = objects::differences(self.held.repo, from, to)?;
         missed.retain(|change| {
-            (change.kind == ChangeKind::Added || self.is_unwatched(&change.path))
-                && !self.is_barred(&change.path)
+            let path = &change.path;
+            if change.is_submodule() && self.held.workspace.is_own() {
+                // An agent that commits a nested repository gets a bare pointer, which would displace its files.
+                return self.is_declared(path) && !submodules::exists_only_in(self.held, path, &change.oid());
+            }
+            (change.kind == ChangeKind::Added || self.is_unwatched(path))
+                && !self.is_barred(path)
+                && !links::is_left_off(self.held, path)
         });
-        if self.held.workspace.is_own() {
-            // An agent that commits a nested repository gets a bare pointer, which would displace its files.
-            missed.retain(|change| !change.is_submodule());
-        }
         if !missed.is_empty() {
             self.held.git(objects::SET_ENTRIES).input(&objects::index_info(&missed)).run()?;
         }
@@ -167,8 +269,9 @@ impl Scan<'_> {
             self.update_index(&["--add", "--remove", "--replace"], work.add)?;
             if work.nested.is_empty() {
                 let ignored = work.ignored.into_iter().map(names::to_text);
-                let strays = ignored.filter(|path| strays::may_be_work(path)).take(strays::MOST_NOTED);
-                return Ok((changed, strays.collect()));
+                let links = work.links.into_iter().map(names::to_text);
+                let strays = links.chain(ignored.filter(|path| strays::may_be_work(path)));
+                return Ok((changed, strays.take(strays::MOST_NOTED).collect()));
             }
             self.enter(&work.nested)?;
         }
@@ -202,15 +305,20 @@ impl Scan<'_> {
             }
             let file = self.held.workspace.path.join(disk::path_of(path));
             match file.symlink_metadata().ok().filter(|_| *state != b'D').map(|found| found.file_type()) {
+                Some(kind) if kind.is_symlink() && links::is_left_off(self.held, path) => {
+                    work.links.push(path);
+                    work.remove.extend((*state != b'?').then_some(path));
+                }
                 Some(kind) if kind.is_symlink() => work.add.push(path),
                 Some(kind) if kind.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok() => {
                     work.add.push(path);
                 }
                 // What cannot be read stays as it was last seen.
                 Some(kind) if kind.is_file() => {}
-                Some(kind) if kind.is_dir() && (*state == b'M' || self.is_submodule(path)) => {
-                    work.add.push(path)
+                Some(kind) if kind.is_dir() && *state == b'M' => {
+                    work.add.extend(self.may_point_at(path).then_some(path))
                 }
+                Some(kind) if kind.is_dir() && self.is_submodule(path) => work.add.push(path),
                 Some(kind) if kind.is_dir() && self.held.workspace.is_own() => work.nested.push(path),
                 _ if *state == b'?' => {}
                 _ => work.remove.push(path),
@@ -231,13 +339,23 @@ impl Scan<'_> {
 
     /// Whether `.gitmodules` names the folder, and it has a commit to point at.
     fn is_submodule(&self, folder: &[u8]) -> bool {
+        self.is_declared(folder)
+            && self.may_point_at(folder)
+            && self.update_index(&["--add", "--replace"], [folder]).is_ok()
+    }
+
+    /// Whether the tree may name the commit that is checked out in the folder.
+    fn may_point_at(&self, folder: &[u8]) -> bool {
+        !self.held.workspace.is_own() || submodules::has_moved(self.held, folder)
+    }
+
+    fn is_declared(&self, folder: &[u8]) -> bool {
         let declared = disk::read(&self.held.workspace.path.join(".gitmodules")).unwrap_or_default();
         let is_path = |line: &[u8]| {
             let value = line.trim_ascii().strip_prefix(b"path").map(<[u8]>::trim_ascii_start);
             value.and_then(|value| value.strip_prefix(b"=")).is_some_and(|value| value.trim_ascii() == folder)
         };
         declared.split(|byte| *byte == b'\n').any(is_path)
-            && self.update_index(&["--add", "--replace"], [folder]).is_ok()
     }
 
     fn update_index<'a>(&self, options: &[&str], paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {

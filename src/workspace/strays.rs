@@ -5,8 +5,8 @@ use std::fs::Metadata;
 use anyhow::Result;
 use rustix::fs::Access;
 
-use super::repository::Repository;
-use super::{disk, names, snapshot, worktree};
+use super::repository::{Held, Repository};
+use super::{disk, names, snapshot, submodules, worktree};
 use crate::format::text;
 use crate::format::tree::{Oid, Workspace};
 
@@ -24,6 +24,8 @@ pub fn may_be_work(path: &str) -> bool {
 }
 
 pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Result<Oid> {
+    let edits = submodules::if_any(repo, workspace, |held| submodules::edits(held, tree))?;
+    let tree = edits.as_ref().map_or(tree, |edits| &edits.tree);
     let noted = snapshot::strays(repo, workspace);
     if noted.is_empty() {
         return Ok(tree.clone());
@@ -38,7 +40,7 @@ pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Resu
     };
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
     for stray in &noted {
-        let list = held.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"]);
+        let list = held.git(&["ls-files", "-z", "--others", "--"]);
         let listed = list.arg(disk::path_of(&names::to_bytes(stray))).run()?;
         let files = names::fields(&listed).filter(|path| may_be_work(&names::to_text(path)));
         let files: Vec<_> = files.filter(|path| !copied.contains(*path)).take(MOST_FILES + 1).collect();
@@ -47,7 +49,7 @@ pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Resu
             continue;
         }
         let (small, others): (Vec<_>, Vec<_>) = files.into_iter().partition(can_be_kept);
-        kept.extend(names::joined(small));
+        kept.extend(small.into_iter().map(<[u8]>::to_vec));
         lost.extend(others.into_iter().map(names::to_text));
     }
     lost.extend((noted.len() == MOST_NOTED).then(|| format!("any past the first {MOST_NOTED}")));
@@ -55,11 +57,18 @@ pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Resu
         let (place, lost) = (workspace.path.display(), text::brief(&lost.join(", "), 400));
         tracing::warn!("these ignored files of {place} are not saved: {lost}");
     }
+    with_files(&held, tree, &kept)
+}
+
+/// `tree`, with these files as they are in the worktree.
+pub fn with_files(held: &Held<'_>, tree: &Oid, files: &[Vec<u8>]) -> Result<Oid> {
     // An index of their own, since the kept one must go on leaving them out.
     let index = held.records.join("strays");
     [index.with_added_extension("lock"), index.clone()].iter().try_for_each(|path| disk::remove(path))?;
     let git = |words: &[&str]| held.git(words).env("GIT_INDEX_FILE", &index);
     git(&["read-tree", &tree.0]).run()?;
-    git(&["update-index", "--add", "--replace", "-z", "--stdin"]).input(&kept).run()?;
+    git(&["update-index", "--add", "--replace", "-z", "--stdin"])
+        .input(&names::joined(files.iter().map(Vec::as_slice)))
+        .run()?;
     git(&["write-tree"]).oid()
 }

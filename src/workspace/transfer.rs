@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::call::{Call, Environment, Lock};
 use super::repository::{Repository, label};
-use super::{Git, disk, names, objects, refs};
+use super::{Git, disk, names, objects, refs, worktree};
 use crate::format::tree::{DESKS, Oid, Workspace, WorkspaceKind};
 
 /// Fewer objects than this are stored loose, as git itself does with what it fetches.
@@ -141,7 +141,7 @@ impl Mirror {
     }
 
     pub fn remove(&self, path: &Path) -> Result<()> {
-        self.0.close(&Self::workspace(path))?;
+        worktree::discard(&self.0, &Self::workspace(path))?;
         Ok(disk::remove(&self.0.private_dir().join("locks").join(label(path)))?)
     }
 

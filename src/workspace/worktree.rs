@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::repository::{Held, Repository, problem};
-use super::{checkouts, copy, disk, refs};
+use super::{checkouts, copy, disk, gc, refs, snapshot, submodules};
 use crate::format::tree::{Head, Oid, Workspace};
 
 /// Among a workspace's records while its folder is being made or removed, and so holds nobody's work.
@@ -65,11 +65,24 @@ pub fn open(repo: &Repository, workspace: &Workspace, start: &Oid, copy: &[Strin
     point_head(&held, &head)?;
     held.git(&["read-tree", "--reset", "-u", &head.commit.0]).run()?;
     rebuild_index(&held, &head.commit)?;
+    submodules::check_out(&held)?;
     copy::copy_in(&held, copy)?;
     Ok(disk::remove(&held.records.join(UNFINISHED))?)
 }
 
 pub fn close(repo: &Repository, workspace: &Workspace) -> Result<()> {
+    if workspace.is_own() && is_open(repo, workspace) {
+        save_if_unreferenced(
+            &repo.hold(workspace)?,
+            &refs::head(repo, &repo.entry(workspace))?.commit,
+            None,
+        )?;
+    }
+    discard(repo, workspace)
+}
+
+/// Removes the worktree, with any commit that only its HEAD holds.
+pub fn discard(repo: &Repository, workspace: &Workspace) -> Result<()> {
     if workspace.is_own() {
         let held = repo.hold(workspace)?;
         clear(&held)?;
@@ -88,8 +101,27 @@ pub fn reset_head(repo: &Repository, workspace: &Workspace, head: &Head) -> Resu
     for name in checkouts::OPERATIONS.iter().map(|(file, _)| file).chain(LEFTOVERS) {
         disk::remove(&entry.join(name))?;
     }
+    let present = refs::head(repo, &entry)?;
+    if present.branch.is_none() && present.commit != head.commit {
+        save_if_unreferenced(&held, &present.commit, None)?;
+    }
     point_head(&held, head)?;
+    snapshot::note_reset(&held, &head.commit)?;
     rebuild_index(&held, &head.commit)
+}
+
+/// For a commit that HEAD, or the ref `leaving`, is about to leave.
+fn save_if_unreferenced(held: &Held<'_>, commit: &Oid, leaving: Option<&str>) -> Result<()> {
+    if !gc::is_whole(held.repo, commit)? {
+        return Ok(());
+    }
+    let holders =
+        held.repo.git(&["for-each-ref", "--format=%(refname)", "--contains", &commit.0]).attempt()?;
+    if String::from_utf8_lossy(&holders.stdout).lines().all(|name| Some(name) == leaving) {
+        let saved_as = refs::save(held, "commits", commit)?;
+        tracing::warn!("a commit made in {} is saved in {saved_as}", held.workspace.path.display());
+    }
+    Ok(())
 }
 
 /// For what must never be done to the person's checkout.
@@ -132,7 +164,8 @@ pub fn rebuild_index(held: &Held<'_>, commit: &Oid) -> Result<()> {
     rebuild().or_else(|_| {
         disk::remove(&held.index())?;
         rebuild()
-    })
+    })?;
+    snapshot::note_own_index(held)
 }
 
 fn ensure_usable(repo: &Repository, branch: &str, entry: &Path) -> Result<()> {
@@ -204,7 +237,13 @@ pub fn point_head(held: &Held<'_>, head: &Head) -> Result<()> {
         if head.branch.as_deref() == held.workspace.branch() {
             refs::clear_stale_lock(repo, name)?;
         }
-        refs::transact(repo, &held.lock, &format!("update {name} {}\n", head.commit))?;
+        let tip = refs::branch(repo, head.branch.as_deref().unwrap_or_default())?;
+        if let Some(tip) = tip.as_ref().filter(|tip| **tip != head.commit) {
+            save_if_unreferenced(held, tip, Some(name))?;
+        }
+        // It fails if someone has committed since.
+        let expected = tip.map(|tip| format!(" {tip}")).unwrap_or_default();
+        refs::transact(repo, &held.lock, &format!("update {name} {}{expected}\n", head.commit))?;
     }
     if refs::are_files(repo) {
         return Ok(disk::ensure(&entry.join("HEAD"), head_file(head).as_bytes())?);

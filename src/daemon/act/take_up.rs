@@ -10,13 +10,14 @@ use crate::format::VERSION;
 use crate::format::job::{Entry, Work};
 use crate::format::launch::{End, Exit, Failure, FailureKind};
 use crate::format::plan::PlanFiles;
+use crate::format::problem::Problem;
 use crate::format::text;
-use crate::format::turn::{Ending, Outcome, Product, Request, Turn};
+use crate::format::turn::{Ending, Ground, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
 use crate::gate;
 use crate::workflow::snapshot::{Live, Stands};
 use crate::workflow::{commit, events, tally};
-use crate::workspace::Survey;
+use crate::workspace::{Survey, TRIES_BESIDE_GC};
 
 impl Actor<'_> {
     /// Gives the plan files as the turn has left them.
@@ -27,13 +28,16 @@ impl Actor<'_> {
             Some(outcome) => (outcome, None),
             None => {
                 let exit = if let Stands::Ended(exit) = &live.stands { exit.as_deref() } else { None };
-                let (outcome, survey) = self.assess(request, exit)?;
+                let (outcome, survey) = self.assess_beside_gc(request, exit)?;
                 self.folder.write_journal(&name, &outcome)?;
                 (outcome, survey)
             }
         };
         let turn = Turn { request: request.clone(), outcome };
-        let surveyed = survey.is_some();
+        // A HEAD that has moved may be a person's commit, which the next job has to find.
+        let moved_head =
+            survey.iter().zip(&turn.outcome.ground).any(|(survey, ground)| survey.head != ground.head);
+        let surveyed = survey.is_some() && !moved_head;
         self.put_workspace_right(&turn, survey)?;
         if turn.delivery().is_some() {
             self.folder.supply_report(&name)?;
@@ -51,7 +55,7 @@ impl Actor<'_> {
         self.history.absorb(&turn);
         if surveyed {
             self.footing.surveyed_at = Some(self.world.now());
-        } else if turn.outcome.ending == Ending::Stopped {
+        } else if moved_head || turn.outcome.ending == Ending::Stopped {
             self.footing.surveyed_at = None;
         }
         if let Err(error) = self.clear_desks() {
@@ -74,7 +78,39 @@ impl Actor<'_> {
         ground.iter().try_for_each(|ground| store.clear_desks(&ground.workspace.path, is_spent))
     }
 
-    fn assess(&self, request: &Request, exit: Option<&Exit>) -> Result<(Outcome, Option<Survey>)> {
+    /// A `git gc --prune=now` can take the objects of a snapshot before they are pinned. Then it is taken again.
+    fn assess_beside_gc(&self, request: &Request, exit: Option<&Exit>) -> Result<(Outcome, Option<Survey>)> {
+        let mut tries = 1;
+        loop {
+            match self.assess(request, exit, tries > 1) {
+                Err(error) if tries < TRIES_BESIDE_GC && self.world.git.may_be_due_to_gc(&error) => {
+                    tries += 1
+                }
+                assessed => return assessed,
+            }
+        }
+    }
+
+    /// If git has lost the ground's trees for good: the ground at its last commit, so that the files count as new work.
+    fn without_lost_trees(&self) -> Result<Option<Ground>> {
+        let (git, Some(ground)) = (&self.world.git, &self.snapshot().ground) else { return Ok(None) };
+        if self.snapshot().workspace_open {
+            // It stores again whatever the files still hold.
+            self.pin([&git.survey(&ground.workspace)?.tree])?;
+        }
+        let code = if git.is_whole(&ground.code)? { &ground.code } else { &ground.committed };
+        if *code == ground.code && git.is_whole(&ground.tree)? {
+            return Ok(None);
+        }
+        Ok(Some(Ground { tree: code.clone(), code: code.clone(), ..ground.clone() }))
+    }
+
+    fn assess(
+        &self,
+        request: &Request,
+        exit: Option<&Exit>,
+        again: bool,
+    ) -> Result<(Outcome, Option<Survey>)> {
         let (situation, snapshot) = (self.situation, self.snapshot());
         let at = exit.map_or(situation.now, |exit| exit.at);
         let mut outcome = Outcome {
@@ -97,8 +133,14 @@ impl Actor<'_> {
         let in_workspace = exit.is_some() && !works_apart(request) && snapshot.workspace_open;
         let replaces_files = request.job.work.rewrites_files() || request.job.work == Work::Close;
         let looks = in_workspace || replaces_files || request.job.work == Work::Record { entry: Entry::Edit };
+        let mended = if again { self.without_lost_trees()? } else { None };
+        if mended.is_some() && exit.is_none() {
+            return Ok((Outcome { ending: Ending::Stopped, ground: mended, ..outcome }, None));
+        }
         let survey = if looks && snapshot.workspace_open {
-            Some(self.world.git.survey(&self.ground()?.workspace)?)
+            let survey = self.world.git.survey(&self.ground()?.workspace)?;
+            self.pin([&survey.tree])?;
+            Some(survey)
         } else {
             None
         };
@@ -110,7 +152,7 @@ impl Actor<'_> {
             return Ok((Outcome { ending: Ending::Stopped, ..outcome }, None));
         }
         if let Some(survey) = survey.as_ref().filter(|_| in_workspace) {
-            self.hold_to_scope(request, survey, &mut outcome)?;
+            self.hold_to_scope(request, mended.as_ref().unwrap_or(self.ground()?), survey, &mut outcome)?;
         } else if exit.is_some() && !works_apart(request) {
             // The worktree was deleted under it, and its work with it.
             outcome.ending = Ending::Lost;
@@ -142,6 +184,16 @@ impl Actor<'_> {
                 answer.map_or(Product::Nothing, Product::Utilisation)
             }
             (Work::Record { entry: Entry::Edit }, _, Some(survey)) => {
+                if survey.head != self.ground()?.head && !self.is_commit(&survey.head.commit)? {
+                    let hint = "commit, or go back to your branch with `git switch`";
+                    return Err(Problem::error(
+                        &self.ground()?.workspace.path,
+                        1,
+                        "HEAD names no commit",
+                        hint,
+                    )
+                    .into());
+                }
                 let (ground, changes) = self.adopt(self.ground()?, survey)?;
                 (outcome.ground, outcome.changes) = (Some(ground), changes);
                 Product::Nothing
@@ -157,6 +209,7 @@ impl Actor<'_> {
         if let Some(ground) = &outcome.ground {
             outcome.basis.code = ground.code.clone();
             self.pin([&ground.tree, &ground.code].into_iter().chain(&outcome.tree_after))?;
+            self.world.git.note_origin(&ground.workspace, &ground.origin)?;
         }
         self.add_findings(request, &mut outcome)?;
         Ok((outcome, survey))

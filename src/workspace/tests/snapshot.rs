@@ -3,15 +3,18 @@ use super::*;
 const START: &str = ".gitignore a.txt kept.log src/b.txt";
 
 #[test]
-fn an_unchanged_workspace_costs_one_process() {
+fn an_unchanged_workspace_is_not_stored_again() {
     let f = Fixture::new();
     let w = f.open("a");
     assert_eq!(f.tree(&w), f.repo.tree_of(&f.tip("main")).unwrap());
     f.iterate(&w, "echo new > new.txt");
     let survey = |repo: &Repository| drop(repo.survey(&w).unwrap());
-    assert_eq!(f.processes(survey), ["status"]);
+    assert_eq!(f.processes(survey), ["status", "ls-files", "ls-files", "rev-list"]);
     f.sh_in(&w, "echo newer > new.txt");
-    assert_eq!(f.processes(survey), ["status", "update-index", "write-tree"]);
+    assert_eq!(
+        f.processes(survey),
+        ["status", "update-index", "ls-files", "ls-files", "write-tree", "rev-list"]
+    );
 }
 
 #[test]
@@ -29,7 +32,7 @@ fn an_edit_of_the_same_size_in_the_same_second_is_seen() {
 fn neither_the_agents_index_nor_its_gitignore_hides_an_edit() {
     let f = Fixture::new();
     let w = f.open("a");
-    f.sh_in(&w, "echo new > new.txt");
+    f.sh_in(&w, "echo new > new.txt; git add new.txt");
     f.tree(&w);
     f.sh_in(&w, "git update-index --assume-unchanged a.txt; git update-index --skip-worktree src/b.txt
                  echo '*' > .gitignore; for file in a.txt src/b.txt kept.log new.txt; do echo edit > $file; done");
@@ -85,13 +88,16 @@ fn a_nested_repository_is_plain_files_unless_it_is_a_submodule() {
     f.sh_in(
         &w,
         "for name in app app/inner sub; do git init -q $name; echo code > $name/c; done
-                 git -C sub add c; git -C sub commit -qm C; git config -f .gitmodules submodule.sub.path sub",
+                 git -C sub add c; git -C sub commit -qm C; git config -f .gitmodules submodule.sub.path sub
+                 git -C sub update-ref refs/remotes/origin/main HEAD",
     );
     assert_eq!(f.files(&w), ".gitignore .gitmodules a.txt app/c app/inner/c kept.log src/b.txt sub");
     let before = f.tree(&w);
     f.sh_in(&w, "git -C app commit -q --allow-empty -m C; git add app; git commit -qm Pointer");
     assert_eq!(f.tree(&w), before);
     f.sh_in(&w, "git -C sub commit -q --allow-empty -m D");
+    assert_eq!(f.tree(&w), before);
+    f.sh_in(&w, "git -C sub update-ref refs/remotes/origin/main HEAD");
     assert_eq!(f.repo.changes(&before, &f.tree(&w)).unwrap()[0].path, "sub");
 }
 
@@ -105,7 +111,7 @@ fn nothing_in_the_worktree_makes_git_run_a_command() {
     f.sh_in(
         &w,
         "git init -q sub; cd sub; echo 1 > c; echo '* filter=x' > .gitattributes; git add .; git commit -qm C
-                 git config -f ../.gitmodules submodule.sub.path sub",
+                 git update-ref refs/remotes/origin/main HEAD; git config -f ../.gitmodules submodule.sub.path sub",
     );
     f.tree(&w);
     f.sh_in(&w, &format!(
