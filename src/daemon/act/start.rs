@@ -22,6 +22,7 @@ impl Actor<'_> {
 
     fn record(&mut self, job: Job) -> Result<()> {
         let (situation, snapshot) = (self.situation, self.snapshot());
+        self.reset_submodules(&job.work)?;
         let number = self.history.last + 1;
         let takes_notes = job.takes_notes();
         let mut request = Request {
