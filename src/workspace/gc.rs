@@ -58,7 +58,9 @@ pub fn is_running(repo: &Repository) -> bool {
 
 /// Whether `error` may have come from a gc, so that another try can succeed.
 pub fn may_explain(repo: &Repository, error: &anyhow::Error) -> bool {
-    error.is::<Missing>() || is_running(repo) || tells_of_loss(&format!("{error:#}"))
+    let message = format!("{error:#}");
+    // The last can have other causes too, so it never counts as proof of a loss.
+    error.is::<Missing>() || is_running(repo) || tells_of_loss(&message) || message.contains("unable to read")
 }
 
 /// Runs `write`, which gives the objects refs, only if they are whole. Fails unless they then stay so.
@@ -124,9 +126,8 @@ fn walk(repo: &Repository, revisions: &str) -> Result<()> {
 }
 
 fn tells_of_loss(message: &str) -> bool {
-    const WORDS: [&str; 11] = [
+    const WORDS: [&str; 10] = [
         "bad revision",
-        "unable to read",
         "bad object",
         "bad tree object",
         "missing blob",
