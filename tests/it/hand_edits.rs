@@ -131,7 +131,7 @@ fn a_broken_config_leaves_the_last_good_one_in_force_across_a_restart() {
 }
 
 #[test]
-fn a_note_reaches_the_next_turn_once_and_is_filed_with_it() {
+fn a_note_reaches_the_next_turn_and_later_roles_and_is_filed_with_that_turn() {
     let project = Project::new();
     let _daemon = project.roles("planner() { plan; hold planning; }").spec("a", "Do it.").daemon();
     project.wait_at("planning");
@@ -139,7 +139,7 @@ fn a_note_reaches_the_next_turn_once_and_is_filed_with_it() {
     project.wait_for("a", "complete");
     let told = ["planner", "implementer", "tester", "reviewer"]
         .map(|role| project.prompts("a", role)[0].contains("Use tabs."));
-    assert_eq!(told, [false, true, false, false]);
+    assert_eq!(told, [false, true, true, true]);
     assert_eq!(project.read(&format!("{}/inbox/hint.md", project.turns("a", "implementer")[0])), "Use tabs.");
     assert!(!project.exists(".superloop/loops/a/inbox/hint.md"));
 }
