@@ -57,9 +57,12 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
 }
 
 fn is_at_rest(look: &Look) -> bool {
-    let settled =
-        matches!(look.action, Action::Nothing | Action::Refuse(_)) || look.snapshot.seen.fault.is_some();
-    settled && !look.rest.state.is_active() && !look.situation().is_busy()
+    let settled = if look.snapshot.seen.fault.is_some() {
+        !look.situation().has_running_turn()
+    } else {
+        matches!(look.action, Action::Nothing | Action::Refuse(_)) && !look.situation().is_busy()
+    };
+    settled && !look.rest.state.is_active()
 }
 
 /// Whether one of them waits for another loop that the daemon is working on.

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::context::{Context, Which};
+use crate::format::state::{State, Stopped};
 use crate::view::inspect::Look;
 
 /// Stop a loop, or every loop that is under way, keeping the work
@@ -20,10 +21,12 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let reason = self.which.words(&self.reason);
         let under_way = |look: &Look| {
-            look.rest.state.is_active()
-                && (look.snapshot.memory.taken > 0
-                    || !look.snapshot.live.is_empty()
-                    || look.snapshot.seen.queued.is_some())
+            let snapshot = &look.snapshot;
+            let has_begun =
+                snapshot.memory.taken > 0 || !snapshot.live.is_empty() || snapshot.seen.queued.is_some();
+            let keeps_trying =
+                look.rest.state == State::Stopped(Stopped::Stuck) && snapshot.seen.fault.is_some();
+            (look.rest.state.is_active() && has_begun) || keeps_trying
         };
         context.steer_each(&self.which, under_way, "No loop is under way.", |helm| helm.cancel(&reason))
     }

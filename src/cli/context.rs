@@ -61,7 +61,9 @@ impl Context {
     }
 
     pub fn world_of(&self, repository: Arc<Repository>) -> Result<World> {
-        self.world_in(repository.root(), repository.clone(), Host::of(&repository))
+        let mut world = self.world_in(repository.root(), repository.clone(), Host::of(&repository))?;
+        world.store.locate = Some(Box::new(move |workspace| repository.locate(workspace)));
+        Ok(world)
     }
 
     fn world_in(&self, root: &Path, git: Arc<dyn Git>, host: Host) -> Result<World> {

@@ -12,8 +12,8 @@ use super::logging::LogFormat;
 use super::output;
 use crate::daemon::lock::{self, Lock};
 use crate::daemon::{self, Mode};
-use crate::format::problem::Problem;
 use crate::store::SPECS;
+use crate::store::roster::Roster;
 use crate::world::World;
 
 /// Past this, a detached daemon's log is set aside when the next one starts.
@@ -39,12 +39,6 @@ impl Args {
             return self.detach(context, &world);
         }
         let lock = Lock::take(&world.host.private_dir)?.ok_or_else(|| already_running(&world))?;
-        if let Err(error) = world.git.check_ready() {
-            tracing::warn!(
-                "{}",
-                error.downcast_ref().map_or_else(|| error.to_string(), Problem::on_one_line)
-            );
-        }
         tracing::info!(
             "watching {}; save a spec there to start a loop",
             world.store.root.join(SPECS).display()
@@ -56,6 +50,9 @@ impl Args {
         if lock::holder(&world.host.private_dir).is_some() {
             return Err(already_running(world));
         }
+        // Saved first, since making the folders again hides what was lost with them.
+        let private_dir = &world.host.private_dir;
+        Roster::read(&world.store, private_dir).save(&world.store, private_dir)?;
         world.store.prepare()?;
         let (argv, path) = (command_line(context, world)?, log_path(world));
         if path.metadata().is_ok_and(|log| log.len() > LOG_BYTES) {

@@ -1,13 +1,21 @@
 //! What becomes of a loop when the daemon cannot do what was decided.
 
-use jiff::Timestamp;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
 
 use crate::format::problem::Problem;
-use crate::format::state::{State, Waiting};
+use crate::format::state::{State, Stopped, Waiting};
 use crate::format::text;
 use crate::store::BeingSaved;
-use crate::workflow::seen::{Fault, after_seconds};
+use crate::workflow::seen::{Fault, FaultKind, after_seconds};
 use crate::workflow::{Rest, Until};
+use crate::workspace::NoAnswer;
+
+/// An error that has kept coming back for this long needs a person.
+const LASTING: SignedDuration = SignedDuration::from_secs(20);
+/// So does a call that has not answered in this time, though it is left to run.
+pub const OVERDUE: Duration = Duration::from_secs(30);
 
 /// An error that means that the loop has to wait, and for what.
 #[derive(Debug)]
@@ -21,18 +29,46 @@ impl std::fmt::Display for Blocked {
 
 impl std::error::Error for Blocked {}
 
-/// It is tried again, after a pause that grows with the `tries` so far.
-pub fn fault(error: anyhow::Error, tries: u32, now: Timestamp) -> Fault {
-    let problem = error.downcast_ref::<Problem>().cloned();
+/// It is tried again, after a pause that grows with the tries so far, even once it needs a person.
+pub fn fault(id: &str, error: anyhow::Error, before: Option<&Fault>, now: Timestamp) -> Fault {
+    let tries = before.map_or(0, |fault| fault.tries);
+    let since = before.and_then(|fault| fault.since).map_or(now, |since| since.min(now));
+    let (problem, hang) = (error.downcast_ref::<Problem>().cloned(), error.downcast_ref::<NoAnswer>());
+    let cause = text::one_line(&format!("{error:#}"));
+    let lasts = tries >= 2 && now.duration_since(since) >= LASTING;
     let rest = match (&problem, error.downcast_ref::<Blocked>()) {
         (Some(problem), _) => Rest::invalid(problem),
         (_, Some(Blocked(rest))) => rest.clone(),
+        _ if hang.is_some_and(|hang| hang.waited >= OVERDUE) => {
+            stuck(format!("{cause}; if it hangs, as in a filter, mend that and run `superloop start {id}`"))
+        }
         _ if error.is::<BeingSaved>() && tries < 6 => Rest::new(State::Running, error.to_string()),
-        _ => Rest::new(
-            State::Waiting(Waiting::Backoff),
-            format!("{}; it is tried again by itself", text::one_line(&format!("{error:#}"))),
-        ),
+        _ if lasts => {
+            stuck(format!("{cause}; this keeps happening: mend the cause, and it goes on by itself"))
+        }
+        _ => Rest::new(State::Waiting(Waiting::Backoff), format!("{cause}; it is tried again by itself")),
     };
     let wait = (0.05 * f64::from(1 << tries.min(10))).min(10.0);
-    Fault { rest: rest.until(Until::Time(after_seconds(now, wait))), problem, tries: tries.saturating_add(1) }
+    Fault {
+        rest: rest.until(Until::Time(after_seconds(now, wait))),
+        problem,
+        tries: tries.saturating_add(1),
+        since: Some(since),
+        kind: hang.map(|_| FaultKind::Hang),
+    }
+}
+
+/// It is tried again when the loop's files change, and at each rescan.
+pub fn panic(id: &str, payload: &(dyn std::any::Any + Send), now: Timestamp) -> Fault {
+    let words =
+        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    let rest = stuck(format!(
+        "Superloop itself failed ({}); please report that with the daemon's log. `superloop start {id}` tries again",
+        text::brief(words.unwrap_or("no reason given"), 300)
+    ));
+    Fault { rest, problem: None, tries: 1, since: Some(now), kind: Some(FaultKind::Panic) }
+}
+
+fn stuck(hint: String) -> Rest {
+    Rest::new(State::Stopped(Stopped::Stuck), hint)
 }

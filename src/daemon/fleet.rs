@@ -1,22 +1,28 @@
 //! All loops together: which are due for a pass, and what they share. It waits for nothing itself.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::pass::{Pass, Report};
+use super::fault::{self, OVERDUE};
+use super::pass::{Pass, Progress, Report};
 use super::steward::Steward;
 use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::horizons::Horizons;
+use crate::format::state::{State, Waiting};
 use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
 use crate::view::legacy;
+use crate::workflow::login::Logins;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{self, Share};
-use crate::workflow::snapshot::{Outside, Peer};
+use crate::workflow::seen::{Seen, after_seconds};
+use crate::workflow::snapshot::{Marker, Outside, Peer};
 use crate::world::World;
 
 pub struct Fleet {
@@ -24,6 +30,8 @@ pub struct Fleet {
     members: BTreeMap<String, Member>,
     /// Those that are due, out on a pass, in the scheduler's sight or waiting for a time. The others cost nothing.
     awake: BTreeSet<String>,
+    /// The passes under way.
+    out: BTreeMap<String, Out>,
     /// Those that have left, until the daemon has taken note.
     departed: Vec<String>,
     /// But for the peers.
@@ -57,6 +65,12 @@ struct Member {
     report: Option<Box<Report>>,
 }
 
+struct Out {
+    progress: Arc<Progress>,
+    /// It has been reported as stuck.
+    overdue: bool,
+}
+
 /// A pass that any thread may run.
 pub struct Errand {
     pass: Pass,
@@ -73,27 +87,36 @@ pub struct Done {
 }
 
 impl Errand {
+    /// A panic is a fault of this loop alone.
     pub fn run(mut self) -> Done {
         self.pass.outside.peers = Arc::clone(&self.peers.lock());
-        let (report, memory) = self.steward.run(&self.pass, &self.world);
+        let (pass, world) = (&self.pass, &*self.world);
+        let ran =
+            pass.progress.calls.during(|| catch_unwind(AssertUnwindSafe(|| self.steward.run(pass, world))));
+        let (report, memory) = ran.unwrap_or_else(|payload| {
+            self.steward.recover(pass, world, fault::panic(&pass.id, &*payload, world.now()))
+        });
         Done { id: self.pass.id, report, memory, steward: self.steward }
     }
 }
 
 impl Fleet {
     pub fn new(world: Arc<World>, attended: bool, only: Option<String>) -> Self {
-        let outside = Outside { attended, ..world.outside() };
+        let mut outside = Outside { attended, ..world.outside() };
+        let limits_unsaved = outside.limits.logins.is_none();
+        Arc::make_mut(&mut outside.limits).logins.get_or_insert_with(|| Logins::new(world.now()));
         Self {
             world,
             members: BTreeMap::new(),
             awake: BTreeSet::new(),
+            out: BTreeMap::new(),
             departed: Vec::new(),
             outside,
             peers: Peers::default(),
             shared: Default::default(),
             only,
             told_problems: Digest::default(),
-            limits_unsaved: false,
+            limits_unsaved,
         }
     }
 
@@ -158,6 +181,10 @@ impl Fleet {
         self.meet(id, None);
         // A spec of the same name is a new spec.
         let _ = self.world.store.folder(id).forget_seen();
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.members.iter().filter(|(_, member)| !member.gone).map(|(id, _)| id)
     }
 
     pub fn take_departed(&mut self) -> Vec<String> {
@@ -247,20 +274,83 @@ impl Fleet {
                 outside: self.outside.clone(),
                 share,
                 idle,
+                progress: Arc::default(),
             };
+            self.out.insert(id.clone(), Out { progress: Arc::clone(&pass.progress), overdue: false });
             errands.push(Errand { pass, peers: self.peers.clone(), steward, world: Arc::clone(&self.world) });
         }
         errands
     }
 
-    pub fn finish(&mut self, Done { id, mut report, memory, steward }: Done) {
+    /// Looks after the passes that wait for git. It interrupts those that a person has given up on, and gives a
+    /// report, once, for each that is overdue.
+    pub fn supervise(&mut self) -> Vec<(String, Report, Arc<Memory>)> {
+        let (store, mut reports) = (&self.world.store, Vec::new());
+        for (id, out) in &mut self.out {
+            let (folder, now) = (store.folder(id), self.world.now());
+            if folder.holds(Marker::Cancel.name()) {
+                out.progress.calls.interrupt();
+                continue;
+            }
+            let Some((call, member)) = out.progress.calls.pending().zip(self.members.get_mut(id)) else {
+                continue;
+            };
+            let began = after_seconds(now, -call.waited.as_secs_f64());
+            let start = || store.disk.stat(&folder.path.join(Marker::Start.name())).ok().flatten();
+            if out.overdue && start().is_some_and(|it| it.changed_at > began) {
+                out.progress.calls.interrupt();
+            } else if call.waited >= OVERDUE && !out.overdue {
+                out.overdue = true;
+                let fault = fault::fault(id, call.into(), None, now);
+                tracing::warn!(loop_id = id, "{}", fault.rest.hint);
+                let (report, memory) = out.progress.report(id, &fault);
+                let seen = Seen { fault: Some(fault), queued: None, ..folder.seen().unwrap_or_default() };
+                if let Err(error) = folder.save_seen(&seen) {
+                    tracing::warn!(loop_id = id, "{error:#}");
+                }
+                // No slot is shared out until every loop has a report.
+                member.report.get_or_insert_with(|| Box::new(report.clone()));
+                reports.push((id.clone(), report, memory));
+            }
+        }
+        reports
+    }
+
+    /// How many passes have waited for one call for this long.
+    pub fn blocked_for(&self, time: Duration) -> usize {
+        self.out
+            .values()
+            .filter_map(|out| out.progress.calls.pending())
+            .filter(|call| call.waited >= time)
+            .count()
+    }
+
+    /// Takes in what a loop's turns tell all loops.
+    fn gather(&mut self, report: &Report, memory: &Memory) {
+        let (today, before) = (self.outside.day(self.world.now()), self.outside.limits.logins.clone());
+        if !self.outside.limits.hold(memory, &today) {
+            Arc::make_mut(&mut self.outside.limits).gather(memory, &today);
+            self.limits_unsaved = true;
+        }
+        let mut logins = self.outside.limits.logins.clone();
+        logins.iter_mut().for_each(|logins| logins.release(&memory.logins, &report.runners));
+        if logins != before {
+            (Arc::make_mut(&mut self.outside.limits).logins, self.limits_unsaved) = (logins, true);
+            let cares =
+                |it: &Report| it.rest.state == State::Waiting(Waiting::Login) || !it.bid.wants.is_empty();
+            self.rouse(|member| member.steward.is_none() || member.report.as_deref().is_some_and(cares));
+        }
+    }
+
+    pub fn finish(&mut self, Done { id, mut report, memory, mut steward }: Done) {
+        if self.out.remove(&id).is_some_and(|out| out.overdue) {
+            steward.doubt_saved();
+            self.touch(&id);
+        }
         if self.only.as_ref().is_some_and(|only| *only != id) {
             (report.wake_at, report.bid.wants) = (None, Vec::new());
         }
-        if !self.outside.limits.hold(&memory) {
-            Arc::make_mut(&mut self.outside.limits).gather(&memory);
-            self.limits_unsaved = true;
-        }
+        self.gather(&report, &memory);
         if !report.is_in_a_hurry()
             && std::mem::take(&mut self.limits_unsaved)
             && let Err(error) = self.world.store.save_limits(&self.outside.limits)

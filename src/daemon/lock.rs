@@ -7,11 +7,11 @@ use anyhow::Result;
 use fs_err as fs;
 
 use crate::format::launch::Started;
-use crate::store::disk::{Care, Disk, FileSystem};
+use crate::store::disk::{Care, Disk, FileSystem, file_id};
 use crate::store::to_json;
 use crate::turn;
 
-const LOCK: &str = "daemon.lock";
+pub const LOCK: &str = "daemon.lock";
 const HOLDER: &str = "daemon.json";
 
 /// Held for as long as this value lives.
@@ -30,7 +30,7 @@ impl Lock {
                 Ok(()) => {
                     FileSystem.write(
                         &private_dir.join(HOLDER),
-                        &to_json(&turn::this_process())?,
+                        &to_json(&Started { holds: file_id(file.path()), ..turn::this_process() })?,
                         Care::Derived,
                     )?;
                     return Ok(Some(Self { _file: file }));
@@ -44,7 +44,15 @@ impl Lock {
     }
 }
 
-/// The daemon that is running, found without touching its lock.
+/// The daemon that is running for this repository, and not for one that this is a copy of.
 pub fn holder(private_dir: &Path) -> Option<Started> {
-    serde_json::from_slice(&fs::read(private_dir.join(HOLDER)).ok()?).ok().filter(turn::is_running)
+    let daemon: Started = serde_json::from_slice(&fs::read(private_dir.join(HOLDER)).ok()?).ok()?;
+    let lock = private_dir.join(LOCK);
+    // Format 1 does not name its lock. Whoever takes the lock meanwhile tries again.
+    let is_locked = || {
+        fs::File::open(&lock)
+            .is_ok_and(|file| matches!(file.file().try_lock_shared(), Err(TryLockError::WouldBlock)))
+    };
+    let holds_it = || daemon.holds.map_or_else(is_locked, |held| file_id(&lock) == Some(held));
+    (turn::is_running(&daemon) && holds_it()).then_some(daemon)
 }

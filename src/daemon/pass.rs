@@ -1,16 +1,21 @@
 //! What the fleet tells a steward for a pass, and what it hears back.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
+use crate::format::digest::Digest;
 use crate::store::Folder;
 use crate::store::catalog::SpecSource;
 use crate::view::legacy::Pulse;
+use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share};
-use crate::workflow::snapshot::{Outside, Peer};
+use crate::workflow::seen::Fault;
+use crate::workflow::snapshot::{Outside, Peer, Snapshot};
 use crate::workflow::{Decision, Rest, Situation};
+use crate::workspace::Calls;
 use crate::world::World;
 
 /// One run of a loop's cycle, until it has nothing more to do now.
@@ -23,6 +28,53 @@ pub struct Pass {
     pub share: Option<Share>,
     /// Only look: another loop was asked for.
     pub idle: bool,
+    pub progress: Arc<Progress>,
+}
+
+/// What is known of a pass that hangs or panics, and so gives no report.
+#[derive(Default)]
+pub struct Progress {
+    pub calls: Arc<Calls>,
+    last_read: Mutex<Option<(Peer, Arc<Memory>)>>,
+}
+
+impl Progress {
+    pub fn note(&self, peer: Peer, memory: Arc<Memory>) {
+        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = Some((peer, memory));
+    }
+
+    /// In place of the report that it did not give.
+    pub fn report(&self, id: &str, fault: &Fault) -> (Report, Arc<Memory>) {
+        let last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let (peer, memory) = last_read.unwrap_or_default();
+        let snapshot = Snapshot { id: id.to_owned(), memory, ..Snapshot::default() };
+        let report = Report {
+            rest: fault.rest.clone(),
+            is_void: false,
+            busy: false,
+            bid: Bid::default(),
+            queued: None,
+            peer,
+            pulse: Pulse::of(&snapshot, &fault.rest.state),
+            follows_peers: false,
+            wake_at: None,
+            places: Arc::default(),
+            cause: Cause::Fault,
+            runners: BTreeSet::new(),
+        };
+        (report, snapshot.memory)
+    }
+}
+
+/// What has brought a loop to rest, as far as that decides whether it is news.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cause {
+    /// Its own turns and files.
+    Own,
+    /// A fault that lasts.
+    Fault,
+    /// A hold on a runner, by the name that it has for all loops.
+    Login(Digest),
 }
 
 /// One round of a pass: what was read, and what was decided.
@@ -52,6 +104,9 @@ pub struct Report {
     pub follows_peers: bool,
     pub wake_at: Option<Timestamp>,
     pub places: Arc<[PathBuf]>,
+    pub cause: Cause,
+    /// Those that a person has released with this loop.
+    pub runners: BTreeSet<String>,
 }
 
 impl Report {
@@ -68,6 +123,12 @@ impl Report {
             follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),
             wake_at: None,
             places: folder.places(snapshot),
+            cause: Cause::Own,
+            runners: if snapshot.memory.logins.was_released() {
+                situation.possible_runners()
+            } else {
+                BTreeSet::new()
+            },
             rest,
         }
     }

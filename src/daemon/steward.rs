@@ -6,22 +6,24 @@ use anyhow::Result;
 use jiff::SignedDuration;
 
 use super::act::{Actor, Footing};
-use super::fault::fault;
 use super::log::Log;
 use super::paperwork::Paperwork;
-use super::pass::{Pass, Report, Visit};
-use super::{notice, welcome};
+use super::pass::{Cause, Pass, Report, Visit};
+use super::{fault, notice, welcome};
+use crate::format::plan::TASKS;
 use crate::format::problem::Problem;
-use crate::format::state::{Queued, State};
+use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::store::disk::Disk;
+use crate::store::folder::INBOX;
 use crate::store::history::History;
 use crate::store::{Folder, Parsed, Stamp};
 use crate::view::derived::Scene;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
-use crate::workflow::seen::Seen;
-use crate::workflow::snapshot::Stands;
+use crate::workflow::seen::{Fault, Seen};
+use crate::workflow::snapshot::{Marker, Peer, Stands};
 use crate::workflow::{Action, Rest, Situation, Until, decide, events, tally};
+use crate::workspace::Calls;
 use crate::world::World;
 
 /// After this many steps, other loops and signals get their turn.
@@ -85,6 +87,7 @@ impl Steward {
             let situation = Situation::new(&snapshot, &pass.outside, now);
             let decision = decide(&situation);
             let memory = Arc::clone(&snapshot.memory);
+            pass.progress.note(Peer::of(&snapshot, &decision.rest.state), Arc::clone(&memory));
             steps += 1;
             let visit =
                 Visit { pass, world, folder: &folder, situation: &situation, decision: &decision, read_at };
@@ -116,6 +119,35 @@ impl Steward {
         (report, memory)
     }
 
+    /// After a pass has panicked. It trusts nothing that was kept, and decides nothing, since that may be what failed.
+    pub fn recover(&mut self, pass: &Pass, world: &World, fault: Fault) -> (Report, Arc<Memory>) {
+        let folder = world.store.folder(&pass.id);
+        let (mut report, memory) = pass.progress.report(&pass.id, &fault);
+        *self =
+            Self { seen: Seen { fault: Some(fault), ..std::mem::take(&mut self.seen) }, ..Self::default() };
+        if let Err(error) = folder.save_seen(&self.seen) {
+            tracing::warn!(loop_id = pass.id, "{error:#}");
+        }
+        let is_cancelled = folder.holds(Marker::Cancel.name());
+        for (_, name) in folder.turn_names().unwrap_or_default() {
+            let turn = folder.turn_path(&name);
+            if world.keepers.is_alive(&turn) {
+                let must_stop = !pass.idle && (pass.outside.closing || is_cancelled);
+                report.busy |= !must_stop || world.keepers.stop(&turn).is_ok();
+            }
+        }
+        if is_cancelled {
+            report.rest.state = State::Stopped(Stopped::Cancelled);
+        }
+        report.places = [folder.path.clone(), folder.path.join(INBOX), folder.path.join(TASKS)].into();
+        (report, memory)
+    }
+
+    /// Somebody else has written what was last seen.
+    pub fn doubt_saved(&mut self) {
+        self.saved = None;
+    }
+
     /// Until the deleting has ended, what is left says nothing, and a write would be in the way.
     fn is_crumbling(&mut self, Visit { folder, situation, .. }: &Visit<'_>) -> bool {
         let snapshot = situation.snapshot;
@@ -135,10 +167,14 @@ impl Steward {
         stopping: &mut Vec<u32>,
     ) -> Result<Step> {
         let Visit { world, folder, situation, decision, .. } = *visit;
-        if welcome::is_due(visit, self.seen.welcomed) {
-            return self.welcome(visit).map(|()| Step::Again);
+        // Ending processes must not depend on git, or on room to write.
+        if !matches!(decision.action, Action::Stop(_) | Action::Bury(_)) && !situation.avoids_hang() {
+            Calls::check()?;
+            if welcome::is_due(visit, self.seen.welcomed) {
+                return self.welcome(visit).map(|()| Step::Again);
+            }
+            self.notice_edits(visit)?;
         }
-        self.notice_edits(visit)?;
         let mut actor =
             Actor { world, folder, situation, history, footing: &mut self.footing, log: &mut self.log };
         match &decision.action {
@@ -162,15 +198,29 @@ impl Steward {
                     slots.remove(used);
                 }
             }
-            Action::Spawn(number) => actor.respawn(&actor.live(*number)?.request)?,
+            Action::Spawn(number) => {
+                let request = &actor.live(*number)?.request;
+                // A keeper goes by the stored paths, which are another checkout's after a rename or a copy.
+                let has_moved = folder.request(&request.folder())?.ground != request.ground;
+                if has_moved { actor.stop(request)? } else { actor.respawn(request)? }
+            }
             Action::Stop(numbers) if numbers.iter().all(|number| stopping.contains(number)) => {
                 return Ok(Step::Rest);
             }
             Action::Stop(numbers) => {
                 stopping.extend(numbers);
-                numbers.iter().try_for_each(|number| actor.stop(&actor.live(*number)?.request))?;
+                let each: Vec<_> =
+                    numbers.iter().map(|number| actor.stop(&actor.live(*number)?.request)).collect();
+                each.into_iter().collect::<Result<()>>()?;
             }
-            Action::Bury(number) => actor.bury(&actor.live(*number)?.request)?,
+            Action::Bury(number) => {
+                let request = &actor.live(*number)?.request;
+                // Its keeper may be alive, waiting for room to write.
+                if situation.must_stop() {
+                    actor.stop(request)?;
+                }
+                actor.bury(request)?;
+            }
             Action::TakeUp(number) => {
                 let files = actor.take_up(actor.live(*number)?)?;
                 notice::remember_plan(&mut self.seen.told, files, folder)?;
@@ -223,15 +273,21 @@ impl Steward {
         self.seen.fault = match error {
             Some(error) => {
                 bid.wants.clear();
-                Some(fault(error, self.seen.fault.as_ref().map_or(0, |fault| fault.tries), now))
+                Some(fault::fault(folder.id, error, self.seen.fault.as_ref(), now))
             }
-            None => self.seen.fault.take().filter(|_| waits_for_slot && self.seen.queued.is_none()),
+            None if waits_for_slot || situation.avoids_hang() => self.seen.fault.take(),
+            None => None,
         };
         if !waits_for_slot || self.seen.queued.is_some() {
             self.footing.surveyed_at = None;
         }
         let (rest, problems) = decision.standing(situation, &self.seen);
-        let report = Report { bid, queued: self.seen.queued.clone(), ..Report::of(visit, rest) };
+        let has_fault = decision.fault(&self.seen).is_some();
+        let cause = cause_of(situation, &rest.state, has_fault);
+        // Nobody waits for a turn that can be neither started nor buried.
+        let gives_up = has_fault && (pass.outside.closing || !rest.state.is_active());
+        let busy = if gives_up { situation.has_running_turn() } else { situation.is_busy() };
+        let report = Report { bid, busy, cause, queued: self.seen.queued.clone(), ..Report::of(visit, rest) };
         let (rest, mut put_off) = (&report.rest, None);
         if !pass.idle && !report.is_void {
             self.tell_standing(visit, rest, &problems);
@@ -281,5 +337,17 @@ impl Steward {
             self.saved = Some(self.seen.clone());
         }
         self.paperwork.checkpoint(history, folder)
+    }
+}
+
+fn cause_of(situation: &Situation<'_>, state: &State, has_fault: bool) -> Cause {
+    match state {
+        State::Stopped(Stopped::Stuck) if has_fault => Cause::Fault,
+        State::Waiting(Waiting::Login) => {
+            let runners = situation.possible_runners();
+            let hold = situation.logins(&runners).and_then(|logins| logins.occasion(&runners, situation.now));
+            hold.map_or(Cause::Own, Cause::Login)
+        }
+        _ => Cause::Own,
     }
 }

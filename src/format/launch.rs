@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::digest::Digest;
 use super::tree::{Oid, Workspace};
 
 /// The files of a turn's folder that a keeper reads or writes.
@@ -19,6 +20,9 @@ pub mod file {
     /// On the desk: what `{last_message_file}` stands for.
     pub const LAST_MESSAGE: &str = "last-message.txt";
 }
+
+/// File times come from a coarser clock than ours, and can lag it by a tick.
+pub const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(20);
 
 /// The variable that marks every process of a turn with the turn's id.
 pub const TURN_VARIABLE: &str = "SUPERLOOP_TURN";
@@ -58,6 +62,35 @@ pub struct Launch {
     /// How the turn gets to another machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launcher: Option<Journey>,
+    /// The files in which an agent could lower what the loop has to meet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<GuardedFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GuardedFile {
+    pub kind: Guarded,
+    pub path: PathBuf,
+    /// Its ctime before the turn. None if it was not there.
+    #[schemars(with = "Option<String>")]
+    pub changed_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Guarded {
+    Config,
+    Spec,
+    Mapping,
+    Verdict,
+}
+
+/// A guarded file that changed while a turn ran.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedFile {
+    pub kind: Guarded,
+    /// Of its bytes when the turn ended. None if it could not be read.
+    pub digest: Option<Digest>,
 }
 
 /// The terms of a sandbox. `~` in a path is the home folder on the machine that runs the turn.
@@ -131,6 +164,7 @@ impl Launch {
             silence_seconds: None,
             sandbox: None,
             launcher: None,
+            guarded: Vec::new(),
         }
     }
 }
@@ -143,6 +177,9 @@ pub struct Started {
     pub pid: u32,
     /// The process's start time, in the kernel's own unit.
     pub start_time: u64,
+    /// The device and inode of what it holds: a turn's folder, or the daemon's lock. A copy of that has others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds: Option<(u64, u64)>,
     #[schemars(with = "String")]
     pub at: Timestamp,
 }
@@ -159,12 +196,23 @@ pub struct Exit {
     pub runs: Vec<Run>,
     /// What an agent's output said.
     pub reading: Option<Reading>,
+    /// Recorded here, since a later save hides that from a file's own times.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<ChangedFile>,
 }
 
 impl Exit {
     /// The end of a turn in which no command is known to have run.
     pub fn without_runs(end: End, at: Timestamp) -> Self {
-        Self { version: super::VERSION, at, awake_ms: 0, end, runs: Vec::new(), reading: None }
+        Self {
+            version: super::VERSION,
+            at,
+            awake_ms: 0,
+            end,
+            runs: Vec::new(),
+            reading: None,
+            changed: Vec::new(),
+        }
     }
 }
 

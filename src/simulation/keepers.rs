@@ -40,8 +40,14 @@ impl Reality {
         if self.is_taken(turn) && self.bug != Some(Bug::KeeperStartsTwice) {
             return;
         }
-        let started =
-            Started { version: VERSION, boot_id: String::new(), pid: 1, start_time: 0, at: self.now };
+        let started = Started {
+            version: VERSION,
+            boot_id: String::new(),
+            pid: 1,
+            start_time: 0,
+            holds: None,
+            at: self.now,
+        };
         self.write_record(turn, file::STARTED, &started);
         let owner = self.loop_of(turn).unwrap();
         let request = Arc::clone(&self.ledgers[owner].turns[turn].request);
@@ -134,10 +140,12 @@ impl Keepers for Seams {
     fn bury(&self, turn: &Path) -> Result<()> {
         ensure!(!self.is_alive(turn), "the keeper still runs");
         let turn = name(turn);
-        let reality = &mut *self.effect(true, format_args!("bury {turn}"))?;
+        let mut reality = self.effect(false, format_args!("end what is left of {turn}"))?;
         if reality.bug != Some(Bug::BurialSparesLeftovers) {
             reality.processes.retain(|process| process.turn != turn);
         }
+        drop(reality);
+        let reality = &mut *self.effect(true, format_args!("bury {turn}"))?;
         if reality.files.get(&format!("{turn}/{}", file::EXIT)).is_none() {
             reality.write_record(turn, file::EXIT, &Exit::without_runs(End::Lost, reality.now));
         }

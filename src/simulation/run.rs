@@ -196,6 +196,11 @@ impl Run {
         let spins = self.passes > MOST_PASSES || self.idle_passes > MOST_IDLE_PASSES * reality.ledgers.len();
         reality.require(!spins, NoSilentIdling, format_args!("{id} spins as {}: {}", rest.state, rest.hint));
         reality.require(!rest.hint.contains("may not go from"), RulesAreKept, format_args!("{}", rest.hint));
+        reality.require(
+            !rest.hint.contains("Superloop itself failed"),
+            RulesAreKept,
+            format_args!("{}", rest.hint),
+        );
         done
     }
 
@@ -346,4 +351,61 @@ fn a_rescan_passes_over_a_resting_loop_until_one_of_its_files_changes() {
         drop(reality);
         assert_eq!([rouses(&mut run), rouses(&mut run) && rouses(&mut run)], [true, false], "{name}");
     }
+}
+
+#[test]
+fn a_panic_in_a_pass_stops_only_that_loop_and_its_turn_can_still_be_cancelled() {
+    use std::path::Path;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use crate::format::state::Stopped;
+    use crate::turn::Keepers;
+
+    /// With one flag for whether a turn runs.
+    struct Flagged(Seams, Arc<AtomicBool>);
+    impl Keepers for Flagged {
+        fn spawn(&self, turn: &Path) -> anyhow::Result<()> {
+            self.0.spawn(turn).map(|()| self.1.store(true, Ordering::Relaxed))
+        }
+        fn is_alive(&self, _: &Path) -> bool {
+            self.1.load(Ordering::Relaxed)
+        }
+        fn stop(&self, _: &Path) -> anyhow::Result<()> {
+            self.1.store(false, Ordering::Relaxed);
+            Ok(())
+        }
+        fn bury(&self, turn: &Path) -> anyhow::Result<()> {
+            self.0.bury(turn)
+        }
+    }
+
+    let mut reality = Reality::new(0, &super::scenario::SCENARIOS[0], None);
+    reality.weather = Default::default();
+    let seams = Run::new(reality).seams;
+    seams.reality().daemon_is_alive = true;
+    let (mut world, running) = (seams.world(true), Arc::new(AtomicBool::new(false)));
+    world.keepers = Arc::new(Flagged(seams.clone(), Arc::clone(&running)));
+    let broken = Arc::clone(&running);
+    world.store.locate = Some(Box::new(move |workspace| {
+        assert!(!broken.load(Ordering::Relaxed), "a planted bug");
+        workspace.path.clone()
+    }));
+    let world = Arc::new(world);
+    let mut fleet = Fleet::new(Arc::clone(&world), true, None);
+    fleet.recount().unwrap();
+    let settle = |fleet: &mut Fleet| {
+        while let Some(errand) = fleet.errands(world.now()).pop() {
+            fleet.finish(errand.run());
+        }
+        fleet.reports().next().unwrap().1.rest.clone()
+    };
+    let rest = settle(&mut fleet);
+    assert_eq!(rest.state, State::Stopped(Stopped::Stuck));
+    assert!(rest.hint.contains("a planted bug"), "{}", rest.hint);
+    assert_eq!(crate::view::inspect::Inspector::new(&world).all().unwrap()[0].rest, rest);
+
+    world.store.folder("one").set_marker(crate::workflow::snapshot::Marker::Cancel, "").unwrap();
+    fleet.touch("one");
+    assert_eq!(settle(&mut fleet).state, State::Stopped(Stopped::Cancelled));
+    assert!(!running.load(Ordering::Relaxed));
 }

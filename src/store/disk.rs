@@ -259,6 +259,11 @@ impl Disk for FileSystem {
     }
 }
 
+/// The device and inode, which a rename keeps and a copy does not.
+pub fn file_id(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
+}
+
 fn stat_of(metadata: &std::fs::Metadata) -> Stat {
     let time = |seconds, nanoseconds: i64| Timestamp::new(seconds, nanoseconds as i32).unwrap_or_default();
     Stat {

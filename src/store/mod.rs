@@ -12,7 +12,9 @@ mod parsed;
 pub mod plan_edit;
 mod read;
 mod related;
+mod relocate;
 mod rewrite;
+pub mod roster;
 mod stamp;
 mod turns;
 mod version;
@@ -33,6 +35,7 @@ pub use self::read::Probes;
 pub use self::rewrite::BeingSaved;
 pub use self::stamp::Stamp;
 use crate::format::problem::Problem;
+use crate::format::tree::Workspace;
 use crate::format::{VERSION, text};
 use crate::workflow::spend::Limits;
 
@@ -44,7 +47,7 @@ pub const ROLES: &str = ".superloop/roles";
 pub const TEMPLATES: &str = ".superloop/templates";
 pub const LOOPS: &str = ".superloop/loops";
 /// The daemon's own records.
-const RECORDS: &str = ".superloop/daemon";
+pub const RECORDS: &str = ".superloop/daemon";
 const LIMITS: &str = "limits.json";
 
 /// What `init` puts in `.superloop/.gitignore`.
@@ -58,12 +61,16 @@ pub struct Store {
     pub config_path: PathBuf,
     /// Set if the only loop is a debate in a folder of its own. The root then gives just the settings.
     pub lone: Option<Lone>,
+    /// Where a workspace that a turn has recorded is now. Without it, it is where it was.
+    pub locate: Option<Locate>,
     shelf: Shelf,
 }
 
+pub type Locate = Box<dyn Fn(&Workspace) -> PathBuf + Send + Sync>;
+
 impl Store {
     pub fn new(disk: Arc<dyn Disk>, root: PathBuf) -> Self {
-        Self { disk, root, config_path: CONFIG.into(), lone: None, shelf: Shelf::default() }
+        Self { disk, root, config_path: CONFIG.into(), lone: None, locate: None, shelf: Shelf::default() }
     }
 
     pub fn folder<'a>(&'a self, id: &'a str) -> Folder<'a> {

@@ -64,11 +64,9 @@ impl Folder<'_> {
         snapshot.live =
             history.live.iter().map(|request| self.live(request, probes)).collect::<Result<_, _>>()?;
         snapshot.memory = Arc::clone(&history.memory);
-        snapshot.ground = history
-            .memory
-            .ground
-            .clone()
-            .or_else(|| history.live.iter().find_map(|request| request.ground.clone()));
+        self.store.relocate(snapshot);
+        let of_live = || snapshot.live.iter().find_map(|live| live.request.ground.clone());
+        snapshot.ground = snapshot.memory.ground.clone().or_else(of_live);
         snapshot.workspace_open =
             snapshot.ground.as_ref().is_some_and(|ground| probes.workspace_is_open(&ground.workspace));
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -11,25 +11,42 @@ use jiff::tz::TimeZone;
 use super::folder::Folder;
 use super::output::Weaver;
 use super::process::{self, Identity};
-use super::{agent, leftovers};
+use super::{agent, guarded, leftovers, reserve};
 use crate::format::launch::{End, Exit, Launch, Run, file};
 use crate::runner::{Reader, Stream};
 
 pub fn bury(folder: Folder) -> Result<()> {
     let _lock = folder.lock()?;
-    let started = folder.started();
+    let (started, is_copy) = (folder.started(), folder.is_copy());
+    let keeper = started.as_ref().and_then(Identity::of);
+    if let Some(keeper) = keeper
+        && !is_copy
+        && reserve::is_blocked(folder)
+    {
+        // It may just have been asked to stop.
+        keeper.wait(Instant::now() + Duration::from_secs(2));
+        ensure!(
+            !keeper.is_running(),
+            "{} cannot be written; is the disk full?",
+            folder.path(file::EXIT).display()
+        );
+    }
     // In this order, since a keeper writes `exit.json` and then ends.
-    let is_alive = started.as_ref().is_some_and(process::is_running);
+    let is_alive = !is_copy && started.as_ref().is_some_and(process::is_running);
     if folder.has(file::EXIT) {
         return Ok(());
     }
     ensure!(!is_alive, "the keeper of {} still runs", folder.0.display());
 
+    if let Some(exit) = reserve::read(folder) {
+        return Ok(folder.write_exit(&exit)?);
+    }
     // A keeper starts nothing from a request that it cannot read.
     let Ok(order) = folder.order() else {
         return Ok(folder.write_exit(&Exit::without_runs(End::Lost, Timestamp::now()))?);
     };
-    if !leftovers::end(&order.id, started.as_ref().and_then(Identity::of)) {
+    // In a copy, the processes with this turn's id are the original's.
+    if !is_copy && !leftovers::end(&order.id, keeper) {
         tracing::warn!(turn = %folder.0.display(), "a process of this turn could not be ended");
     }
     let mut exit = Exit::without_runs(End::Lost, Timestamp::now());
@@ -41,6 +58,7 @@ pub fn bury(folder: Folder) -> Result<()> {
         exit.awake_ms = u64::try_from(ran_ms).unwrap_or(0).min(longest_ms);
     }
     salvage(&mut exit, folder, &order.launch);
+    exit.changed = guarded::changed(folder, &order.launch);
     Ok(folder.write_exit(&exit)?)
 }
 
@@ -60,11 +78,17 @@ pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
         weaver.push(0, &chunk[..count], &mut |_| {});
     }
     // The work of a turn on another machine was lost with it, whatever the agent said.
-    if reader.has_result() && launch.launcher.is_none() {
+    let succeeded = reserve::agent_succeeded(folder);
+    if succeeded || (reader.has_result() && launch.launcher.is_none()) {
         exit.end = End::Finished;
         exit.runs.push(Run { code: 0, tail: weaver.finish(&mut |_| {}) });
     }
     // "Resets at 3pm" counts from when it was said.
     let then = last_output.to_zoned_datetime(TimeZone::system());
-    exit.reading = Some(agent::reading(reader, launch, &folder.prompt(), None, &|| then.clone()));
+    let mut reading = agent::reading(reader, launch, &folder.prompt(), None, &|| then.clone());
+    if succeeded {
+        // The log may have been cut short.
+        reading.failure = None;
+    }
+    exit.reading = Some(reading);
 }

@@ -7,9 +7,11 @@ use anyhow::{Context, Result, ensure};
 use fs_err::{self as fs, File};
 use serde::{Deserialize, Serialize};
 
+use super::{process, reserve};
 use crate::format::VERSION;
 use crate::format::launch::{Exit, Order, Started, file};
 use crate::format::text;
+use crate::store::disk::file_id;
 
 #[derive(Clone, Copy)]
 pub struct Folder<'a>(pub &'a Path);
@@ -57,6 +59,15 @@ impl Folder<'_> {
         serde_json::from_slice(&fs::read(self.path(file::STARTED)).ok()?).ok()
     }
 
+    /// Whether the keeper in `started` took another folder, of which this one is a copy.
+    pub fn is_copy(self) -> bool {
+        let Some(started) = self.started() else { return false };
+        // A keeper works from inside its folder. Format 1 has no other proof, and a remount can change the device.
+        let cwd = file_id(format!("/proc/{}/cwd", started.pid).as_ref());
+        let taken = if cwd.is_some() && process::is_running(&started) { cwd } else { started.holds };
+        taken.is_some_and(|taken| file_id(self.0) != Some(taken))
+    }
+
     pub fn prompt(self) -> String {
         String::from_utf8_lossy(&fs::read(self.path(file::PROMPT)).unwrap_or_default()).into_owned()
     }
@@ -66,7 +77,9 @@ impl Folder<'_> {
     }
 
     pub fn write_exit(self, exit: &Exit) -> io::Result<()> {
-        self.write(file::EXIT, exit)
+        self.write(file::EXIT, exit)?;
+        reserve::remove(self);
+        Ok(())
     }
 
     /// Atomic and synced. There is one writer at a time, so a crashed one's draft is simply overwritten.

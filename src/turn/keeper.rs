@@ -4,19 +4,23 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::folder::Folder;
 use super::log::Log;
+use super::reserve::Reserve;
 use super::supervisor::{self, Owner, Signals};
-use super::{burial, cluster, detach, process, sandbox, system};
-use crate::format::launch::{End, Exit, Order, file};
+use super::{burial, cluster, detach, guarded, process, sandbox, system};
+use crate::format::launch::{End, Exit, Order, Started, file};
+use crate::store::disk::file_id;
 
 /// How long to wait before offering `exit.json` to a full disk again.
 const RETRY: Duration = Duration::from_millis(500);
+/// For how long, before the daemon is to know.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Must be the first thing that the process does.
 pub fn keep(turn: Option<OsString>) -> Result<()> {
@@ -35,6 +39,7 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
     }
     detach::from_standard_streams()?;
 
+    let reserve = Reserve::make(folder);
     let mut keeper = Keeper { folder, log: Log::create(folder.path(file::LOG)) };
     let exit = folder.order().and_then(|order| {
         let mut exit = match &order.launch.launcher {
@@ -44,13 +49,25 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
         if exit.end == End::Lost && exit.reading.is_none() {
             burial::salvage(&mut exit, folder, &order.launch);
         }
+        exit.changed = guarded::changed(folder, &order.launch);
         Ok(exit)
     });
     let exit = exit.unwrap_or_else(|error| unstartable(&error));
     if let End::Unstartable(reason) = &exit.end {
         keeper.log(format!("[superloop: {reason}]\n").as_bytes());
     }
-    while folder.write_exit(&exit).is_err() && !keeper.is_gone() {
+    let ended = Instant::now();
+    while folder.write_exit(&exit).is_err() {
+        let must_stop = signals.must_stop(&keeper);
+        if must_stop || ended.elapsed() >= PATIENCE {
+            if reserve.keep(&exit) {
+                break;
+            }
+            reserve.mark_blocked(&exit);
+        }
+        if must_stop {
+            break;
+        }
         std::thread::sleep(RETRY);
     }
     Ok(())
@@ -82,7 +99,7 @@ fn take(folder: Folder) -> io::Result<bool> {
     if folder.is_taken() {
         return Ok(false);
     }
-    folder.write_started(&process::this_process())?;
+    folder.write_started(&Started { holds: file_id(folder.0), ..process::this_process() })?;
     Ok(true)
 }
 

@@ -6,6 +6,7 @@ mod cluster;
 mod command;
 mod detach;
 mod folder;
+mod guarded;
 mod keeper;
 mod leftovers;
 mod log;
@@ -13,6 +14,7 @@ mod output;
 mod process;
 mod processes;
 mod relay;
+mod reserve;
 mod sandbox;
 mod supervisor;
 #[cfg_attr(target_os = "linux", path = "system/linux.rs")]
@@ -45,7 +47,7 @@ pub trait Keepers: Send + Sync {
     /// Starts a detached keeper, and returns once the turn has `started`, by this keeper or an earlier one.
     fn spawn(&self, turn: &Path) -> Result<()>;
 
-    /// Whether the keeper named in `started` still runs.
+    /// Whether the keeper named in `started` still runs, and is not waiting for room to write `exit.json`.
     fn is_alive(&self, turn: &Path) -> bool;
 
     /// Asks the keeper to end the turn, and returns at once.

@@ -28,7 +28,7 @@ static BOOT_ID: LazyLock<String> = LazyLock::new(system::boot_id);
 pub fn this_process() -> Started {
     let pid = std::process::id();
     let start_time = system::entry(pid).map_or(0, |entry| entry.identity.start_time);
-    Started { version: VERSION, boot_id: BOOT_ID.clone(), pid, start_time, at: Timestamp::now() }
+    Started { version: VERSION, boot_id: BOOT_ID.clone(), pid, start_time, holds: None, at: Timestamp::now() }
 }
 
 /// Whether that very process still runs.

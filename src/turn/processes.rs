@@ -14,7 +14,7 @@ use rustix::process::Signal;
 use super::folder::Folder;
 use super::process::{self, Identity};
 use super::watcher::{Watch, Watcher};
-use super::{KEEPER_ARGUMENT, Keepers, burial, system};
+use super::{KEEPER_ARGUMENT, Keepers, burial, reserve, system};
 use crate::format::launch::{End, Exit};
 
 pub struct Processes {
@@ -105,12 +105,15 @@ impl Keepers for Processes {
     }
 
     fn is_alive(&self, turn: &Path) -> bool {
-        let keeper =
-            Folder(turn).started().as_ref().and_then(Identity::of).filter(|keeper| keeper.is_running());
+        let folder = Folder(turn);
+        if folder.is_copy() {
+            return false;
+        }
+        let keeper = folder.started().as_ref().and_then(Identity::of).filter(|keeper| keeper.is_running());
         if let (Some(watcher), Some(_)) = (&self.watcher, keeper) {
             watcher.watch(Watch { turn: turn.to_owned(), keeper, child: None });
         }
-        keeper.is_some()
+        keeper.is_some() && !reserve::is_blocked(folder)
     }
 
     fn stop(&self, turn: &Path) -> Result<()> {
@@ -120,6 +123,9 @@ impl Keepers for Processes {
             if !folder.is_taken() {
                 return Ok(folder.write_exit(&Exit::without_runs(End::Stopped, Timestamp::now()))?);
             }
+        }
+        if folder.is_copy() {
+            return Ok(());
         }
         let Some(keeper) = folder.started() else { return Ok(()) };
         // A keeper that someone has suspended must hear it too.

@@ -122,7 +122,15 @@ impl<O: Owner> Supervisor<'_, O> {
             agent::reading(reader, &self.order.launch, &self.owner.prompt(), own_code, &ZonedDateTime::now)
         });
         let awake_ms = self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-        Exit { version: VERSION, at: Timestamp::now(), awake_ms, end, runs: self.runs, reading }
+        Exit {
+            version: VERSION,
+            at: Timestamp::now(),
+            awake_ms,
+            end,
+            runs: self.runs,
+            reading,
+            changed: Vec::new(),
+        }
     }
 
     fn run_commands(&mut self) -> End {

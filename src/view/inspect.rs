@@ -1,12 +1,13 @@
 //! Looks at loops as the daemon would, and writes nothing.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use crate::daemon::lock;
+use crate::daemon::{fault, lock};
 use crate::format::launch::Started;
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
@@ -16,8 +17,9 @@ use crate::format::text::some_of;
 use crate::store::Parsed;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
+use crate::store::roster::Roster;
 use crate::workflow::seen::Seen;
-use crate::workflow::snapshot::{Outside, Peer, Snapshot, Stands};
+use crate::workflow::snapshot::{Marker, Outside, Peer, Snapshot, Stands};
 use crate::workflow::{Action, Rest, Situation, decide};
 use crate::world::World;
 
@@ -58,9 +60,14 @@ impl<'a> Inspector<'a> {
     pub fn new(world: &'a World) -> Self {
         let now = world.now();
         let store = &world.store;
-        let problems =
+        let mut problems =
             [&store.config(now).problems[..], &store.machine(now).problems, &store.horizons(now).problems]
                 .concat();
+        if let Some(loss) = Roster::read(store, &world.host.private_dir).problem()
+            && store.specs(&store.config(now).value).is_ok_and(|specs| specs.is_empty())
+        {
+            problems.push(loss);
+        }
         Self { world, daemon: lock::holder(&world.host.private_dir), problems, outside: world.outside() }
     }
 
@@ -78,7 +85,7 @@ impl<'a> Inspector<'a> {
         let specs = self.specs()?;
         Ok(specs
             .iter()
-            .map(|(id, source)| self.look(self.read(id, source), &specs))
+            .map(|(id, source)| self.isolated(id, source, |snapshot| self.look(snapshot, &specs)))
             .filter(|look| !look.snapshot.is_unborn())
             .collect())
     }
@@ -91,9 +98,14 @@ impl<'a> Inspector<'a> {
     pub fn one(&self, id: &str) -> Result<Look> {
         let store = &self.world.store;
         if let Some(source) = store.spec(id, &store.config(self.world.now()).value)? {
-            let snapshot = self.read(id, &source);
-            let specs = if cares_for_others(&snapshot) { self.specs()? } else { Specs::new() };
-            return Ok(self.look(snapshot, &specs));
+            let mut specs = Ok(Specs::new());
+            let look = self.isolated(id, &source, |snapshot| {
+                if cares_for_others(&snapshot) {
+                    specs = self.specs();
+                }
+                self.look(snapshot, specs.as_ref().unwrap_or(&Specs::new()))
+            });
+            return specs.map(|_| look);
         }
         let specs = self.specs()?;
         let found = specs
@@ -108,7 +120,25 @@ impl<'a> Inspector<'a> {
                 None => bail!("there is no loop `{id}`; the loops are {}", some_of(specs.keys(), 12)),
             }
         };
-        Ok(self.look(self.read(id, source), &specs))
+        Ok(self.isolated(id, source, |snapshot| self.look(snapshot, &specs)))
+    }
+
+    /// What panics in the daemon panics here too, and must hide no other loop, nor keep this one from being cancelled.
+    fn isolated(&self, id: &str, source: &SpecSource, look: impl FnOnce(Snapshot) -> Look) -> Look {
+        catch_unwind(AssertUnwindSafe(|| look(self.read(id, source)))).unwrap_or_else(|payload| {
+            let (mut snapshot, now) =
+                (Snapshot { id: id.to_owned(), ..Snapshot::default() }, self.world.now());
+            (snapshot.spec.path, snapshot.spec.saved) = (source.path.clone(), Some(Default::default()));
+            let rest = snapshot.seen.fault.insert(fault::panic(id, &*payload, now)).rest.clone();
+            Look {
+                action: Action::Nothing,
+                rest,
+                problems: Vec::new(),
+                snapshot,
+                outside: self.outside.clone(),
+                now,
+            }
+        })
     }
 
     fn look(&self, snapshot: Snapshot, specs: &Specs) -> Look {
@@ -139,7 +169,9 @@ impl<'a> Inspector<'a> {
             Some(_) => seen.follow(&snapshot, &self.outside.machine, now),
             // With no daemon nothing is counting down, and only the reason why it gave up still holds.
             None => {
-                Seen { fault: seen.fault.filter(|fault| !fault.rest.state.is_active()), ..Default::default() }
+                let is_cancelled = snapshot.markers.contains_key(&Marker::Cancel);
+                let fault = seen.fault.filter(|fault| is_cancelled || !fault.rest.state.is_active());
+                Seen { fault, ..Default::default() }
             }
         };
         snapshot

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::login::lapse_in;
 use super::seen::after_seconds;
 use super::setback::Setback;
 use super::snapshot::Marker;
@@ -32,9 +33,10 @@ pub fn admit(mut job: Job, situation: &Situation<'_>) -> Result<Job, Rest> {
         return Err(Rest::new(State::Invalid(".superloop/config.json".into()), hint));
     }
     let mut limits = (*situation.outside.limits).clone();
-    limits.gather(memory);
+    limits.gather(memory, &situation.outside.day(situation.now));
     afford(&limits, situation)?;
     assignment.cast = available(&assignment.cast, &limits, situation)?;
+    require_login(&assignment.cast.runner, situation)?;
 
     let (runner, usage_check) = (&assignment.cast.runner, &situation.bar.settings.usage_check);
     let checked = memory
@@ -69,14 +71,14 @@ fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(
             Err(Rest::new(State::Waiting(Waiting::Question), hint))
         }
         _ if setback.released => Ok(()),
-        Ending::Failed(failure) if matches!(failure.kind, FailureKind::Login | FailureKind::Credit) => {
-            let runner = job.assignment().map_or("the runner", |assignment| &assignment.cast.runner);
-            let cure = if failure.kind == FailureKind::Login {
-                format!("log in to {runner}")
-            } else {
-                format!("add credit for {runner}")
-            };
-            until_edited(State::Waiting(Waiting::Login), &cure)
+        Ending::Failed(failure) if lapse_in(&setback.ending).is_some() => {
+            let events = &snapshot.memory.logins;
+            let runner = events.runner_of(&seat).unwrap_or("the runner");
+            let shared = situation.outside.limits.logins.as_ref();
+            if shared.is_some_and(|logins| logins.has_released(events, runner, situation.now)) {
+                return Ok(());
+            }
+            until_edited(State::Waiting(Waiting::Login), &cure(failure.kind, runner))
         }
         _ if matches!(job.work, Work::Setup { .. }) && setback.failures > 0 => {
             until_edited(State::Stopped(Stopped::SetupFailed), "mend `setup`")
@@ -94,6 +96,34 @@ fn overcome(setback: &Setback, job: &Job, situation: &Situation<'_>) -> Result<(
     }
 }
 
+/// Spares a call that another loop has shown to be in vain.
+fn require_login(runner: &String, situation: &Situation<'_>) -> Result<(), Rest> {
+    let Some(lapse) = situation.logins([runner]).and_then(|it| it.held(runner, situation.now)) else {
+        return Ok(());
+    };
+    let snapshot = situation.snapshot;
+    let hint = format!(
+        "{runner} refused a call; {}, then run `superloop start {}`",
+        cure(lapse.kind, runner),
+        snapshot.id
+    );
+    // Only a `start` that came after the lapse says that it is mended.
+    let started = snapshot.markers.get(&Marker::Start).is_some_and(|marker| marker.changed_at > lapse.at);
+    Err(Rest::new(State::Waiting(Waiting::Login), hint).until(if started {
+        Until::Edited
+    } else {
+        Until::Changed
+    }))
+}
+
+fn cure(kind: FailureKind, runner: &str) -> String {
+    if kind == FailureKind::Login {
+        format!("log in to {runner}")
+    } else {
+        format!("add credit for {runner}")
+    }
+}
+
 fn afford(limits: &Limits, situation: &Situation<'_>) -> Result<(), Rest> {
     let (snapshot, outside) = (situation.snapshot, situation.outside);
     let stopped = |hint| Rest::new(State::Stopped(Stopped::Budget), hint);
@@ -105,9 +135,7 @@ fn afford(limits: &Limits, situation: &Situation<'_>) -> Result<(), Rest> {
         let or_else = if snapshot.memory.completion.is_some() { "" } else { &round };
         return Err(stopped(format!("its budget is spent ({spent}); raise `budget.{key}`{or_else}")));
     }
-    if let Some((key, spent)) =
-        limits.spent_on(&outside.day(situation.now)).exhausts(&outside.machine.daily_budget)
-    {
+    if let Some((key, spent)) = limits.spent_today().exhausts(&outside.machine.daily_budget) {
         let midnight = situation
             .now
             .to_zoned_datetime(outside.zone.clone())

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use jiff::Timestamp;
 
-use super::seen::Seen;
+use super::seen::{Fault, FaultKind, Seen};
 use super::snapshot::{Live, Marker, Stands};
 use super::{Next, Rest, Situation, Until, admit, dependencies, gates, handover, held, import};
 use crate::format::digest::Digest;
@@ -49,6 +49,7 @@ type Step = ControlFlow<Decision>;
 
 pub fn decide(situation: &Situation<'_>) -> Decision {
     let steps = || {
+        situation.stop_on_request()?;
         situation.recover()?;
         situation.interrupt()?;
         situation.require_valid_files()?;
@@ -70,11 +71,20 @@ pub fn decide(situation: &Situation<'_>) -> Decision {
 }
 
 impl Decision {
+    /// The fault that keeps the loop from going on. One that waits for a slot is yet to try again.
+    pub fn fault<'s>(&self, seen: &'s Seen) -> Option<&'s Fault> {
+        let is_trying = self.action != Action::Nothing && seen.queued.is_none();
+        seen.fault.as_ref().filter(|fault| is_trying || fault.kind == Some(FaultKind::Panic))
+    }
+
     /// Where the loop stands, given what became of the daemon's attempts at the action, and all its problems.
     pub fn standing(&self, situation: &Situation<'_>, seen: &Seen) -> (Rest, Vec<Problem>) {
         let pending = self.action != Action::Nothing;
-        let fault = seen.fault.as_ref().filter(|_| pending);
+        let fault = self.fault(seen);
         let rest = match (fault, &seen.queued) {
+            (Some(fault), _) if situation.has(Marker::Cancel) && !situation.has_running_turn() => {
+                situation.held_by(Marker::Cancel).until(fault.rest.until)
+            }
             (Some(fault), _) => fault.rest.clone(),
             (None, Some(why)) if pending && !situation.is_busy() => {
                 Rest { state: State::Queued(Queued::Slot), hint: why.clone(), ..self.rest.clone() }
@@ -98,23 +108,47 @@ impl From<Rest> for Decision {
 }
 
 impl Situation<'_> {
+    /// Whether the turns are to end now.
+    pub fn must_stop(&self) -> bool {
+        let pause = self.snapshot.markers.get(&Marker::Pause);
+        self.outside.closing
+            || self.has(Marker::Cancel)
+            || pause.is_some_and(|marker| marker.text.lines().any(|line| line.trim() == PAUSE_NOW))
+    }
+
+    pub fn has_running_turn(&self) -> bool {
+        self.find(|live| live.stands == Stands::Running).is_some()
+    }
+
+    /// Whether a call has hung, and is not to be made again until the loop is resumed or the next daemon starts.
+    pub fn avoids_hang(&self) -> bool {
+        let has_hung = self.snapshot.seen.fault.as_ref().is_some_and(|it| it.kind == Some(FaultKind::Hang));
+        has_hung && !self.is_busy() && (self.outside.closing || self.has(Marker::Cancel))
+    }
+
+    /// It comes first, so that nothing that keeps failing stands in its way.
+    fn stop_on_request(&self) -> Step {
+        if self.must_stop() && self.has_running_turn() {
+            let stoppable = [Stands::Running, Stands::Unstarted];
+            let turns = self.snapshot.live.iter().filter(|live| stoppable.contains(&live.stands));
+            return Break(stopping(turns.map(|live| live.request.number).collect()));
+        }
+        if self.avoids_hang() { self.honour_markers() } else { Continue(()) }
+    }
+
     /// Finishes what a dead daemon or keeper left half done.
     fn recover(&self) -> Step {
-        if let Some(live) = self.find(|live| live.stands == Stands::Journalled) {
-            return Break(self.act(Action::TakeUp(live.request.number)));
+        if let Some(live) = self.find(|live| live.stands == Stands::Orphaned) {
+            return Break(self.act(Action::Bury(live.request.number)));
         }
-        match self.find(|live| live.stands == Stands::Orphaned) {
-            Some(live) => Break(self.act(Action::Bury(live.request.number))),
+        match self.find(|live| live.stands == Stands::Journalled) {
+            Some(live) => Break(self.act(Action::TakeUp(live.request.number))),
             None => Continue(()),
         }
     }
 
     fn interrupt(&self) -> Step {
-        let snapshot = self.snapshot;
-        let pause = snapshot.markers.get(&Marker::Pause);
-        let stop_all = self.outside.closing
-            || self.has(Marker::Cancel)
-            || pause.is_some_and(|marker| marker.text.lines().any(|line| line.trim() == PAUSE_NOW));
+        let (snapshot, stop_all) = (self.snapshot, self.must_stop());
         let plans_old_spec = |live: &Live| {
             snapshot.memory.first_work.is_none()
                 && live.request.job.role == role::PLANNER
@@ -125,10 +159,7 @@ impl Situation<'_> {
             snapshot.live.iter().filter(|live| live.has_processes() && (stop_all || plans_old_spec(live)));
         let doomed: Vec<_> = doomed.map(|live| live.request.number).collect();
         if !doomed.is_empty() {
-            return Break(Decision {
-                action: Action::Stop(doomed),
-                ..Rest::new(State::Running, "stopping the turn").into()
-            });
+            return Break(stopping(doomed));
         }
         match self.find(|live| live.stands == Stands::Unstarted) {
             Some(live) => Break(self.act(Action::Spawn(live.request.number))),
@@ -179,15 +210,9 @@ impl Situation<'_> {
     }
 
     fn honour_markers(&self) -> Step {
-        let id = &self.snapshot.id;
-        let because = |marker| {
-            let text = self.snapshot.markers.get(&marker).map_or("", |file| &file.text);
-            let reason = text.lines().map(str::trim).find(|line| !line.is_empty() && *line != PAUSE_NOW);
-            reason.map(|reason| format!("{reason}; ")).unwrap_or_default()
-        };
-        let (state, marker) = match () {
-            () if self.has(Marker::Cancel) => (State::Stopped(Stopped::Cancelled), Marker::Cancel),
-            () if self.has(Marker::Pause) => (State::Paused, Marker::Pause),
+        let marker = match () {
+            () if self.has(Marker::Cancel) => Marker::Cancel,
+            () if self.has(Marker::Pause) => Marker::Pause,
             () if self.outside.closing => {
                 return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into());
             }
@@ -196,11 +221,17 @@ impl Situation<'_> {
         if self.is_busy() {
             return Break(Rest::new(State::Running, "pauses when the running turn has finished").into());
         }
-        let path = self.snapshot.path(marker.name());
-        Break(
-            Rest::new(state, format!("{}run `superloop resume {id}`, or delete {path}", because(marker)))
-                .into(),
-        )
+        Break(self.held_by(marker).into())
+    }
+
+    /// Where `cancel` or `pause` leaves the loop.
+    fn held_by(&self, marker: Marker) -> Rest {
+        let (id, path) = (&self.snapshot.id, self.snapshot.path(marker.name()));
+        let text = self.snapshot.markers.get(&marker).map_or("", |file| &file.text);
+        let reason = text.lines().map(str::trim).find(|line| !line.is_empty() && *line != PAUSE_NOW);
+        let because = reason.map(|reason| format!("{reason}; ")).unwrap_or_default();
+        let state = if marker == Marker::Cancel { State::Stopped(Stopped::Cancelled) } else { State::Paused };
+        Rest::new(state, format!("{because}run `superloop resume {id}`, or delete {path}"))
     }
 
     fn honour_horizons(&self) -> Step {
@@ -405,6 +436,10 @@ impl Situation<'_> {
     fn find(&self, wanted: impl Fn(&Live) -> bool) -> Option<&Live> {
         self.snapshot.live.iter().find(|live| wanted(live))
     }
+}
+
+fn stopping(turns: Vec<u32>) -> Decision {
+    Decision { action: Action::Stop(turns), ..Rest::new(State::Running, "stopping the turn").into() }
 }
 
 fn invalid(problems: Vec<Problem>) -> Decision {

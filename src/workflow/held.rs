@@ -2,17 +2,15 @@
 
 use std::borrow::Cow;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
 use crate::format::job::{Gate, role};
+use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
 use crate::format::mapping::Mapping;
 use crate::format::settings::{Approval, GateMode, Lifecycle, Settings};
 use crate::format::term::Term;
 use crate::format::verdict::Word;
-
-/// File times come from a coarser clock than ours, and can lag it by a tick.
-const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(20);
 
 /// What a loop must do to complete: its files' terms, and the held ones.
 #[derive(Debug, Clone)]
@@ -176,22 +174,33 @@ fn waivers(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
 
 /// The terms that this turn's agent could have lowered, whether or not they are gone.
 fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
-    let (in_spec, in_config) = (live.spans(snapshot.spec.changed_at), live.spans(snapshot.config_changed_at));
+    let changed = |kind, at| live.spans(at) || live.changed().iter().any(|file| file.kind == kind);
+    let in_spec = changed(Guarded::Spec, snapshot.spec.changed_at);
+    let in_config = changed(Guarded::Config, snapshot.config_changed_at);
     let accepted = |term: &Term| {
         snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
     };
     let terms = live.request.terms.iter().filter(|term| match term {
         Term::Criterion(_) => in_spec,
-        Term::Mapping(_) => in_spec || in_config || live.spans(snapshot.mapping.changed_at),
+        Term::Mapping(_) => in_spec || in_config || changed(Guarded::Mapping, snapshot.mapping.changed_at),
         _ => in_spec || in_config,
     });
+    let was_left = |file: &VerdictFile| {
+        live.changed()
+            .contains(&ChangedFile { kind: Guarded::Verdict, digest: Some(file.stamp.digest.clone()) })
+    };
     let judgement = waivers(snapshot)
-        .filter(|file| live.spans(file.changed_at))
+        .filter(|file| live.spans(file.changed_at) || was_left(file))
         .map(|file| Term::Judgement(file.stamp.digest.clone()));
     terms.filter(|term| !accepted(term)).cloned().chain(judgement).collect()
 }
 
 impl Live {
+    /// What its keeper saw change. Nothing is known before it has ended.
+    fn changed(&self) -> &[ChangedFile] {
+        if let Stands::Ended(Some(exit)) = &self.stands { &exit.changed } else { &[] }
+    }
+
     /// Whether the turn's processes ran at this moment.
     fn spans(&self, at: Timestamp) -> bool {
         let began = self.started_at.is_some_and(|start| start.duration_since(at) <= CLOCK_TICK);

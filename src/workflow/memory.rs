@@ -55,8 +55,9 @@ pub struct Memory {
     pub undrafted: bool,
     pub imported: Option<OldRun>,
     pub spend: Spend,
-    pub day: String,
-    pub spent_that_day: Spend,
+    /// On its latest days, by the local date.
+    pub spent_by_day: BTreeMap<String, Spend>,
+    pub logins: super::login::LoginEvents,
     /// A person's verdict lets the loop overrun its budget until the next verdict of an agent.
     pub on_credit: bool,
     pub allowances: BTreeMap<String, Allowance>,

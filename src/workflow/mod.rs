@@ -21,6 +21,7 @@ pub mod handover;
 pub mod held;
 mod import;
 pub mod leftovers;
+pub mod login;
 pub mod memory;
 mod notes;
 mod preparation;

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::login::Logins;
 use super::memory::Memory;
 use super::seen::after_seconds;
 use crate::format::job::Work;
@@ -17,6 +18,8 @@ use crate::format::turn::{Ending, Product, Turn};
 /// How long a usage limit is taken to last when the runner does not say.
 pub const UNSTATED_LIMIT_SECONDS: f64 = 300.0;
 const SHORTEST_LIMIT_SECONDS: f64 = 2.0;
+/// For a date that goes back to one of them.
+const PAST_DAYS_KEPT: usize = 2;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spend {
@@ -130,11 +133,11 @@ impl Memory {
     /// Adds up what a turn cost, and notes what it said about its runner.
     pub(super) fn count_spend(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
-        if outcome.day != self.day {
-            (self.day, self.spent_that_day) = (outcome.day.clone(), Spend::default());
-        }
         self.spend = self.spend.plus(Spend::of(turn));
-        self.spent_that_day = self.spent_that_day.plus(Spend::of(turn));
+        let that_day = self.spent_by_day.entry(outcome.day.clone()).or_default();
+        *that_day = that_day.plus(Spend::of(turn));
+        forget_old_days(&mut self.spent_by_day, &outcome.day);
+        self.note_login(turn);
 
         let (runner, utilisation) = match (&request.job.work, &outcome.product) {
             (Work::Agent(assignment), Product::Agent(delivery)) => {
@@ -173,33 +176,115 @@ pub struct Limits {
     pub day: String,
     /// On that day, by the id of each loop's first turn.
     pub spent: BTreeMap<String, Spend>,
+    /// The same for the last few days, and for later ones if the date has gone back.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    other_days: BTreeMap<String, OtherDay>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logins: Option<Logins>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+struct OtherDay {
+    spent: BTreeMap<String, Spend>,
+    /// For a day ahead: the date that the clock went back to. Its spending counts up to then, and not on every
+    /// day until it comes, which after a wrong clock could be years.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    counts_until: Option<String>,
 }
 
 impl Limits {
     /// Whether [`gather`](Self::gather) would change nothing.
-    pub fn hold(&self, memory: &Memory) -> bool {
-        let spent = self.spent.get_key_value(&memory.first_turn).map(|(id, spend)| (id.clone(), *spend));
-        let part =
-            Self { runners: self.runners.clone(), day: self.day.clone(), spent: spent.into_iter().collect() };
+    pub fn hold(&self, memory: &Memory, today: &str) -> bool {
+        let own = |spent: &BTreeMap<String, Spend>| {
+            spent
+                .get_key_value(&memory.first_turn)
+                .map(|(id, spend)| (id.clone(), *spend))
+                .into_iter()
+                .collect()
+        };
+        let of_day =
+            |it: &OtherDay| OtherDay { spent: own(&it.spent), counts_until: it.counts_until.clone() };
+        let part = Self {
+            runners: self.runners.clone(),
+            day: self.day.clone(),
+            spent: own(&self.spent),
+            other_days: self.other_days.iter().map(|(day, it)| (day.clone(), of_day(it))).collect(),
+            logins: self.logins.clone(),
+        };
         let mut after = part.clone();
-        after.gather(memory);
+        after.gather(memory, today);
         after == part
     }
 
-    pub fn gather(&mut self, memory: &Memory) {
+    pub fn gather(&mut self, memory: &Memory, today: &str) {
         for (runner, allowance) in &memory.allowances {
             allowance.merge_into(&mut self.runners, runner);
         }
-        if memory.day > self.day {
-            self.day.clone_from(&memory.day);
-            self.spent.clear();
+        if let Some(logins) = &mut self.logins {
+            logins.gather(&memory.logins);
         }
-        if memory.day == self.day && memory.taken > 0 {
-            self.spent.insert(memory.first_turn.clone(), memory.spent_that_day);
+        self.turn_to(today);
+        for (day, spend) in memory.spent_by_day.range(today.to_owned()..) {
+            let spent = if day == today {
+                &mut self.spent
+            } else {
+                &mut self.other_days.entry(day.clone()).or_default().spent
+            };
+            spent.insert(memory.first_turn.clone(), *spend);
+        }
+        for (_, ahead) in self.other_days.range_mut(today.to_owned()..) {
+            ahead.counts_until.get_or_insert_with(|| today.to_owned());
         }
     }
 
-    pub fn spent_on(&self, day: &str) -> Spend {
-        self.spent.values().filter(|_| self.day == day).copied().sum::<Spend>()
+    fn turn_to(&mut self, today: &str) {
+        if self.day == today {
+            return;
+        }
+        let spent = self.other_days.remove(today).unwrap_or_default().spent;
+        let left = OtherDay { spent: std::mem::replace(&mut self.spent, spent), counts_until: None };
+        let day = std::mem::replace(&mut self.day, today.to_owned());
+        if !left.spent.is_empty() {
+            self.other_days.insert(day, left);
+        }
+        forget_old_days(&mut self.other_days, today);
+    }
+
+    /// What counts against the budget of the day that was last gathered. A date that goes back frees nothing.
+    pub fn spent_today(&self) -> Spend {
+        let ahead = self.other_days.range(self.day.clone()..).map(|(_, it)| it);
+        let counted = ahead.filter(|it| it.counts_until.as_ref().is_some_and(|last| *last >= self.day));
+        counted.flat_map(|it| it.spent.values()).chain(self.spent.values()).copied().sum()
+    }
+}
+
+fn forget_old_days<T>(days: &mut BTreeMap<String, T>, today: &str) {
+    while days.range(..today.to_owned()).count() > PAST_DAYS_KEPT {
+        days.pop_first();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spent(day: &str, usd: f64) -> Memory {
+        let spend = Spend { cost_usd: Some(usd), ..Spend::default() };
+        Memory { first_turn: day.into(), spent_by_day: [(day.to_owned(), spend)].into(), ..Memory::default() }
+    }
+
+    #[test]
+    fn a_date_that_goes_back_frees_nothing_and_blocks_for_one_day_only() {
+        let mut limits = Limits::default();
+        for (today, usd, counted) in [
+            ("2026-03-01", 1.0, 1.0),
+            ("2030-01-01", 2.0, 2.0),
+            ("2026-03-01", 1.5, 3.5),
+            ("2026-03-02", 0.25, 0.25),
+        ] {
+            limits.gather(&spent(today, usd), today);
+            assert_eq!(limits.spent_today().cost_usd, Some(counted), "{today}");
+            assert!(limits.hold(&spent(today, usd), today));
+        }
     }
 }

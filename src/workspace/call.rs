@@ -2,18 +2,21 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::deadline::{Deadline, NoAnswer};
 use super::disk;
 use crate::format::text;
 use crate::format::tree::Oid;
@@ -88,8 +91,17 @@ impl Lock {
     pub fn wait_for(path: &Path) -> Result<Self> {
         disk::make_parent(path)?;
         let file = fs_err::File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        file.lock()?;
-        Ok(Self(file.into_parts().0))
+        let mut deadline = Deadline::begin(format!("the process that holds {}", path.display()), None)?;
+        loop {
+            match file.file().try_lock() {
+                Ok(()) => return Ok(Self(file.into_parts().0)),
+                Err(TryLockError::WouldBlock) => deadline.check()?,
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+                }
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
     }
 }
 
@@ -208,28 +220,28 @@ impl<'a> Call<'a> {
 
     /// The same, with the output passed on as it comes.
     pub fn attempt_into(mut self, output: &mut impl Write) -> Result<Ended> {
+        let deadline = Deadline::begin(format!("`{}`", self.name), self.timeout)?;
         let mut errors = scratch_file()?;
         let stdin = self.stdin()?;
         let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn();
         let mut child = spawned.map_err(|error| self.explain(error))?;
         let (pid, pipe) = (Pid::from_child(&child), child.stdout.take().context("no pipe to read")?);
-        let (timeout, work_tree) = (self.timeout, self.work_tree);
-        let (read, timed_out) = thread::scope(|scope| {
+        let (work_tree, late) = (self.work_tree, &OnceLock::new());
+        let read = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
-            let watcher = (timeout.is_some() || work_tree.is_some())
-                .then(|| scope.spawn(move || watch(pid, timeout, work_tree, &ended)));
-            let read = io::copy(&mut pipe.take(self.max_output), output);
+            scope.spawn(move || watch(pid, deadline, work_tree, &ended, late));
+            let read = io::copy(&mut Output { pipe, late }.take(self.max_output), output);
             // The child is not reaped while the watcher lives, so its id cannot pass to a stranger.
             let exited = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
             let _ = rustix::io::retry_on_intr(exited);
             drop(running);
-            (read, watcher.is_some_and(|watcher| watcher.join().unwrap_or(false)))
+            read
         });
         let code = child.wait()?.code();
-        read?;
-        if let (true, Some(timeout)) = (timed_out, timeout) {
-            bail!("`{}` gave no answer in {} seconds", self.name, timeout.as_secs());
+        if let Some(no_answer) = late.get() {
+            return Err(no_answer.clone().into());
         }
+        read?;
         let mut stderr = Vec::new();
         errors.rewind()?;
         errors.read_to_end(&mut stderr)?;
@@ -304,24 +316,52 @@ fn line(stdout: &[u8]) -> String {
     String::from_utf8_lossy(stdout).trim().to_owned()
 }
 
-/// Stays with a call until it has `ended`. True if it had to be killed.
-fn watch(group: Pid, timeout: Option<Duration>, work_tree: Option<&Path>, ended: &Receiver<()>) -> bool {
-    const SUSPICIOUSLY_SLOW: Duration = Duration::from_secs(2);
-    let (started, mut pause, mut fifos) = (Instant::now(), SUSPICIOUSLY_SLOW, None);
-    while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-        if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
-            return kill_process_group(group, Signal::KILL).is_ok();
+/// A call's output. It ends with the call's time, even if a process that left the group keeps the pipe open.
+struct Output<'a> {
+    pipe: ChildStdout,
+    late: &'a OnceLock<NoAnswer>,
+}
+
+impl Read for Output<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let pause = Timespec { tv_sec: 1, tv_nsec: 0 };
+        while self.late.get().is_none() {
+            if poll(&mut [PollFd::new(&self.pipe, PollFlags::IN)], Some(&pause))? > 0 {
+                return self.pipe.read(buffer);
+            }
         }
-        let still_running = || ended.try_recv() == Err(mpsc::TryRecvError::Empty);
-        let fifos = fifos.get_or_insert_with(|| {
-            work_tree.map(|folder| disk::fifos_git_reads(folder, still_running)).unwrap_or_default()
-        });
-        for fifo in fifos {
-            disk::release_readers(fifo);
-        }
-        pause = Duration::from_millis(50);
+        Ok(0)
     }
-    false
+}
+
+/// Stays with a call until it has `ended`. If its time is over first, it sets `late` and ends the group.
+fn watch(
+    group: Pid,
+    mut deadline: Deadline,
+    work_tree: Option<&Path>,
+    ended: &Receiver<()>,
+    late: &OnceLock<NoAnswer>,
+) {
+    const SUSPICIOUSLY_SLOW: Duration = Duration::from_secs(2);
+    let (started, mut fifos) = (Instant::now(), None);
+    while ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+        if let Err(no_answer) = deadline.check() {
+            let _ = late.set(no_answer);
+            // On SIGTERM git removes its lock files.
+            let _ = kill_process_group(group, Signal::TERM);
+            let _ = ended.recv_timeout(Duration::from_secs(1));
+            let _ = kill_process_group(group, Signal::KILL);
+            return;
+        }
+        if let Some(folder) = work_tree
+            && started.elapsed() >= SUSPICIOUSLY_SLOW
+        {
+            let still_running = || ended.try_recv() == Err(mpsc::TryRecvError::Empty);
+            for fifo in fifos.get_or_insert_with(|| disk::fifos_git_reads(folder, still_running)) {
+                disk::release_readers(fifo);
+            }
+        }
+    }
 }
 
 /// A file with no name. Unlike a pipe it needs no reader, so neither a dead daemon nor a lingering

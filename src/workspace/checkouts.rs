@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::repository::{ENTRY_PREFIX, Repository, problem};
-use super::{disk, refs};
+use super::{disk, ownership, refs};
 
 /// What git keeps in a worktree's git directory while an operation is under way, and its name.
 pub const OPERATIONS: &[(&str, &str)] = &[
@@ -48,6 +48,9 @@ pub fn holder(repo: &Repository, branch: &str, except: Option<&Path>) -> Result<
         if Some(entry.as_path()) == except || !holds(repo, &entry, branch)? {
             continue;
         }
+        if forget_if_copied(repo, &entry)? || serves_another_repository(repo, &entry) {
+            continue;
+        }
         let dot_git = if entry == repo.git_dir {
             Some(repo.root().join(".git"))
         } else if entry != repo.common_dir {
@@ -61,6 +64,35 @@ pub fn holder(repo: &Repository, branch: &str, except: Option<&Path>) -> Result<
         return Ok(Some(Checkout { entry, folder }));
     }
     Ok(None)
+}
+
+/// Removes the entry of a loop's worktree that came with a copy of the repository, and says whether it did.
+/// The worktree stays: it is the original's.
+pub fn forget_if_copied(repo: &Repository, entry: &Path) -> Result<bool> {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    let Some(label) = name.strip_prefix(ENTRY_PREFIX) else { return Ok(false) };
+    let Some(dot_git) = disk::read_pointer(&entry.join("gitdir"), "") else { return Ok(false) };
+    // Only the checkout that made an entry has records of it.
+    let is_copied = disk::exists(&repo.private_dir().join("workspaces").join(label))
+        && dot_git.ancestors().nth(2).is_some_and(|folder| !ownership::may_use(repo.root(), folder))
+        && linked_entry(&dot_git).as_deref() != Some(entry);
+    if is_copied {
+        disk::remove(entry)?;
+    }
+    Ok(is_copied)
+}
+
+/// Whether a person's worktree is linked to the repository that this one was copied from.
+fn serves_another_repository(repo: &Repository, entry: &Path) -> bool {
+    let linked = disk::read_pointer(&entry.join("gitdir"), "").and_then(|dot_git| linked_entry(&dot_git));
+    entry != repo.git_dir
+        && linked.is_some_and(|linked| {
+            linked.file_name() == entry.file_name() && !linked.starts_with(&repo.common_dir)
+        })
+}
+
+fn linked_entry(dot_git: &Path) -> Option<PathBuf> {
+    disk::read_pointer(dot_git, "gitdir: ")?.canonicalize().ok()
 }
 
 pub fn ensure_free(repo: &Repository, branch: &str, except: Option<&Path>) -> Result<()> {

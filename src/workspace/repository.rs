@@ -3,19 +3,21 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::call::{Call, Ended, Environment, Lock};
-use super::disk;
+use super::deadline::NoAnswer;
 use super::filters::Filters;
 use super::objects::RecentDiffs;
+use super::{checkouts, disk, ownership};
 use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 
-/// The file beside a checkout's loop worktrees that names the checkout.
-const OWNER: &str = ".checkout";
+/// After this, a checkout is found without git, so that `cancel` and `stop` work while git hangs.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How the daemon's entries in git's list of worktrees begin.
 pub(super) const ENTRY_PREFIX: &str = "superloop-";
@@ -42,12 +44,7 @@ impl Repository {
     pub(super) fn discover_with(from: &Path, environment: Environment) -> Result<Self> {
         let from =
             from.canonicalize().with_context(|| format!("cannot open the folder {}", from.display()))?;
-        let from = owner_of(&from).unwrap_or(from);
-        let ended = Call::git(&from, &environment).subcommand(&["rev-parse", "--show-toplevel"]).attempt()?;
-        let Some(root) = ended.stdout.strip_suffix(b"\n").filter(|_| ended.succeeded()) else {
-            return Err(not_a_checkout(&from, &ended));
-        };
-        let root = disk::path_of(root).to_owned();
+        let root = top_of(&ownership::checkout_of(&from).unwrap_or(from), &environment)?;
         let dot_git = root.join(".git");
         let git_dir = fs_err::canonicalize(disk::read_pointer(&dot_git, "gitdir: ").unwrap_or(dot_git))?;
         let common_dir = disk::read_pointer(&git_dir.join("commondir"), "");
@@ -77,6 +74,24 @@ impl Repository {
         state_dir(&self.root, |name| self.variable(name))
     }
 
+    /// Where a workspace is, which a turn may have recorded before the checkout was renamed or copied.
+    pub fn locate(&self, workspace: &Workspace) -> PathBuf {
+        if !workspace.is_own() {
+            return self.root.clone();
+        }
+        if self.may_use(workspace) && workspace.path.parent().is_some_and(Path::is_dir) {
+            return workspace.path.clone();
+        }
+        self.worktrees_dir().join(workspace.path.file_name().unwrap_or_default())
+    }
+
+    fn may_use(&self, workspace: &Workspace) -> bool {
+        if !workspace.is_own() {
+            return workspace.path == self.root;
+        }
+        workspace.path.parent().is_some_and(|folder| ownership::may_use(&self.root, folder))
+    }
+
     /// What a git command that only reads prints in the checkout.
     pub fn output(&self, args: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.git(args).run()?).into_owned())
@@ -101,15 +116,14 @@ impl Repository {
     }
 
     pub(super) fn lock(&self, name: &str) -> Result<Lock> {
+        // Taking a lock makes the folders above it.
+        ensure!(self.git_dir.is_dir(), "the repository {} was moved or removed", self.root.display());
         Lock::wait_for(&self.private_dir().join("locks").join(name))
     }
 
     /// Lets [`Self::discover`] find the way back from a worktree.
     pub(super) fn claim(&self, worktree: &Path) -> Result<()> {
-        if let Some(folder) = worktree.parent().filter(|folder| folder.ends_with(label(&self.root))) {
-            disk::write_pointer(&folder.join(OWNER), "", &self.root)?;
-        }
-        Ok(())
+        Ok(worktree.parent().map_or(Ok(()), |folder| ownership::claim(&self.root, folder))?)
     }
 
     /// The daemon's own files about a workspace.
@@ -129,6 +143,13 @@ impl Repository {
     /// Waits until no git of this or an earlier daemon is at work in the workspace.
     pub(super) fn hold<'a>(&'a self, workspace: &'a Workspace) -> Result<Held<'a>> {
         let lock = self.lock(&label(&workspace.path))?;
+        if !self.may_use(workspace) {
+            checkouts::forget_if_copied(self, &self.entry(workspace))?;
+            bail!("{} belongs to another checkout", workspace.path.display());
+        }
+        if workspace.is_own() {
+            self.claim(&workspace.path)?;
+        }
         let filters = if workspace.is_own() { self.filters.anchored(self)? } else { Environment::new() };
         let held = Held { repo: self, workspace, records: self.records(workspace), lock, filters };
         fs_err::create_dir_all(&held.records)?;
@@ -209,16 +230,20 @@ pub fn state_dir(root: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Pa
     state.join("superloop").join(label(root))
 }
 
-/// The checkout that owns the loop worktree around `from`, unless another repository is nearer.
-fn owner_of(from: &Path) -> Option<PathBuf> {
-    for folder in from.ancestors() {
-        let parent = folder.parent()?;
-        let owner = disk::read_pointer(&parent.join(OWNER), "").filter(|root| parent.ends_with(label(root)));
-        if owner.is_some() || disk::exists(&folder.join(".git")) {
-            return owner;
+/// The top of the checkout that holds `from`.
+fn top_of(from: &Path, environment: &Environment) -> Result<PathBuf> {
+    let call = Call::git(from, environment).subcommand(&["rev-parse", "--show-toplevel"]);
+    let ended = match call.timeout(DISCOVERY_TIMEOUT).attempt() {
+        Err(error) if error.is::<NoAnswer>() => {
+            let top = from.ancestors().find(|folder| disk::exists(&folder.join(".git")));
+            return top.map(Path::to_owned).ok_or(error);
         }
+        ended => ended?,
+    };
+    match ended.stdout.strip_suffix(b"\n") {
+        Some(top) if ended.succeeded() => Ok(disk::path_of(top).to_owned()),
+        _ => Err(not_a_checkout(from, &ended)),
     }
-    None
 }
 
 fn not_a_checkout(folder: &Path, ended: &Ended) -> anyhow::Error {

@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::Actor;
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Site, Work};
-use crate::format::launch::{Launch, TURN_VARIABLE};
+use crate::format::judging;
+use crate::format::launch::{Guarded, GuardedFile, Launch, TURN_VARIABLE};
 use crate::format::turn::Request;
 use crate::local_stack;
 use crate::store::Store;
@@ -28,7 +29,12 @@ impl Actor<'_> {
             let cwd = self.cwd(request);
             let desk = Store::desk_path(&cwd, &request.id);
             let env = variables(self.folder.id, request, &desk).into_iter().chain(stack.clone()).collect();
-            Launch { keep_going, env, ..Launch::new(cwd, desk, commands, timeout_seconds) }
+            Launch {
+                keep_going,
+                env,
+                guarded: self.guarded_files(),
+                ..Launch::new(cwd, desk, commands, timeout_seconds)
+            }
         };
         let launch = match &request.job.work {
             Work::Agent(assignment) => {
@@ -48,6 +54,26 @@ impl Actor<'_> {
             _ => None,
         };
         launch.map(|launch| self.place(request, self.world.without_secrets(launch))).transpose()
+    }
+
+    fn guarded_files(&self) -> Vec<GuardedFile> {
+        let (store, snapshot) = (&self.world.store, self.snapshot());
+        let mapping = snapshot.settings.validation.automated_checklist.mapping_file.iter();
+        let mut verdicts = self.situation.flow().watched();
+        verdicts.retain(|name| Path::new(name).ends_with(judging::FILE));
+        verdicts.push(judging::FILE.to_owned());
+        let files =
+            [(Guarded::Config, store.config_path.clone()), (Guarded::Spec, snapshot.spec.path.clone())]
+                .into_iter()
+                .chain(store.lone.iter().map(|lone| (Guarded::Config, lone.terms.clone())))
+                .chain(mapping.map(|path| (Guarded::Mapping, path.into())))
+                .chain(verdicts.iter().map(|name| (Guarded::Verdict, self.folder.path.join(name))));
+        let guard = |(kind, path)| {
+            let path = store.root.join(path);
+            let changed_at = store.disk.stat(&path).ok().flatten().map(|stat| stat.changed_at);
+            GuardedFile { kind, path, changed_at }
+        };
+        files.map(guard).collect()
     }
 
     /// Outside the workspace, an argument that names a script of the checkout has to name it in full.

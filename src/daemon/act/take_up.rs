@@ -17,7 +17,7 @@ use crate::format::usage_report;
 use crate::gate;
 use crate::workflow::snapshot::{Live, Stands};
 use crate::workflow::{commit, events, tally};
-use crate::workspace::{Survey, TRIES_BESIDE_GC};
+use crate::workspace::{Calls, Survey, TRIES_BESIDE_GC};
 
 impl Actor<'_> {
     /// Gives the plan files as the turn has left them.
@@ -29,6 +29,7 @@ impl Actor<'_> {
             None => {
                 let exit = if let Stands::Ended(exit) = &live.stands { exit.as_deref() } else { None };
                 let (outcome, survey) = self.assess_beside_gc(request, exit)?;
+                Calls::check()?;
                 self.folder.write_journal(&name, &outcome)?;
                 (outcome, survey)
             }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{Seek, Write};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -45,10 +46,17 @@ impl Channel {
         }
     }
 
-    pub fn send(self, notice: &Notice, settings: &Notify, world: &World, leaving: &AtomicBool) -> Result<()> {
+    pub fn send(
+        self,
+        notice: &Notice,
+        settings: &Notify,
+        world: &World,
+        folder: &Path,
+        leaving: &AtomicBool,
+    ) -> Result<()> {
         match self {
-            Self::Command => run(&world.located(settings.command.clone()), notice, world, leaving),
-            Self::Desktop => run(&desktop_command(&notice.message), notice, world, leaving),
+            Self::Command => run(&world.located(settings.command.clone()), notice, folder, leaving),
+            Self::Desktop => run(&desktop_command(&notice.message), notice, folder, leaving),
             Self::Webhook(index) => {
                 post(settings.webhooks.get(index).context("it is no longer configured")?, notice, world)
             }
@@ -83,13 +91,13 @@ fn without_markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-fn run(argv: &[String], notice: &Notice, world: &World, leaving: &AtomicBool) -> Result<()> {
+fn run(argv: &[String], notice: &Notice, folder: &Path, leaving: &AtomicBool) -> Result<()> {
     let (program, arguments) = argv.split_first().context("it is no longer configured")?;
     let mut input = tempfile::tempfile()?;
     writeln!(input, "{}", json!(notice))?;
     input.rewind()?;
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(&world.store.root).process_group(0).env_remove("NOTIFY_SOCKET");
+    command.args(arguments).current_dir(folder).process_group(0).env_remove("NOTIFY_SOCKET");
     let mut child = command
         .stdin(input)
         .stdout(Stdio::null())

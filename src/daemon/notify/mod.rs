@@ -3,8 +3,9 @@
 mod channels;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -13,17 +14,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::channels::Channel;
-use super::fleet::Done;
-use super::pass::Report;
+use super::pass::{Cause, Report};
 use crate::format::digest::Digest;
+use crate::format::machine::Machine;
+use crate::format::problem::Problem;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::{VERSION, text};
 use crate::store::disk::Care;
+use crate::store::{MACHINE, SPECS};
+use crate::workflow::Rest;
 use crate::workflow::memory::Memory;
 use crate::world::World;
 
 const LEDGER: &str = "notifications.json";
 const REMEMBERED_PER_LOOP: usize = 16;
+/// Stands for a loop in the ledger, for occasions that concern several. No loop has this id.
+const ALL_LOOPS: &str = "*";
 /// How long a daemon that is exiting waits for what is being sent.
 const PATIENCE: Duration = Duration::from_secs(4);
 
@@ -77,6 +83,16 @@ struct Shared {
     world: Arc<World>,
     ledger: Mutex<Ledger>,
     leaving: AtomicBool,
+    fallback: Mutex<Fallback>,
+}
+
+/// What it takes to tell that the repository is gone.
+#[derive(Default)]
+struct Fallback {
+    /// As it was while its file was there.
+    machine: Option<Arc<Machine>>,
+    /// In place of the checkout.
+    folder: Option<PathBuf>,
 }
 
 impl Notifier {
@@ -85,31 +101,56 @@ impl Notifier {
         let amnesty = stored.is_none().then(|| world.now());
         let mut ledger = stored.unwrap_or_default();
         let fresh = Some(std::mem::take(&mut ledger.pending));
-        let shared = Arc::new(Shared { world, ledger: Mutex::new(ledger), leaving: AtomicBool::new(false) });
+        let shared = Arc::new(Shared {
+            world,
+            ledger: Mutex::new(ledger),
+            leaving: AtomicBool::new(false),
+            fallback: Mutex::default(),
+        });
         Self { shared, amnesty, fresh, senders: Vec::new() }
     }
 
-    pub fn hear(&mut self, done @ Done { id, report, memory, .. }: &Done) {
+    pub fn hear(&mut self, id: &str, report: &Report, memory: &Memory) {
         let Some((event, occasion)) = occasion(report, memory) else { return };
-        let mut ledger = self.shared.ledger.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = ledger.known.entry(id.to_owned()).or_default();
-        if known.contains(&occasion) {
-            return;
+        let is_new_to_loop = self.shared.learn(id, occasion);
+        let is_news = match &report.cause {
+            Cause::Login(hold) => self.shared.learn(ALL_LOOPS, hold.clone()),
+            Cause::Fault => is_new_to_loop,
+            Cause::Own => {
+                is_new_to_loop
+                    && memory.last_at.zip(self.amnesty).is_none_or(|(rested, since)| rested >= since)
+            }
+        };
+        if is_news {
+            let notice = notice(event, id, &report.rest, memory, &self.shared.world);
+            self.post(&Notice { branch: report.peer.branch.clone(), ..notice });
+        } else if is_new_to_loop {
+            // The ledger is to be saved all the same.
+            self.fresh.get_or_insert_default();
         }
-        known.push(occasion);
-        known.drain(..known.len().saturating_sub(REMEMBERED_PER_LOOP));
+    }
 
-        let (world, fresh) = (&self.shared.world, self.fresh.get_or_insert_default());
-        let is_old = memory.last_at.zip(self.amnesty).is_some_and(|(rested, since)| rested < since);
-        if !is_old {
-            let notice = notice(event, done, world);
-            let channels = Channel::all(&world.store.machine(world.now()).value.notify);
-            fresh.extend(channels.into_iter().map(|channel| Parcel {
-                channel,
-                notice: notice.clone(),
-                tries: 0,
-            }));
-        }
+    /// Tells of what has befallen all loops, in the name of one. The caller sees to it that this happens once.
+    pub fn announce(&mut self, id: &str, problem: &Problem) {
+        let hint = format!("{}; {}", problem.message, problem.hint);
+        let rest = Rest { hint, ..Rest::invalid(problem) };
+        self.post(&notice("needs_person", id, &rest, &Memory::default(), &self.shared.world));
+    }
+
+    fn post(&mut self, notice: &Notice) {
+        let channels = Channel::all(&self.shared.machine().notify).into_iter();
+        let parcels = channels.map(|channel| Parcel { channel, notice: notice.clone(), tries: 0 });
+        self.fresh.get_or_insert_default().extend(parcels);
+    }
+
+    /// Keeps the settings, which go with the repository if that is removed.
+    pub fn remember(&self, machine: Arc<Machine>) {
+        self.shared.fallback().machine = Some(machine);
+    }
+
+    /// For when the checkout is gone.
+    pub fn run_commands_in(&self, folder: PathBuf) {
+        self.shared.fallback().folder = Some(folder);
     }
 
     /// For a loop that is gone.
@@ -146,6 +187,32 @@ impl Drop for Notifier {
 }
 
 impl Shared {
+    fn fallback(&self) -> MutexGuard<'_, Fallback> {
+        self.fallback.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn machine(&self) -> Arc<Machine> {
+        let store = &self.world.store;
+        let (in_force, fallback) = (store.machine(self.world.now()), self.fallback());
+        let is_gone = fallback.folder.is_some() || !(store.has(MACHINE) || store.has(SPECS));
+        match &fallback.machine {
+            Some(machine) if is_gone => Arc::clone(machine),
+            _ => Arc::clone(&in_force.value),
+        }
+    }
+
+    /// Says whether the occasion is new.
+    fn learn(&self, id: &str, occasion: Digest) -> bool {
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = ledger.known.entry(id.to_owned()).or_default();
+        if known.contains(&occasion) {
+            return false;
+        }
+        known.push(occasion);
+        known.drain(..known.len().saturating_sub(REMEMBERED_PER_LOOP));
+        true
+    }
+
     fn change(&self, change: impl FnOnce(&mut Ledger)) {
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         change(&mut ledger);
@@ -157,8 +224,11 @@ impl Shared {
     fn deliver(&self, mut parcel: Parcel) {
         while !self.leaving.load(Ordering::Relaxed) {
             self.change(|ledger| ledger.pending.retain(|pending| *pending != parcel));
-            let settings = &self.world.store.machine(self.world.now()).value.notify.clone();
-            let Err(error) = parcel.channel.send(&parcel.notice, settings, &self.world, &self.leaving) else {
+            let (machine, folder) = (self.machine(), self.fallback().folder.clone());
+            let (settings, folder) = (&machine.notify, folder.as_ref().unwrap_or(&self.world.store.root));
+            let Err(error) =
+                parcel.channel.send(&parcel.notice, settings, &self.world, folder, &self.leaving)
+            else {
                 return;
             };
             let again = parcel.tries < parcel.channel.retries(settings);
@@ -179,13 +249,16 @@ impl Shared {
 }
 
 /// The event's name, and what tells this occasion from the loop's others.
-fn occasion(Report { rest, is_void, .. }: &Report, memory: &Memory) -> Option<(&'static str, Digest)> {
+fn occasion(Report { rest, is_void, cause, .. }: &Report, memory: &Memory) -> Option<(&'static str, Digest)> {
     let event = match &rest.state {
         State::Complete { .. } => "loop_complete",
         State::Stopped(_) => "loop_stop",
         state if state.needs_person() && !is_void => "needs_person",
         _ => return None,
     };
+    if *cause == Cause::Fault {
+        return Some((event, Digest::of_value(&(&memory.first_turn, &rest.state, "fault", memory.taken))));
+    }
     // A loop comes to rest anew once an agent has worked on it. These can recur without one.
     let moment = match rest.state {
         State::Complete { .. } => memory.iteration,
@@ -195,11 +268,7 @@ fn occasion(Report { rest, is_void, .. }: &Report, memory: &Memory) -> Option<(&
     Some((event, Digest::of_value(&(&memory.first_turn, &rest.state, moment))))
 }
 
-fn notice(
-    event: &str,
-    Done { id, report: Report { rest, peer, .. }, memory, .. }: &Done,
-    world: &World,
-) -> Notice {
+fn notice(event: &str, id: &str, rest: &Rest, memory: &Memory, world: &World) -> Notice {
     Notice {
         version: VERSION,
         event: event.to_owned(),
@@ -209,7 +278,7 @@ fn notice(
         reason: rest.state.reason(),
         hint: text::one_line(&rest.hint),
         iteration: memory.iteration,
-        branch: peer.branch.clone(),
+        branch: None,
         cost_usd: memory.spend.cost_usd,
         message: text::one_line(&format!("{id} is {}: {}", rest.state, rest.hint)),
         timestamp: world.now(),

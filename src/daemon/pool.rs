@@ -1,0 +1,52 @@
+//! The threads on which passes run, since they block on git and on disk.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+
+use super::fleet::{Done, Errand};
+
+/// The size of the runtime's blocking pool.
+pub const PASSES_AT_ONCE: usize = 8;
+
+#[derive(Default)]
+pub struct Pool {
+    queue: Queue,
+    /// A task gives none if another has taken its pass.
+    pub tasks: JoinSet<Option<Done>>,
+}
+
+#[derive(Clone, Default)]
+struct Queue(Arc<Mutex<VecDeque<Errand>>>);
+
+impl Queue {
+    fn lock(&self) -> MutexGuard<'_, VecDeque<Errand>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn run_next(&self) -> Option<Done> {
+        let next = self.lock().pop_front();
+        next.map(Errand::run)
+    }
+}
+
+impl Pool {
+    pub fn spawn(&mut self, errand: Errand) {
+        let queue = self.queue.clone();
+        queue.lock().push_back(errand);
+        self.tasks.spawn_blocking(move || queue.run_next());
+    }
+
+    /// Runs a waiting pass on a new thread for each pass that is blocked, so that calls which hang hold no other loop up.
+    pub fn relieve(&mut self, blocked: usize) {
+        let waiting = self.queue.lock().len();
+        for _ in 0..waiting.min(blocked).min(PASSES_AT_ONCE) {
+            let (queue, (sender, done)) = (self.queue.clone(), oneshot::channel());
+            // Without a thread, the pass stays in the queue.
+            let _ = std::thread::Builder::new().spawn(move || drop(sender.send(queue.run_next())));
+            self.tasks.spawn(async { done.await.ok().flatten() });
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Turns store absolute paths. A snapshot has those of this checkout, even if it was renamed or copied since.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Store;
+use crate::format::turn::Ground;
+use crate::workflow::snapshot::Snapshot;
+
+impl Store {
+    pub(super) fn relocate(&self, snapshot: &mut Snapshot) {
+        if let Some(path) = self.new_path(snapshot.memory.ground.as_ref())
+            && let Some(ground) = &mut Arc::make_mut(&mut snapshot.memory).ground
+        {
+            ground.workspace.path = path;
+        }
+        for live in &mut snapshot.live {
+            let Some(path) = self.new_path(live.request.ground.as_ref()) else { continue };
+            let request = Arc::make_mut(&mut live.request);
+            if let Some(launch) = &mut request.launch {
+                (launch.cwd, launch.desk) = (path.clone(), Self::desk_path(&path, &request.id));
+            }
+            if let Some(ground) = &mut request.ground {
+                ground.workspace.path = path;
+            }
+        }
+    }
+
+    /// None if the workspace is where it was.
+    fn new_path(&self, ground: Option<&Ground>) -> Option<PathBuf> {
+        let workspace = &ground?.workspace;
+        let path = self.locate.as_ref()?(workspace);
+        (path != workspace.path).then_some(path)
+    }
+}

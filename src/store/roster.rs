@@ -1,0 +1,58 @@
+//! The list of loops that is kept outside `.superloop`, so that deleting that folder does not go unnoticed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{Care, Trust};
+use super::{HOME, SPECS, Store, Versioned, to_json};
+use crate::format::VERSION;
+use crate::format::problem::Problem;
+use crate::format::text::some_of;
+
+const FILE: &str = "loops.json";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Roster {
+    pub loops: BTreeSet<String>,
+    /// Those that were deleted with `.superloop`, until there is a new loop.
+    pub lost: BTreeSet<String>,
+    /// The loss has been notified.
+    pub told: bool,
+}
+
+impl Roster {
+    /// With what has been lost since it was saved.
+    pub fn read(store: &Store, private_dir: &Path) -> Self {
+        let saved = store.disk.read(&private_dir.join(FILE), Trust::Ours).ok().flatten();
+        let mut roster: Self =
+            saved.and_then(|saved| serde_json::from_slice(&saved.bytes).ok()).unwrap_or_default();
+        roster.note_loss(store);
+        roster
+    }
+
+    pub fn save(&self, store: &Store, private_dir: &Path) -> Result<()> {
+        let bytes = to_json(&Versioned { version: VERSION, value: self })?;
+        Ok(store.disk.write(&private_dir.join(FILE), &bytes, Care::Derived)?)
+    }
+
+    /// Removing one loop leaves the folder of specs, and switching branches leaves the loops' folders.
+    pub fn note_loss(&mut self, store: &Store) {
+        if store.lone.is_some() || store.has(SPECS) {
+            return;
+        }
+        let lost: BTreeSet<_> = self.loops.extract_if(.., |id| !store.folder(id).is_created()).collect();
+        if !lost.is_empty() {
+            (self.lost, self.told) = (lost, false);
+        }
+    }
+
+    pub fn problem(&self) -> Option<Problem> {
+        let message = format!("the folder was deleted, and with it these loops: {}", some_of(&self.lost, 12));
+        let hint = "their code is still on their branches, or in the checkout; restore the folder, or save a spec to begin anew";
+        (!self.lost.is_empty()).then(|| Problem::error(HOME, 1, message, hint))
+    }
+}
