@@ -15,6 +15,7 @@ use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::horizons::Horizons;
 use crate::format::state::{State, Waiting};
+use crate::format::tree::Oid;
 use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
 use crate::view::legacy;
@@ -41,6 +42,8 @@ pub struct Fleet {
     shared: (Arc<InForce<Config>>, Arc<InForce<Horizons>>),
     /// The one loop to advance, if not all.
     only: Option<String>,
+    /// Where the bases of complete loops stood at the last rescan.
+    bases: BTreeMap<String, Option<Oid>>,
     told_problems: Digest,
     limits_unsaved: bool,
 }
@@ -115,6 +118,7 @@ impl Fleet {
             peers: Peers::default(),
             shared: Default::default(),
             only,
+            bases: BTreeMap::new(),
             told_problems: Digest::default(),
             limits_unsaved,
         }
@@ -219,6 +223,17 @@ impl Fleet {
     pub fn rescan(&mut self) {
         let disk = Arc::clone(&self.world.store.disk);
         self.rouse(|member| member.steward.as_ref().is_none_or(|steward| !steward.is_current(&*disk)));
+        self.follow_bases();
+    }
+
+    /// A complete loop's standing depends on its base too: a person may merge it, or undo that.
+    fn follow_bases(&mut self) {
+        let base_of = |member: &Member| member.report.as_ref()?.base.clone();
+        let names: BTreeSet<_> = self.members.values().filter_map(base_of).collect();
+        let tips = names.into_iter().map(|name| (self.world.git.branch_tip(&name), name));
+        let tips: BTreeMap<_, _> = tips.map(|(tip, name)| (name, tip)).collect();
+        let before = std::mem::replace(&mut self.bases, tips.clone());
+        self.rouse(|member| base_of(member).is_some_and(|name| before.get(&name) != tips.get(&name)));
     }
 
     /// From now on, turns are stopped and none starts.

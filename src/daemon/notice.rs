@@ -9,6 +9,7 @@ use crate::format::event::Event;
 use crate::format::plan::{self, Plan, PlanFiles};
 use crate::format::problem::Problem;
 use crate::format::tasks;
+use crate::format::term::Term;
 use crate::store::Folder;
 use crate::workflow::seen::Told;
 use crate::workflow::{Rest, Situation, events};
@@ -38,10 +39,8 @@ pub fn hand_edits(told: &mut Told, situation: &Situation<'_>, folder: &Folder<'_
     }
     let mut events: Vec<_> = lines.into_iter().map(|line| Event::new("hand_edit").saying(line)).collect();
     for term in situation.bar.held.iter().filter(|term| !told.held.contains(term)) {
-        let message = format!(
-            "held, since it happened during a turn: {term}; `superloop accept {}` if that was you",
-            snapshot.id
-        );
+        let since = if matches!(term, Term::Suspect(_)) { "" } else { ", since it happened during a turn" };
+        let message = format!("held{since}: {term}; `superloop accept {}` if that was you", snapshot.id);
         events.push(Event::new("change_held").with("term", term).saying(message));
     }
     told.held.clone_from(&situation.bar.held);

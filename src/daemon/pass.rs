@@ -59,6 +59,7 @@ impl Progress {
             follows_peers: false,
             wake_at: None,
             places: Arc::default(),
+            base: None,
             cause: Cause::Fault,
             runners: BTreeSet::new(),
         };
@@ -104,6 +105,8 @@ pub struct Report {
     pub follows_peers: bool,
     pub wake_at: Option<Timestamp>,
     pub places: Arc<[PathBuf]>,
+    /// The branch that decides whether it is merged, once it is complete.
+    pub base: Option<String>,
     pub cause: Cause,
     /// Those that a person has released with this loop.
     pub runners: BTreeSet<String>,
@@ -123,6 +126,12 @@ impl Report {
             follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),
             wake_at: None,
             places: folder.places(snapshot),
+            base: snapshot
+                .memory
+                .completion
+                .as_ref()
+                .and(snapshot.branch())
+                .map(|_| snapshot.base().to_owned()),
             cause: Cause::Own,
             runners: if snapshot.memory.logins.was_released() {
                 situation.possible_runners()

@@ -17,6 +17,8 @@ use super::text;
 pub enum Term {
     TestCommand(String),
     Protect(String),
+    /// The patterns of `protect` in their order, which decides what a `!` pattern excepts.
+    ProtectList(Vec<String>),
     Criterion(String),
     Coverage,
     Checklist(String),
@@ -41,6 +43,10 @@ impl Term {
     /// Names the term in an `accept` marker.
     pub fn key(&self) -> Digest {
         Digest::of_value(self)
+    }
+
+    pub fn protected(&self) -> Option<&str> {
+        if let Self::Protect(glob) = self { Some(glob) } else { None }
     }
 
     /// The gate that enforces it.
@@ -85,6 +91,7 @@ impl fmt::Display for Term {
                 write!(f, "test command `{}` removed or replaced", text::brief(command, 80))
             }
             Self::Protect(glob) => write!(f, "protect path `{glob}` removed"),
+            Self::ProtectList(_) => write!(f, "a `!` pattern added to `protect`, or moved"),
             Self::Criterion(id) => write!(f, "{id} removed from the spec"),
             Self::Coverage => write!(f, "coverage turned off"),
             Self::Checklist(path) => write!(f, "checklist `{path}` removed"),

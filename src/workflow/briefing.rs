@@ -146,7 +146,8 @@ impl Briefing {
         }
 
         let setback = memory.setbacks.get(&seat);
-        let remarks = memory.notes.shown_to(job).into_iter().chain(setback.iter().flat_map(|it| &it.remarks));
+        let remarks =
+            memory.notes.unread_for(job).into_iter().chain(setback.iter().flat_map(|it| &it.remarks));
         let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
         let ending = setback.map(|setback| &setback.ending);
         let incidents = memory.incidents.iter().filter(|incident| incident.seat == seat && !incident.told);
@@ -161,6 +162,7 @@ impl Briefing {
             "exploration": Some(&settings.tester_exploration).filter(|it| it.enabled && job.role == role::TESTER),
             "criteria": situation.bar.criteria,
             "findings": if job.role == role::PLANNER { &snapshot.spec.findings[..] } else { &[] },
+            "earlier_remarks": memory.notes.read_before(job),
             "remarks": remarks.collect::<Vec<_>>(),
             "suspects": suspects.map(ToString::to_string).collect::<Vec<_>>(),
             "swept": memory.leftovers.swept,

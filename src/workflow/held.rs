@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 
+use super::handover;
 use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
 use crate::format::job::{Gate, role};
 use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
@@ -36,6 +37,11 @@ impl<'a> Bar<'a> {
         for term in snapshot.memory.held.iter().cloned().chain(suspects) {
             let stands = match &term {
                 Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
+                // Removing an exception protects more.
+                Term::Protect(glob) => !is_exception(glob),
+                Term::ProtectList(globs) => !excepts_no_more(&snapshot.settings.protect, globs),
+                // These are held for as long as the branch has them, which is asked below.
+                Term::Suspect(_) => false,
                 _ => true,
             };
             if stands && !written.contains(&term) {
@@ -44,6 +50,7 @@ impl<'a> Bar<'a> {
                 bar.held.push(term);
             }
         }
+        bar.held.extend(handover::held_suspects(snapshot));
         bar
     }
 
@@ -79,6 +86,7 @@ impl<'a> Bar<'a> {
         match term {
             Term::TestCommand(command) => self.settings.to_mut().tests.commands.push(command.clone()),
             Term::Protect(glob) => self.settings.to_mut().protect.push(glob.clone()),
+            Term::ProtectList(globs) => self.settings.to_mut().protect.extend(globs.iter().cloned()),
             Term::Criterion(id) => self.criteria.push(id.clone()),
             Term::Coverage => self.settings.to_mut().coverage = true,
             Term::Reviewer => self.roles.push(role::REVIEWER.to_owned()),
@@ -180,7 +188,9 @@ fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
     let accepted = |term: &Term| {
         snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
     };
-    let terms = live.request.terms.iter().filter(|term| match term {
+    let globs = live.request.terms.iter().filter_map(Term::protected).map(str::to_owned);
+    let list = Term::ProtectList(globs.collect());
+    let terms = live.request.terms.iter().chain([&list]).filter(|term| match term {
         Term::Criterion(_) => in_spec,
         Term::Mapping(_) => in_spec || in_config || changed(Guarded::Mapping, snapshot.mapping.changed_at),
         _ => in_spec || in_config,
@@ -193,6 +203,21 @@ fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
         .filter(|file| live.spans(file.changed_at) || was_left(file))
         .map(|file| Term::Judgement(file.stamp.digest.clone()));
     terms.filter(|term| !accepted(term)).cloned().chain(judgement).collect()
+}
+
+fn is_exception(glob: &str) -> bool {
+    glob.trim_start().starts_with('!')
+}
+
+/// Whether no `!` pattern of `new` lifts a protection that `old` gave. A pattern lifts those that come before it.
+fn excepts_no_more(new: &[String], old: &[String]) -> bool {
+    let lifts = |globs: &[String], exception: &String, glob: &String| {
+        let place = |wanted| globs.iter().rposition(|glob| glob == wanted);
+        place(glob).is_some() && place(exception) > place(glob)
+    };
+    let protected = || old.iter().filter(|glob| !is_exception(glob));
+    let mut exceptions = new.iter().filter(|glob| is_exception(glob));
+    exceptions.all(|it| protected().all(|glob| !lifts(new, it, glob) || lifts(old, it, glob)))
 }
 
 impl Live {

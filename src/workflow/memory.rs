@@ -117,8 +117,7 @@ impl Memory {
         self.warnings.extend(outcome.warnings.iter().map(|warning| (request.folder(), warning.clone())));
         keep_last(&mut self.warnings, INCIDENTS_KEPT);
         self.leftovers.absorb(turn);
-        // Suspect files are held for as long as the branch has them, which the ground tells.
-        self.held = outcome.held.iter().filter(|term| !matches!(term, Term::Suspect(_))).cloned().collect();
+        self.held.clone_from(&outcome.held);
         if !request.notes.is_empty() {
             self.releasing_notes = Digest::default();
         }

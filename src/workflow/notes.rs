@@ -64,17 +64,15 @@ impl Notes {
         self.unread.iter().any(|(_, remark)| matches!(remark, Remark::Note(_)))
     }
 
-    /// What the agent of `job` is shown, beside its own earlier tries and the inbox.
-    pub fn shown_to(&self, job: &Job) -> Vec<&Remark> {
-        let Some(assignment) = job.assignment() else { return Vec::new() };
-        let is_errand = assignment.dispensable && !assignment.takes_notes;
-        let mut shown = Vec::new();
-        if !is_errand {
-            shown.extend(self.read.iter().map(|read| &read.remark));
+    /// What earlier roles were told. An errand has no use for it.
+    pub fn read_before(&self, job: &Job) -> Vec<&Remark> {
+        if job.assignment().is_none_or(|assignment| assignment.dispensable && !assignment.takes_notes) {
+            return Vec::new();
         }
-        if assignment.takes_notes {
-            shown.extend(self.unread.iter().map(|(_, remark)| remark));
-        }
-        shown
+        self.read.iter().map(|read| &read.remark).collect()
+    }
+
+    pub fn unread_for(&self, job: &Job) -> Vec<&Remark> {
+        if job.takes_notes() { self.unread.iter().map(|(_, remark)| remark).collect() } else { Vec::new() }
     }
 }

@@ -22,9 +22,7 @@ pub struct Situation<'a> {
 
 impl<'a> Situation<'a> {
     pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        let mut bar = Bar::of(snapshot);
-        bar.held.extend(super::handover::held_suspects(snapshot));
-        Self { snapshot, outside, now, bar, basis: snapshot.basis() }
+        Self { snapshot, outside, now, bar: Bar::of(snapshot), basis: snapshot.basis() }
     }
 
     pub fn flow(&self) -> &'a dyn Flow {

@@ -148,7 +148,8 @@ fn a_question_waits_for_a_note_and_the_role_hears_both() {
     assert_eq!((rest.state, it.played().as_str()), (State::Waiting(Waiting::Question), "planner"));
     assert_eq!(it.note("Postgres.").play(honest).state, COMPLETE);
     assert!(it.prompt("planner").contains("Which database?") && it.prompt("planner").contains("Postgres."));
-    assert!(!it.prompt("implementer").contains("Postgres."));
+    assert!(it.prompt("implementer").contains("An earlier turn asked:\n\n> Which database?"));
+    assert!(it.prompt("implementer").contains("Postgres."));
 }
 
 #[test]
@@ -294,8 +295,8 @@ fn after_waits_and_a_cycle_or_an_unknown_loop_is_a_problem() {
 #[test]
 fn a_conflict_goes_to_the_implementer_once_and_then_waits() {
     for (resolved, state, tail) in [
-        (true, COMPLETE, "sync implementer tests land close"),
-        (false, State::Waiting(Waiting::Conflict), "sync implementer tests land retreat close"),
+        (true, COMPLETE, "sync implementer conflicts tests reviewer land close"),
+        (false, State::Waiting(Waiting::Conflict), "sync implementer conflicts retreat close"),
     ] {
         let mut it = Rehearsal::new("git: {on_complete: merge}");
         let rest = it.play(|job, reply| match job.work {
@@ -305,8 +306,12 @@ fn a_conflict_goes_to_the_implementer_once_and_then_waits() {
                     Some(Product::Synced { base: Some(Oid("main".into())), conflicts: vec!["f".into()] }),
                 )
             }
-            Work::Land if !resolved => reply.product = Some(Product::Unresolved { paths: vec!["f".into()] }),
-            Work::Agent(_) if job.mark.phase.is_some() => reply.code = Some("resolved".into()),
+            Work::CheckConflicts if !resolved => {
+                reply.product = Some(Product::Unresolved { paths: vec!["f".into()] })
+            }
+            Work::Agent(_) if job.mark.phase.is_some() && job.role == "implementer" => {
+                reply.code = Some("resolved".into())
+            }
             _ => honest(job, reply),
         });
         assert_eq!(rest.state, state);

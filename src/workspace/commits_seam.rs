@@ -4,7 +4,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::no_repository::refuse;
-use super::{NoRepository, Repository, commits, fork, growth, handover, landing, presence, surroundings};
+use super::{
+    NoRepository, Repository, commits, fork, growth, handover, landing, presence, refs, surroundings,
+};
 use crate::format::suspect::Growth;
 use crate::format::tree::{LoopBranch, Oid, Presence, Workspace};
 use crate::format::warning::Surroundings;
@@ -53,6 +55,11 @@ pub trait Commits {
 
     /// How the branch, at `tip`, stands to the commit `onto` of `base`.
     fn fork(&self, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork>;
+
+    /// Where a local branch stands, if that can be seen without waiting for git.
+    fn branch_tip(&self, _name: &str) -> Option<Oid> {
+        None
+    }
 
     /// Whether `base` holds the branch's change today.
     fn presence(&self, branch: &LoopBranch, base: &str) -> Result<Presence>;
@@ -160,6 +167,10 @@ impl Commits for Repository {
 
     fn fork(&self, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork> {
         fork::fork(self, branch, tip, base, onto)
+    }
+
+    fn branch_tip(&self, name: &str) -> Option<Oid> {
+        if refs::are_files(self) { refs::branch(self, name).ok()? } else { None }
     }
 
     fn presence(&self, branch: &LoopBranch, base: &str) -> Result<Presence> {

@@ -167,3 +167,23 @@ fn another_loops_merge_during_a_turn_is_not_reported() {
     project.wait_for("b", "complete");
     assert_eq!(project.events("b", "outside_change"), Vec::<serde_json::Value>::new());
 }
+
+#[test]
+fn an_exception_that_is_added_to_protect_during_a_turn_is_held_and_one_that_is_removed_is_not() {
+    for (before, after, state) in [
+        (json!(["*.md"]), json!(["*.md", "!README.md"]), "waiting/held"),
+        (json!(["!README.md", "*.md"]), json!(["*.md", "!README.md"]), "waiting/held"),
+        (json!(["*.md", "!NOTES.md"]), json!(["*.md"]), "complete"),
+    ] {
+        let project = Project::new();
+        project.roles(
+            "planner() { plan; hold planning; }; implementer() { work; tick; echo mine > README.md; }",
+        );
+        let _daemon = project.config(json!({ "protect": before })).spec("a", "Do it.").daemon();
+        project.wait_at("planning");
+        project.config(json!({ "protect": after })).release("planning");
+        project.wait("it to rest", || ["complete", "waiting/held"].contains(&project.state("a").as_str()));
+        assert_eq!(project.state("a"), state, "{after}");
+        assert_eq!(project.git(&["show", "superloop/a:README.md"]), "A project.");
+    }
+}

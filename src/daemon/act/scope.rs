@@ -254,10 +254,7 @@ fn is_protected(protected: &Globs, change: &Change) -> bool {
 
 /// By the terms that the turn began under. A worktree's copy of the control files would become the real ones on merging.
 fn protected(request: &Request, own: bool) -> Globs {
-    let globs = request
-        .terms
-        .iter()
-        .filter_map(|term| if let Term::Protect(glob) = term { Some(glob.clone()) } else { None });
+    let globs = request.terms.iter().filter_map(Term::protected).map(str::to_owned);
     let control: &[&str] = if own { &[store::HOME, store::MACHINE] } else { &[] };
     // They come last, so that no `!` pattern excepts them.
     Globs::new(&globs.chain(control.iter().map(|path| format!("/{path}"))).collect::<Vec<_>>())

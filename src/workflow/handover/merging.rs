@@ -31,7 +31,21 @@ pub struct Merging {
     /// The implementer has had its one turn.
     pub(super) helped: bool,
     /// With the code that it is about.
-    review: Option<(Oid, Verdict)>,
+    review: Option<(Oid, Review)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+enum Review {
+    Passed,
+    /// With why.
+    Refused(String),
+}
+
+impl Review {
+    fn of(verdict: &Verdict) -> Self {
+        let why = verdict.open_issues.first().map_or(&verdict.reasoning, |issue| &issue.description);
+        if verdict.verdict == Word::Done { Self::Passed } else { Self::Refused(text::brief(why, 300)) }
+    }
 }
 
 /// Of conflicts.
@@ -62,7 +76,7 @@ impl Merging {
             (Some(Assignment { site: Site::Writing, .. }), _) => {
                 (self.helped, self.markers) = (true, Markers::Unknown)
             }
-            (Some(_), _) => self.review = turn.verdict().map(|verdict| (code.clone(), verdict.clone())),
+            (Some(_), _) => self.review = turn.verdict().map(|verdict| (code.clone(), Review::of(verdict))),
             (_, Product::Unresolved { paths }) if paths.is_empty() => {
                 self.markers = Markers::Absent(code.clone())
             }
@@ -101,10 +115,7 @@ impl Merging {
         let is_resolved_by_agent = self.helped && *code != self.merged;
         let is_automatic = situation.bar.settings.git.on_complete == OnComplete::Merge;
         match self.review.as_ref().filter(|(reviewed, _)| reviewed == code) {
-            Some((_, verdict)) if verdict.verdict != Word::Done => {
-                let why = verdict.open_issues.first().map_or(&verdict.reasoning, |issue| &issue.description);
-                retreat(format!("the reviewer did not pass the merge: {}", text::brief(why, 300)))
-            }
+            Some((_, Review::Refused(why))) => retreat(format!("the reviewer did not pass the merge: {why}")),
             None if is_resolved_by_agent => reviewer(situation),
             _ if is_automatic && snapshot.has_unread_notes() => reviewer(situation),
             _ => situation.chore("land", Work::Land),

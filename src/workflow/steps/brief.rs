@@ -63,7 +63,7 @@ impl<'a> Board<'a> {
         let so_far = self.flow.under_way();
         // The engine itself repeats the notes of the step, and of a turn that is run again.
         let memory = &self.situation.snapshot.memory;
-        let mut repeated = memory.notes.shown_to(job);
+        let mut repeated = [memory.notes.read_before(job), memory.notes.unread_for(job)].concat();
         repeated.extend(memory.setbacks.get(role::IMPLEMENTER).iter().flat_map(|setback| &setback.remarks));
         let is_repeated = |words: &String| repeated.contains(&&Remark::Note(words.clone()));
         let heard = so_far.iter().flat_map(|run| &run.advice).filter(|words| !is_repeated(words));
