@@ -190,7 +190,7 @@ impl<'a> Helm<'a> {
             Some(Presence::Merged(_)) => return Ok(format!("{id}: merged into {base} already")),
             Some(Presence::Empty) => return Ok(format!("{id}: {} has nothing to merge", branch.name)),
             Some(Presence::Reverted(commit)) => bail!("{id}: {}", handover::reverted(base, commit)),
-            Some(Presence::Absent) | None => {}
+            Some(Presence::Absent | Presence::Partial) | None => {}
         }
         // The marker would lie there, and merge whenever the loop goes on.
         ensure!(!is_halted(state), "{id} is {state}, so nothing is merged; {hint}");

@@ -129,6 +129,11 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
             // These two say whether the base still holds the change, and bring it back if not.
             let kept = [("origin", &branch.origin), ("code", &branch.tree)];
             world.git.pin(&kept.map(|(name, tree)| (format!("{id}/{name}"), tree.clone())))?;
+            // A person's commits are on no other branch, if it was squashed.
+            let tip = world.git.tip(branch)?;
+            if tip != branch.head {
+                world.git.pin(&[(format!("{id}/cleaned-{}", tip.short()), tip)])?;
+            }
             world.git.remove_branch(&branch.name)?;
             world.git.unpin(&format!("{id}/trees"))?;
         }

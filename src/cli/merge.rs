@@ -59,6 +59,7 @@ fn add_in_order(
             && is_mergeable(&other)
             && other.snapshot.base() == snapshot.base()
             && !matches!(other.snapshot.memory.handover, Handover::Merged { .. })
+            && !other.snapshot.memory.merge_was_undone
             && other.situation().bar.held.is_empty()
         {
             add_in_order(&other, inspector, visited, order);

@@ -96,14 +96,30 @@ fn is_secret(path: &str) -> bool {
 
 /// Whether tests compare their output with such a file, and so prove nothing in the run that writes it.
 pub fn is_baseline(path: &str) -> bool {
-    const FOLDERS: [&str; 4] = ["snapshots", "baseline", "baselines", "golden"];
+    const FOLDERS: [&str; 10] = [
+        "snapshots",
+        "baseline",
+        "baselines",
+        "golden",
+        "testdata",
+        "fixtures",
+        "cassettes",
+        "test",
+        "tests",
+        "spec",
+    ];
     const WORDS: [&str; 7] = ["snap", "snapshot", "ambr", "golden", "approved", "baseline", "expected"];
-    const OUTPUT: [&str; 6] = ["target", "build", "dist", "coverage", "htmlcov", "log"];
+    const OUTPUT: [&str; 14] = [
+        "target", "build", "dist", "coverage", "htmlcov", "log", "logs", "cache", "tmp", "out", "output",
+        "results", "reports", "bin",
+    ];
     let words = |name: &str| name.split(['.', '-', '_']).map(str::to_owned).collect::<Vec<_>>();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let (folders, name): (Vec<_>, _) = (folders.split('/').flat_map(words).collect(), words(name));
     let has = |found: &[String], wanted: &[&str]| found.iter().any(|word| wanted.contains(&word.as_str()));
-    let is_output = installed_folder(path).is_some() || has(&folders, &OUTPUT) || path.ends_with(".log");
+    let is_output = installed_folder(path).is_some()
+        || has(&folders, &OUTPUT)
+        || [".log", ".pyc", ".o", ".class"].iter().any(|ending| path.ends_with(ending));
     !is_output && (has(&folders, &FOLDERS) || has(&name, &WORDS))
 }
 
@@ -151,14 +167,23 @@ mod tests {
 
     #[test]
     fn baselines_are_told_from_what_else_tests_write() {
-        for path in
-            ["src/__snapshots__/a.js.snap", "testdata/a.golden", "baseline.json", "e2e/a.ts-snapshots/a.png"]
-        {
+        for path in [
+            "src/__snapshots__/a.js.snap",
+            "testdata/out.txt",
+            "tests/ui/a.stderr",
+            "baseline.json",
+            "e2e/a.ts-snapshots/a.png",
+        ] {
             assert!(is_baseline(path), "{path}");
         }
-        for path in
-            ["junit.xml", "__pycache__/test_snapshot.pyc", "coverage/snapshot.js.html", "baseline.log"]
-        {
+        for path in [
+            "junit.xml",
+            "test-results/a.xml",
+            "tests/a.pyc",
+            "__pycache__/test_snapshot.pyc",
+            "coverage/snapshot.js.html",
+            "baseline.log",
+        ] {
             assert!(!is_baseline(path), "{path}");
         }
     }

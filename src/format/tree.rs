@@ -106,6 +106,8 @@ pub enum Presence {
     Absent,
     /// By this commit: a merge, a squash or the last of some cherry-picks.
     Merged(Oid),
+    /// A person has merged it with changes, or only a part of it.
+    Partial,
     /// It was merged by this commit, and later ones took all of it out again.
     Reverted(Oid),
     /// The loop changed nothing.

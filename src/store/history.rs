@@ -15,7 +15,7 @@ use crate::workflow::memory::Memory;
 
 pub(super) const CHECKPOINT: &str = "checkpoint.json";
 /// Other source may fold differently, so a checkpoint is good only for a build of the source that wrote it.
-const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SUPERLOOP_SOURCE_HASH"));
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SUPERLOOP_SOURCE_HASH"));
 
 /// How many turns of a long history are held at once.
 const BATCH: usize = 1000;
@@ -53,7 +53,7 @@ impl History {
     pub fn from_checkpoint(folder: &Folder<'_>) -> Self {
         let stored = folder.read(CHECKPOINT).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         stored
-            .filter(|history| history.release == RELEASE && history.version == crate::format::VERSION)
+            .filter(|history| history.release == BUILD && history.version == crate::format::VERSION)
             .unwrap_or_default()
     }
 
@@ -148,7 +148,7 @@ impl History {
 
     pub fn save(&mut self, folder: &Folder<'_>) -> Result<()> {
         if std::mem::take(&mut self.unsaved) {
-            (self.version, self.release) = (crate::format::VERSION, RELEASE.to_owned());
+            (self.version, self.release) = (crate::format::VERSION, BUILD.to_owned());
             folder.write(CHECKPOINT, &serde_json::to_vec(self)?, Care::Derived)?;
         }
         Ok(())

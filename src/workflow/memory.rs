@@ -86,6 +86,8 @@ pub struct Memory {
     pub tasks_at_completion: Digest,
     pub sealing: Sealing,
     pub handover: Handover,
+    /// It was reopened after a person took its work off the base, so it does not merge by itself.
+    pub merge_was_undone: bool,
     pub flows: Flows,
 }
 
@@ -148,7 +150,13 @@ impl Memory {
                 if counts {
                     self.flows.get_mut(workflow).absorb(turn);
                 }
-                if counts && was_complete && self.flows.get(workflow).reopens(turn) {
+                if counts
+                    && was_complete
+                    && turn.entry().is_some_and(|it| self.flows.get(workflow).reopens(it))
+                {
+                    // The turn has a ground only if git found the work merged.
+                    self.merge_was_undone |=
+                        matches!(self.handover, Handover::Merged { .. }) && outcome.ground.is_none();
                     (self.completion, self.handover) = (None, Handover::default());
                     self.stage = Stage::Complete;
                 }
@@ -177,6 +185,7 @@ impl Memory {
         }
         if matches!(outcome.product, Product::Landed { .. }) {
             self.committed_suspects.clear();
+            self.merge_was_undone = false;
         }
         let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
         let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);

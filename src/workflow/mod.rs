@@ -84,9 +84,11 @@ pub trait Flow {
     fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal>;
 
     /// Whether this record sets a complete loop going again.
-    fn reopens(&self, turn: &Turn) -> bool {
-        turn.entry() == Some(&Entry::Reopen)
-            || turn.verdict().is_some_and(|given| given.verdict == Word::Continue)
+    fn reopens(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Verdict { verdict, .. } => verdict.verdict == Word::Continue,
+            entry => *entry == Entry::Reopen,
+        }
     }
 
     /// What to write for people when `turn` is taken up, before it is absorbed.

@@ -19,6 +19,8 @@ struct Commit<'a> {
     parents: Vec<&'a str>,
     /// The daemon made it for this loop.
     is_own: bool,
+    /// The daemon made it for another.
+    is_foreign: bool,
 }
 
 pub fn tip(repo: &Repository, branch: &LoopBranch) -> Result<Oid> {
@@ -59,10 +61,13 @@ pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto:
             if holds_own_commits(repo, branch, tip)? { branch.origin.clone() } else { repo.tree_of(tip)? };
         return Ok(Fork { origin, join: Join::Squash });
     }
-    // It fails for a base that keeps no reflog, and then the recorded origin has to do.
-    let reflog =
-        repo.git(&["rev-list", "--walk-reflogs", "--max-count=10000", "--end-of-options", base, "--"]);
-    let reflog = String::from_utf8_lossy(&reflog.attempt()?.stdout).into_owned();
+    let mut reflog = String::new();
+    for name in [base.to_owned(), format!("{base}@{{upstream}}"), format!("refs/remotes/origin/{base}")] {
+        // It fails for a name that is not there or keeps no reflog, and then the recorded origin has to do.
+        let entries =
+            repo.git(&["rev-list", "--walk-reflogs", "--max-count=10000", "--end-of-options", &name, "--"]);
+        reflog += &String::from_utf8_lossy(&entries.attempt()?.stdout);
+    }
     let inherited = inherited(&commits, &branch.origin, &reflog.lines().collect());
     let join = if inherited.iter().any(|commit| commit.parents.len() < 2) {
         Join::Squash
@@ -89,24 +94,27 @@ fn parse<'a>(log: &'a str, id: &str) -> Vec<Commit<'a>> {
         let mut fields = line.split('\t');
         let (commit, tree, parents) = (fields.next()?, fields.next()?, fields.next()?);
         let parents = parents.split_whitespace().collect();
-        Some(Commit { id: commit, tree, parents, is_own: fields.any(|named| named == id) })
+        let loops: Vec<_> = fields.filter(|named| !named.is_empty()).collect();
+        let is_own = loops.contains(&id);
+        Some(Commit { id: commit, tree, parents, is_own, is_foreign: !is_own && !loops.is_empty() })
     };
     log.lines().filter_map(commit).collect()
 }
 
 /// Whether `tip` has the loop's commits, or rebased copies of them.
 fn holds_own_commits(repo: &Repository, branch: &LoopBranch, tip: &Oid) -> Result<bool> {
-    if repo.resolve(&branch.head.0)?.is_none() {
-        return Ok(true);
-    }
     let had_changes = branch.tree != branch.origin;
+    if repo.resolve(&branch.head.0)?.is_none() {
+        return Ok(had_changes);
+    }
     if *tip == branch.head || (had_changes && repo.is_ancestor(&branch.head, tip)?) {
         return Ok(true);
     }
     Ok(parse(&log(repo, tip, &branch.head)?, &branch.id).iter().any(|commit| commit.is_own))
 }
 
-/// The commit that the loop began on, those at which the base once stood, and their ancestors.
+/// The commit that the change is measured from, other loops' commits, those at which the base or its upstream once
+/// stood, and their ancestors.
 fn inherited<'a>(commits: &'a [Commit<'a>], origin: &Oid, once_base: &HashSet<&str>) -> Vec<&'a Commit<'a>> {
     // The base stood at the loop's own commits too, if a merge was undone.
     let mut own_work = HashSet::new();
@@ -117,9 +125,9 @@ fn inherited<'a>(commits: &'a [Commit<'a>], origin: &Oid, once_base: &HashSet<&s
     }
     let (mut ancestors, mut found) = (HashSet::new(), Vec::new());
     for commit in commits.iter().rev() {
-        let is_start = commit.tree == origin.0 && !commit.is_own;
-        let was_base = once_base.contains(commit.id) && !own_work.contains(commit.id);
-        if is_start || was_base || ancestors.contains(commit.id) {
+        let is_start = commit.tree == origin.0;
+        let is_from_elsewhere = commit.is_foreign || once_base.contains(commit.id);
+        if is_start || (is_from_elsewhere && !own_work.contains(commit.id)) || ancestors.contains(commit.id) {
             ancestors.extend(commit.parents.iter().copied());
             found.push(commit);
         }

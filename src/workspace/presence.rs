@@ -1,6 +1,6 @@
 //! Whether a base holds a loop's change, however it got there: by a merge, a squash, a rebase or cherry-picks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -8,7 +8,7 @@ use super::handover::no_such_branch;
 use super::repository::Repository;
 use super::{Commits, Git, disk, names, objects};
 use crate::format::digest::Digest;
-use crate::format::tree::{LoopBranch, Oid, Presence};
+use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 
 /// How many of the base's commits are searched for a squash, and how many of those are tried by a merge.
 const SEARCHED: usize = 5000;
@@ -27,7 +27,8 @@ pub fn presence(repo: &Repository, branch: &LoopBranch, base: &str) -> Result<Pr
         return Ok(answer);
     }
     let origin = repo.fork(branch, &tip, base, &today)?.origin;
-    let answer = Change { repo, code: repo.tree_of(&tip)?, origin, tip }.presence_in(&today)?;
+    let answer =
+        Change { repo, id: &branch.id, code: repo.tree_of(&tip)?, origin, tip }.presence_in(&today)?;
     // A cache that is torn or cannot be written only costs time.
     let _ = disk::make_parent(&cache);
     let _ = std::fs::write(&cache, serde_json::to_vec(&(question, &answer))?);
@@ -37,9 +38,18 @@ pub fn presence(repo: &Repository, branch: &LoopBranch, base: &str) -> Result<Pr
 /// From the tree `origin` to the tree `code`, which is that of `tip`.
 struct Change<'a> {
     repo: &'a Repository,
+    id: &'a str,
     origin: Oid,
     code: Oid,
     tip: Oid,
+}
+
+/// What the base has done to the paths of a change, since the two parted.
+struct History {
+    /// Its commits that touch one of them, from when all have been touched, oldest first.
+    candidates: Vec<Oid>,
+    /// A person's commits have made at least half of them what the change makes them.
+    has_half: bool,
 }
 
 impl Change<'_> {
@@ -47,17 +57,23 @@ impl Change<'_> {
         if self.origin == self.code {
             return Ok(Presence::Empty);
         }
-        let Some(commit) = self.merged_by(base)? else { return Ok(Presence::Absent) };
+        let commit = if self.repo.is_ancestor(&self.tip, base)? {
+            self.tip.clone()
+        } else {
+            let history = self.history(base)?;
+            match self.first_to_hold(history.candidates, base)? {
+                Some(commit) => commit,
+                None if history.has_half || self.is_named_in(base)? => return Ok(Presence::Partial),
+                None => return Ok(Presence::Absent),
+            }
+        };
         let is_reverted = self.holds(base, &self.code, &self.origin)?;
         Ok(if is_reverted { Presence::Reverted(commit) } else { Presence::Merged(commit) })
     }
 
-    fn merged_by(&self, base: &Oid) -> Result<Option<Oid>> {
-        if self.repo.is_ancestor(&self.tip, base)? {
-            return Ok(Some(self.tip.clone()));
-        }
-        // Later commits may have changed the same lines again, so the base's tip alone does not tell.
-        for commit in self.candidates(base)?.into_iter().take(TRIED).chain([base.clone()]) {
+    /// Later commits may have changed the same lines again, so the base's tip alone does not tell.
+    fn first_to_hold(&self, candidates: Vec<Oid>, base: &Oid) -> Result<Option<Oid>> {
+        for commit in candidates.into_iter().take(TRIED).chain([base.clone()]) {
             if self.holds(&commit, &self.origin, &self.code)? {
                 return Ok(Some(commit));
             }
@@ -65,30 +81,43 @@ impl Change<'_> {
         Ok(None)
     }
 
-    /// The base's commits that touch a path of the change, from when all of them have been touched, oldest first.
-    fn candidates(&self, base: &Oid) -> Result<Vec<Oid>> {
+    /// Whether a commit of the base repeats the message of the branch's last one, as a squash or a cherry-pick does.
+    fn is_named_in(&self, base: &Oid) -> Result<bool> {
+        let subject = self.repo.git(&["log", "-1", "--format=%s", &self.tip.0, "--"]).line()?;
+        let words = [format!("--grep={subject}"), format!("--grep={LOOP_TRAILER}: {}", self.id)];
+        let log = self.repo.git(&["log", "-1", "--format=%H", "--fixed-strings", "--all-match"]).args(words);
+        Ok(!log.args([&base.0, &format!("^{}", self.tip), "--"]).line()?.is_empty())
+    }
+
+    fn history(&self, base: &Oid) -> Result<History> {
         let changed = objects::differences(self.repo, &self.origin, &self.code)?;
-        let paths: HashSet<_> = changed.iter().map(|difference| difference.path.as_slice()).collect();
+        let blobs: HashMap<_, _> = changed.iter().map(|it| (it.path.as_slice(), it.oid())).collect();
+        let format = format!("--format=/%H %(trailers:key={LOOP_TRAILER},valueonly,separator=%x20)");
         let log =
             self.repo.git(&["log", "--first-parent", "--diff-merges=first-parent", "--reverse", "--root"]);
-        let log = log.args(["--no-renames", "--no-relative", "--name-only", "-z", "--format=/%H"]);
+        let log = log.args(["--no-renames", "--no-relative", "--raw", "--no-abbrev", "-z", &format]);
         let range = [format!("--max-count={SEARCHED}"), base.0.clone(), format!("^{}", self.tip)];
         let log = log.args(range).arg("--").run()?;
 
-        let (mut untouched, mut commit, mut candidates) = (paths.clone(), Oid::default(), Vec::new());
-        for field in names::fields(&log).map(|field| field.strip_prefix(b"\n").unwrap_or(field)) {
-            // No path begins with a slash.
-            if let Some(id) = field.strip_prefix(b"/") {
-                commit = Oid(names::to_text(id));
-            } else if paths.contains(field) {
-                untouched.remove(field);
-                if untouched.is_empty() {
+        let (mut touched, mut taken, mut candidates) = (HashSet::new(), HashSet::new(), Vec::new());
+        let (mut commit, mut is_by_person) = (Oid::default(), false);
+        let mut fields = names::fields(&log);
+        while let Some(header) = fields.next().map(names::to_text) {
+            let words: Vec<_> = header.split_whitespace().collect();
+            if let Some(id) = words.first().and_then(|word| word.strip_prefix('/')) {
+                (commit, is_by_person) = (Oid(id.to_owned()), words.len() == 1);
+            } else if let Some((path, blob)) = fields.next().and_then(|path| blobs.get_key_value(path)) {
+                touched.insert(path);
+                if is_by_person && words.get(3) == Some(&blob.0.as_str()) {
+                    taken.insert(path);
+                }
+                if touched.len() == blobs.len() {
                     candidates.push(commit.clone());
                 }
             }
         }
         candidates.dedup();
-        Ok(candidates)
+        Ok(History { candidates, has_half: taken.len() * 2 >= blobs.len() })
     }
 
     /// Whether the change between two trees would add nothing to `commit`.

@@ -307,7 +307,8 @@ impl Scan<'_> {
             match file.symlink_metadata().ok().filter(|_| *state != b'D').map(|found| found.file_type()) {
                 Some(kind) if kind.is_symlink() && links::is_left_off(self.held, path) => {
                     work.links.push(path);
-                    work.remove.extend((*state != b'?').then_some(path));
+                    // A file that it has replaced stays in the code.
+                    work.remove.extend((!b"?T".contains(state)).then_some(path));
                 }
                 Some(kind) if kind.is_symlink() => work.add.push(path),
                 Some(kind) if kind.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok() => {

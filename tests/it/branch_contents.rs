@@ -129,3 +129,21 @@ fn doctor_and_merge_tell_of_skipped_hooks_and_a_failed_pre_commit_command() {
         assert_has(&said, "`pre_commit_commands` failed");
     }
 }
+
+#[test]
+fn the_reviewer_is_told_what_the_tests_wrote() {
+    let project = Project::new();
+    project.config(json!({ "tests": { "commands": ["touch junit.xml; echo fixed >> a.txt"] } }));
+    project.spec("a", "Do it.").ok(&["run"]);
+    assert_has(&project.prompts("a", "reviewer")[0], "modified: a.txt\nadded: junit.xml");
+}
+
+#[test]
+fn a_file_that_is_replaced_by_a_link_out_of_the_worktree_is_not_deleted() {
+    let project = Project::new();
+    project
+        .roles("implementer() { work; tick; ln -sf \"$STAGE/roles.sh\" README.md; }")
+        .spec("a", "Do it.")
+        .ok(&["run"]);
+    assert_eq!(project.git(&["show", "superloop/a:README.md"]), "A project.");
+}

@@ -3,6 +3,7 @@
 mod conflicts;
 mod dependants;
 mod full_disk;
+mod reopened;
 
 use serde_json::json;
 
@@ -188,4 +189,26 @@ fn diff_shows_edits_by_hand_that_no_turn_has_seen() {
     project.spec("a", "---\napproval: true\n---\nDo it.").ok(&["run"]);
     project.ok(&["shell", "a", "--", "sh", "-c", "echo mine > mine.txt"]);
     assert_has(&project.ok(&["diff", "a"]), "+mine");
+}
+
+#[test]
+fn a_commit_that_the_upstream_has_dropped_stays_dropped() {
+    let project = Project::new();
+    project.spec("a", "Do it.").ok(&["run"]);
+    project.sh(
+        "git switch -q --detach; touch secret.txt; git add secret.txt; git commit -qm Oops
+         git update-ref refs/remotes/origin/main HEAD; git rebase -q origin/main superloop/a; git switch -q main
+         git update-ref refs/remotes/origin/main main",
+    );
+    project.ok(&["merge", "a"]);
+    assert_eq!(project.files("main"), "README.md a.txt");
+}
+
+#[test]
+fn a_commit_that_the_base_has_dropped_is_not_pushed() {
+    let project = begun_on_a_secret();
+    project.sh("git init -q --bare ../remote; git remote add origin ../remote");
+    amend_out(&project, "secret.txt");
+    assert_has(&project.config(json!({ "git": { "on_complete": "pr" } })).fails(&["run"]), "has dropped");
+    assert_eq!(project.git(&["ls-remote", "origin"]), "");
 }

@@ -12,6 +12,7 @@ use crate::format::job::{Entry, Job, Work};
 use crate::format::problem::Problem;
 use crate::format::settings::WorkspaceMode;
 use crate::format::state::{Stage, State, Waiting};
+use crate::format::suspect;
 use crate::format::text::some_of;
 use crate::format::tree::{Change, Head, Oid, Presence, Workspace, WorkspaceKind, branch_of};
 use crate::format::turn::Ground;
@@ -127,13 +128,17 @@ impl Actor<'_> {
             }
         };
         let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
-        let mut origin = None;
+        let (mut origin, mut suspects) = (None, Vec::new());
         if workspace.is_own() {
             let start = self.starting_point(&base)?;
             // With its folder there, the branch that comes next does not pass for a forgotten loop's.
             self.folder.create()?;
             world.git.open(&workspace, &start, &settings.copy)?;
             origin = Some(world.git.tree_of(&start)?);
+            // Those of the loops before it, which a push of this branch would take along.
+            if let Some(tip) = world.git.resolve(&base)?.filter(|tip| *tip != start) {
+                suspects = suspect::find(&world.git.growth(&tip, &start)?);
+            }
         }
         let Survey { tree, head } = world.git.survey(&workspace)?;
         self.pin([&tree])?;
@@ -146,7 +151,7 @@ impl Actor<'_> {
             committed,
             code: tree.clone(),
             tree,
-            suspects: Vec::new(),
+            suspects,
         })
     }
 
@@ -173,7 +178,7 @@ impl Actor<'_> {
             if !merged.conflicts.is_empty() {
                 let (name, paths) = (&branch.name, some_of(&merged.conflicts, 5));
                 let hint = format!(
-                    "{name} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first"
+                    "{name} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first, or take it out of `after`"
                 );
                 return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
             }
@@ -208,7 +213,7 @@ impl Actor<'_> {
         let is_reopened = snapshot.memory.stage == Stage::Complete && snapshot.memory.completion.is_none();
         if is_reopened
             && let Some(base) = git.resolve(snapshot.base())?
-            && matches!(git.presence(&branch, snapshot.base())?, Presence::Merged(_) | Presence::Reverted(_))
+            && !matches!(git.presence(&branch, snapshot.base())?, Presence::Absent | Presence::Partial)
         {
             return Ok(base);
         }

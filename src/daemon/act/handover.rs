@@ -44,10 +44,14 @@ impl Actor<'_> {
             }
             Work::Propose { title, body } => {
                 let branch = ground.workspace.branch().context("the loop has no branch")?;
-                self.world
-                    .git
-                    .propose(branch, self.snapshot().base(), title, body)
+                let propose = |()| self.world.git.propose(branch, self.snapshot().base(), title, body);
+                self.refuse_dropped_commits(&ground)
+                    .and_then(propose)
                     .map_or_else(blocked, |url| Product::Proposed { url })
+            }
+            Work::Record { entry } if self.snapshot().is_merged() && self.situation.flow().reopens(entry) => {
+                ground = self.reopened(ground)?;
+                Product::Nothing
             }
             _ => return Ok(Product::Nothing),
         };

@@ -24,7 +24,7 @@ impl Actor<'_> {
             Presence::Empty if ground.code == ground.committed => {
                 bail!("{} has nothing to merge", branch.name)
             }
-            Presence::Empty | Presence::Absent => {}
+            Presence::Empty | Presence::Absent | Presence::Partial => {}
         }
         if let Some(first) = self.unmerged_dependencies(base)?.first() {
             let id = &first.id;
@@ -155,6 +155,28 @@ impl Actor<'_> {
             _ => &None,
         };
         base.as_ref().map(|base| self.world.git.tree_of(base)).transpose()
+    }
+
+    /// What is merged is no longer the loop's to add, so more work is measured from there. A person may have changed it since.
+    pub(super) fn reopened(&self, mut ground: Ground) -> Result<Ground> {
+        ground.origin = self.world.git.tree_of(&self.world.git.tip(&self.branch(&ground)?)?)?;
+        Ok(ground)
+    }
+
+    /// A push would publish whatever the branch has inherited.
+    pub(super) fn refuse_dropped_commits(&self, ground: &Ground) -> Result<()> {
+        let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(ground)?);
+        if let Some(onto) = git.resolve(base)?
+            && git.fork(&branch, &git.tip(&branch)?, base, &onto)?.join == Join::Squash
+            && !self.snapshot().is_merged()
+            && self.unmerged_dependencies(base)?.is_empty()
+        {
+            bail!(
+                "{} has commits that {base} has dropped: take them out with `git rebase -i {base}`",
+                branch.name
+            );
+        }
+        Ok(())
     }
 
     fn merging(&self) -> Result<&Merging> {

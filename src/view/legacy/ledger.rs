@@ -14,7 +14,7 @@ use crate::format::job::{Entry, Gate, Judging, Work};
 use crate::format::settings::{Settings, Workflow};
 use crate::format::turn::Turn;
 use crate::store::disk::Care;
-use crate::store::history::History;
+use crate::store::history::{self, History};
 use crate::store::{Folder, to_json};
 use crate::workflow::Situation;
 use crate::workflow::memory::Memory;
@@ -70,7 +70,8 @@ impl Ledger {
     pub fn up_to_date(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Self> {
         let (memory, settings) = (&situation.snapshot.memory, &situation.bar.settings);
         let stored = folder.read(LEDGER).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        let ours = |it: &Self| it.release == RELEASE && it.history.memory.first_turn == memory.first_turn;
+        let ours =
+            |it: &Self| it.release == history::BUILD && it.history.memory.first_turn == memory.first_turn;
         let ledger = stored.filter(ours).unwrap_or_default();
         if ledger.history.memory.taken == memory.taken {
             return Ok(ledger);
@@ -79,7 +80,7 @@ impl Ledger {
         history.refresh_telling(folder, &mut |turn, after| book.absorb(turn, after, folder, settings))?;
         book.latest.closed_at =
             book.entries.last().and_then(|entry| entry["ended_at"].as_str()).map(str::to_owned);
-        let ledger = Self { version: VERSION, release: RELEASE.into(), history, book };
+        let ledger = Self { version: VERSION, release: history::BUILD.into(), history, book };
         folder.write(LEDGER, &serde_json::to_vec(&ledger)?, Care::Derived)?;
         Ok(ledger)
     }

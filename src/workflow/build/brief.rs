@@ -61,6 +61,7 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
         .fact("held", situation.bar.held.iter().map(ToString::to_string).collect::<Vec<_>>())
         .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
         .lookup("strays", Source::Strays)
+        .lookup("leftovers", Source::Changes { from: to(), to: ground.tree.clone() })
         .lookup("touched_tests", Source::TouchedTests { from: from(), to: to() })
         .lookup(
             "spec_changes",

@@ -194,7 +194,7 @@ impl Flow for Construct {
     }
 
     /// The spec is its person's from then on.
-    fn reopens(&self, _: &Turn) -> bool {
+    fn reopens(&self, _: &Entry) -> bool {
         false
     }
 

@@ -118,6 +118,16 @@ fn hand_over(situation: &Situation<'_>, completion: &Completion) -> Next {
         (_, Some(Presence::Reverted(commit)), _) => {
             complete(format!("{summary}; {}", reverted(base, commit)))
         }
+        (_, Some(Presence::Partial), _) => complete(format!(
+            "{summary}; {base} has part of the work, or a changed form of it; all of it is {on_branch}"
+        )),
+        (Handover::Untouched, Some(Presence::Absent), OnComplete::Merge)
+            if snapshot.memory.merge_was_undone =>
+        {
+            complete(format!(
+                "{summary}; {base} no longer holds its earlier work, and all of it is {on_branch}"
+            ))
+        }
         // One that a person has merged first is recorded as merged too, so that a later reset starts no merge.
         (Handover::Untouched, _, OnComplete::Merge) if !is_held => sync(),
         (Handover::Proposed { url }, Some(Presence::Merged(_)), _) => {

@@ -72,3 +72,44 @@ fn merging_a_dependant_does_not_bring_back_a_merge_that_was_reset() {
     assert_has(&project.fails(&["merge", "b"]), "superloop merge a");
     assert_eq!(project.files("main"), "README.md");
 }
+
+#[test]
+fn what_a_person_left_out_of_a_merge_by_hand_does_not_come_through_a_dependant() {
+    for commit in ["git commit -qm Mine", "echo other > a.txt; git commit -qa --no-edit"] {
+        let project = Project::new();
+        project.roles("implementer() { work; tick; [ $SUPERLOOP_LOOP = b ] || echo x > junk; }");
+        project.spec("a", "Do it.").ok(&["run"]);
+        project.sh(&format!("git merge -q --squash superloop/a; git rm -qf junk; {commit}"));
+        assert_has(&project.hint("a"), "part of the work");
+        project.spec("b", AFTER_A).ok(&["run"]);
+        project.ok(&["merge", "b"]);
+        assert_eq!(project.files("main"), "README.md a.txt b.txt");
+    }
+}
+
+#[test]
+fn loops_that_write_the_same_file_are_not_taken_for_each_other() {
+    let project = Project::new();
+    project
+        .config(json!({ "git": { "on_complete": "merge" } }))
+        .roles("implementer() { work; tick; echo x > same; }");
+    project.spec("a", "Do it.").spec("b", "Do it.").ok(&["run"]);
+    assert_eq!(project.files("main"), "README.md a.txt b.txt same");
+}
+
+#[test]
+fn another_loops_commits_stay_its_own_after_a_rebase() {
+    let project = Project::new();
+    project.spec("a", "Do it.").spec("b", AFTER_A).ok(&["run"]);
+    project.sh("touch later; git add later; git commit -qm Later; git rebase -q main superloop/b; git switch -q main");
+    project.spec("b", "Then this.").ok(&["merge", "b"]);
+    assert_eq!(project.files("main"), "README.md b.txt later");
+}
+
+#[test]
+fn a_push_is_held_for_a_suspect_file_of_a_loop_before_it() {
+    let project = Project::new();
+    project.roles("implementer() { work; tick; [ $SUPERLOOP_LOOP = b ] || touch .env; }").spec("a", "Do it.");
+    project.spec("b", "---\nafter: a\ngit: {on_complete: pr}\n---\nThen this.").superloop(&["run"]);
+    assert_eq!(project.state("b"), "waiting/held");
+}
