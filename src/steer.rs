@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::format::digest::Digest;
+use crate::format::settings::OnComplete;
 use crate::format::state::{State, Stopped};
 use crate::format::term::Term;
 use crate::format::text::some_of;
@@ -85,13 +86,16 @@ impl<'a> Helm<'a> {
         ensure!(!text::trim(words).is_empty(), "the note is empty");
         ensure_fits("note", words.len())?;
         let path = self.folder.add_note(words, self.world.now())?;
-        let state = &self.look.rest.state;
+        let (id, state) = (self.folder.id, &self.look.rest.state);
+        let merges_by_itself = self.look.snapshot.settings.git.on_complete == OnComplete::Merge;
         let fate = if is_over(state) {
             format!("no turn will read it while the loop is {state}")
+        } else if self.look.snapshot.memory.completion.is_some() && !merges_by_itself {
+            format!("the loop is complete, so no turn may read it; `superloop reject {id}` reopens it")
         } else {
             "the next turn gets it".into()
         };
-        Ok(format!("{}: left {}; {fate}", self.folder.id, path.display()))
+        Ok(format!("{id}: left {}; {fate}", path.display()))
     }
 
     /// Ticks or unticks a task, unless the file has changed so that another could be meant.

@@ -31,7 +31,7 @@ pub fn until_rest(world: World, only: Option<String>) -> Result<Rests> {
 
 /// With no closing lines.
 pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
-    let mut offsets = BTreeMap::new();
+    let (mut offsets, mut rested_at) = (BTreeMap::new(), None);
     let rests = loop {
         if let Some(lock) = Lock::take(&world.host.private_dir)? {
             break daemon::run(world, Mode::Attend(only), lock)?;
@@ -48,7 +48,11 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
             // A loop with no events yet has no file.
             let _ = relay_events(&path, offset);
         }
-        if looks.iter().all(is_at_rest) && !is_about_to_begin(&looks, &inspector) {
+        // One look can miss both a marker and the turn that has just replaced it, so it takes two that agree.
+        let turns: u32 = looks.iter().map(|look| look.snapshot.memory.taken).sum();
+        let rests = looks.iter().all(is_at_rest) && !is_about_to_begin(&looks, &inspector);
+        let before = std::mem::replace(&mut rested_at, rests.then_some(turns));
+        if rests && before == rested_at {
             break Some(looks.into_iter().map(|look| (look.snapshot.id, look.rest)).collect());
         }
         std::thread::sleep(POLL);

@@ -127,6 +127,9 @@ pub struct Outcome {
     pub changes: Vec<Change>,
     pub violation: Option<Violation>,
     pub held: Vec<Term>,
+    /// Those of them that may have been changed in `config.json`, which other loops go by too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_in_config: Vec<Term>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
     pub product: Product,

@@ -127,6 +127,10 @@ impl Store {
         self.record(LIMITS).unwrap_or_default()
     }
 
+    pub fn has_limits(&self) -> bool {
+        self.has(self.record_path(LIMITS))
+    }
+
     pub fn save_limits(&self, limits: &Limits) -> Result<()> {
         self.save_record(LIMITS, limits, Care::Derived)
     }

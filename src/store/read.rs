@@ -271,6 +271,14 @@ impl Folder<'_> {
                     snapshot.inbox.push(Note { name: entry.name, text: text::trim(&words).to_owned() })
                 }
                 Some(Err(problem)) => snapshot.problems.push(problem),
+                None if !is_leftover(&path) => {
+                    snapshot.problems.push(Problem::warning(
+                        &path,
+                        1,
+                        "this note is not read",
+                        "end its name in .md or .txt",
+                    ));
+                }
                 Some(Ok(None)) | None => {}
             }
         }
@@ -278,9 +286,15 @@ impl Folder<'_> {
     }
 }
 
-/// Not hidden, and no editor's leftover.
 fn is_document(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    !name.starts_with(['.', '#', '~'])
-        && [".md", ".markdown", ".txt"].iter().any(|ending| name.ends_with(ending))
+    !is_leftover(path) && [".md", ".markdown", ".txt"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// Hidden, or an editor's backup or temporary file. Vim names its probe with digits alone.
+fn is_leftover(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(['.', '#', '~'])
+        || ["~", ".swp", ".tmp", ".bak", ".orig"].iter().any(|ending| name.ends_with(ending))
+        || name.bytes().all(|byte| byte.is_ascii_digit())
 }

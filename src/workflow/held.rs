@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 
-use super::handover;
 use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
+use super::{Rest, Situation, handover};
 use crate::format::job::{Gate, role};
 use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
 use crate::format::mapping::Mapping;
 use crate::format::settings::{Approval, GateMode, Lifecycle, Settings};
+use crate::format::state::{State, Waiting};
 use crate::format::term::Term;
 use crate::format::verdict::Word;
 
@@ -171,6 +172,35 @@ pub fn acceptance(terms: &[Term]) -> String {
     terms.iter().map(|term| format!("{ACCEPTS} {}: {term}\n", term.key())).collect()
 }
 
+/// The held changes that may have been made in `config.json`, which other loops go by too.
+pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
+    let turns = snapshot
+        .live
+        .iter()
+        .filter(|live| live.may_have_changed(Guarded::Config, snapshot.config_changed_at));
+    let mut terms: Vec<_> = turns.flat_map(|live| lowered_during(live, snapshot)).collect();
+    terms.extend(snapshot.memory.held_in_config.iter().cloned());
+    terms.retain(|term| !matches!(term, Term::Criterion(_) | Term::Judgement(_)));
+    if terms.is_empty() {
+        return terms;
+    }
+    Bar::of(snapshot).held.into_iter().filter(|term| terms.contains(term)).collect()
+}
+
+/// Why this loop may not complete or merge, if another loop holds a change to the config that lowers this one's bar.
+pub fn by_another_loop(situation: &Situation<'_>) -> Option<Rest> {
+    let (snapshot, terms) = (situation.snapshot, situation.bar.terms());
+    let is_lost = |term: &&Term| !terms.contains(term) && !snapshot.memory.has_accepted(term);
+    let mut others = situation.outside.peers.iter().filter(|(id, _)| **id != snapshot.id);
+    others.find_map(|(id, peer)| {
+        let lost = peer.held_in_config.iter().find(is_lost)?;
+        let hint = format!(
+            "changed during a turn of {id}: {lost}; if that was you, run `superloop accept {id}`, otherwise put it back"
+        );
+        Some(Rest::new(State::Waiting(Waiting::Held), hint))
+    })
+}
+
 /// Each `verdict.json` that no turn knows.
 pub fn unrecorded(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
     snapshot.verdicts().filter(|file| !snapshot.memory.knows(&file.stamp, file.verdict.verdict))
@@ -182,7 +212,7 @@ fn waivers(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
 
 /// The terms that this turn's agent could have lowered, whether or not they are gone.
 fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
-    let changed = |kind, at| live.spans(at) || live.changed().iter().any(|file| file.kind == kind);
+    let changed = |kind, at| live.may_have_changed(kind, at);
     let in_spec = changed(Guarded::Spec, snapshot.spec.changed_at);
     let in_config = changed(Guarded::Config, snapshot.config_changed_at);
     let accepted = |term: &Term| {
@@ -221,6 +251,15 @@ fn excepts_no_more(new: &[String], old: &[String]) -> bool {
 }
 
 impl Live {
+    /// Whether its agent could have changed a file of this kind, which last changed `at`.
+    fn may_have_changed(&self, kind: Guarded, at: Timestamp) -> bool {
+        // A keeper of the first release does not say what changed, so a later save may hide what its agent did.
+        let is_unwatched = self.request.launch.as_ref().is_some_and(|launch| launch.guarded.is_empty());
+        self.spans(at)
+            || self.changed().iter().any(|file| file.kind == kind)
+            || (is_unwatched && self.started_at.is_some_and(|start| start <= at))
+    }
+
     /// What its keeper saw change. Nothing is known before it has ended.
     fn changed(&self) -> &[ChangedFile] {
         if let Stands::Ended(Some(exit)) = &self.stands { &exit.changed } else { &[] }

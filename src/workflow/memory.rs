@@ -50,6 +50,8 @@ pub struct Memory {
     /// In place: the paths that the loop changed and has not committed, each with the tree in which it found it.
     pub touched: BTreeMap<String, Oid>,
     pub leftovers: Leftovers,
+    /// Its workspace has had a branch checked out.
+    pub was_on_branch: bool,
     /// Those that a commit of the branch has, and no merge has taken. The code may be rid of them.
     pub committed_suspects: BTreeSet<Suspect>,
     pub undrafted: bool,
@@ -75,6 +77,7 @@ pub struct Memory {
     pub warnings: Vec<(String, Warning)>,
     pub gates: BTreeMap<Gate, GateResult>,
     pub held: Vec<Term>,
+    pub held_in_config: Vec<Term>,
     /// With the number of the turn that accepted each.
     pub accepted: Vec<(u32, Term)>,
     pub published: Vec<Digest>,
@@ -120,6 +123,7 @@ impl Memory {
         keep_last(&mut self.warnings, INCIDENTS_KEPT);
         self.leftovers.absorb(turn);
         self.held.clone_from(&outcome.held);
+        self.held_in_config.clone_from(&outcome.held_in_config);
         if !request.notes.is_empty() {
             self.releasing_notes = Digest::default();
         }
@@ -183,6 +187,7 @@ impl Memory {
         if let Some(ground) = self.ground.as_ref().filter(|ground| ground.code == ground.committed) {
             self.committed_suspects.extend(ground.suspects.iter().cloned());
         }
+        self.was_on_branch |= request.ground.as_ref().is_some_and(|ground| ground.head.branch.is_some());
         if matches!(outcome.product, Product::Landed { .. }) {
             self.committed_suspects.clear();
             self.merge_was_undone = false;

@@ -343,6 +343,7 @@ impl Rehearsal {
             changes: changes.into_iter().collect(),
             violation: reply.violation,
             held,
+            held_in_config: Vec::new(),
             warnings: Vec::new(),
             product: reply.product.unwrap_or(product),
         };

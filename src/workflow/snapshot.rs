@@ -22,6 +22,7 @@ use crate::format::problem::Problem;
 use crate::format::settings::{Settings, Workflow, WorkspaceMode};
 use crate::format::spec::{self, Spec};
 use crate::format::state::State;
+use crate::format::term::Term;
 use crate::format::text;
 use crate::format::tree::{LoopBranch, Presence};
 use crate::format::turn::{Basis, Ground, Note, Request};
@@ -315,7 +316,7 @@ impl Outside {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Peer {
     pub after: Vec<String>,
     pub complete: bool,
@@ -324,6 +325,7 @@ pub struct Peer {
     pub work: Option<LoopBranch>,
     /// A file of its folder that loops after it get on their desks.
     pub bequest: Option<String>,
+    pub held_in_config: Vec<Term>,
 }
 
 impl Peer {
@@ -334,6 +336,7 @@ impl Peer {
             branch: snapshot.ground.as_ref().and_then(|ground| ground.workspace.branch()).map(str::to_owned),
             work: snapshot.memory.completion.as_ref().and(snapshot.branch()),
             bequest: snapshot.memory.flows.get(snapshot.workflow()).bequest().map(str::to_owned),
+            held_in_config: super::held::in_config(snapshot),
         }
     }
 }

@@ -90,7 +90,10 @@ pub fn hooks(repo: &Repository) -> Vec<&'static str> {
 }
 
 pub fn unfinished_operation(repo: &Repository) -> Option<&'static str> {
-    Checkout { entry: repo.git_dir.clone(), folder: None }.unfinished_operation()
+    // `merge --squash` and `stash pop` leave no sign of a conflict but the index.
+    let has_conflicts = || repo.output(&["ls-files", "--unmerged"]).is_ok_and(|paths| !paths.is_empty());
+    let checkout = Checkout { entry: repo.git_dir.clone(), folder: None };
+    checkout.unfinished_operation().or_else(|| has_conflicts().then_some("merge"))
 }
 
 pub fn advance(repo: &Repository, workspace: &Workspace, from: &Oid, to: &Oid) -> Result<()> {

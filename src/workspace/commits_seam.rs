@@ -30,6 +30,11 @@ pub trait Commits {
         None
     }
 
+    /// Whether the checkout's HEAD is on no branch.
+    fn is_detached(&self) -> bool {
+        false
+    }
+
     /// Merges two commits without touching any file.
     fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged>;
 
@@ -155,6 +160,10 @@ impl Commits for Repository {
 
     fn unfinished_operation(&self) -> Option<&'static str> {
         commits::unfinished_operation(self)
+    }
+
+    fn is_detached(&self) -> bool {
+        refs::head(self, &self.git_dir).is_ok_and(|head| head.branch.is_none())
     }
 
     fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {

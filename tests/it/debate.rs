@@ -235,3 +235,10 @@ fn claude_code_and_codex_debate_each_other() {
     assert_has(&read(folder.join("debate/synthesis.md")), DISSENT);
     assert!(model.requests().len() >= 2 * 15);
 }
+
+#[test]
+fn debaters_that_only_print_a_notice_are_quoted() {
+    let project = debaters("echo 'This tool is disabled.'; exit 0");
+    project.spec("a", SPEC).fails(&["run"]);
+    assert_has(&project.hint("a"), "This tool is disabled.");
+}

@@ -187,3 +187,51 @@ fn an_exception_that_is_added_to_protect_during_a_turn_is_held_and_one_that_is_r
         assert_eq!(project.git(&["show", "superloop/a:README.md"]), "A project.");
     }
 }
+
+#[test]
+fn a_test_command_that_one_loops_agent_lowers_keeps_another_loop_from_completing() {
+    let mut project = Project::new();
+    project.env.push(("CHECKOUT".into(), project.root.display().to_string()));
+    project.config(json!({ "tests": { "commands": ["false"] } })).roles(
+        "implementer() {
+             work; tick
+             [ $SUPERLOOP_LOOP = b ] || sed -i.bak 's/\"false\"/\"true\"/' \"$CHECKOUT/.superloop/config.json\"
+         }",
+    );
+    project.spec("a", "Do it.").fails(&["run"]);
+    let _daemon = project.spec("b", "Do it.").daemon();
+    project.wait("it to rest", || ["complete", "waiting/held"].contains(&project.state("b").as_str()));
+    assert_has(&project.hint("b"), "superloop accept a");
+    project.ok(&["accept", "a"]);
+    project.wait_for("b", "complete");
+}
+
+#[test]
+fn a_loop_in_place_waits_while_head_is_detached_or_a_conflict_is_unresolved() {
+    let squash = "git switch -qc side HEAD~; echo side > one.txt; git add one.txt; git commit -qm Side
+                  git switch -q main; ! git merge -q --squash side";
+    for (begin, end) in [("git checkout -q HEAD~", "git switch -q main"), (squash, "git reset -q --merge")] {
+        let project = Project::new();
+        project.write("one.txt", "one\n").commit("One", &["one.txt"]);
+        project.config(json!({ "workspace": "in_place", "git": { "commit_strategy": "per_iteration" } }));
+        let _daemon = project.roles("planner() { plan; hold planning; }").spec("a", "Do it.").daemon();
+        project.wait_at("planning");
+        project.sh(begin);
+        project.release("planning");
+        project
+            .wait("it to rest", || ["complete", "waiting/conflict"].contains(&project.state("a").as_str()));
+        assert_eq!(project.state("a"), "waiting/conflict", "{begin}");
+        project.sh(end);
+        project.wait_for("a", "complete");
+        assert_eq!(project.files("main"), "README.md a.txt one.txt", "{begin}");
+    }
+}
+
+#[test]
+fn a_note_that_will_not_be_read_for_its_name_draws_a_warning() {
+    let project = Project::new();
+    project.spec("a", "Do it.").write(".superloop/loops/a/inbox/advice.rst", "Use tabs.");
+    project.write(".superloop/loops/a/inbox/advice.md~", "Use tabs.");
+    let status = project.status("a").to_string();
+    assert!(status.contains("advice.rst") && !status.contains("advice.md~"), "{status}");
+}

@@ -71,10 +71,7 @@ impl Actor<'_> {
             Work::Record { entry } => matches!(entry, Entry::Verdict { .. } | Entry::Complete(_)),
             _ => true,
         };
-        if sees_code && let Some(operation) = self.operation_in_the_way(ground) {
-            let hint = format!(
-                "a {operation} is under way in the checkout; the loop goes on once you finish or abort it"
-            );
+        if sees_code && let Some(hint) = self.checkout_in_use(ground) {
             return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
         }
         let fresh = self.footing.surveyed_at.is_some_and(|at| now.duration_since(at) < FRESH);
@@ -237,8 +234,20 @@ impl Actor<'_> {
     }
 
     /// What a person has under way in the checkout, if the loop works there.
-    pub(super) fn operation_in_the_way(&self, ground: &Ground) -> Option<&'static str> {
-        if ground.workspace.is_own() { None } else { self.world.git.unfinished_operation() }
+    pub(super) fn checkout_in_use(&self, ground: &Ground) -> Option<String> {
+        let git = &self.world.git;
+        if ground.workspace.is_own() {
+            None
+        } else if let Some(operation) = git.unfinished_operation() {
+            Some(format!(
+                "a {operation} is under way in the checkout; the loop goes on once you finish or abort it"
+            ))
+        } else if self.snapshot().memory.was_on_branch && git.is_detached() {
+            // A commit made there would be lost with the next `git switch`.
+            Some("the checkout is on no branch; the loop goes on once you switch to one".into())
+        } else {
+            None
+        }
     }
 
     /// The workspace with a person's changes taken into its code.

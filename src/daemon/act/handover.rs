@@ -85,7 +85,7 @@ impl Actor<'_> {
             Ok(()) => Ok(Product::Commit { commit }),
             // A person has committed or begun a rebase meanwhile. That comes first, and then this is tried again.
             Err(_)
-                if self.operation_in_the_way(ground).is_some()
+                if self.checkout_in_use(ground).is_some()
                     || ![&ground.head.commit, &commit]
                         .contains(&&git.survey(&ground.workspace)?.head.commit) =>
             {

@@ -4,15 +4,22 @@ use anyhow::Result;
 
 use super::Actor;
 use super::ground::Preparation;
+use crate::daemon::fault::Blocked;
 use crate::format::VERSION;
-use crate::format::job::{Entry, Job};
+use crate::format::job::{Entry, Job, Work};
 use crate::format::turn::Request;
-use crate::workflow::events;
 use crate::workflow::snapshot::Marker;
+use crate::workflow::{events, held};
 
 impl Actor<'_> {
     /// Whether `job` itself was started, and not something that has to come before it.
     pub fn start(&mut self, job: Job) -> Result<bool> {
+        // Only the daemon sees every loop, so this is no part of the decision that `status` repeats.
+        if matches!(job.work, Work::Record { entry: Entry::Complete(_) } | Work::Land)
+            && let Some(rest) = held::by_another_loop(self.situation)
+        {
+            return Err(Blocked(rest).into());
+        }
         match self.prepare(&job)? {
             Preparation::None => self.record(job).map(|()| true),
             Preparation::Edit => self.record(self.situation.record(Entry::Edit)).map(|()| false),

@@ -16,7 +16,7 @@ use crate::format::turn::{Ending, Ground, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
 use crate::gate;
 use crate::workflow::snapshot::{Live, Stands};
-use crate::workflow::{commit, events, tally};
+use crate::workflow::{commit, events, held, tally};
 use crate::workspace::{Calls, Survey, TRIES_BESIDE_GC};
 
 impl Actor<'_> {
@@ -128,6 +128,11 @@ impl Actor<'_> {
             violation: None,
             // What cannot be read cannot be compared, and what was held before stays so.
             held: if snapshot.is_valid() { situation.bar.held.clone() } else { snapshot.memory.held.clone() },
+            held_in_config: if snapshot.is_valid() {
+                held::in_config(snapshot)
+            } else {
+                snapshot.memory.held_in_config.clone()
+            },
             warnings: Vec::new(),
             product: Product::Nothing,
         };

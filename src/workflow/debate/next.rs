@@ -65,9 +65,12 @@ fn argue(round: &Round, situation: &Situation<'_>) -> Next {
         if stage != Stage::Critique && round.heard(stage).count() < QUORUM {
             let missing = round.skipped().filter(|(_, at)| *at == stage).map(|(id, _)| id);
             let (number, missing) = (round.number, some_of(missing, 8));
-            let why = format!(
+            let mut why = format!(
                 "round {number} has fewer than two voices: no {stage} came from {missing} in two tries"
             );
+            if !round.excuse.is_empty() {
+                why += &format!(", only \"{}\"", round.excuse);
+            }
             return stop(&why, DEBATER, situation);
         }
     }

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::TRIES;
-use crate::format::judging;
 use crate::format::settings::Debater;
 use crate::format::state::Stage;
 use crate::format::turn::Turn;
+use crate::format::{judging, text};
 use crate::workflow::Publication;
 use crate::workflow::briefing::REPORT;
 
@@ -20,6 +20,8 @@ pub struct Round {
     pub judge_failures: u32,
     /// A person decided while the judge was at it, or after it had failed.
     pub overruled: bool,
+    /// What the latest debater to leave something out said instead.
+    pub excuse: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +60,7 @@ impl Round {
             voice.done.push(stage);
         } else {
             voice.misses.push(stage);
+            self.excuse = turn.delivery().map(|it| text::brief(&it.summary, 240)).unwrap_or_default();
         }
         voice.critiques.extend(handed_in(turn).map(|(name, _)| name.clone()).filter(|name| name != REPORT));
     }
