@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::support::{BINARY, Daemon, Project, assert_has};
 
-const CONSTRUCTOR: &str = r#"constructor() {
+pub const CONSTRUCTOR: &str = r#"constructor() {
     if [ "$SUPERLOOP_PHASE" = interview ]; then
         echo 'Found a README.' > "$DESK/report.md"
         echo "Question $(grep -c '^You asked' "$PROMPT"): 1. red 2. blue" > "$DESK/question.md"

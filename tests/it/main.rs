@@ -23,6 +23,7 @@ mod notify;
 mod resting;
 mod sandbox;
 mod service;
+mod snapshots;
 mod steering;
 mod steps;
 mod stored;

@@ -8,7 +8,7 @@ use crate::support::{Project, assert_has, write, write_program};
 
 const SPEC: &str = "---\nworkflow: steps\n---\nBuild it.\n";
 const TASKS: &str = ".superloop/loops/a/tasks/PHASE_1.MD";
-const ROLES: &str = r#"
+pub const ROLES: &str = r#"
 planner() { printf '1. [ ] Lay the floor\n2. [ ] Raise the walls\n   - depends: 1\n' > "$DESK/tasks/PHASE_1.MD"; }
 rubric() { printf 'rubric_dimensions:\n  - {name: Plumb, weight: 1}\n' > "$DESK/rubric.yaml"; }
 meta_judge() { rubric; }
