@@ -55,7 +55,8 @@ fn renamed(repo: &Repository, branch: &LoopBranch) -> Result<Option<Oid>> {
 pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork> {
     let log = log(repo, tip, onto)?;
     let commits = parse(&log, &branch.id);
-    if commits.is_empty() {
+    // The base has all of the work even if the loop's merge commit was amended since.
+    if commits.iter().all(|commit| commit.is_own && commit.parents.len() > 1) {
         // A branch that a person has reset to the base has no change left.
         let origin =
             if holds_own_commits(repo, branch, tip)? { branch.origin.clone() } else { repo.tree_of(tip)? };
@@ -68,8 +69,10 @@ pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto:
             repo.git(&["rev-list", "--walk-reflogs", "--max-count=10000", "--end-of-options", &name, "--"]);
         reflog += &String::from_utf8_lossy(&entries.attempt()?.stdout);
     }
-    let inherited = inherited(&commits, &branch.origin, &reflog.lines().collect());
-    let join = if inherited.iter().any(|commit| commit.parents.len() < 2) {
+    let once_base: HashSet<_> = reflog.lines().collect();
+    let inherited = inherited(&commits, &branch.origin, &once_base);
+    // A merge that only joined the loops of `after` was never the base's to drop.
+    let join = if inherited.iter().any(|commit| commit.parents.len() < 2 || once_base.contains(commit.id)) {
         Join::Squash
     } else if first_parent_outside(&commits) == Some(onto.0.as_str()) {
         Join::FastForward

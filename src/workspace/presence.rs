@@ -13,6 +13,8 @@ use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 /// How many of the base's commits are searched for a squash, and how many of those are tried by a merge.
 const SEARCHED: usize = 5000;
 const TRIED: usize = 20;
+/// As many as a command line surely has room for.
+const PATHS_ASKED: usize = 100;
 
 /// The answer is kept until either side moves, since `status` asks about every loop.
 pub fn presence(repo: &Repository, branch: &LoopBranch, base: &str) -> Result<Presence> {
@@ -67,8 +69,24 @@ impl Change<'_> {
                 None => return Ok(Presence::Absent),
             }
         };
-        let is_reverted = self.holds(base, &self.code, &self.origin)?;
-        Ok(if is_reverted { Presence::Reverted(commit) } else { Presence::Merged(commit) })
+        Ok(if self.is_reverted_in(base)? { Presence::Reverted(commit) } else { Presence::Merged(commit) })
+    }
+
+    fn is_reverted_in(&self, base: &Oid) -> Result<bool> {
+        let tree = self.repo.tree_of(base)?;
+        let undone = self.repo.merge_trees(&self.code, &tree, &self.origin)?;
+        if undone.conflicts.is_empty() {
+            return Ok(undone.tree == tree);
+        }
+        // Git takes a similar file that came after a revert for a rename, so the commit that took the file away is asked.
+        let changed = objects::differences(self.repo, &self.origin, &self.code)?;
+        let paths = changed.iter().take(PATHS_ASKED).map(|it| disk::path_of(&it.path));
+        let latest = self
+            .repo
+            .git(&["log", "-1", "--first-parent", "--format=%H", &base.0, "--"])
+            .args(paths)
+            .line()?;
+        Ok(!latest.is_empty() && self.holds(&Oid(latest), &self.code, &self.origin)?)
     }
 
     /// Later commits may have changed the same lines again, so the base's tip alone does not tell.

@@ -149,6 +149,32 @@ fn a_merge_that_is_reverted_is_not_called_merged_and_stays_reverted() {
 }
 
 #[test]
+fn a_revert_is_told_from_a_rename_though_a_file_like_it_follows() {
+    for (person, merged) in
+        [("git revert --no-edit HEAD; echo ok > c.txt", false), ("git mv a.txt c.txt", true)]
+    {
+        let project = Project::new();
+        project.config(json!({ "git": { "on_complete": "merge" } })).spec("a", "Do it.").ok(&["run"]);
+        project.sh(&format!("{person}; git add c.txt; git commit -qm Later"));
+        assert_eq!(is_merged(&project, "a"), merged, "{person}");
+    }
+}
+
+#[test]
+fn a_merge_commit_that_was_amended_still_counts_and_does_not_come_back() {
+    let project = Project::new();
+    project.spec("a", "Do it.").ok(&["run"]);
+    project.write("later.txt", "later\n").commit("Move on", &["later.txt"]);
+    project.ok(&["merge", "a"]);
+    project.spec("b", "Do it.").ok(&["run"]);
+    let dropped = project.git(&["rev-parse", "main"]);
+    project.git(&["commit", "-q", "--amend", "-m", "In my words"]);
+    assert!(is_merged(&project, "a"), "{}", project.hint("a"));
+    project.ok(&["merge", "b"]);
+    assert!(!project.git(&["rev-list", "main"]).contains(&dropped));
+}
+
+#[test]
 fn a_branch_that_was_reset_to_the_base_is_not_called_merged() {
     let project = Project::new();
     project.spec("a", "Do it.").ok(&["run"]);
