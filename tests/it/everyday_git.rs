@@ -162,7 +162,13 @@ impl Run {
         let is_in = self.base_holds(id);
         assert!(is_in || !succeeded, "`merge {id}` succeeded, and the base lacks {id}.txt");
         let renamed = |id| self.person.renamed.contains(&id);
-        assert!(is_in || renamed(id) || (id == "b" && renamed("a")), "`merge {id}` did not merge it");
+        // A revert is the person's to undo, and `merge` says so.
+        let reverted = self.story.iter().any(|step| step.contains("git revert"))
+            && self.project.hint(id).contains("`git revert`");
+        assert!(
+            is_in || reverted || renamed(id) || (id == "b" && renamed("a")),
+            "`merge {id}` did not merge it"
+        );
     }
 
     fn is_mergeable(&self, id: &str) -> bool {

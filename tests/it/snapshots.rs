@@ -82,7 +82,9 @@ fn assert_snapshots(workflow: &str, project: &Project) {
                 (&mut files, serde_json::from_str::<serde_json::Value>(&text).unwrap().to_string())
             }
             // These are copies, have a snapshot of their own, or are of this build or process alone.
-            "given.json" | "events.jsonl" | "checkpoint.json" | "started" => (&mut files, String::new()),
+            "given.json" | "events.jsonl" | "checkpoint.json" | "ledger.json" | "started" => {
+                (&mut files, String::new())
+            }
             _ if path.contains("/desk/") => (&mut files, String::new()),
             _ => (&mut files, text),
         };
