@@ -90,9 +90,7 @@ def small(bench: Bench) -> Iterator[Row]:
     shell, seen = sorted(rounds, key=lambda it: it[1].handoff / it[0])[len(rounds) // 2]
     times = seen.handoff / shell
     figures = f"{ms(seen.handoff)}, {times:.1f}x {ms(shell)}; {seen}"
-    yield Row("Hand-off", "12x a shell loop's", figures, times <= 12)
-    times = seen.cpu / shell
-    yield Row("CPU for an iteration", "80x a shell hand-off", f"{ms(seen.cpu)}, {times:.0f}x", times <= 80)
+    yield Row("Hand-off", "150 ms", f"{figures}; its CPU {ms(seen.cpu)}", seen.handoff <= 0.150)
 
 
 def git_status(project: Project) -> float:

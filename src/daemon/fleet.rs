@@ -368,8 +368,7 @@ impl Fleet {
         self.gather(&report, &memory);
         // `git clean -x` takes the file, and `status` goes by it.
         self.limits_unsaved |= !report.is_void && !self.world.store.has_limits();
-        if !report.is_in_a_hurry()
-            && std::mem::take(&mut self.limits_unsaved)
+        if std::mem::take(&mut self.limits_unsaved)
             && let Err(error) = self.world.store.save_limits(&self.outside.limits)
         {
             tracing::warn!("{error:#}");

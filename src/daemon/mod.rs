@@ -72,7 +72,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
     let to_daemon = sender.clone();
     let keepers =
         Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
-    world.keepers = keepers.clone();
+    world.keepers = keepers;
     world.store.refuse_newer_records()?;
     let roll_call = RollCall::new(&world);
     world.store.prepare()?;
@@ -92,8 +92,6 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
         roll_call,
         farewell: None,
         supervise_at: Instant::now(),
-        keepers,
-        turn_ended: false,
         mode,
         fleet,
         watch,
@@ -119,9 +117,6 @@ struct Daemon {
     /// Why it has to exit, once the repository is gone.
     farewell: Option<Problem>,
     supervise_at: Instant,
-    keepers: Arc<Processes>,
-    /// Since the last dispatch, so another is likely to start.
-    turn_ended: bool,
     mode: Mode,
     fleet: Fleet,
     watch: Watch,
@@ -223,7 +218,6 @@ impl Daemon {
             self.page.follow(self.fleet.outside().machine.web.listen, &self.world);
         }
         if rescan {
-            release_freed_memory();
             self.fleet.rescan();
             let seconds =
                 if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
@@ -235,12 +229,6 @@ impl Daemon {
         }
         for errand in self.fleet.errands(self.world.now()) {
             self.passes.spawn(errand);
-        }
-        let turn_ended = std::mem::take(&mut self.turn_ended);
-        if self.fleet.is_still() {
-            self.keepers.stand_down();
-        } else if turn_ended {
-            self.keepers.stand_by();
         }
     }
 
@@ -272,7 +260,7 @@ impl Daemon {
                 }
             }
             Message::KeeperEnded(turn) => {
-                self.turn_ended |= self.fleet.touch(&self.world.store.loop_of_turn(&turn))
+                self.fleet.touch(&self.world.store.loop_of_turn(&turn));
             }
             Message::Signal(SIGUSR1) => {
                 tracing::info!("exiting; running turns go on, and the next daemon adopts them");
@@ -304,15 +292,6 @@ impl Daemon {
 fn warn_unless_ready(world: &World) {
     if let Err(error) = world.git.check_ready() {
         tracing::warn!("{}", error.downcast_ref().map_or_else(|| error.to_string(), Problem::on_one_line));
-    }
-}
-
-/// glibc keeps what a busy moment took until it is asked.
-fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes an integer, and may be called at any time.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }
 

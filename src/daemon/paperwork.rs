@@ -22,15 +22,15 @@ pub struct Paperwork {
 }
 
 impl Paperwork {
-    /// Does it, or gives the time until which it waits. A loop that `hurries` to its next turn will be back by itself.
-    pub fn attend(&mut self, scene: &Scene<'_>, hurries: bool) -> Option<Timestamp> {
+    /// Does it, or gives the time until which it waits.
+    pub fn attend(&mut self, scene: &Scene<'_>) -> Option<Timestamp> {
         let (situation, now) = (scene.situation, scene.situation.now);
         let soon = after_seconds(now, PATIENCE_SECONDS);
         // A save that is settling is answered first. A foreground run could exit before that.
         let settling = situation.snapshot.seen.settled_at(&situation.outside.machine);
         let settling = settling.filter(|at| *at <= soon && !situation.outside.attended);
         let put_off = settling.max(situation.is_busy().then_some(self.next_at)).filter(|at| *at > now);
-        self.is_due = !hurries && put_off.is_none();
+        self.is_due = put_off.is_none();
         // Until the import has put them aside, the derived files' names are the bash tool's.
         if self.is_due && situation.snapshot.unimported().is_none() && self.drawn.update(scene) {
             self.next_at = soon;

@@ -141,9 +141,4 @@ impl Report {
             rest,
         }
     }
-
-    /// The loop is about to start a turn, and will be back.
-    pub fn is_in_a_hurry(&self) -> bool {
-        !self.bid.wants.is_empty() && !self.bid.tentative && self.queued.is_none()
-    }
 }

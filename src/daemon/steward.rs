@@ -16,7 +16,7 @@ use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::store::disk::Disk;
 use crate::store::folder::INBOX;
 use crate::store::history::History;
-use crate::store::{Folder, Parsed, Stamp};
+use crate::store::{Folder, Stamp};
 use crate::view::derived::Scene;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
@@ -38,8 +38,6 @@ const SHORT_HISTORY: u32 = 200;
 #[derive(Default)]
 pub struct Steward {
     history: Option<Box<History>>,
-    /// Only while the loop is at work, since there can be thousands at rest.
-    parsed: Option<Box<Parsed>>,
     /// As it is on disk.
     saved: Option<Seen>,
     seen: Seen,
@@ -73,13 +71,12 @@ impl Steward {
             self.seen = self.saved.clone().unwrap_or_default();
         }
         let mut history = self.history.take().unwrap_or_else(|| Box::new(History::verified(&folder)));
-        let mut parsed = self.parsed.take().unwrap_or_default();
         let mut slots =
             if let Some(Share::Granted(slots)) = &pass.share { Some(slots.clone()) } else { None };
         let (mut steps, mut stopping) = (0, Vec::new());
         let (report, memory) = loop {
             let read_at = world.now();
-            let mut snapshot = folder.snapshot(&pass.source, &mut history, &mut parsed, world, read_at);
+            let mut snapshot = folder.snapshot(&pass.source, &mut history, world, read_at);
             let now = world.now();
             self.seen = self.seen.follow(&snapshot, &pass.outside.machine, now);
             snapshot.seen = self.seen.clone();
@@ -110,11 +107,10 @@ impl Steward {
                 Err(error) => break (self.conclude(&visit, Some(error)), memory),
             }
         };
-        if let Err(error) = self.save(&folder, &mut history, pass, &report) {
+        if let Err(error) = self.save(&folder, &mut history, pass) {
             tracing::warn!(loop_id = pass.id, "{error:#}");
             self.stamp = None;
         }
-        self.parsed = report.rest.state.is_active().then_some(parsed);
         self.history = (self.stamp.is_none() || history.last > SHORT_HISTORY).then_some(history);
         (report, memory)
     }
@@ -292,7 +288,7 @@ impl Steward {
         if !pass.idle && !report.is_void {
             self.tell_standing(visit, rest, &problems);
             let scene = Scene { world, folder, situation, rest, problems: &problems };
-            put_off = self.paperwork.attend(&scene, report.is_in_a_hurry());
+            put_off = self.paperwork.attend(&scene);
         }
         let due = if let Until::Time(at) = rest.until { Some(at) } else { None };
         let settling = snapshot.seen.settled_at(&pass.outside.machine);
@@ -322,17 +318,11 @@ impl Steward {
         self.log.flush(folder, snapshot.began_at(), situation.now);
     }
 
-    fn save(
-        &mut self,
-        folder: &Folder<'_>,
-        history: &mut History,
-        pass: &Pass,
-        report: &Report,
-    ) -> Result<()> {
+    fn save(&mut self, folder: &Folder<'_>, history: &mut History, pass: &Pass) -> Result<()> {
         if pass.idle {
             return Ok(());
         }
-        if self.saved.as_ref() != Some(&self.seen) && (!report.is_in_a_hurry() || history.last == 0) {
+        if self.saved.as_ref() != Some(&self.seen) {
             folder.save_seen(&self.seen)?;
             self.saved = Some(self.seen.clone());
         }

@@ -1,14 +1,10 @@
 //! Path patterns as people write them in `.gitignore`.
 
-use std::sync::{Arc, Mutex, PoisonError};
-
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::memo::Memo;
-
 /// The last pattern that covers a path decides. Unlike in git, `!` also works below a folder that is covered.
-#[derive(Debug, Clone)]
-pub struct Globs(Arc<[Pattern]>);
+#[derive(Debug)]
+pub struct Globs(Vec<Pattern>);
 
 #[derive(Debug)]
 struct Pattern {
@@ -22,10 +18,7 @@ impl Globs {
     /// A pattern covers what is below it too, and one without a slash matches at any depth.
     /// Settings have been checked, so a pattern that does not parse is left out.
     pub fn new(patterns: &[String]) -> Self {
-        // Compiling them costs more than a whole decision, and each turn asks for the same ones.
-        static COMPILED: Mutex<Memo<Vec<String>, Globs, 16>> = Mutex::new(Memo::EMPTY);
-        let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-        compiled.of(patterns.to_owned(), |all| Self(all.iter().filter_map(|it| Pattern::parse(it)).collect()))
+        Self(patterns.iter().filter_map(|pattern| Pattern::parse(pattern)).collect())
     }
 
     pub fn matches(&self, path: &str) -> bool {

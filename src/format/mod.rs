@@ -17,7 +17,6 @@ pub mod lint;
 pub mod machine;
 pub mod mapping;
 mod markdown;
-pub mod memo;
 pub mod merge;
 pub mod plan;
 pub mod problem;

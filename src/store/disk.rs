@@ -156,8 +156,7 @@ impl Disk for FileSystem {
         let mut file = with_parent(&draft, || fs::File::create(&draft))?;
         let written = file.write_all(bytes).and_then(|()| match care {
             Care::Durable => file.sync_data(),
-            Care::Staged => start_syncing(&file),
-            Care::Scratch | Care::Derived => Ok(()),
+            Care::Scratch | Care::Staged | Care::Derived => Ok(()),
         });
         if in_place {
             return written;
@@ -312,18 +311,4 @@ fn parent(path: &Path) -> &Path {
 
 fn sync(folder: &Path) -> io::Result<()> {
     fs::File::open(folder)?.sync_all()
-}
-
-/// Sends the data on its way without waiting, so that the files of a folder reach the disk together.
-#[cfg(target_os = "linux")]
-fn start_syncing(file: &fs::File) -> io::Result<()> {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the descriptor is open, and the rest are integers. The sync that follows reports any failure.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
-    Ok(())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn start_syncing(_: &fs::File) -> io::Result<()> {
-    Ok(())
 }

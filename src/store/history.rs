@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{Care, Stat};
 use super::folder::{Folder, TURNS};
-use crate::format::problem::Problem;
 use crate::format::turn::{Request, Turn};
 use crate::workflow::memory::Memory;
 
@@ -87,7 +85,9 @@ impl History {
                 if index > 0 {
                     self.fold_ended(folder, Until::Gap, reader)?;
                 }
-                read_each(batch, |(_, name)| folder.request(name))?.into_iter().for_each(|it| self.add(it));
+                for (_, name) in batch {
+                    self.add(folder.request(name)?);
+                }
             }
             self.listed = stat;
         }
@@ -95,9 +95,10 @@ impl History {
     }
 
     fn fold_ended(&mut self, folder: &Folder<'_>, until: Until, reader: Reader<'_>) -> Result<()> {
-        let outcomes = read_each(&self.live, |request| folder.result(&request.folder()))?;
-        let live = self.live.iter().cloned().zip(outcomes);
-        let mut ended: Vec<_> = live.filter_map(|(request, outcome)| Some((request, outcome?))).collect();
+        let mut ended = Vec::new();
+        for request in &self.live {
+            ended.extend(folder.result(&request.folder())?.map(|outcome| (Arc::clone(request), outcome)));
+        }
         ended.sort_by_key(|(request, outcome)| (outcome.order, request.number));
         if until == Until::Gap {
             let orders = ended.iter().map(|(_, outcome)| outcome.order);
@@ -153,26 +154,4 @@ impl History {
         }
         Ok(())
     }
-}
-
-/// In order. A long history is shared out among the cores.
-fn read_each<T: Sync, R: Send>(
-    turns: &[T],
-    read: impl Fn(&T) -> Result<R, Problem> + Sync,
-) -> Result<Vec<R>, Problem> {
-    const WORTH_A_THREAD: usize = 250;
-    let read_all = |turns: &[T]| turns.iter().map(&read).collect::<Result<Vec<_>, _>>();
-    if turns.len() <= WORTH_A_THREAD {
-        return read_all(turns);
-    }
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        let shares = turns.chunks(turns.len().div_ceil(cores).max(WORTH_A_THREAD));
-        let readers: Vec<_> = shares.map(|share| scope.spawn(|| read_all(share))).collect();
-        let mut all = Vec::with_capacity(turns.len());
-        for reader in readers {
-            all.extend(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(all)
-    })
 }

@@ -71,21 +71,15 @@ impl Store {
     pub(super) fn fit_to_layout(
         &self,
         (settings, mut problems): (Settings, Vec<Problem>),
-        terms: &Result<Option<Vec<u8>>, Problem>,
     ) -> Checked<Settings> {
         let Some(lone) = &self.lone else { return Ok((settings, problems)) };
         let mut settings =
             Settings { workflow: Workflow::Debate, after: Vec::new(), draft: false, ..settings };
-        if let Some(bytes) = terms.as_ref().map_err(|problem| vec![problem.clone()])? {
-            let (debate, warnings) = Debate::parse(&lone.terms, bytes)?;
+        if let Some(saved) = self.file(&lone.terms)? {
+            let (debate, warnings) = Debate::parse(&lone.terms, &saved.bytes)?;
             settings.debate = debate;
             problems.extend(warnings);
         }
         Ok((settings, problems))
-    }
-
-    pub(super) fn lone_terms(&self) -> Result<Option<Vec<u8>>, Problem> {
-        let Some(lone) = &self.lone else { return Ok(None) };
-        Ok(self.file(&lone.terms)?.map(|saved| saved.bytes))
     }
 }

@@ -10,7 +10,6 @@ use super::catalog::SpecSource;
 use super::disk::{Listed, Trust};
 use super::folder::{Folder, INBOX};
 use super::history::History;
-use super::parsed::{Parsed, SettingsSource};
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
@@ -34,7 +33,6 @@ impl Folder<'_> {
         &self,
         source: &SpecSource,
         history: &mut History,
-        parsed: &mut Parsed,
         probes: &dyn Probes,
         now: Timestamp,
     ) -> Snapshot {
@@ -42,10 +40,9 @@ impl Folder<'_> {
             Snapshot { id: self.id.to_owned(), folder: self.shown.clone(), ..Snapshot::default() };
         // Turns first: whatever an agent that has ended did to the other files is then sure to be seen.
         let turns = self.read_turns(&mut snapshot, history, probes);
-        let spec = self.read_spec(&mut snapshot, source, parsed);
-        self.read_settings(&mut snapshot, parsed, now);
-        for failure in [turns, self.read_steering(&mut snapshot, parsed)].into_iter().filter_map(Result::err)
-        {
+        let spec = self.read_spec(&mut snapshot, source);
+        self.read_settings(&mut snapshot, now);
+        for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
             let unreadable = |error| {
                 Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable")
             };
@@ -89,12 +86,7 @@ impl Folder<'_> {
     }
 
     /// Gives the spec's text, if it can be read.
-    fn read_spec(
-        &self,
-        snapshot: &mut Snapshot,
-        SpecSource { path, rival }: &SpecSource,
-        parsed: &mut Parsed,
-    ) -> Option<String> {
+    fn read_spec(&self, snapshot: &mut Snapshot, SpecSource { path, rival }: &SpecSource) -> Option<String> {
         snapshot.spec.path.clone_from(path);
         snapshot.problems.extend(rival.iter().map(|rival| {
             Problem::error(
@@ -117,8 +109,7 @@ impl Folder<'_> {
                 return None;
             }
         };
-        let file =
-            parsed.spec.of((path.clone(), source.clone()), |(path, source)| SpecFile::new(path, source));
+        let file = SpecFile::new(path, &source);
         let content = &file.content;
         snapshot.problems.extend(content.problems.iter().cloned());
         if text::trim(&content.body).is_empty() && content.problems.is_empty() {
@@ -133,7 +124,7 @@ impl Folder<'_> {
         Some(source)
     }
 
-    fn read_settings(&self, snapshot: &mut Snapshot, parsed: &mut Parsed, now: Timestamp) {
+    fn read_settings(&self, snapshot: &mut Snapshot, now: Timestamp) {
         let (config, machine) = (self.store.config(now), self.store.machine(now));
         let terms = self.store.lone.as_ref().and_then(|lone| self.store.disk.stat(&lone.terms).ok()?);
         snapshot.config_changed_at = config.changed_at.max(terms.unwrap_or_default().changed_at);
@@ -143,27 +134,18 @@ impl Folder<'_> {
             unusable.into_iter().filter(|(usable, _)| !usable).flat_map(|(_, problems)| problems.clone()),
         );
         let front_matter = snapshot.spec.content.settings();
-        let source = SettingsSource {
-            config: Arc::clone(&config.value),
-            spec: (snapshot.spec.path.clone(), snapshot.spec.saved.clone()),
-            terms: self.store.lone_terms(),
-        };
-        let resolved = parsed.settings.of(source, |source| {
-            let resolved = settings::resolve(&source.config, self.id, &snapshot.spec.path, front_matter)?;
-            let (settings, warnings) = self.store.fit_to_layout(resolved, &source.terms)?;
-            let digest = Digest::of_value(&settings);
-            Ok(((Arc::new(settings), digest), warnings))
-        });
-        match resolved {
+        let resolved = settings::resolve(&config.value, self.id, &snapshot.spec.path, front_matter);
+        match resolved.and_then(|resolved| self.store.fit_to_layout(resolved)) {
             Ok((settings, warnings)) => {
                 snapshot.problems.extend(warnings);
-                (snapshot.settings, snapshot.settings_digest) = settings;
+                snapshot.settings_digest = Digest::of_value(&settings);
+                snapshot.settings = Arc::new(settings);
             }
             Err(problems) => snapshot.problems.extend(problems),
         }
     }
 
-    fn read_steering(&self, snapshot: &mut Snapshot, parsed: &mut Parsed) -> Result<()> {
+    fn read_steering(&self, snapshot: &mut Snapshot) -> Result<()> {
         let disk = &self.store.disk;
         let entries = disk.list(&self.path)?;
         for (marker, path) in self.markers_among(&entries) {
@@ -182,13 +164,13 @@ impl Folder<'_> {
             snapshot.markers.insert(marker, file);
         }
         let files = self.plan_files(&entries, &mut snapshot.problems)?;
-        snapshot.plan = parsed.plan.of(files, |files| Arc::new(Plan::new(&self.shown, files.clone())));
+        snapshot.plan = Arc::new(Plan::new(&self.shown, files));
         snapshot.problems.extend(snapshot.plan.problems.iter().cloned());
-        snapshot.verdict = self.read_verdict(None, parsed, &mut snapshot.problems)?;
+        snapshot.verdict = self.read_verdict(None, &mut snapshot.problems)?;
         self.read_inbox(snapshot)?;
         for name in snapshot.memory.flows.get(snapshot.workflow()).watched() {
             if Path::new(&name).ends_with(judging::FILE) {
-                let copy = self.read_verdict(Some(name), parsed, &mut snapshot.problems)?;
+                let copy = self.read_verdict(Some(name), &mut snapshot.problems)?;
                 snapshot.verdict_copies.extend(copy);
                 continue;
             }
@@ -232,24 +214,16 @@ impl Folder<'_> {
         Ok(files)
     }
 
-    fn read_verdict(
-        &self,
-        copy: Option<String>,
-        parsed: &mut Parsed,
-        problems: &mut Vec<Problem>,
-    ) -> Result<Option<VerdictFile>> {
+    fn read_verdict(&self, copy: Option<String>, problems: &mut Vec<Problem>) -> Result<Option<VerdictFile>> {
         let path = self.shown.join(copy.as_deref().unwrap_or(judging::FILE));
         let found = self
             .store
             .file(&path)?
             .filter(|saved| !text::trim(&String::from_utf8_lossy(&saved.bytes)).is_empty());
         let Some(saved) = found else { return Ok(None) };
-        let read = parsed.verdicts.entry(copy.clone()).or_default().of(saved.bytes, |bytes| {
-            let (verdict, warnings) = verdict::parse(&path, bytes)?;
-            Ok(((verdict, Digest::of(bytes), verdict::signer(bytes)), warnings))
-        });
-        match read {
-            Ok(((verdict, digest, by), warnings)) => {
+        match verdict::parse(&path, &saved.bytes) {
+            Ok((verdict, warnings)) => {
+                let (digest, by) = (Digest::of(&saved.bytes), verdict::signer(&saved.bytes));
                 let stamp = VerdictStamp { digest, modified_at: saved.stat.modified_at, by, copy };
                 problems.extend(warnings);
                 Ok(Some(VerdictFile { verdict, stamp, changed_at: saved.stat.changed_at }))

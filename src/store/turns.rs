@@ -141,9 +141,7 @@ impl Folder<'_> {
         let found = self.store.disk.read(&self.turn_path(turn).join(name), Trust::Ours);
         let Some(saved) = found.map_err(|error| self.damaged(turn, name, error))? else { return Ok(None) };
         refuse_newer(&saved.bytes, || self.shown.join(TURNS).join(turn).join(name))?;
-        // Checking all of it as UTF-8 at once is faster than string by string.
-        str::from_utf8(&saved.bytes)
-            .map_or_else(|_| serde_json::from_slice(&saved.bytes), serde_json::from_str)
+        serde_json::from_slice(&saved.bytes)
             .map_err(|error| Problem { line: error.line().max(1), ..self.damaged(turn, name, error) })
     }
 

@@ -1,7 +1,6 @@
 //! What a newer release has stored is refused by name, and left as it is.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -32,10 +31,7 @@ pub(super) fn refuse_newer(json: &[u8], path: impl FnOnce() -> PathBuf) -> Resul
         #[serde(default)]
         version: u32,
     }
-    static CURRENT: LazyLock<String> = LazyLock::new(|| format!("{{\n  \"version\": {VERSION},"));
-    // A long history is read twice as fast if its files need not be parsed for their version.
-    if !json.starts_with(CURRENT.as_bytes())
-        && let Ok(Header { version }) = serde_json::from_slice(json)
+    if let Ok(Header { version }) = serde_json::from_slice(json)
         && version > VERSION
     {
         let message =

@@ -1,8 +1,7 @@
 //! The keeper process: it takes a turn's folder, has the turn run, and writes how it ended.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStringExt;
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -27,7 +26,7 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
     // SAFETY: nothing has run before this.
     unsafe { detach::from_parent() }?;
     system::name_this_process("superloop-keep");
-    let Some(turn) = turn.or_else(await_cue) else { return Ok(()) };
+    let turn = turn.context("a keeper needs the folder of a turn")?;
     // Working from inside, a keeper follows its folder when it moves, and never writes to a namesake.
     std::env::set_current_dir(&turn).with_context(|| format!("cannot enter {}", turn.display()))?;
     let folder = Folder(Path::new("."));
@@ -71,14 +70,6 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
         std::thread::sleep(RETRY);
     }
     Ok(())
-}
-
-/// The turn's folder. None if the daemon has died, or has no turn for this keeper after all.
-fn await_cue() -> Option<OsString> {
-    let mut cue = Vec::new();
-    io::stdin().read_to_end(&mut cue).ok()?;
-    // What a dying daemon cut short could name another folder.
-    (cue.pop() == Some(0)).then(|| OsString::from_vec(cue))
 }
 
 /// Runs the turn on this machine, in a sandbox if it asks for one.

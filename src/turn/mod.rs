@@ -35,8 +35,7 @@ pub use {
     system::own_program,
 };
 
-/// The first argument that makes this program a keeper. The second is the turn's folder; without one, it reads that
-/// from its standard input.
+/// The first argument that makes this program a keeper. The second is the turn's folder.
 const KEEPER_ARGUMENT: &str = "__keeper";
 /// Likewise for the first process of a sandbox, and for the far side of a launcher. They take no other.
 const SANDBOX_ARGUMENT: &str = "__sandbox";

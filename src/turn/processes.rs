@@ -1,11 +1,9 @@
 //! Keepers as processes of this machine, seen from the daemon.
 
-use std::io::{Read, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -19,8 +17,6 @@ use crate::format::launch::{End, Exit};
 
 pub struct Processes {
     watcher: Option<Watcher>,
-    /// A keeper that is loaded, and has no turn yet.
-    spare: Mutex<Option<Child>>,
 }
 
 impl Processes {
@@ -28,39 +24,18 @@ impl Processes {
     /// It is called on another thread, and only means "look again".
     pub fn new(on_end: impl Fn(&Path) + Send + Sync + 'static) -> Result<Self> {
         let watcher = Watcher::start(on_end).context("cannot start watching keepers")?;
-        Ok(Self { watcher: Some(watcher), spare: Mutex::default() })
+        Ok(Self { watcher: Some(watcher) })
     }
 
     /// For asking `is_alive` only. It starts no thread.
     pub fn observer() -> Self {
-        Self { watcher: None, spare: Mutex::default() }
+        Self { watcher: None }
     }
 
-    /// Has a keeper load while the next turn is being worked out.
-    pub fn stand_by(&self) {
-        let mut spare = self.spare();
-        if spare.is_none() {
-            // If it cannot start, neither can that turn's own, which says why.
-            *spare = load(keeper_command()).ok();
-        }
-    }
-
-    /// No turn is about to start.
-    pub fn stand_down(&self) {
-        if let Some(mut spare) = self.spare().take() {
-            let _ = spare.kill().and_then(|()| spare.wait());
-        }
-    }
-
-    fn spare(&self) -> MutexGuard<'_, Option<Child>> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn hand_over(&self, mut child: Child, turn: &Path) -> Result<()> {
+    fn start(&self, mut keeper: Command, turn: &Path) -> Result<()> {
         let watcher = self.watcher.as_ref().context("an observer cannot start a turn")?;
-        let cue = [turn.as_os_str().as_bytes(), b"\0"].concat();
-        // One that has died meanwhile is found out below.
-        let _ = child.stdin.take().map(|mut input| input.write_all(&cue));
+        keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = keeper.spawn().context("cannot start a keeper")?;
         // A keeper closes its standard error once it has taken the turn, or says there why it cannot.
         let mut complaint = String::new();
         let _ = child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut complaint));
@@ -80,28 +55,11 @@ impl Processes {
     }
 }
 
-impl Drop for Processes {
-    fn drop(&mut self) {
-        self.stand_down();
-    }
-}
-
-fn keeper_command() -> Command {
-    let mut keeper = Command::new(system::own_program());
-    keeper.arg0("superloop").arg(KEEPER_ARGUMENT);
-    keeper
-}
-
-fn load(mut keeper: Command) -> Result<Child> {
-    keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-    keeper.spawn().context("cannot start a keeper")
-}
-
 impl Keepers for Processes {
     fn spawn(&self, turn: &Path) -> Result<()> {
-        let spare = self.spare().take();
-        let living = spare.and_then(|mut spare| matches!(spare.try_wait(), Ok(None)).then_some(spare));
-        self.hand_over(living.map_or_else(|| load(keeper_command()), Ok)?, turn)
+        let mut keeper = Command::new(system::own_program());
+        keeper.arg0("superloop").arg(KEEPER_ARGUMENT).arg(turn);
+        self.start(keeper, turn)
     }
 
     fn is_alive(&self, turn: &Path) -> bool {

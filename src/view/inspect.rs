@@ -14,7 +14,6 @@ use crate::format::schema::near_miss;
 use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State, Waiting};
 use crate::format::text::some_of;
-use crate::store::Parsed;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
 use crate::store::roster::Roster;
@@ -163,7 +162,7 @@ impl<'a> Inspector<'a> {
     fn read(&self, id: &str, source: &SpecSource) -> Snapshot {
         let (folder, now) = (self.world.store.folder(id), self.world.now());
         let mut history = History::from_checkpoint(&folder);
-        let mut snapshot = folder.snapshot(source, &mut history, &mut Parsed::default(), self.world, now);
+        let mut snapshot = folder.snapshot(source, &mut history, self.world, now);
         let seen = folder.seen().unwrap_or_default();
         snapshot.seen = match self.daemon {
             Some(_) => seen.follow(&snapshot, &self.outside.machine, now),

@@ -5,8 +5,6 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -14,27 +12,11 @@ use super::call::Environment;
 use super::repository::Repository;
 use super::{disk, names};
 
-/// How long git's answer is reused, to spare most calls a process.
-const FRESH: Duration = Duration::from_secs(5);
-
 /// These run nothing from the work tree, and must find the file itself there.
 const STAY: [&[u8]; 2] = [b"git-lfs ", b"git-annex "];
 
-#[derive(Debug, Clone, Default)]
-pub struct Filters(Arc<Mutex<Option<(Instant, Environment)>>>);
-
-impl Filters {
-    /// The variables that make git start every filter in the checkout.
-    pub fn anchored(&self, repo: &Repository) -> Result<Environment> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, variables)) = known.as_ref().filter(|(since, _)| since.elapsed() < FRESH) {
-            return Ok(variables.clone());
-        }
-        Ok(known.insert((Instant::now(), anchor(repo)?)).1.clone())
-    }
-}
-
-fn anchor(repo: &Repository) -> Result<Environment> {
+/// The variables that make git start every filter in the checkout.
+pub fn anchored(repo: &Repository) -> Result<Environment> {
     let ended =
         repo.git(&["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"]).attempt()?;
     if ended.code == Some(1) {

@@ -2,17 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
 use super::repository::Repository;
 use super::{DiffStyle, disk, names, refs};
-use crate::format::memo::Memo;
 use crate::format::tree::{Change, ChangeKind, Oid};
-
-/// A tree never changes, and one role after another asks about the same ones.
-pub type RecentDiffs = Arc<Mutex<Memo<String, Vec<u8>, 8>>>;
 
 /// One path that differs between two trees, as the second has it.
 pub struct Difference {
@@ -134,34 +129,21 @@ pub fn link_target(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<
 }
 
 pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {
-    const USUAL_LIMIT: usize = 2 << 20;
-    // Whoever wants one mostly wants the other, and one process gives both.
-    let limit = max_bytes.saturating_mul(2).max(USUAL_LIMIT);
-    let both = diff_tree(repo, &["--stat=120", "--patch", "--find-renames"], from, to, limit)?;
-    let both = String::from_utf8_lossy(&both);
-    let (stat, patch) = both.find("\n\n").map_or((&*both, ""), |end| (&both[..=end], &both[end + 2..]));
-    let mut text = match style {
-        DiffStyle::Stat => stat.to_owned(),
-        DiffStyle::Patch => patch.to_owned(),
+    let form = match style {
+        DiffStyle::Stat => "--stat=120",
+        DiffStyle::Patch => "--patch",
     };
+    // A few bytes more, so that no character is cut in half before the text is.
+    let output = diff_tree(repo, &[form, "--find-renames"], from, to, max_bytes.saturating_add(4))?;
+    let mut text = String::from_utf8_lossy(&output).into_owned();
     text.truncate(text.floor_char_boundary(max_bytes));
     Ok(text)
 }
 
 fn diff_tree(repo: &Repository, options: &[&str], from: &Oid, to: &Oid, limit: usize) -> Result<Vec<u8>> {
-    const LARGEST_KEPT: usize = 512 << 10;
-    let recent = || repo.recent_diffs.lock().unwrap_or_else(PoisonError::into_inner);
-    let question = format!("{options:?} {from} {to} {limit}");
-    if let Some(answer) = recent().known(&question) {
-        return Ok(answer);
-    }
     let call = repo.git(&["diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"]);
     let ended = call.args(options).args([&from.0, &to.0, "--"]).max_output(limit as u64).attempt()?;
-    let answer = if ended.stdout.len() == limit { ended.stdout } else { ended.success()? };
-    if answer.len() <= LARGEST_KEPT {
-        recent().keep(question, answer.clone());
-    }
-    Ok(answer)
+    if ended.stdout.len() == limit { Ok(ended.stdout) } else { ended.success() }
 }
 
 /// `<mode> <type> <id>` of what `tree` has at `path`.

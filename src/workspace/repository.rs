@@ -9,8 +9,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::call::{Call, Ended, Environment, Lock};
 use super::deadline::NoAnswer;
-use super::filters::Filters;
-use super::objects::RecentDiffs;
 use super::{checkouts, disk, ownership};
 use crate::format::digest::Digest;
 use crate::format::problem::Problem;
@@ -31,8 +29,6 @@ pub struct Repository {
     pub(super) common_dir: PathBuf,
     pub(super) environment: Environment,
     pub(super) ready: OnceLock<()>,
-    pub(super) recent_diffs: RecentDiffs,
-    filters: Filters,
 }
 
 impl Repository {
@@ -49,15 +45,7 @@ impl Repository {
         let git_dir = fs_err::canonicalize(disk::read_pointer(&dot_git, "gitdir: ").unwrap_or(dot_git))?;
         let common_dir = disk::read_pointer(&git_dir.join("commondir"), "");
         let common_dir = fs_err::canonicalize(common_dir.as_ref().unwrap_or(&git_dir))?;
-        Ok(Self {
-            root,
-            git_dir,
-            common_dir,
-            environment,
-            ready: OnceLock::new(),
-            recent_diffs: RecentDiffs::default(),
-            filters: Filters::default(),
-        })
+        Ok(Self { root, git_dir, common_dir, environment, ready: OnceLock::new() })
     }
 
     pub fn root(&self) -> &Path {
@@ -150,7 +138,7 @@ impl Repository {
         if workspace.is_own() {
             self.claim(&workspace.path)?;
         }
-        let filters = if workspace.is_own() { self.filters.anchored(self)? } else { Environment::new() };
+        let filters = if workspace.is_own() { super::filters::anchored(self)? } else { Environment::new() };
         let held = Held { repo: self, workspace, records: self.records(workspace), lock, filters };
         fs_err::create_dir_all(&held.records)?;
         disk::remove(&held.index().with_added_extension("lock"))?;

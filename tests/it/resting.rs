@@ -51,7 +51,7 @@ fn a_loop_whose_folder_is_deleted_piece_by_piece_is_parked_and_not_run_again() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_daemon_at_rest_has_no_keeper_standing_by() {
+fn a_daemon_at_rest_has_no_child() {
     let project = Project::new();
     let daemon = project.spec("a", "Do it.").daemon();
     project.wait_for("a", "complete");

@@ -1,14 +1,11 @@
 //! Writes what a turn has settled into the files that people read and edit.
 
-use std::cell::RefCell;
-
 use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Actor;
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Work};
-use crate::format::memo::Memo;
 use crate::format::plan::{self, PlanFiles};
 use crate::format::tasks::{self, State};
 use crate::format::turn::{Ending, Request, Turn};
@@ -79,9 +76,6 @@ impl Actor<'_> {
         change: impl Fn(Option<&str>) -> Option<String>,
     ) -> Result<()> {
         let path = self.folder.shown.join(name);
-        // Unless a person has just saved, the file and the snapshot hold the same text.
-        let changed = RefCell::new(Memo::<_, _>::default());
-        let change = |text: Option<&str>| changed.borrow_mut().of(text.map(str::to_owned), |_| change(text));
         self.folder.rewrite(turn, name, |current| {
             let person = current.map(|bytes| text::decode(&path, bytes)).transpose()?;
             // Between an editor's truncating or moving the file and its writing the new one.

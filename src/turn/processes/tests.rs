@@ -79,8 +79,8 @@ fn every_spawned_keeper_is_reaped_and_reported_once() {
     let (processes, ends) = processes();
     let turns: Vec<_> = (0..10).map(|_| Turn::new()).collect();
     for turn in &turns {
-        processes.hand_over(load(turn.keeper()).unwrap(), turn.path()).unwrap();
-        processes.hand_over(load(turn.shell("true")).unwrap(), turn.path()).unwrap();
+        processes.start(turn.keeper(), turn.path()).unwrap();
+        processes.start(turn.shell("true"), turn.path()).unwrap();
         assert!(processes.is_alive(turn.path()));
     }
     for turn in turns.iter().rev() {
@@ -107,27 +107,8 @@ fn the_death_of_an_adopted_keeper_is_reported() {
 #[test]
 fn a_keeper_that_cannot_take_its_turn_says_why() {
     let turn = Turn::new();
-    let error = processes()
-        .0
-        .hand_over(load(turn.shell("echo no space left >&2; exit 1")).unwrap(), turn.path())
-        .unwrap_err();
+    let error = processes().0.start(turn.shell("echo no space left >&2; exit 1"), turn.path()).unwrap_err();
     assert!(error.to_string().ends_with("did not start: no space left"), "{error}");
-}
-
-#[test]
-fn a_spare_keeper_gets_the_next_turn_or_is_ended() {
-    let ((processes, ends), turn) = (processes(), Turn::new());
-    let stand_by = |script: &str| processes.spare().insert(load(turn.shell(script)).unwrap()).id();
-
-    let unwanted = stand_by("exec sleep 120");
-    processes.stand_down();
-    assert!(system::entry(unwanted).is_none());
-
-    let wanted = stand_by(&format!("cat > cue; {TAKE_THE_TURN}"));
-    processes.spawn(turn.path()).unwrap();
-    assert_eq!(turn.started().pid, wanted);
-    assert_eq!(fs::read_to_string(turn.path().join("cue")).unwrap(), format!("{}\0", turn.path().display()));
-    assert_eq!(ends.recv_timeout(PATIENCE).unwrap(), turn.path());
 }
 
 #[test]
