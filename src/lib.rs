@@ -4,6 +4,7 @@ mod cli;
 mod daemon;
 mod demo;
 mod embedded;
+mod flows;
 mod format;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]

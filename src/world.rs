@@ -1,6 +1,6 @@
 //! Everything outside the engine, behind seams that a simulation can replace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +12,9 @@ use crate::format::cast::{BUILT_IN_RUNNERS, Cast, Runner};
 use crate::format::launch::{Launch, file};
 use crate::format::problem::Problem;
 use crate::format::tree::{Presence, Workspace};
+use crate::gate::Access;
 use crate::runner::{self, Invocation, Place};
+use crate::store::history::History;
 use crate::store::{Probes, Store};
 use crate::turn::{Keepers, Processes};
 use crate::workflow::snapshot::{Outside, Snapshot};
@@ -158,6 +160,29 @@ impl World {
             has_repository: self.host.has_repository,
             ..Outside::default()
         }
+    }
+
+    /// Runs `check` with what a gate may reach.
+    pub fn with_access<T>(&self, check: impl FnOnce(&Access<'_>) -> T) -> T {
+        check(&Access {
+            disk: &*self.store.disk,
+            git: &*self.git,
+            root: &self.store.root,
+            has_program: &|name| self.find_program(name).is_some(),
+            branches_in_use: &|| self.branches_in_use(),
+        })
+    }
+
+    fn branches_in_use(&self) -> anyhow::Result<BTreeSet<String>> {
+        let specs = self.store.specs(&self.store.config(self.now()).value)?;
+        let branch = |id: &String| {
+            let folder = self.store.folder(id);
+            let mut history = History::from_checkpoint(&folder);
+            history.refresh(&folder).ok()?;
+            let ground = history.memory.ground.as_ref().or_else(|| history.live.first()?.ground.as_ref())?;
+            ground.head.branch.clone().filter(|_| history.memory.completion.is_none())
+        };
+        Ok(specs.keys().filter_map(branch).collect())
     }
 
     pub fn installed_runners(&self) -> Arc<[String]> {

@@ -11,6 +11,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::context::{Context, refuse_inside_turn};
 use super::{attend, dry_run, output};
+use crate::flows::AllFlows;
+use crate::flows::construct::{DRAFT, ROLE, draft};
 use crate::format::settings::Workflow;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::verdict::Word;
@@ -18,7 +20,6 @@ use crate::steer::Helm;
 use crate::store::disk::Care;
 use crate::view::inspect::{Inspector, Look};
 use crate::workflow::briefing::REPORT;
-use crate::workflow::construct::{DRAFT, ROLE, draft};
 use crate::world::World;
 
 /// Be interviewed about an idea, and get a spec that a loop can finish
@@ -110,7 +111,7 @@ fn interview(look: &Look, world: &World) -> Result<()> {
 
 fn review(look: &Look, world: &World) -> Result<()> {
     let (folder, situation) = (world.store.folder(&look.snapshot.id), look.situation());
-    let draft = look.snapshot.memory.flows.construct.draft(&situation).context("the draft is gone")?;
+    let draft = AllFlows::of(&look.snapshot).construct.draft(&situation).context("the draft is gone")?;
     output::say(format!("\n{}\n", draft.text))?;
     draft.findings.iter().try_for_each(output::say)?;
     output::say(format!(
@@ -136,7 +137,7 @@ fn review(look: &Look, world: &World) -> Result<()> {
 }
 
 fn hand_over(look: &Look, world: &World) -> Result<ExitCode> {
-    let id = look.snapshot.memory.flows.construct.landed().context("the conversation wrote no spec")?;
+    let id = AllFlows::of(&look.snapshot).construct.landed().context("the conversation wrote no spec")?;
     let inspector = Inspector::new(world);
     let spec = inspector.one(id)?;
     output::say(format!("\nWrote {}, as a draft.\n", spec.snapshot.spec.path.display()))?;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::output;
+use crate::flows::AllFlows;
 use crate::format::settings::Workflow;
 use crate::workflow::Flows;
 
@@ -22,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, _: &Context) -> Result<ExitCode> {
         output::done(
-            Flows::default().get(self.workflow.or(self.flagged).unwrap_or_default()).chart().mermaid(),
+            AllFlows::default().get(self.workflow.or(self.flagged).unwrap_or_default()).chart().mermaid(),
         )
     }
 }

@@ -36,7 +36,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (world, Self { feature_prefix, main_ref, strict, json_out, no_fetch }) = (context.world()?, self);
         let settings = Lifecycle { feature_prefix, main_ref, strict, no_fetch, ..Lifecycle::default() };
-        let audit = Audit::of(&settings, None, &world)?;
+        let audit = world.with_access(|access| Audit::of(&settings, None, access))?;
         if let Some(path) = &json_out {
             path.parent().map(fs_err::create_dir_all).transpose()?;
             fs_err::write(path, to_json(&audit.document(&legacy::stamp(world.now())))?)?;

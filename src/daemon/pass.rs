@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
+use crate::flows::AllFlows;
 use crate::format::digest::Digest;
 use crate::store::Folder;
 use crate::store::catalog::SpecSource;
@@ -47,7 +48,7 @@ impl Progress {
     pub fn report(&self, id: &str, fault: &Fault) -> (Report, Arc<Memory>) {
         let last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let (peer, memory) = last_read.unwrap_or_default();
-        let snapshot = Snapshot { id: id.to_owned(), memory, ..Snapshot::default() };
+        let snapshot = Snapshot { memory, ..Snapshot::new(id, Arc::new(AllFlows::default())) };
         let report = Report {
             rest: fault.rest.clone(),
             is_void: false,

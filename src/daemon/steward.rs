@@ -18,11 +18,12 @@ use crate::store::folder::INBOX;
 use crate::store::history::History;
 use crate::store::{Folder, Stamp};
 use crate::view::derived::Scene;
+use crate::view::legacy::tally;
 use crate::workflow::memory::Memory;
 use crate::workflow::schedule::{Bid, Share, Slot};
 use crate::workflow::seen::{Fault, Seen};
 use crate::workflow::snapshot::{Marker, Peer, Stands};
-use crate::workflow::{Action, Rest, Situation, Until, decide, events, tally};
+use crate::workflow::{Action, Rest, Situation, Until, decide, events};
 use crate::workspace::Calls;
 use crate::world::World;
 

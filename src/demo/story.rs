@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::stage::Stage;
 use super::{Outcome, Say};
+use crate::flows::debate::SYNTHESIS;
 use crate::format::event::{Event, LoggedEvent};
 use crate::format::text;
 use crate::format::tree::branch_of;
 use crate::format::turn::Product;
 use crate::store::Folder;
 use crate::store::folder::EVENTS;
-use crate::workflow::debate::SYNTHESIS;
 
 const FAILURE_BYTES: usize = 1500;
 

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub const FILE: &str = "coverage.json";
+
 /// By the criterion's id, such as `AC-1`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Claims(BTreeMap<String, Claim>);

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::cast::Cast;
 use super::digest::Digest;
@@ -219,8 +220,11 @@ pub enum Judging {
 }
 
 /// In the order in which they run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Gate {
     Checklist,
     Tests,
@@ -232,26 +236,8 @@ pub enum Gate {
 }
 
 impl Gate {
-    pub const ALL: [Self; 7] = {
-        use Gate::*;
-        [Checklist, Tests, Validation, Prerequisites, Coverage, Evidence, Lifecycle]
-    };
-
-    /// Whether it can turn red while the code stays as it is.
-    pub fn sees_beyond_code(self) -> bool {
-        !matches!(self, Self::Tests | Self::Coverage)
-    }
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Checklist => "checklist",
-            Self::Tests => "tests",
-            Self::Validation => "validation",
-            Self::Prerequisites => "prerequisites",
-            Self::Coverage => "coverage",
-            Self::Evidence => "evidence",
-            Self::Lifecycle => "lifecycle",
-        }
+        self.into()
     }
 }
 

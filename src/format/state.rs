@@ -4,9 +4,11 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Queued(Queued),
     Running,
@@ -22,8 +24,9 @@ pub enum State {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Queued {
     Slot,
     After,
@@ -31,8 +34,9 @@ pub enum Queued {
     Draft,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Waiting {
     Approval,
     Question,
@@ -44,8 +48,9 @@ pub enum Waiting {
     Backoff,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Stopped {
     Stuck,
     RunnerFailed,
@@ -57,22 +62,14 @@ pub enum Stopped {
 
 impl State {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Queued(_) => "queued",
-            Self::Running => "running",
-            Self::Waiting(_) => "waiting",
-            Self::Paused => "paused",
-            Self::Invalid(_) => "invalid",
-            Self::Stopped(_) => "stopped",
-            Self::Complete { .. } => "complete",
-        }
+        self.into()
     }
 
     pub fn reason(&self) -> Option<String> {
         match self {
-            Self::Queued(reason) => Some(name_of(reason)),
-            Self::Waiting(reason) => Some(name_of(reason)),
-            Self::Stopped(reason) => Some(name_of(reason)),
+            Self::Queued(reason) => Some(reason.to_string()),
+            Self::Waiting(reason) => Some(reason.to_string()),
+            Self::Stopped(reason) => Some(reason.to_string()),
             Self::Invalid(path) => Some(path.clone()),
             Self::Complete { no_changes: true, .. } => Some("no_changes".to_owned()),
             Self::Complete { unverified, .. } => unverified.then(|| "unverified".to_owned()),
@@ -114,8 +111,11 @@ impl fmt::Display for State {
 }
 
 /// The stages of every workflow. Each workflow's chart says which it has, and how they connect.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Stage {
     #[default]
     Start,
@@ -138,12 +138,6 @@ pub enum Stage {
     Approval,
     Complete,
     Merge,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&name_of(self))
-    }
 }
 
 /// The name that a plain variant has in JSON.

@@ -63,24 +63,6 @@ impl Term {
             _ => None,
         }
     }
-
-    /// What it asks of the work, where an agent could not tell from the spec or the test commands.
-    pub fn demand(&self) -> Option<String> {
-        match self {
-            Self::Checklist(path) => Some(format!("Every box in `{path}` is ticked.")),
-            Self::Artifact(path) => Some(format!("`{path}` exists.")),
-            Self::Mapping(Mapping { checklist_item, config, .. }) => {
-                let wanted = [&config.texts[..], &config.selectors].concat().join("`, `");
-                Some(match config.paths.join("`, `") {
-                    paths if paths.is_empty() => {
-                        format!("{checklist_item}: `{}` holds `{wanted}`.", config.entry)
-                    }
-                    paths => format!("{checklist_item}: there is `{paths}`."),
-                })
-            }
-            _ => None,
-        }
-    }
 }
 
 /// Says what happened to a term that is held.

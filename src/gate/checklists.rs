@@ -2,13 +2,37 @@
 
 use serde_json::json;
 
-use super::files::Files;
-use super::listing;
+use super::{Files, Row, Run, Timing, add_once, listing};
+use crate::format::job::Gate;
 use crate::format::tasks;
+use crate::format::term::Term;
 use crate::format::text::count;
 use crate::format::turn::GateReport;
 
-pub fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
+pub const ROW: Row = Row {
+    gate: Gate::Checklist,
+    schedule: |inputs| match &inputs.requirements.settings.checklists[..] {
+        [] => None,
+        paths => inputs.schedule_check(Gate::Checklist, Timing::AfterWork, true, json!(paths)),
+    },
+    run: Run::Check(|inputs, access| {
+        Ok(check(&inputs.requirements.settings.checklists, &Files::new(inputs, access)))
+    }),
+    sees_beyond_code: true,
+    terms: |requirements| requirements.settings.checklists.iter().cloned().map(Term::Checklist).collect(),
+    restore: |requirements, term| {
+        if let Term::Checklist(path) = term {
+            add_once(&mut requirements.settings.to_mut().checklists, path);
+        }
+    },
+    describe: |term| match term {
+        Term::Checklist(path) => Some(format!("Every box in `{path}` is ticked.")),
+        _ => None,
+    },
+    paths: |requirements| requirements.settings.checklists.clone(),
+};
+
+fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
     let names = files.expand(patterns);
     let (mut open, mut missing) = (Vec::new(), Vec::new());
     for name in &names {

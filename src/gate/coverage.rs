@@ -6,23 +6,53 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::files::inner_path;
-use crate::format::coverage::{Claim, Claims};
+use super::{Access, Inputs, Requirements, Row, Run, Schedule, Timing};
+use crate::format::coverage::{Claim, Claims, FILE};
+use crate::format::digest::Digest;
+use crate::format::job::Gate;
+use crate::format::term::Term;
 use crate::format::text::some_of;
 use crate::format::turn::GateReport;
 use crate::format::{json, text};
-use crate::workflow::{COVERAGE, Situation};
-use crate::world::World;
 
-pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
-    let written = situation.snapshot.memory.flows.build.coverage.as_deref().unwrap_or("{}");
-    let (claims, mut lines) = match json::read::<Claims>(Path::new(COVERAGE), written.as_bytes()) {
+pub const ROW: Row = Row {
+    gate: Gate::Coverage,
+    schedule,
+    run: Run::Check(check),
+    sees_beyond_code: false,
+    terms: |requirements| Vec::from_iter(is_on(requirements).then_some(Term::Coverage)),
+    restore: |requirements, term| {
+        if *term == Term::Coverage {
+            requirements.settings.to_mut().coverage = true;
+        }
+    },
+    describe: |_| None,
+    paths: |_| Vec::new(),
+};
+
+fn is_on(requirements: &Requirements<'_>) -> bool {
+    requirements.settings.coverage && !requirements.criteria.is_empty()
+}
+
+fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
+    is_on(inputs.requirements).then(|| Schedule {
+        timing: Timing::AfterTester,
+        required: true,
+        key: Digest::of_value(&(&inputs.basis.code, &inputs.requirements.criteria, inputs.outputs.get(FILE))),
+        commands: Vec::new(),
+    })
+}
+
+fn check(inputs: &Inputs<'_>, access: &Access<'_>) -> Result<GateReport> {
+    let written = inputs.outputs.get(FILE).map_or("{}", String::as_str);
+    let (claims, mut lines) = match json::read::<Claims>(Path::new(FILE), written.as_bytes()) {
         Ok((claims, _)) => (claims, Vec::new()),
         Err(problems) => (Claims::default(), problems.iter().take(5).map(ToString::to_string).collect()),
     };
     let (mut sources, mut gaps) = (BTreeMap::new(), Vec::new());
-    for id in &situation.bar.criteria {
+    for id in &inputs.requirements.criteria {
         let found = match claims.of(id) {
-            Some(claim) => verify(claim, &mut sources, |path| world.git.read(&situation.basis.code, path))?,
+            Some(claim) => verify(claim, &mut sources, |path| access.git.read(&inputs.basis.code, path))?,
             None => Err("no test is named for it".to_owned()),
         };
         gaps.extend(found.is_err().then_some(id));

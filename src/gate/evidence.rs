@@ -6,10 +6,57 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::files::{Files, Unseen};
-use super::listing;
+use super::{Inputs, Requirements, Row, Run, Schedule, Timing, add_once, listing};
 use crate::format::digest;
+use crate::format::job::Gate;
+use crate::format::term::Term;
 use crate::format::text::{count, some_of};
 use crate::format::turn::GateReport;
+
+pub const ROW: Row = Row {
+    gate: Gate::Evidence,
+    schedule,
+    run: Run::Check(|inputs, access| {
+        Ok(check(&inputs.requirements.settings.evidence.artifacts, &Files::new(inputs, access)))
+    }),
+    sees_beyond_code: true,
+    terms,
+    restore,
+    describe: |term| match term {
+        Term::Artifact(path) => Some(format!("`{path}` exists.")),
+        _ => None,
+    },
+    paths: |requirements| requirements.settings.evidence.artifacts.clone(),
+};
+
+fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
+    let gate = &inputs.requirements.settings.evidence;
+    // A merge may have a fresh worktree, without the ignored files.
+    if !gate.enabled || inputs.is_merging {
+        return None;
+    }
+    inputs.schedule_check(Gate::Evidence, Timing::AfterTester, gate.is_required(), json!(gate.artifacts))
+}
+
+fn terms(requirements: &Requirements<'_>) -> Vec<Term> {
+    let gate = &requirements.settings.evidence;
+    if !gate.is_required() {
+        return Vec::new();
+    }
+    [Term::Gate(Gate::Evidence)]
+        .into_iter()
+        .chain(gate.artifacts.iter().cloned().map(Term::Artifact))
+        .collect()
+}
+
+fn restore(requirements: &mut Requirements<'_>, term: &Term) {
+    let gate = &mut requirements.settings.to_mut().evidence;
+    match term {
+        Term::Artifact(path) => add_once(&mut gate.artifacts, path),
+        Term::Gate(Gate::Evidence) => (gate.enabled, gate.require_on_completion) = (true, true),
+        _ => {}
+    }
+}
 
 /// A glob such as `dist/**` must not make every later record large.
 const RECORDED: usize = 1000;
@@ -24,7 +71,7 @@ struct Artifact<'a> {
     gate: &'static str,
 }
 
-pub fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
+fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
     let names = files.expand(patterns);
     let (mut artifacts, mut missing) = (Vec::new(), Vec::new());
     for name in &names {

@@ -5,16 +5,18 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
 
+use super::{Access, Inputs};
 use crate::format::plan;
-use crate::store::disk::Trust;
-use crate::store::{self, Store};
-use crate::workflow::Situation;
+use crate::format::tree::CONTROL;
+use crate::store::disk::{Disk, Trust};
 
 const MOST_BYTES: u64 = 64 << 20;
 
 pub struct Files<'a> {
-    situation: &'a Situation<'a>,
-    store: &'a Store,
+    inputs: &'a Inputs<'a>,
+    disk: &'a dyn Disk,
+    /// The checkout.
+    root: &'a Path,
     workspace: &'a Path,
 }
 
@@ -37,25 +39,20 @@ impl std::fmt::Display for Unseen {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(situation: &'a Situation<'a>, store: &'a Store) -> Self {
-        let workspace =
-            situation.snapshot.ground.as_ref().map_or(&store.root, |ground| &ground.workspace.path);
-        Self { situation, store, workspace }
+    pub fn new(inputs: &'a Inputs<'a>, &Access { disk, root, .. }: &Access<'a>) -> Self {
+        Self { inputs, disk, root, workspace: inputs.ground.map_or(root, |ground| &ground.workspace.path) }
     }
 
     /// A path as written, with its placeholders filled in. One that is inside the repository starts from its top.
     pub fn name(&self, written: &str) -> String {
-        let snapshot = self.situation.snapshot;
         let filled = written
             .trim()
             .replace("{repo}", ".")
-            .replace("{loop_id}", &snapshot.id)
-            .replace("{iteration}", &snapshot.memory.iteration.max(1).to_string());
+            .replace("{loop_id}", self.inputs.loop_id)
+            .replace("{iteration}", &self.inputs.iteration.max(1).to_string());
         let path = Path::new(&filled);
-        let path = [self.workspace, &self.store.root]
-            .iter()
-            .find_map(|top| path.strip_prefix(top).ok())
-            .unwrap_or(path);
+        let path =
+            [self.workspace, self.root].iter().find_map(|top| path.strip_prefix(top).ok()).unwrap_or(path);
         inner_path(path).unwrap_or(filled)
     }
 
@@ -64,14 +61,13 @@ impl<'a> Files<'a> {
         inner_path(Path::new(name)).ok_or(Unseen::Outside)?;
         let real = self.top(name).join(name).canonicalize().map_err(|_| Unseen::Missing)?;
         let holds_it = |top: &&Path| top.canonicalize().is_ok_and(|top| real.starts_with(top));
-        [self.workspace, &self.store.root].iter().any(holds_it).then_some(real).ok_or(Unseen::Outside)
+        [self.workspace, self.root].iter().any(holds_it).then_some(real).ok_or(Unseen::Outside)
     }
 
     /// Without a byte-order mark, and with plain line ends.
     pub fn text(&self, name: &str) -> Result<String, Unseen> {
-        let snapshot = self.situation.snapshot;
-        let own = Path::new(name).strip_prefix(&snapshot.folder).ok().and_then(Path::to_str);
-        let text = match own.and_then(|own| plan::find(&snapshot.plan.files, own)) {
+        let own = Path::new(name).strip_prefix(self.inputs.folder).ok().and_then(Path::to_str);
+        let text = match own.and_then(|own| plan::find(&self.inputs.plan.files, own)) {
             Some((_, text)) => text.clone(),
             None => self.read(&self.locate(name)?)?,
         };
@@ -79,8 +75,7 @@ impl<'a> Files<'a> {
     }
 
     fn read(&self, path: &Path) -> Result<String, Unseen> {
-        let (disk, unreadable) =
-            (&self.store.disk, |cause: std::io::Error| Unseen::Unreadable(cause.to_string()));
+        let (disk, unreadable) = (self.disk, |cause: std::io::Error| Unseen::Unreadable(cause.to_string()));
         if disk.stat(path).map_err(unreadable)?.is_some_and(|stat| stat.size > MOST_BYTES) {
             return Err(Unseen::Unreadable(format!("it is larger than {} MB", MOST_BYTES >> 20)));
         }
@@ -113,7 +108,7 @@ impl<'a> Files<'a> {
             found.extend(top.join(at).is_file().then(|| at.to_string_lossy().into_owned()));
             return;
         };
-        let entries = self.store.disk.list(&top.join(at)).unwrap_or_default();
+        let entries = self.disk.list(&top.join(at)).unwrap_or_default();
         let shown = entries.iter().filter(|entry| part.starts_with('.') || !entry.name.starts_with('.'));
         if part == "**" {
             self.walk(top, at, if rest.is_empty() { &["*"] } else { rest }, found);
@@ -123,8 +118,7 @@ impl<'a> Files<'a> {
             return;
         }
         // A loop's plan files may be in any letter case.
-        let glob =
-            GlobBuilder::new(part).case_insensitive(at.starts_with(&self.situation.snapshot.folder)).build();
+        let glob = GlobBuilder::new(part).case_insensitive(at.starts_with(self.inputs.folder)).build();
         let glob = glob.ok().map(|glob| glob.compile_matcher());
         shown
             .filter(|entry| {
@@ -135,7 +129,7 @@ impl<'a> Files<'a> {
 
     /// A worktree's `.superloop` is at best an old copy.
     fn top(&self, name: &str) -> &Path {
-        if Path::new(name).starts_with(store::HOME) { &self.store.root } else { self.workspace }
+        if Path::new(name).starts_with(CONTROL) { self.root } else { self.workspace }
     }
 }
 

@@ -1,24 +1,60 @@
 //! The lifecycle gate: feature branches are proposed while they are ahead, and removed once they are merged.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use strum::VariantArray;
 
-use super::listing;
+use super::{Access, Inputs, Requirements, Row, Run, Schedule, Timing, listing};
+use crate::format::job::Gate;
 use crate::format::settings::Lifecycle;
 use crate::format::state::name_of;
+use crate::format::term::Term;
 use crate::format::text::{count, some_of};
 use crate::format::tree::Oid;
 use crate::format::turn::GateReport;
-use crate::store::history::History;
-use crate::workflow::Situation;
 use crate::workspace::{Branch, Git, Repository};
-use crate::world::World;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub const ROW: Row = Row {
+    gate: Gate::Lifecycle,
+    schedule,
+    run: Run::Check(check),
+    sees_beyond_code: true,
+    terms,
+    restore,
+    describe: |_| None,
+    paths: |_| Vec::new(),
+};
+
+fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
+    let gate = &inputs.requirements.settings.lifecycle;
+    // It judges the loop's own run, which a merge is no part of.
+    if !gate.enabled || inputs.is_merging {
+        return None;
+    }
+    inputs.schedule_check(Gate::Lifecycle, Timing::AfterTester, gate.is_required(), json!(gate))
+}
+
+fn terms(requirements: &Requirements<'_>) -> Vec<Term> {
+    let gate = &requirements.settings.lifecycle;
+    let Lifecycle { feature_prefix, main_ref, .. } = gate.clone();
+    Vec::from_iter(
+        (gate.is_required() && gate.strict).then_some(Term::Lifecycle { feature_prefix, main_ref }),
+    )
+}
+
+fn restore(requirements: &mut Requirements<'_>, term: &Term) {
+    if let Term::Lifecycle { feature_prefix, main_ref } = term {
+        let gate = &mut requirements.settings.to_mut().lifecycle;
+        (gate.enabled, gate.require_on_completion, gate.strict) = (true, true, true);
+        (gate.feature_prefix, gate.main_ref) = (feature_prefix.clone(), main_ref.clone());
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
 enum Finding {
     AheadWithoutPr,
@@ -31,15 +67,6 @@ enum Finding {
 }
 
 impl Finding {
-    const ALL: [Self; 6] = [
-        Self::AheadWithoutPr,
-        Self::PrLookupUnknown,
-        Self::StaleMergedLocalBranch,
-        Self::StaleMergedRemoteBranch,
-        Self::BehindAndDirtyWorktree,
-        Self::StaleMergedWorktree,
-    ];
-
     fn describe(self, subject: &str) -> String {
         let fault = match self {
             Self::AheadWithoutPr => "is ahead and has no pull request: open one, or delete the branch",
@@ -69,9 +96,9 @@ pub struct Audit {
     findings: Vec<(Finding, String)>,
 }
 
-pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
-    let own = situation.snapshot.ground.as_ref().and_then(|ground| ground.head.branch.clone());
-    let audit = Audit::of(&situation.bar.settings.lifecycle, own, world)?;
+fn check(inputs: &Inputs<'_>, access: &Access<'_>) -> Result<GateReport> {
+    let own = inputs.ground.and_then(|ground| ground.head.branch.clone());
+    let audit = Audit::of(&inputs.requirements.settings.lifecycle, own, access)?;
     let summary = match (audit.failures().len(), audit.findings.len()) {
         (0, 0) => format!("every {} branch is in order", audit.feature_prefix),
         (0, warnings) => format!("passed; `gh` could not look up {}", count(warnings, "pull request")),
@@ -82,12 +109,12 @@ pub fn check(situation: &Situation<'_>, world: &World) -> Result<GateReport> {
 
 impl Audit {
     /// Leaves out `spared`, and the branch of every loop that is not complete.
-    pub fn of(settings: &Lifecycle, spared: Option<String>, world: &World) -> Result<Self> {
-        let repository = Repository::discover(&world.store.root)?;
+    pub fn of(settings: &Lifecycle, spared: Option<String>, access: &Access<'_>) -> Result<Self> {
+        let repository = Repository::discover(access.root)?;
         let (main_ref, main) = main_of(settings, &repository)?;
         let mut branches = repository.branches(&settings.feature_prefix, &main)?;
         if !branches.is_empty() {
-            let in_use = branches_in_use(world)?;
+            let in_use = (access.branches_in_use)()?;
             let is_main = |name: &str| {
                 main_ref == name || main_ref.split_once('/').is_some_and(|(_, rest)| rest == name)
             };
@@ -95,7 +122,7 @@ impl Audit {
                 !in_use.contains(name) && spared.as_ref() != Some(name) && !is_main(name)
             });
         }
-        let (mut gh_available, mut proposed) = (world.find_program("gh").is_some(), BTreeMap::new());
+        let (mut gh_available, mut proposed) = ((access.has_program)("gh"), BTreeMap::new());
         for branch in branches.iter().filter(|branch| branch.ahead) {
             proposed.entry(&branch.name).or_insert_with(|| {
                 let answer = gh_available.then(|| repository.has_pull_request(&branch.name).ok()).flatten();
@@ -110,7 +137,7 @@ impl Audit {
             .collect();
         let Lifecycle { feature_prefix, strict, no_fetch, .. } = settings.clone();
         Ok(Self {
-            repo: world.store.root.clone(),
+            repo: access.root.to_owned(),
             feature_prefix,
             main_ref,
             strict,
@@ -143,7 +170,8 @@ impl Audit {
 
     /// As `lifecycle-audit.json` has it.
     pub fn document(&self, generated_at: &str) -> Value {
-        let kinds = Finding::ALL.into_iter().map(|finding| (name_of(&finding), self.subjects(finding)));
+        let kinds =
+            Finding::VARIANTS.iter().copied().map(|finding| (name_of(&finding), self.subjects(finding)));
         let kinds: Vec<_> = kinds.chain([("threshold_failures".to_owned(), self.failures())]).collect();
         let counts: Map<_, _> =
             kinds.iter().map(|(kind, subjects)| (kind.clone(), json!(subjects.len()))).collect();
@@ -167,7 +195,7 @@ impl std::fmt::Display for Audit {
         let Self { repo, feature_prefix, main_ref, strict, gh_available, .. } = self;
         writeln!(f, "Lifecycle audit\n  repo: {}\n  feature_prefix: {feature_prefix}", repo.display())?;
         writeln!(f, "  main_ref: {main_ref}\n  strict: {strict}\n  gh_available: {gh_available}\n\ncounts:")?;
-        for finding in Finding::ALL {
+        for &finding in Finding::VARIANTS {
             writeln!(f, "  {}: {}", name_of(&finding), self.subjects(finding).len())?;
         }
         if !self.findings.is_empty() {
@@ -190,18 +218,6 @@ fn main_of(settings: &Lifecycle, repository: &Repository) -> Result<(String, Oid
         .into_iter()
         .find_map(|name| repository.resolve(name).transpose().map(|commit| Ok((name.to_owned(), commit?))));
     known.context("the repository has no commit to audit against")?
-}
-
-fn branches_in_use(world: &World) -> Result<BTreeSet<String>> {
-    let specs = world.store.specs(&world.store.config(world.now()).value)?;
-    let branch = |id: &String| {
-        let folder = world.store.folder(id);
-        let mut history = History::from_checkpoint(&folder);
-        history.refresh(&folder).ok()?;
-        let ground = history.memory.ground.as_ref().or_else(|| history.live.first()?.ground.as_ref())?;
-        ground.head.branch.clone().filter(|_| history.memory.completion.is_none())
-    };
-    Ok(specs.keys().filter_map(branch).collect())
 }
 
 /// `proposed` is whether it has a pull request, if that is known.

@@ -5,10 +5,57 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::files::{Files, Unseen};
-use super::{LISTED, checklists, listing, pattern};
+use super::{
+    Inputs, LISTED, Requirements, Row, Run, Schedule, Timing, add_once, checklists, listing, pattern,
+};
+use crate::format::job::Gate;
 use crate::format::settings::{Prerequisite, PrerequisiteKind};
+use crate::format::term::Term;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::GateReport;
+
+pub const ROW: Row = Row {
+    gate: Gate::Prerequisites,
+    schedule,
+    run: Run::Check(|inputs, access| {
+        check(&inputs.requirements.settings.prerequisites.checks, &Files::new(inputs, access))
+    }),
+    sees_beyond_code: true,
+    terms,
+    restore,
+    describe: |_| None,
+    paths: |requirements| {
+        requirements.settings.prerequisites.checks.iter().map(|it| it.path.clone()).collect()
+    },
+};
+
+fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
+    let gate = &inputs.requirements.settings.prerequisites;
+    if !gate.enabled {
+        return None;
+    }
+    inputs.schedule_check(Gate::Prerequisites, Timing::AfterWork, gate.is_required(), json!(gate.checks))
+}
+
+fn terms(requirements: &Requirements<'_>) -> Vec<Term> {
+    let gate = &requirements.settings.prerequisites;
+    if !gate.is_required() {
+        return Vec::new();
+    }
+    [Term::Gate(Gate::Prerequisites)]
+        .into_iter()
+        .chain(gate.checks.iter().cloned().map(Term::Prerequisite))
+        .collect()
+}
+
+fn restore(requirements: &mut Requirements<'_>, term: &Term) {
+    let gate = &mut requirements.settings.to_mut().prerequisites;
+    match term {
+        Term::Prerequisite(check) => add_once(&mut gate.checks, check),
+        Term::Gate(Gate::Prerequisites) => (gate.enabled, gate.require_on_completion) = (true, true),
+        _ => {}
+    }
+}
 
 /// How a check failed: a word for scripts, and the rest of a sentence that begins with the file.
 type Fault = (&'static str, String);
@@ -23,7 +70,7 @@ struct Failure {
     details: String,
 }
 
-pub fn check(checks: &[Prerequisite], files: &Files<'_>) -> Result<GateReport> {
+fn check(checks: &[Prerequisite], files: &Files<'_>) -> Result<GateReport> {
     let (mut verified, mut failed) = (Vec::new(), Vec::new());
     for check in checks {
         let (id, path) = (check.name(), files.name(&check.path));

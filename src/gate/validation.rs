@@ -2,24 +2,78 @@
 
 use serde_json::json;
 
-use super::files::Files;
-use super::{LISTED, listing};
+use super::{Files, Inputs, LISTED, Requirements, Row, Run, Schedule, Timing, add_once, listing};
+use crate::format::job::Gate;
 use crate::format::mapping::{Mapping, MappingConfig, MappingKind};
+use crate::format::settings::GateMode;
+use crate::format::term::Term;
 use crate::format::text::{count, some_of};
 use crate::format::turn::GateReport;
-use crate::workflow::Situation;
 
-pub fn check(situation: &Situation<'_>, files: &Files<'_>) -> GateReport {
+pub const ROW: Row = Row {
+    gate: Gate::Validation,
+    schedule,
+    run: Run::Check(|inputs, access| Ok(check(inputs, &Files::new(inputs, access)))),
+    sees_beyond_code: true,
+    terms,
+    restore,
+    describe,
+    paths: |requirements| {
+        let configs = requirements.mappings.iter().map(|mapping| &mapping.config);
+        configs.flat_map(|config| config.paths.iter().chain([&config.entry])).cloned().collect()
+    },
+};
+
+fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
+    let validation = &inputs.requirements.settings.validation;
+    if !validation.is_on() {
+        return None;
+    }
+    let terms = json!([inputs.requirements.mappings, inputs.mapping_faults]);
+    inputs.schedule_check(Gate::Validation, Timing::of(validation.mode), validation.is_required(), terms)
+}
+
+fn terms(Requirements { settings, mappings, .. }: &Requirements<'_>) -> Vec<Term> {
+    if !(settings.validation.is_on() && settings.validation.is_required()) {
+        return Vec::new();
+    }
+    [Term::Gate(Gate::Validation)].into_iter().chain(mappings.iter().cloned().map(Term::Mapping)).collect()
+}
+
+fn restore(requirements: &mut Requirements<'_>, term: &Term) {
+    match term {
+        Term::Mapping(mapping) => add_once(&mut requirements.mappings, mapping),
+        Term::Gate(Gate::Validation) => {
+            let validation = &mut requirements.settings.to_mut().validation;
+            (validation.enabled, validation.require_on_completion) = (true, true);
+            (validation.automated_checklist.enabled, validation.mode) = (true, GateMode::Every);
+        }
+        _ => {}
+    }
+}
+
+fn describe(term: &Term) -> Option<String> {
+    let Term::Mapping(Mapping { checklist_item, config, .. }) = term else { return None };
+    let (paths, wanted) =
+        (config.paths.join("`, `"), [&config.texts[..], &config.selectors].concat().join("`, `"));
+    Some(if paths.is_empty() {
+        format!("{checklist_item}: `{}` holds `{wanted}`.", config.entry)
+    } else {
+        format!("{checklist_item}: there is `{paths}`.")
+    })
+}
+
+fn check(inputs: &Inputs<'_>, files: &Files<'_>) -> GateReport {
     let (mut verified, mut failed) = (Vec::new(), Vec::new());
-    for mapping in &situation.bar.mappings {
+    for mapping in &inputs.requirements.mappings {
         match errors(mapping, files) {
             errors if errors.is_empty() => verified.push(&mapping.checklist_item),
             errors => failed.push((mapping.checklist_item.as_str(), errors)),
         }
     }
-    let faults = &situation.snapshot.mapping.faults;
+    let faults = inputs.mapping_faults;
     if !faults.is_empty() {
-        failed.insert(0, ("the mapping file", faults.clone()));
+        failed.insert(0, ("the mapping file", faults.to_vec()));
     }
     let detail = listing(failed.iter().map(|(item, errors)| format!("{item}: {}", some_of(errors, 5))));
     let summary = if failed.is_empty() {

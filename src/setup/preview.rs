@@ -9,7 +9,7 @@ use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::tree::branch_of;
 use crate::view::inspect::Look;
-use crate::workflow::{Action, gates};
+use crate::workflow::Action;
 use crate::world::World;
 
 type Row = (String, String);
@@ -66,10 +66,10 @@ fn roles(look: &Look, subject: &Subject, world: &World) -> Vec<Row> {
 }
 
 fn gate_rows(look: &Look, subject: &Subject) -> Vec<Row> {
-    let hurdles = gates::all(&look.situation());
+    let hurdles = look.situation().gates();
     let names = hurdles
         .iter()
-        .map(|it| format!("{}{}", it.gate.name(), if it.required { "" } else { " (not required)" }));
+        .map(|it| format!("{}{}", it.gate.name(), if it.schedule.required { "" } else { " (not required)" }));
     let names: Vec<_> =
         names.chain(subject.settings.approval.is_required().then(|| "approval".to_owned())).collect();
     let mut tests: Vec<_> =

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use strum::VariantArray;
+
 use super::disk::{Care, Listed, Trust};
 use super::{Store, to_json};
+use crate::flows::construct::DRAFT;
 use crate::format::event::LoggedEvent;
 use crate::format::judging;
 use crate::format::plan::{PLAN, PlanFiles, TASKS};
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
-use crate::workflow::construct::DRAFT;
 use crate::workflow::seen::Seen;
 use crate::workflow::snapshot::Marker;
 
@@ -38,8 +40,9 @@ struct PlanAsSeen {
 impl Folder<'_> {
     /// Whether a change to this entry of a loop's folder can matter to a decision.
     pub fn steers(name: &str) -> bool {
-        let files =
-            [PLAN, TASKS, INBOX, IDEA, DRAFT, judging::FILE].into_iter().chain(Marker::ALL.map(Marker::name));
+        let files = [PLAN, TASKS, INBOX, IDEA, DRAFT, judging::FILE]
+            .into_iter()
+            .chain(Marker::VARIANTS.iter().map(|marker| marker.name()));
         files.into_iter().any(|file| file.eq_ignore_ascii_case(name))
     }
 
@@ -103,7 +106,7 @@ impl Folder<'_> {
         // A marker gets removed, so a person's `Setup` in a lone debate's folder must not pass for one.
         let any_case = self.store.lone.is_none() && !entry.is_folder;
         let is_named = |name: &str| entry.name == name || (any_case && entry.name.eq_ignore_ascii_case(name));
-        Marker::ALL.into_iter().find(|marker| is_named(marker.name()))
+        Marker::VARIANTS.iter().copied().find(|marker| is_named(marker.name()))
     }
 
     /// A warning for each entry that looks meant to steer the loop, and is not read.
@@ -207,7 +210,9 @@ fn name_meant_by(name: &str) -> Option<&'static str> {
     if is_backup {
         return None;
     }
-    let known = || Marker::ALL.map(Marker::name).into_iter().chain([judging::FILE, INBOX, TASKS]);
+    let known = || {
+        Marker::VARIANTS.iter().map(|marker| marker.name()).into_iter().chain([judging::FILE, INBOX, TASKS])
+    };
     let meant = near_miss(stem(name), known().map(stem))?;
     known().find(|name| stem(name) == meant)
 }

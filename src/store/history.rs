@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{Care, Stat};
 use super::folder::{Folder, TURNS};
+use crate::flows::AllFlows;
 use crate::format::turn::{Request, Turn};
 use crate::workflow::memory::Memory;
 
@@ -21,7 +22,7 @@ const BATCH: usize = 1000;
 /// The first turn to be folded is among the first turns that ran side by side.
 const MOST_SIDE_BY_SIDE: usize = 64;
 
-type Reader<'a> = &'a mut dyn FnMut(&Turn, &Memory);
+type Reader<'a> = &'a mut dyn FnMut(&Turn, &History);
 
 #[derive(PartialEq)]
 enum Until {
@@ -36,6 +37,7 @@ pub struct History {
     version: u32,
     release: String,
     pub memory: Arc<Memory>,
+    pub flows: Arc<AllFlows>,
     /// The turns without a result.
     pub live: Vec<Arc<Request>>,
     /// The highest number in use.
@@ -69,7 +71,7 @@ impl History {
         self.refresh_telling(folder, &mut |_, _| {})
     }
 
-    /// `reader` gets each turn that is folded, with the memory after it. Any history may begin again from its first.
+    /// `reader` gets each turn that is folded, with the history after it. Any history may begin again from its first.
     pub fn refresh_telling(&mut self, folder: &Folder<'_>, reader: Reader<'_>) -> Result<()> {
         let stat = folder.store.disk.stat(&folder.path.join(TURNS))?;
         if stat != self.listed || stat.is_none() {
@@ -111,7 +113,7 @@ impl History {
         for (request, outcome) in ended {
             let turn = Turn { request: Arc::unwrap_or_clone(request), outcome };
             self.absorb(&turn);
-            reader(&turn, &self.memory);
+            reader(&turn, self);
         }
         self.live.shrink_to_fit();
         Ok(())
@@ -139,7 +141,7 @@ impl History {
 
     pub fn absorb(&mut self, turn: &Turn) {
         self.live.retain(|request| request.number != turn.request.number);
-        Arc::make_mut(&mut self.memory).absorb(turn);
+        Arc::make_mut(&mut self.memory).absorb(turn, Arc::<AllFlows>::make_mut(&mut self.flows));
         self.unsaved = true;
     }
 

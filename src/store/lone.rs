@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::folder::{EVENTS, TURNS};
 use super::{SPECS, Store};
+use crate::flows::debate::SYNTHESIS;
 use crate::format::judging;
 use crate::format::problem::{Checked, Problem};
 use crate::format::settings::{Debate, Settings, Workflow};
-use crate::workflow::debate::SYNTHESIS;
 use crate::workflow::snapshot::Marker;
 
 pub const ID: &str = "debate";

@@ -10,6 +10,7 @@ use super::catalog::SpecSource;
 use super::disk::{Listed, Trust};
 use super::folder::{Folder, INBOX};
 use super::history::History;
+use crate::flows::AllFlows;
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
@@ -37,7 +38,7 @@ impl Folder<'_> {
         now: Timestamp,
     ) -> Snapshot {
         let mut snapshot =
-            Snapshot { id: self.id.to_owned(), folder: self.shown.clone(), ..Snapshot::default() };
+            Snapshot { folder: self.shown.clone(), ..Snapshot::new(self.id, Arc::new(AllFlows::default())) };
         // Turns first: whatever an agent that has ended did to the other files is then sure to be seen.
         let turns = self.read_turns(&mut snapshot, history, probes);
         let spec = self.read_spec(&mut snapshot, source);
@@ -60,7 +61,7 @@ impl Folder<'_> {
         history.refresh(self)?;
         snapshot.live =
             history.live.iter().map(|request| self.live(request, probes)).collect::<Result<_, _>>()?;
-        snapshot.memory = Arc::clone(&history.memory);
+        (snapshot.memory, snapshot.flows) = (Arc::clone(&history.memory), history.flows.clone());
         self.store.relocate(snapshot);
         let of_live = || snapshot.live.iter().find_map(|live| live.request.ground.clone());
         snapshot.ground = snapshot.memory.ground.clone().or_else(of_live);
@@ -168,7 +169,7 @@ impl Folder<'_> {
         snapshot.problems.extend(snapshot.plan.problems.iter().cloned());
         snapshot.verdict = self.read_verdict(None, &mut snapshot.problems)?;
         self.read_inbox(snapshot)?;
-        for name in snapshot.memory.flows.get(snapshot.workflow()).watched() {
+        for name in snapshot.flow().watched() {
             if Path::new(&name).ends_with(judging::FILE) {
                 let copy = self.read_verdict(Some(name), &mut snapshot.problems)?;
                 snapshot.verdict_copies.extend(copy);

@@ -61,7 +61,7 @@ impl Folder<'_> {
 
     /// The files that a person may keep elsewhere, or behind a link.
     fn documents(&self, snapshot: &Snapshot) -> impl Iterator<Item = PathBuf> {
-        let watched = snapshot.memory.flows.get(snapshot.workflow()).watched();
+        let watched = snapshot.flow().watched();
         let own = snapshot.plan.files.keys().cloned().chain(watched).map(|name| self.path.join(name));
         let terms = self.store.lone.iter().map(|lone| lone.terms.clone());
         own.chain(terms).chain([self.store.root.join(&snapshot.spec.path)])

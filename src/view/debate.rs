@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::derived::Scene;
+use crate::flows::AllFlows;
+use crate::flows::debate::dialogue::Exchange;
 use crate::format::job::Entry;
 use crate::format::settings::Workflow;
 use crate::format::state::{Stage, State};
@@ -14,7 +16,6 @@ use crate::format::text::some_of;
 use crate::format::{VERSION, text};
 use crate::store::to_json;
 use crate::workflow::Flow;
-use crate::workflow::debate::dialogue::Exchange;
 use crate::workflow::memory::Memory;
 
 const CLARIFICATIONS: &str = "debate/clarifications";
@@ -80,6 +81,7 @@ fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Opti
         enter(first.request.at, &opening);
     }
     let (mut memory, mut completed_at) = (Memory::default(), None);
+    let mut flows = AllFlows::default();
     for turn in &turns {
         let (mark, at) = (&turn.job().mark, turn.outcome.at);
         let ended = memory.last_at.filter(|_| mark.stage.is_some_and(|stage| stage != memory.stage));
@@ -93,7 +95,7 @@ fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Opti
         if mark.iteration > memory.iteration {
             enter(turn.request.at, &format!("Round {} started", mark.iteration));
         }
-        memory.flows.debate.events(turn).iter().flat_map(|event| &event.message).for_each(|it| enter(at, it));
+        flows.debate.events(turn).iter().flat_map(|event| &event.message).for_each(|it| enter(at, it));
         match turn.entry() {
             Some(Entry::Verdict { verdict, .. }) => enter(at, &format!("A person says {}", verdict.verdict)),
             Some(Entry::Complete(completion)) => {
@@ -102,13 +104,13 @@ fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Opti
             }
             _ => {}
         }
-        memory.absorb(turn);
+        memory.absorb(turn, &mut flows);
     }
     Ok((log, completed_at))
 }
 
 fn clarifications(Scene { world, folder, situation, .. }: &Scene<'_>) -> Result<()> {
-    let dialogue = &situation.snapshot.memory.flows.debate.dialogue;
+    let dialogue = &AllFlows::of(situation.snapshot).debate.dialogue;
     let askers: BTreeSet<_> =
         dialogue.exchanges.iter().filter_map(|it| Some(&it.question.as_ref()?.by)).collect();
     let mut summary = "# Clarifications\n".to_owned();

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use crate::daemon::{fault, lock};
+use crate::flows::AllFlows;
 use crate::format::launch::Started;
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
@@ -125,8 +126,7 @@ impl<'a> Inspector<'a> {
     /// What panics in the daemon panics here too, and must hide no other loop, nor keep this one from being cancelled.
     fn isolated(&self, id: &str, source: &SpecSource, look: impl FnOnce(Snapshot) -> Look) -> Look {
         catch_unwind(AssertUnwindSafe(|| look(self.read(id, source)))).unwrap_or_else(|payload| {
-            let (mut snapshot, now) =
-                (Snapshot { id: id.to_owned(), ..Snapshot::default() }, self.world.now());
+            let (mut snapshot, now) = (Snapshot::new(id, Arc::new(AllFlows::default())), self.world.now());
             (snapshot.spec.path, snapshot.spec.saved) = (source.path.clone(), Some(Default::default()));
             let rest = snapshot.seen.fault.insert(fault::panic(id, &*payload, now)).rest.clone();
             Look {

@@ -1,12 +1,8 @@
 //! Warnings that take more than one file to see.
 
-use std::collections::BTreeSet;
-
 use super::{Situation, commit};
-use crate::format::job::Gate;
 use crate::format::launch::Dialect;
 use crate::format::problem::Problem;
-use crate::format::settings::Workflow;
 use crate::format::term::Term;
 use crate::format::text::some_of;
 use crate::runner;
@@ -41,15 +37,7 @@ pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
         return warnings;
     }
     let runners = situation.runners();
-    if snapshot.workflow() == Workflow::Steps {
-        // An entry with `spec_file` has the lifecycle gate without asking for it.
-        let gates = situation.bar.gate_terms().into_iter().filter_map(|term| term.gate());
-        let idle: BTreeSet<_> = gates.filter(|gate| *gate != Gate::Lifecycle).collect();
-        warnings.extend(idle.into_iter().map(|gate| {
-            let message = format!("the {} gate has no effect in the steps workflow", gate.name());
-            warning(message, "run that check from `tests.commands`")
-        }));
-    }
+    warnings.extend(situation.flow().warnings(situation));
     if settings.budget.usd.is_some() || situation.outside.machine.daily_budget.usd.is_some() {
         let unpriced = |name: &&String| match runner::dialect(name, &settings.runner(name)) {
             // Whether a plain command writes usage.json shows only once it has run.

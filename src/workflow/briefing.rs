@@ -3,14 +3,13 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Situation;
 use super::snapshot::Snapshot;
-use super::{Situation, gates};
 use crate::format::job::{Job, role};
 use crate::format::plan;
-use crate::format::settings::Workflow;
-use crate::format::term::Term;
 use crate::format::tree::Oid;
 use crate::format::turn::Ending;
+use crate::gate;
 
 pub const SPEC: &str = "spec.md";
 pub const REPORT: &str = "report.md";
@@ -108,7 +107,7 @@ impl Briefing {
     /// Adds each gate's latest result, for `prompts/parts/gates.md` and as `gates/<name>.txt`.
     pub fn with_gates(mut self, situation: &Situation<'_>) -> Self {
         let mut facts = Vec::new();
-        for hurdle in gates::all(situation) {
+        for hurdle in situation.gates() {
             let Some(result) = situation.snapshot.memory.gates.get(&hurdle.gate) else { continue };
             let (name, report) = (hurdle.gate.name(), &result.report);
             let current = hurdle.result(situation).is_some();
@@ -118,9 +117,10 @@ impl Briefing {
                 Source::Text(format!("{}\n\n{}", report.summary, report.detail)),
             );
         }
-        let builds = situation.snapshot.workflow() == Workflow::Build;
-        let demands: Vec<_> =
-            situation.bar.terms().iter().filter_map(Term::demand).filter(|_| builds).collect();
+        let rows = gate::TABLE.iter().filter(|row| situation.flow().has_gate(row.gate));
+        let demands: Vec<_> = rows
+            .flat_map(|row| (row.terms)(&situation.bar).into_iter().filter_map(|term| (row.describe)(&term)))
+            .collect();
         self.fact("gates", facts).fact("demands", demands)
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::seen::{Fault, FaultKind, Seen};
 use super::snapshot::{Live, Marker, Stands};
-use super::{Next, Rest, Situation, Until, admit, dependencies, gates, handover, held, import};
+use super::{Next, Rest, Situation, Until, admit, dependencies, handover, held, import};
 use crate::format::digest::Digest;
 use crate::format::horizons;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
@@ -276,7 +276,7 @@ impl Situation<'_> {
         let next = match &snapshot.memory.completion {
             Some(completion) => handover::next(self, completion),
             None if self.has(Marker::Merge) => return self.act(Action::Consume(Marker::Merge)),
-            None => gates::intercept(self.flow().next(self), self),
+            None => self.flow().next(self),
         };
         // Tasks that changed since the last turn may be half saved.
         let retasked = snapshot.memory.taken > 0 && snapshot.memory.basis.tasks != self.basis.tasks;

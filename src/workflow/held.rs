@@ -6,27 +6,14 @@ use jiff::Timestamp;
 
 use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
 use super::{Rest, Situation, handover};
-use crate::format::job::{Gate, role};
 use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
-use crate::format::mapping::Mapping;
-use crate::format::settings::{Approval, GateMode, Lifecycle, Settings};
+use crate::format::settings::GateMode;
 use crate::format::state::{State, Waiting};
 use crate::format::term::Term;
 use crate::format::verdict::Word;
+use crate::gate::Requirements;
 
-/// What a loop must do to complete: its files' terms, and the held ones.
-#[derive(Debug, Clone)]
-pub struct Bar<'a> {
-    /// With the spec's own test command among the others.
-    pub settings: Cow<'a, Settings>,
-    pub criteria: Vec<String>,
-    pub roles: Vec<String>,
-    /// The checks of the validation gate.
-    pub mappings: Vec<Mapping>,
-    pub held: Vec<Term>,
-}
-
-impl<'a> Bar<'a> {
+impl<'a> Requirements<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let mut bar = Self::as_written(snapshot);
         let mut written = bar.terms();
@@ -67,37 +54,6 @@ impl<'a> Bar<'a> {
         Self { roles: settings.role_order(), settings, criteria, mappings, held: Vec::new() }
     }
 
-    pub fn terms(&self) -> Vec<Term> {
-        let settings = &self.settings;
-        let switches = [
-            (settings.coverage && !self.criteria.is_empty(), Term::Coverage),
-            (self.roles.iter().any(|name| name == role::REVIEWER), Term::Reviewer),
-            (settings.approval.is_required(), Term::Approval),
-        ];
-        let commands = settings.tests.commands.iter().cloned().map(Term::TestCommand);
-        commands
-            .chain(settings.protect.iter().cloned().map(Term::Protect))
-            .chain(self.criteria.iter().cloned().map(Term::Criterion))
-            .chain(switches.into_iter().filter_map(|(on, term)| on.then_some(term)))
-            .chain(self.gate_terms())
-            .collect()
-    }
-
-    fn restore(&mut self, term: &Term) {
-        match term {
-            Term::TestCommand(command) => self.settings.to_mut().tests.commands.push(command.clone()),
-            Term::Protect(glob) => self.settings.to_mut().protect.push(glob.clone()),
-            Term::ProtectList(globs) => self.settings.to_mut().protect.extend(globs.iter().cloned()),
-            Term::Criterion(id) => self.criteria.push(id.clone()),
-            Term::Coverage => self.settings.to_mut().coverage = true,
-            Term::Reviewer => self.roles.push(role::REVIEWER.to_owned()),
-            Term::Approval => {
-                self.settings.to_mut().approval = Approval { enabled: true, require_on_completion: true }
-            }
-            _ => self.restore_gate(term),
-        }
-    }
-
     /// The held terms that the `accept` marker takes. An agent could leave an empty marker as easily as the
     /// change itself, so one made during a turn takes only the terms that it names, as the commands do.
     pub fn accepted(&self, snapshot: &Snapshot) -> Vec<Term> {
@@ -109,59 +65,6 @@ impl<'a> Bar<'a> {
             .filter(|term| takes_all || marker.text.contains(term.key().as_str()))
             .cloned()
             .collect()
-    }
-
-    /// Each required gate beyond tests and coverage, and each of its checks.
-    pub(super) fn gate_terms(&self) -> Vec<Term> {
-        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } = &*self.settings;
-        let mut terms: Vec<_> = checklists.iter().cloned().map(Term::Checklist).collect();
-        if validation.is_on() && validation.is_required() {
-            terms.push(Term::Gate(Gate::Validation));
-            terms.extend(self.mappings.iter().cloned().map(Term::Mapping));
-        }
-        if prerequisites.is_required() {
-            terms.push(Term::Gate(Gate::Prerequisites));
-            terms.extend(prerequisites.checks.iter().cloned().map(Term::Prerequisite));
-        }
-        if evidence.is_required() {
-            terms.push(Term::Gate(Gate::Evidence));
-            terms.extend(evidence.artifacts.iter().cloned().map(Term::Artifact));
-        }
-        if lifecycle.is_required() && lifecycle.strict {
-            let Lifecycle { feature_prefix, main_ref, .. } = lifecycle.clone();
-            terms.push(Term::Lifecycle { feature_prefix, main_ref });
-        }
-        terms
-    }
-
-    /// Puts one of [`Self::gate_terms`] back.
-    fn restore_gate(&mut self, term: &Term) {
-        fn keep<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
-            if !list.contains(item) {
-                list.push(item.clone());
-            }
-        }
-        let Settings { checklists, validation, prerequisites, evidence, lifecycle, .. } =
-            self.settings.to_mut();
-        match term {
-            Term::Checklist(path) => keep(checklists, path),
-            Term::Mapping(mapping) => keep(&mut self.mappings, mapping),
-            Term::Prerequisite(check) => keep(&mut prerequisites.checks, check),
-            Term::Artifact(path) => keep(&mut evidence.artifacts, path),
-            Term::Gate(Gate::Validation) => {
-                (validation.enabled, validation.require_on_completion) = (true, true);
-                (validation.automated_checklist.enabled, validation.mode) = (true, GateMode::Every);
-            }
-            Term::Gate(Gate::Prerequisites) => {
-                (prerequisites.enabled, prerequisites.require_on_completion) = (true, true)
-            }
-            Term::Gate(Gate::Evidence) => (evidence.enabled, evidence.require_on_completion) = (true, true),
-            Term::Lifecycle { feature_prefix, main_ref } => {
-                (lifecycle.enabled, lifecycle.require_on_completion, lifecycle.strict) = (true, true, true);
-                (lifecycle.feature_prefix, lifecycle.main_ref) = (feature_prefix.clone(), main_ref.clone());
-            }
-            _ => {}
-        }
     }
 }
 
@@ -184,7 +87,7 @@ pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
     if terms.is_empty() {
         return terms;
     }
-    Bar::of(snapshot).held.into_iter().filter(|term| terms.contains(term)).collect()
+    Requirements::of(snapshot).held.into_iter().filter(|term| terms.contains(term)).collect()
 }
 
 /// Why this loop may not complete or merge, if another loop holds a change to the config that lowers this one's bar.

@@ -20,9 +20,10 @@ use crate::format::state::Stage;
 use crate::format::suspect::Suspect;
 use crate::format::term::Term;
 use crate::format::tree::Oid;
-use crate::format::turn::{Basis, Ending, GateReport, Ground, Product, Turn};
+use crate::format::turn::{Basis, Ending, Ground, Product, Turn};
 use crate::format::verdict::Word;
 use crate::format::warning::Warning;
+use crate::gate::{self, GateResult};
 
 const PUBLISHED_KEPT: usize = 32;
 const INCIDENTS_KEPT: usize = 12;
@@ -91,15 +92,6 @@ pub struct Memory {
     pub handover: Handover,
     /// It was reopened after a person took its work off the base, so it does not merge by itself.
     pub merge_was_undone: bool,
-    pub flows: Flows,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct GateResult {
-    /// None once a person has asked for another try.
-    pub key: Option<Digest>,
-    pub turn: String,
-    pub report: GateReport,
 }
 
 /// Something that an agent tried and its role does not allow.
@@ -113,7 +105,8 @@ pub struct Incident {
 }
 
 impl Memory {
-    pub fn absorb(&mut self, turn: &Turn) {
+    /// Folds a finished turn into this and into its workflow.
+    pub fn absorb(&mut self, turn: &Turn, flows: &mut dyn Flows) {
         let Turn { request, outcome } = turn;
         let progressed = !outcome.changes.is_empty() || outcome.basis.tasks != request.basis.tasks;
         self.keep_books(turn);
@@ -132,32 +125,32 @@ impl Memory {
             (self.stage, self.iteration) = (stage, request.job.mark.iteration);
         }
         let seat = request.job.seat();
-        let workflow = self.workflow.unwrap_or(request.workflow);
+        let flow = flows.get_mut(self.workflow.unwrap_or(request.workflow));
         let for_flow = !commit::prepares(&request.job);
         let before = self.setbacks.remove(&seat);
         match Setback::after(turn, before.clone(), progressed) {
             Some(setback) => {
                 self.setbacks.insert(seat, setback);
                 if for_flow {
-                    self.flows.get_mut(workflow).overhear(turn);
+                    flow.overhear(turn);
                 }
             }
             None => {
                 let was_complete = self.completion.is_some();
                 self.notes.absorb(turn, before.map(|setback| setback.remarks).unwrap_or_default());
                 self.conclude(turn);
+                if turn.delivery().is_some_and(|delivery| flow.ends_credit(delivery)) {
+                    self.on_credit = false;
+                }
                 self.sealing.absorb(turn);
                 self.handover.absorb(turn);
                 // What the hand-over runs is no part of the workflow.
                 let counts =
                     for_flow && (!was_complete || turn.entry().is_some()) && !turn.is_refused_verdict();
                 if counts {
-                    self.flows.get_mut(workflow).absorb(turn);
+                    flow.absorb(turn);
                 }
-                if counts
-                    && was_complete
-                    && turn.entry().is_some_and(|it| self.flows.get(workflow).reopens(it))
-                {
+                if counts && was_complete && turn.entry().is_some_and(|it| flow.reopens(it)) {
                     // The turn has a ground only if git found the work merged.
                     self.merge_was_undone |=
                         matches!(self.handover, Handover::Merged { .. }) && outcome.ground.is_none();
@@ -227,8 +220,6 @@ impl Memory {
                     (self.first_work, self.first_spec) = (Some(request.folder()), request.basis.spec.clone());
                 }
                 self.latest.insert(request.job.seat(), request.folder());
-                // A draft has no reviewer but its person.
-                self.on_credit &= delivery.verdict.is_none() && request.workflow != Workflow::Construct;
                 if let Some(digest) = &delivery.published {
                     self.recorded = None;
                     self.published.push(digest.clone());
@@ -240,7 +231,7 @@ impl Memory {
                 self.set_up.clear();
                 // The tests may have leant on ignored files, and a merge is the last chance to find that out.
                 if request.job.work == Work::Open && self.completion.is_some() {
-                    self.gates.entry(Gate::Tests).and_modify(|result| result.key = None);
+                    self.expire_gates(|row, _| row.runs_commands());
                 }
             }
             (Work::Gate { gate, key, .. }, Product::Gate(report)) => {
@@ -295,14 +286,23 @@ impl Memory {
     /// A person may have mended something that no tree shows, so failures deserve another run.
     fn try_again(&mut self) {
         self.setbacks.values_mut().for_each(Setback::release);
-        self.gates.values_mut().filter(|result| !result.report.ok).for_each(|result| result.key = None);
+        self.expire_gates(|_, result| !result.report.ok);
     }
 
     /// While the loop waited, anything may have happened to ignored files and to branches.
     fn look_again(&mut self) {
-        let doubtful =
-            self.gates.iter_mut().filter(|(gate, _)| gate.sees_beyond_code() && self.completion.is_none());
-        doubtful.for_each(|(_, result)| result.key = None);
+        if self.completion.is_none() {
+            self.expire_gates(|row, _| row.sees_beyond_code);
+        }
+    }
+
+    /// Makes these gates run again.
+    fn expire_gates(&mut self, wanted: impl Fn(&gate::Row, &GateResult) -> bool) {
+        for (gate, result) in &mut self.gates {
+            if wanted(gate::row(*gate), result) {
+                result.key = None;
+            }
+        }
     }
 
     pub fn has_accepted(&self, term: &Term) -> bool {

@@ -6,15 +6,11 @@
 mod admit;
 pub mod advice;
 pub mod briefing;
-pub mod build;
 pub mod chart;
 pub mod commit;
-pub mod construct;
-pub mod debate;
 mod decide;
-pub mod delegation;
 pub mod dependencies;
-mod errand;
+pub mod errand;
 pub mod events;
 pub mod gates;
 pub mod handover;
@@ -25,40 +21,56 @@ pub mod login;
 pub mod memory;
 mod notes;
 mod preparation;
-#[cfg(test)]
-pub mod rehearsal;
-pub mod rlms;
 pub mod schedule;
 pub mod seen;
 pub mod setback;
 mod situation;
 pub mod snapshot;
 pub mod spend;
-pub mod steps;
-pub mod tally;
-#[cfg(test)]
-mod tests;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::fmt;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::briefing::Briefing;
-pub use self::build::COVERAGE;
 use self::chart::Chart;
 pub use self::decide::{Action, Decision, PARKED, PAUSE_NOW, decide};
 pub use self::situation::Situation;
 use crate::format::event::Event;
-use crate::format::job::{Completion, Entry, Job, Refusal};
+use crate::format::job::{Completion, Entry, Gate, Job, Refusal};
 use crate::format::problem::Problem;
 use crate::format::settings::Workflow;
 use crate::format::state::{Stage, State, Stopped};
-use crate::format::turn::Turn;
+use crate::format::turn::{Delivery, Turn};
 use crate::format::verdict::{Verdict, Word};
 
 /// One workflow: a fold over the turns that did their job, and what follows from it.
 pub trait Flow {
     fn chart(&self) -> &'static Chart;
+
+    /// Whether it runs this gate, where that is switched on.
+    fn has_gate(&self, _gate: Gate) -> bool {
+        false
+    }
+
+    /// What its agents have handed in for the gates to check, by the files' names.
+    fn outputs(&self) -> &BTreeMap<String, String> {
+        const { &BTreeMap::new() }
+    }
+
+    /// Whether a call uses up the overrun of the budget that a person's verdict allowed.
+    fn ends_credit(&self, delivery: &Delivery) -> bool {
+        delivery.verdict.is_some()
+    }
+
+    /// About settings that mean nothing to it.
+    fn warnings(&self, _situation: &Situation<'_>) -> Vec<Problem> {
+        Vec::new()
+    }
 
     /// Whether the plan holds something for it to do, which reopens a complete loop.
     fn has_open_work(&self, situation: &Situation<'_>) -> bool {
@@ -124,37 +136,14 @@ pub trait Flow {
 }
 
 /// An answer to [`Flow::objects_to`].
-fn refusal(reason: &str, hint: &str) -> Option<Refusal> {
+pub fn refusal(reason: &str, hint: &str) -> Option<Refusal> {
     Some(Refusal { reason: reason.into(), hint: hint.into() })
 }
 
-/// The progress of each workflow. A loop uses one.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Flows {
-    pub build: build::Build,
-    pub steps: steps::Steps,
-    pub debate: debate::Debate,
-    pub construct: construct::Construct,
-}
-
-impl Flows {
-    pub fn get(&self, workflow: Workflow) -> &dyn Flow {
-        match workflow {
-            Workflow::Build => &self.build,
-            Workflow::Steps => &self.steps,
-            Workflow::Debate => &self.debate,
-            Workflow::Construct => &self.construct,
-        }
-    }
-
-    fn get_mut(&mut self, workflow: Workflow) -> &mut dyn Flow {
-        match workflow {
-            Workflow::Build => &mut self.build,
-            Workflow::Steps => &mut self.steps,
-            Workflow::Debate => &mut self.debate,
-            Workflow::Construct => &mut self.construct,
-        }
-    }
+/// The state of every workflow for one loop, which uses one of them.
+pub trait Flows: Any + fmt::Debug + Send + Sync {
+    fn get(&self, workflow: Workflow) -> &dyn Flow;
+    fn get_mut(&mut self, workflow: Workflow) -> &mut dyn Flow;
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -167,7 +156,7 @@ pub enum Next {
 }
 
 impl Next {
-    fn stop_until_edited(why: Stopped, hint: String) -> Self {
+    pub fn stop_until_edited(why: Stopped, hint: String) -> Self {
         Self::Rest(Rest::new(State::Stopped(why), hint).until(Until::Edited))
     }
 }
@@ -258,6 +247,6 @@ impl Publication {
     }
 }
 
-fn keep_last<T>(items: &mut Vec<T>, most: usize) {
+pub fn keep_last<T>(items: &mut Vec<T>, most: usize) {
     items.drain(..items.len().saturating_sub(most));
 }

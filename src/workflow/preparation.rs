@@ -2,7 +2,8 @@
 
 use super::Situation;
 use super::snapshot::Marker;
-use crate::format::job::{Gate, Job, Site, Work};
+use crate::format::job::{Job, Site, Work};
+use crate::gate;
 
 impl Situation<'_> {
     /// The job that has to run before `job`, if any.
@@ -27,7 +28,8 @@ impl Situation<'_> {
 
     /// Tests must not pass by a file that their last run wrote, and whoever mends them must see them fail.
     fn is_misled_by_leftovers(&self, job: &Job) -> bool {
-        let has_failed = self.snapshot.memory.gates.get(&Gate::Tests).is_some_and(|result| !result.report.ok);
+        let mut results = self.snapshot.memory.gates.iter();
+        let has_failed = results.any(|(gate, result)| gate::row(*gate).runs_commands() && !result.report.ok);
         match &job.work {
             Work::Gate { commands, .. } => !commands.is_empty(),
             Work::Agent(assignment) => assignment.site == Site::Writing && has_failed && !self.is_busy(),

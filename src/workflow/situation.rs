@@ -4,29 +4,29 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::held::Bar;
 use super::snapshot::{Live, Marker, Outside, Snapshot};
 use super::{Flow, Rest};
 use crate::format::job::{Assignment, Entry, Job, Mark, Work, role};
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::turn::Basis;
+use crate::gate::Requirements;
 
 /// A snapshot, with what follows from it directly.
 pub struct Situation<'a> {
     pub snapshot: &'a Snapshot,
     pub outside: &'a Outside,
     pub now: Timestamp,
-    pub bar: Bar<'a>,
+    pub bar: Requirements<'a>,
     pub basis: Basis,
 }
 
 impl<'a> Situation<'a> {
     pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        Self { snapshot, outside, now, bar: Bar::of(snapshot), basis: snapshot.basis() }
+        Self { snapshot, outside, now, bar: Requirements::of(snapshot), basis: snapshot.basis() }
     }
 
     pub fn flow(&self) -> &'a dyn Flow {
-        self.snapshot.memory.flows.get(self.snapshot.workflow())
+        self.snapshot.flow()
     }
 
     pub fn is_busy(&self) -> bool {

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::memory::Memory;
 use super::seen::Seen;
 use super::spend::Limits;
+use super::{Flow, Flows};
 use crate::format::digest::Digest;
 use crate::format::horizons;
 use crate::format::import::OldRun;
@@ -28,7 +30,7 @@ use crate::format::tree::{LoopBranch, Presence};
 use crate::format::turn::{Basis, Ground, Note, Request};
 use crate::format::verdict::Verdict;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Snapshot {
     pub id: String,
     /// The loop's folder, as messages name it.
@@ -53,6 +55,7 @@ pub struct Snapshot {
     /// Files below the loop's folder that its workflow asked to see.
     pub watched: BTreeMap<String, Vec<u8>>,
     pub memory: Arc<Memory>,
+    pub flows: Arc<dyn Flows>,
     /// Turns that have no result yet, oldest first.
     pub live: Vec<Live>,
     pub ground: Option<Ground>,
@@ -65,6 +68,39 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Of a loop with no files and no turns.
+    pub fn new(id: &str, flows: Arc<dyn Flows>) -> Self {
+        Self {
+            id: id.to_owned(),
+            flows,
+            folder: Default::default(),
+            spec: Default::default(),
+            settings: Default::default(),
+            settings_digest: Default::default(),
+            config_changed_at: Default::default(),
+            entry: Default::default(),
+            horizons: Default::default(),
+            mapping: Default::default(),
+            plan: Default::default(),
+            verdict: Default::default(),
+            verdict_copies: Default::default(),
+            inbox: Default::default(),
+            markers: Default::default(),
+            watched: Default::default(),
+            memory: Default::default(),
+            live: Default::default(),
+            ground: Default::default(),
+            workspace_open: Default::default(),
+            presence: Default::default(),
+            seen: Default::default(),
+            problems: Default::default(),
+        }
+    }
+
+    pub fn flow(&self) -> &dyn Flow {
+        self.flows.get(self.workflow())
+    }
+
     pub fn basis(&self) -> Basis {
         Basis {
             code: self.ground.as_ref().map(|ground| ground.code.clone()).unwrap_or_default(),
@@ -213,7 +249,8 @@ pub struct VerdictFile {
     pub changed_at: Timestamp,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Marker {
     Pause,
     Cancel,
@@ -225,18 +262,8 @@ pub enum Marker {
 }
 
 impl Marker {
-    pub const ALL: [Self; 6] =
-        [Self::Pause, Self::Cancel, Self::Start, Self::Accept, Self::Merge, Self::Setup];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pause => "pause",
-            Self::Cancel => "cancel",
-            Self::Start => "start",
-            Self::Accept => "accept",
-            Self::Merge => "merge",
-            Self::Setup => "setup",
-        }
+        self.into()
     }
 }
 
@@ -335,7 +362,7 @@ impl Peer {
             complete: state.is_complete(),
             branch: snapshot.ground.as_ref().and_then(|ground| ground.workspace.branch()).map(str::to_owned),
             work: snapshot.memory.completion.as_ref().and(snapshot.branch()),
-            bequest: snapshot.memory.flows.get(snapshot.workflow()).bequest().map(str::to_owned),
+            bequest: snapshot.flow().bequest().map(str::to_owned),
             held_in_config: super::held::in_config(snapshot),
         }
     }

@@ -14,10 +14,9 @@ use crate::format::launch::{Dialect, Exit, file};
 use crate::format::plan::{self, Plan};
 use crate::format::turn::{Delivery, Ending, Outcome, Request};
 use crate::format::verdict::{Verdict, Word};
-use crate::format::{text, usage_report};
+use crate::format::{coverage, text, usage_report};
 use crate::store::desk::{Desk, Given};
 use crate::store::plan_edit::plan_edits;
-use crate::workflow::COVERAGE;
 use crate::workflow::briefing::{QUESTION, REPORT};
 
 const SUMMARY_BYTES: usize = 4_000;
@@ -160,7 +159,7 @@ fn trespasses(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String
         judging::FILE => assignment.judging.is_some(),
         _ if plan::is_plan_file(name) => assignment.plan.is_some(),
         // Anything else that it was not given is its own scratch paper.
-        _ => name != COVERAGE && !given.papers.contains_key(name),
+        _ => name != coverage::FILE && !given.papers.contains_key(name),
     };
     let written = desk
         .files

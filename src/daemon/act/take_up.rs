@@ -2,21 +2,22 @@
 //!
 //! Nothing before the journal destroys anything, and everything after it can be repeated.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Actor;
 use super::launch::{APART, works_apart};
 use crate::format::VERSION;
-use crate::format::job::{Entry, Work};
+use crate::format::job::{Entry, Gate, Work};
 use crate::format::launch::{End, Exit, Failure, FailureKind};
 use crate::format::plan::PlanFiles;
 use crate::format::problem::Problem;
 use crate::format::text;
-use crate::format::turn::{Ending, Ground, Outcome, Product, Request, Turn};
+use crate::format::turn::{Ending, GateReport, Ground, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
-use crate::gate;
+use crate::gate::{self, Run};
+use crate::view::legacy::{self, tally};
 use crate::workflow::snapshot::{Live, Stands};
-use crate::workflow::{commit, events, held, tally};
+use crate::workflow::{commit, events, held};
 use crate::workspace::{Calls, Survey, TRIES_BESIDE_GC};
 
 impl Actor<'_> {
@@ -106,6 +107,20 @@ impl Actor<'_> {
         Ok(Some(Ground { tree: code.clone(), code: code.clone(), ..ground.clone() }))
     }
 
+    fn run_gate(&self, gate: Gate, commands: &[String], exit: Option<&Exit>) -> Result<GateReport> {
+        let row = gate::row(gate);
+        match row.run {
+            Run::Commands(report) => Ok(report(commands, exit.context("the gate has no command")?)),
+            Run::Check(check) => {
+                if row.reads_loop_folder(&self.situation.bar) {
+                    // Written afresh from the turns, so that a stale derived file is not what is judged.
+                    legacy::write_results(self.world, self.situation)?;
+                }
+                self.world.with_access(|access| check(&self.situation.gate_inputs(), access))
+            }
+        }
+    }
+
     fn assess(
         &self,
         request: &Request,
@@ -170,12 +185,7 @@ impl Actor<'_> {
             (Work::Gate { gate, commands, .. }, ..)
                 if !matches!(outcome.ending, Ending::Stopped | Ending::Lost) =>
             {
-                Product::Gate(gate::check(
-                    *gate,
-                    exit.map(|exit| (commands.as_slice(), exit)),
-                    situation,
-                    self.world,
-                )?)
+                Product::Gate(self.run_gate(*gate, commands, exit)?)
             }
             (Work::PreCommit { .. }, Some(exit), _) => {
                 exit.runs.first().cloned().map_or(Product::Nothing, Product::Ran)

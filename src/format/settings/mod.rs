@@ -16,7 +16,6 @@ mod steps;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -192,8 +191,11 @@ impl Default for Settings {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Workflow {
     /// Plan, implement, test and review, until it is done.
     #[default]
@@ -210,17 +212,6 @@ impl Workflow {
     /// Whether its loops change code, and so have a branch, set-up and a hand-over.
     pub fn changes_code(self) -> bool {
         matches!(self, Self::Build | Self::Steps)
-    }
-}
-
-impl fmt::Display for Workflow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Build => "build",
-            Self::Steps => "steps",
-            Self::Debate => "debate",
-            Self::Construct => "construct",
-        })
     }
 }
 

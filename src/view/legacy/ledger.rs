@@ -16,9 +16,9 @@ use crate::format::turn::Turn;
 use crate::store::disk::Care;
 use crate::store::history::{self, History};
 use crate::store::{Folder, to_json};
+use crate::view::legacy::tally::{self, Tally};
 use crate::workflow::Situation;
 use crate::workflow::memory::Memory;
-use crate::workflow::tally::{self, Tally};
 
 pub const LEDGER: &str = "ledger.json";
 const USAGE: &str = "usage.jsonl";
@@ -91,7 +91,8 @@ impl Ledger {
 }
 
 impl Book {
-    fn absorb(&mut self, turn: &Turn, memory: &Memory, folder: &Folder<'_>, settings: &Settings) {
+    fn absorb(&mut self, turn: &Turn, history: &History, folder: &Folder<'_>, settings: &Settings) {
+        let memory = &history.memory;
         let (Turn { request, outcome }, job) = (turn, turn.job());
         if memory.taken == 1 {
             *self = Self::default();
@@ -109,7 +110,7 @@ impl Book {
             }
             Work::Gate { gate, .. } => _ = self.latest.gates.insert(*gate, (outcome.at, job.mark.iteration)),
             Work::Commit { .. } if request.workflow == Workflow::Build && job.mark.stage.is_some() => {
-                let entry = self.entry(turn, memory, settings);
+                let entry = self.entry(turn, history, settings);
                 // An approval stands while the gates look once more.
                 let is_open = self.latest.approval.as_ref().is_none_or(|it| it.decision.is_none());
                 match entry["gates"]["approval"] == "pending" {
@@ -124,7 +125,7 @@ impl Book {
             }
             Work::Record { entry: Entry::Import(_) } => self.import = Some(request.folder()),
             Work::Record { entry: Entry::Complete(_) } if request.workflow == Workflow::Build => {
-                let entry = self.entry(turn, memory, settings);
+                let entry = self.entry(turn, history, settings);
                 // Only an approval makes a second entry of the iteration that completed the loop.
                 let same = |last: &mut Value| {
                     last["iteration"] == entry["iteration"] && last["completion_ok"] == false
@@ -154,8 +155,8 @@ impl Book {
         approval.decision = Some(json!({ "status": status, "by": by, "note": note, "at": at }));
     }
 
-    fn entry(&self, turn: &Turn, memory: &Memory, settings: &Settings) -> Value {
-        let tally = Tally::after(turn, memory, settings);
+    fn entry(&self, turn: &Turn, history: &History, settings: &Settings) -> Value {
+        let (memory, tally) = (&history.memory, Tally::after(turn, history, settings));
         let expected = self.promise.as_ref().unwrap_or(&settings.completion_promise);
         let earlier = self.entries.last().map(|last| last["started_at"].clone());
         let started_at = self.opened_at.map(|at| json!(stamp(at))).or(earlier);

@@ -3,6 +3,7 @@
 mod ledger;
 mod pulse;
 mod results;
+pub mod tally;
 
 use anyhow::Result;
 use jiff::Timestamp;

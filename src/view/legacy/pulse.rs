@@ -9,8 +9,8 @@ use crate::format::state::{State, Waiting};
 use crate::format::text;
 use crate::store::{Store, to_json};
 use crate::view::inspect::Look;
+use crate::view::legacy::tally::Tally;
 use crate::workflow::snapshot::Snapshot;
-use crate::workflow::tally::Tally;
 
 /// What the status keys need of one loop.
 #[derive(Debug, Clone)]

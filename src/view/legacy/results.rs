@@ -14,9 +14,9 @@ use crate::format::turn::GateReport;
 use crate::gate::lifecycle::Audit;
 use crate::store::disk::Care;
 use crate::store::{Folder, Store, to_json};
+use crate::view::legacy::tally::{Tally, word_for};
 use crate::workflow::Situation;
 use crate::workflow::briefing::REPORT;
-use crate::workflow::tally::{Tally, word_for};
 
 const PACKET: &str = "reviewer-packet.md";
 /// A role, a file of its desk, and the name that scripts know it by.

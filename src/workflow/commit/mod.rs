@@ -3,8 +3,6 @@
 //! A workflow asks for [`job`] until it sees a [`Work::Commit`]. It never hears of the turns before that.
 
 mod message;
-#[cfg(test)]
-mod tests;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::Handover;
 use crate::format::job::{Assignment, Job, Judging, Mark, Site, Work, role};
-use crate::format::settings::{OnComplete, Workflow};
+use crate::format::settings::OnComplete;
 use crate::format::suspect::Suspect;
 use crate::format::text::{self, some_of};
 use crate::format::tree::Oid;
 use crate::format::turn::{Product, Turn};
 use crate::format::verdict::{Verdict, Word};
 use crate::workflow::briefing::{Briefing, Source};
-use crate::workflow::{Situation, gates, held};
+use crate::workflow::{Situation, held};
 
 const PHASE: &str = "merge";
 pub const ABORT_PHASE: &str = "abort";
@@ -105,7 +105,7 @@ impl Merging {
         if *code != self.merged && !added.is_empty() {
             return retreat(format!("the resolution of the merge added {}", some_of(added, 5)));
         }
-        let required: Vec<_> = required_gates(situation).collect();
+        let required = situation.required_gates();
         if let Some(job) = required.iter().find_map(|hurdle| hurdle.due(mark(situation), situation)) {
             return job;
         }
@@ -148,14 +148,6 @@ fn reviewer(situation: &Situation<'_>) -> Job {
     let judging = Some(Judging::Word { promise: situation.bar.settings.completion_promise.clone() });
     let assignment = Assignment { judging, ..situation.assignment(role::REVIEWER) };
     Job::new(role::REVIEWER, mark(situation), Work::Agent(assignment))
-}
-
-fn required_gates(situation: &Situation<'_>) -> impl Iterator<Item = gates::Hurdle> {
-    let all = match situation.snapshot.workflow() {
-        Workflow::Build => gates::all(situation),
-        _ => gates::tests(situation).into_iter().collect(),
-    };
-    all.into_iter().filter(|hurdle| hurdle.required)
 }
 
 /// The briefing of `job`, if a merge is under way.

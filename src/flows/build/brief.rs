@@ -1,0 +1,71 @@
+//! What each role of a build loop is told.
+
+use serde_json::json;
+
+use super::{Build, COVERAGE};
+use crate::format::job::{Job, role};
+use crate::format::state::name_of;
+use crate::workflow::Situation;
+use crate::workflow::briefing::{Briefing, Source};
+
+const TASKS_LISTED: usize = 60;
+
+pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
+    let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
+    let (memory, assignment) = (&snapshot.memory, job.assignment());
+    let judges = assignment.is_some_and(|assignment| assignment.judging.is_some());
+    let open_tasks: Vec<_> = snapshot
+        .plan
+        .open_tasks()
+        .take(TASKS_LISTED)
+        .map(|task| json!({ "id": task.id, "text": task.text }))
+        .collect();
+    let verdict = build.standing.as_ref().map(|standing| {
+        let issues: Vec<_> = standing.verdict.open_issues.iter().map(ToString::to_string).collect();
+        let word = name_of(&standing.verdict.verdict);
+        json!({ "word": word, "by_person": standing.by_person, "reasoning": standing.verdict.reasoning, "issues": issues })
+    });
+    let facts = json!({
+        "max_iterations": settings.max_iterations,
+        "promise": settings.completion_promise,
+        "judges": judges,
+        "maps_coverage": settings.coverage && assignment.is_some_and(|assignment| assignment.outputs.iter().any(|name| name == COVERAGE)),
+        "open_tasks": open_tasks,
+        "open_count": snapshot.plan.open_tasks().count(),
+        "done_count": snapshot.plan.done_count(),
+        "verdict": verdict,
+        "stalled": build.progress.streak >= 2,
+    });
+    let writer = [role::PLANNER, role::IMPLEMENTER].into_iter().find(|name| *name == job.role);
+    let mut briefing = Briefing::new(&job.role, writer.unwrap_or("observer"), facts).with_gates(situation);
+
+    for (seat, turn) in memory.latest.iter().filter(|(seat, _)| situation.bar.roles.contains(seat)) {
+        briefing = briefing.paper(format!("reports/{seat}.md"), Source::report_of(turn));
+    }
+    if let Some(claims) = build.outputs.get(COVERAGE) {
+        briefing = briefing.paper(COVERAGE, Source::Text(claims.clone()));
+    }
+    let Some(ground) = snapshot.ground.as_ref().filter(|_| judges || job.role == role::TESTER) else {
+        return briefing;
+    };
+    let (from, to) = (|| ground.origin.clone(), || ground.code.clone());
+    briefing = briefing.paper("changes.diff", Source::Patch { from: from(), to: to() });
+    if !judges {
+        return briefing;
+    }
+    let respecified = memory.first_work.clone().filter(|_| memory.first_spec != situation.basis.spec);
+    let violations: Vec<_> =
+        memory.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
+    briefing
+        .fact("violations", violations)
+        .fact("held", situation.bar.held.iter().map(ToString::to_string).collect::<Vec<_>>())
+        .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
+        .lookup("strays", Source::Strays)
+        .lookup("leftovers", Source::Changes { from: to(), to: ground.tree.clone() })
+        .lookup("touched_tests", Source::TouchedTests { from: from(), to: to() })
+        .lookup(
+            "spec_changes",
+            respecified.map_or(Source::Text(String::new()), |turn| Source::SpecChanges { turn }),
+        )
+        .paper("reviewer-packet.md", Source::Part("packet"))
+}

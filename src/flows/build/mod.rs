@@ -1,0 +1,251 @@
+//! The build workflow: plan, implement, test and review, until the work is shown to be done.
+
+mod brief;
+mod conditions;
+mod delegation;
+mod next;
+mod preflight;
+mod rlms;
+mod stuck;
+#[cfg(test)]
+pub mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use self::delegation::Delegation;
+use self::rlms::LongContext;
+use self::stuck::Progress;
+use crate::format::coverage::FILE as COVERAGE;
+use crate::format::event::Event;
+use crate::format::import::{OldRun, Reached};
+use crate::format::job::{Entry, Gate, Job, Refusal, Work};
+use crate::format::state::Stage::{self, *};
+use crate::format::turn::{Basis, Turn};
+use crate::format::verdict::{Verdict, Word};
+use crate::workflow::briefing::Briefing;
+use crate::workflow::chart::Chart;
+use crate::workflow::{Condition, Flow, Next, Publication, Situation, refusal};
+
+const CHART: Chart = Chart {
+    transitions: &[
+        (Start, Planner, ""),
+        (Planner, Implementer, "there are tasks"),
+        (Implementer, Gates, ""),
+        (Gates, Tester, ""),
+        (Tester, Gates, "coverage"),
+        (Tester, Reviewer, ""),
+        (Reviewer, Gates, "a result no longer holds"),
+        (Reviewer, Commit, ""),
+        (Commit, Planner, "not done"),
+        (Commit, Gates, "changed by hand"),
+        (Commit, Approval, "done, and shown to be"),
+        (Approval, Complete, "approved"),
+        (Approval, Planner, "rejected"),
+        (Complete, Planner, "reopened"),
+    ],
+    optional: &[Planner, Implementer, Gates, Tester, Reviewer, Approval],
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    iteration: u32,
+    /// The iteration at which the loop was last reopened. `max_iterations` counts from there.
+    counted_from: u32,
+    /// None between two iterations.
+    round: Option<Round>,
+    /// Something has happened since the last commit turn.
+    unsealed: bool,
+    standing: Option<Standing>,
+    /// A verdict that went stale has been asked for again in this iteration.
+    reviewed_again: bool,
+    /// The turn in which a person bought an iteration that has not begun.
+    owed: Option<u32>,
+    /// The tester's latest `coverage.json`.
+    outputs: BTreeMap<String, String>,
+    progress: Progress,
+    long_context: LongContext,
+    delegation: Delegation,
+}
+
+/// An iteration under way.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Round {
+    played: Vec<String>,
+    reached: Stage,
+}
+
+/// The latest verdict, and what it saw.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Standing {
+    verdict: Verdict,
+    basis: Basis,
+    by_person: bool,
+}
+
+impl Flow for Build {
+    fn chart(&self) -> &'static Chart {
+        &CHART
+    }
+
+    fn absorb(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        let job = turn.job();
+        self.progress.absorb(turn);
+        self.long_context.absorb(turn);
+        self.delegation.absorb(turn);
+        if job.mark.iteration > self.iteration && job.mark.stage.is_some() {
+            (self.iteration, self.round, self.reviewed_again) =
+                (job.mark.iteration, Some(Round::default()), false);
+            // A planner that was already at work has not heard what the person said.
+            self.owed = self.owed.filter(|bought| *bought > request.number);
+        }
+        if let (Some(round), Some(stage)) = (&mut self.round, job.mark.stage) {
+            round.reached = round.reached.max(stage);
+        }
+        match &job.work {
+            // An errand, which is no role's own turn.
+            Work::Agent(_) if job.mark.agent.is_some() => self.unsealed = true,
+            Work::Agent(assignment) => {
+                self.unsealed = true;
+                match &mut self.round {
+                    Some(round) => round.played.push(job.role.clone()),
+                    None => self.reviewed_again = true,
+                }
+                if let Some(claims) = turn.delivery().and_then(|delivery| delivery.outputs.get(COVERAGE)) {
+                    self.outputs.insert(COVERAGE.into(), claims.clone());
+                }
+                if let Some(verdict) = turn.verdict() {
+                    // With no reviewer, the last role judges its own work, and so has seen it.
+                    let basis = if assignment.plan.is_some() { &outcome.basis } else { &request.basis };
+                    let is_approved =
+                        self.said_done().is_some_and(|it| it.by_person && it.basis.same_work(basis));
+                    if !(is_approved && verdict.verdict == Word::Done) {
+                        self.standing = Some(Standing {
+                            verdict: verdict.clone(),
+                            basis: basis.clone(),
+                            by_person: false,
+                        });
+                    }
+                }
+            }
+            Work::Gate { .. } => self.unsealed |= job.mark.stage.is_some(),
+            Work::Commit { .. } => (self.round, self.unsealed) = (None, false),
+            Work::Record { entry } => self.enter(entry, turn),
+            _ => {}
+        }
+    }
+
+    fn next(&self, situation: &Situation<'_>) -> Next {
+        let next = match &self.round {
+            Some(round) => self.work(round, situation),
+            None => self.finish(situation).unwrap_or_else(|| self.begin(situation)),
+        };
+        preflight::before(next, situation)
+    }
+
+    fn has_gate(&self, _: Gate) -> bool {
+        true
+    }
+
+    fn outputs(&self) -> &BTreeMap<String, String> {
+        &self.outputs
+    }
+
+    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
+        let usual = self.long_context.brief(job, brief::of(self, job, situation));
+        self.delegation.brief(job, usual, situation)
+    }
+
+    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
+        conditions::all(self, situation)
+    }
+
+    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
+        match verdict.verdict {
+            Word::Skip => refusal(
+                "a build loop has no step to SKIP",
+                "tick or delete the task, or say DONE, CONTINUE or ABORT",
+            ),
+            Word::Done if situation.snapshot.memory.completion.is_some() => None,
+            Word::Done if self.iteration == 0 => {
+                refusal("DONE came before any work", "let the loop run, or cancel it")
+            }
+            Word::Done => conditions::against_done(situation),
+            Word::Continue | Word::Abort => None,
+        }
+    }
+
+    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
+        let id = &situation.snapshot.id;
+        [self.long_context.publications(turn, id), self.delegation.publications(turn, id)].concat()
+    }
+
+    fn opening_events(&self, job: &Job, situation: &Situation<'_>) -> Vec<Event> {
+        self.delegation.opening_events(job, situation)
+    }
+
+    fn events(&self, turn: &Turn) -> Vec<Event> {
+        let closes = matches!(turn.job().work, Work::Commit { .. }) && self.round.is_some();
+        let end = Vec::from_iter(closes.then(|| Event::new("iteration_end")));
+        [self.long_context.events(turn), self.delegation.events(turn), end].concat()
+    }
+
+    fn watched(&self) -> Vec<String> {
+        Delegation::watched(self.iteration + u32::from(self.round.is_none()))
+    }
+}
+
+impl Build {
+    pub fn has_promise(&self) -> bool {
+        self.said_done().is_some()
+    }
+
+    pub fn streak(&self) -> u32 {
+        self.progress.streak
+    }
+
+    fn enter(&mut self, entry: &Entry, turn: &Turn) {
+        match entry {
+            Entry::Verdict { verdict, .. } if matches!(verdict.verdict, Word::Done | Word::Continue) => {
+                self.owed = (verdict.verdict == Word::Continue).then_some(turn.request.number);
+                let earlier = self.standing.take().filter(|standing| standing.by_person);
+                self.standing = Some(Standing {
+                    verdict: verdict.after(earlier.as_ref().map(|standing| &standing.verdict)),
+                    basis: turn.request.basis.clone(),
+                    by_person: true,
+                });
+            }
+            Entry::Edit => (self.unsealed, self.reviewed_again) = (self.iteration > 0, false),
+            Entry::Complete(_) => self.counted_from = self.iteration,
+            Entry::Reopen => self.standing = None,
+            Entry::Import(run) => self.import(run, &turn.request.basis),
+            _ => {}
+        }
+    }
+
+    /// Takes over from the bash tool. The numbering goes on, and `max_iterations` counts afresh.
+    fn import(&mut self, run: &OldRun, basis: &Basis) {
+        (self.iteration, self.counted_from) = (run.iteration, run.iteration);
+        // Its reviewer was content. The gates and the person have their say again.
+        self.standing = (run.reached == Reached::Approval).then(|| Standing {
+            verdict: Verdict::new(Word::Done),
+            basis: basis.clone(),
+            by_person: false,
+        });
+    }
+
+    /// The standing verdict, if it says `DONE` of the work as it is.
+    fn done(&self, situation: &Situation<'_>) -> Option<&Standing> {
+        self.said_done().filter(|standing| standing.basis.same_work(&situation.basis))
+    }
+
+    fn said_done(&self) -> Option<&Standing> {
+        self.standing.as_ref().filter(|standing| standing.verdict.verdict == Word::Done)
+    }
+
+    fn is_approved(&self, situation: &Situation<'_>) -> bool {
+        self.done(situation).is_some_and(|standing| standing.by_person)
+    }
+}

@@ -1,0 +1,69 @@
+//! Stuck means that iterations keep ending where an earlier one did.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::digest::Digest;
+use crate::format::globs::Globs;
+use crate::format::job::{Entry, Work};
+use crate::format::tree::Oid;
+use crate::format::turn::Turn;
+use crate::workflow::{Situation, keep_last};
+
+const MILESTONES_KEPT: usize = 64;
+const PATHS_KEPT: usize = 256;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Iterations since the last one that ended somewhere new, that one included.
+    pub streak: u32,
+    milestones: Vec<Milestone>,
+    /// In this iteration.
+    changed: BTreeSet<String>,
+}
+
+/// Where an iteration ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Milestone {
+    code: Oid,
+    /// The spec, the tasks and the failures.
+    rest: Digest,
+}
+
+impl Progress {
+    pub fn absorb(&mut self, turn: &Turn) {
+        let room = PATHS_KEPT.saturating_sub(self.changed.len());
+        self.changed.extend(turn.outcome.changes.iter().take(room).map(|change| change.path.clone()));
+        match &turn.job().work {
+            Work::Commit { .. } => {
+                let Ok(milestone) = Milestone::deserialize(&turn.job().mark.memo) else { return };
+                self.streak = if self.milestones.contains(&milestone) { self.streak + 1 } else { 1 };
+                self.milestones.push(milestone);
+                keep_last(&mut self.milestones, MILESTONES_KEPT);
+                self.changed.clear();
+            }
+            Work::Record { entry: Entry::Release { .. } | Entry::Verdict { .. } | Entry::Complete(_) } => {
+                self.streak = 0
+            }
+            _ => {}
+        }
+    }
+
+    /// Where things stand, for the memo of the turn that closes the iteration.
+    pub fn milestone(&self, situation: &Situation<'_>) -> serde_json::Value {
+        let ignored = Globs::new(&situation.bar.settings.stuck.ignored());
+        let only_noise =
+            self.changed.len() < PATHS_KEPT && self.changed.iter().all(|path| ignored.matches(path));
+        let code =
+            self.milestones.last().filter(|_| only_noise).map_or(&situation.basis.code, |last| &last.code);
+        let failures: Vec<_> = situation
+            .gates()
+            .iter()
+            .filter(|hurdle| hurdle.is_red(situation))
+            .map(|hurdle| hurdle.gate)
+            .collect();
+        let rest = Digest::of_value(&(&situation.basis.spec, &situation.basis.tasks, failures));
+        serde_json::json!(Milestone { code: code.clone(), rest })
+    }
+}

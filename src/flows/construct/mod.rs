@@ -1,0 +1,271 @@
+//! The construct workflow: a conversation that turns an idea into a spec.
+
+pub mod draft;
+mod next;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::draft::Draft;
+use crate::format::digest::Digest;
+use crate::format::job::{Entry, Job, Refusal};
+use crate::format::merge::{Rights, merge};
+use crate::format::state::Stage;
+use crate::format::turn::{Delivery, Ending, Note, Turn};
+use crate::format::verdict::{Verdict, Word};
+use crate::workflow::briefing::{Briefing, Source};
+use crate::workflow::chart::Chart;
+use crate::workflow::setback::Remark;
+use crate::workflow::snapshot::Marker;
+use crate::workflow::{Condition, Flow, Next, Publication, Situation, refusal};
+
+pub const ROLE: &str = "constructor";
+/// On the desk, and in the loop's folder, where a person may edit it.
+pub const DRAFT: &str = "draft.md";
+const FINALIZE: [&str; 3] = ["finalize", "finalise", "done"];
+const ABORT: [&str; 3] = ["abort", "cancel", "stop"];
+
+const CHART: Chart = Chart {
+    transitions: &[
+        (Stage::Start, Stage::Interview, ""),
+        (Stage::Interview, Stage::Draft, "the person says finalize"),
+        (Stage::Draft, Stage::Approval, ""),
+        (Stage::Approval, Stage::Draft, "changes are wanted"),
+        (Stage::Approval, Stage::Complete, "approved"),
+    ],
+    optional: &[Stage::Interview],
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Construct {
+    conversation: Vec<Remark>,
+    /// The folder of its first turn, whose report says what it found.
+    exploration: Option<String>,
+    finalized: bool,
+    stands: Stands,
+    /// The constructor's own draft, until its findings have been sent back. A person's edit is never polished away.
+    unpolished: Option<Digest>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+enum Stands {
+    /// The constructor's turn.
+    #[default]
+    Due,
+    /// The person's.
+    Listening,
+    /// The person has done something, which may be a note.
+    Nudged,
+    Approved,
+    Landed {
+        id: String,
+    },
+}
+
+/// The memo of a constructor's turn.
+#[derive(Default, Serialize, Deserialize)]
+struct Calling {
+    polishing: bool,
+    /// As it stood, to tell what a person changes meanwhile.
+    draft: Option<String>,
+}
+
+impl Calling {
+    fn of(turn: &Turn) -> Self {
+        Self::deserialize(&turn.job().mark.memo).unwrap_or_default()
+    }
+}
+
+/// The memo of the turn that writes the spec.
+#[derive(Serialize, Deserialize)]
+struct Landing {
+    id: String,
+    text: String,
+}
+
+impl Flow for Construct {
+    fn chart(&self) -> &'static Chart {
+        &CHART
+    }
+
+    /// A draft has no reviewer but its person, so their verdict pays for one call.
+    fn ends_credit(&self, _: &Delivery) -> bool {
+        true
+    }
+
+    fn absorb(&mut self, turn: &Turn) {
+        match (turn.entry(), &self.stands) {
+            (_, Stands::Landed { .. }) => {}
+            (None, _) if turn.job().role == ROLE => {
+                let polishing = Calling::of(turn).polishing;
+                self.unpolished = handed_in(turn).filter(|_| !polishing).map(Digest::of);
+                self.overhear(turn);
+                self.stands = Stands::Listening;
+            }
+            (Some(Entry::Release { .. }), Stands::Listening | Stands::Approved) => {
+                self.stands = Stands::Nudged
+            }
+            (Some(Entry::Verdict { verdict, .. }), _) => match verdict.verdict {
+                Word::Done
+                    if turn.job().refusal.is_none() && self.finalized && self.stands != Stands::Due =>
+                {
+                    self.stands = Stands::Approved
+                }
+                Word::Continue => {
+                    let issues = verdict.open_issues.iter().map(ToString::to_string);
+                    let words: Vec<_> = [verdict.reasoning.clone()].into_iter().chain(issues).collect();
+                    self.conversation.push(Remark::Note(words.join("\n").trim().to_owned()));
+                    self.stands = Stands::Due;
+                }
+                _ => {}
+            },
+            (Some(Entry::Memo), _) => {
+                self.stands =
+                    landing(turn).map_or(Stands::Listening, |Landing { id, .. }| Stands::Landed { id });
+            }
+            _ => {}
+        }
+    }
+
+    fn overhear(&mut self, turn: &Turn) {
+        if turn.job().role != ROLE {
+            return;
+        }
+        self.finalized |= says(&turn.request.notes, FINALIZE);
+        self.conversation.extend(turn.request.notes.iter().map(|note| Remark::Note(note.text.clone())));
+        if let Ending::Asked { question } = &turn.outcome.ending {
+            self.conversation.push(Remark::Question(question.clone()));
+        }
+        if matches!(turn.outcome.ending, Ending::Done | Ending::Asked { .. }) {
+            self.exploration.get_or_insert(turn.request.folder());
+        }
+        self.stands = Stands::Due;
+    }
+
+    fn next(&self, situation: &Situation<'_>) -> Next {
+        next::of(self, situation)
+    }
+
+    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
+        let configured = situation.bar.settings.runners.keys();
+        let runners: std::collections::BTreeSet<_> =
+            configured.chain(situation.outside.installed.iter()).collect();
+        let asked = self.conversation.iter().filter(|remark| matches!(remark, Remark::Question(_))).count();
+        let draft = self.draft(situation);
+        let facts = json!({
+            "drafting": job.mark.stage == Some(Stage::Draft),
+            "remarks": self.conversation,
+            "asked": asked,
+            "sum_up": asked > 0 && asked % 3 == 0,
+            "runners": runners,
+            "idea": situation.snapshot.spec.content.body,
+            "flaws": draft.iter().flat_map(|draft| &draft.findings).map(ToString::to_string).collect::<Vec<_>>(),
+        });
+        let mut briefing = Briefing::new(ROLE, ROLE, facts).paper("method.md", Source::Part("spec_method"));
+        if let Some(turn) = &self.exploration {
+            briefing = briefing.paper("exploration.md", Source::report_of(turn));
+        }
+        let stored = Source::Loop { id: situation.snapshot.id.clone(), path: DRAFT.into() };
+        if draft.is_some() { briefing.paper(DRAFT, stored) } else { briefing }
+    }
+
+    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
+        let of_draft = self.draft(situation).as_ref().map(Draft::condition);
+        let landed = matches!(self.stands, Stands::Landed { .. });
+        vec![
+            Condition::new(
+                "questions",
+                self.finalized,
+                if self.finalized { "you ended them" } else { "they go on until you say finalize" },
+            ),
+            of_draft.unwrap_or_else(|| Condition::new("draft", false, "none yet")),
+            Condition::new("approval", landed, if landed { "given" } else { "not given" }),
+        ]
+    }
+
+    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
+        match (verdict.verdict, self.draft(situation).filter(|_| self.stands != Stands::Due)) {
+            (Word::Skip, _) => refusal("there is no step to SKIP", "say DONE, CONTINUE or ABORT"),
+            (Word::Done, None) => {
+                refusal("there is no draft to approve yet", "leave a note that says finalize")
+            }
+            (Word::Done, Some(draft)) => {
+                draft.faults().next().and_then(|fault| refusal(&fault.message, &fault.hint))
+            }
+            (Word::Continue | Word::Abort, _) => None,
+        }
+    }
+
+    /// The spec is its person's from then on.
+    fn reopens(&self, _: &Entry) -> bool {
+        false
+    }
+
+    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
+        let file = |path: &str, text: String| Publication::File { path: path.into(), text };
+        let publication = match turn.entry() {
+            Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
+            Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
+            _ => merged_draft(turn, situation).map(|text| file(DRAFT, text)),
+        };
+        publication.into_iter().collect()
+    }
+
+    fn watched(&self) -> Vec<String> {
+        vec![DRAFT.into()]
+    }
+
+    fn detail(&self, _: &Situation<'_>) -> serde_json::Value {
+        json!({ "finalized": self.finalized, "spec": self.landed() })
+    }
+}
+
+impl Construct {
+    /// One that was written before the person ended the questions does not count.
+    pub fn draft(&self, situation: &Situation<'_>) -> Option<Draft> {
+        situation
+            .snapshot
+            .watched
+            .get(DRAFT)
+            .filter(|_| self.finalized)
+            .map(|bytes| Draft::read(bytes, situation))
+    }
+
+    /// The id of the spec that it wrote.
+    pub fn landed(&self) -> Option<&str> {
+        if let Stands::Landed { id } = &self.stands { Some(id) } else { None }
+    }
+}
+
+/// The draft of a turn that was asked for one.
+fn handed_in(turn: &Turn) -> Option<String> {
+    let delivery = turn.finished_delivery().filter(|_| turn.job().mark.stage == Some(Stage::Draft))?;
+    Some(format!("{}\n", delivery.outputs.get(DRAFT)?.trim_end()))
+}
+
+/// The draft that `turn` handed in, with what a person changed meanwhile.
+fn merged_draft(turn: &Turn, situation: &Situation<'_>) -> Option<String> {
+    let (agent, base, person) = (handed_in(turn)?, Calling::of(turn).draft, written(situation));
+    if base == person {
+        return Some(agent);
+    }
+    merge(DRAFT.as_ref(), base.as_deref(), person.as_deref(), Some(&agent), Rights::Everything).text
+}
+
+fn written(situation: &Situation<'_>) -> Option<String> {
+    Some(String::from_utf8_lossy(situation.snapshot.watched.get(DRAFT)?).into_owned())
+}
+
+fn landing(turn: &Turn) -> Option<Landing> {
+    Landing::deserialize(&turn.job().mark.memo).ok()
+}
+
+/// Whether a note ends in a line that is just one of these words. In a sentence they mean something else.
+fn says(notes: &[Note], words: [&str; 3]) -> bool {
+    let last_lines = notes.iter().filter_map(|note| note.text.lines().last());
+    last_lines
+        .map(|line| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase())
+        .any(|word| words.contains(&word.as_str()))
+}

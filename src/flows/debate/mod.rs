@@ -1,0 +1,264 @@
+//! The debate workflow: rounds of proposal, critique and refinement, until a judge finds that they agree.
+
+mod account;
+mod brief;
+pub mod dialogue;
+mod next;
+mod round;
+mod synthesis;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use self::dialogue::Dialogue;
+use self::round::Round;
+use crate::format::event::Event;
+use crate::format::job::{Entry, Job, Refusal, VerdictStamp};
+use crate::format::state::Stage::{self, *};
+use crate::format::turn::{Ending, Turn};
+use crate::format::verdict::{Issue, Verdict, Word};
+use crate::workflow::briefing::Briefing;
+use crate::workflow::chart::Chart;
+use crate::workflow::{Condition, Flow, Next, Publication, Situation, refusal};
+
+const DEBATER: &str = "debater";
+const JUDGE: &str = "judge";
+pub const SYNTHESIS: &str = "debate/synthesis.md";
+/// The first call, and one more.
+const TRIES: u32 = 2;
+const QUORUM: usize = 2;
+/// The engine must still know each watched verdict for one that it published.
+const ROUNDS_WATCHED: u32 = 16;
+
+const CHART: Chart = Chart {
+    transitions: &[
+        (Start, Clarify, ""),
+        (Clarify, Proposal, ""),
+        (Proposal, Critique, "two voices or more"),
+        (Critique, Refinement, ""),
+        (Refinement, Verdict, "two voices or more"),
+        (Verdict, Proposal, "below the threshold"),
+        (Verdict, Synthesis, "converged, or out of rounds"),
+        (Proposal, Synthesis, "a person says DONE"),
+        (Critique, Synthesis, "a person says DONE"),
+        (Refinement, Synthesis, "a person says DONE"),
+        (Synthesis, Proposal, "a person says CONTINUE"),
+        (Synthesis, Complete, ""),
+        (Complete, Proposal, "reopened"),
+    ],
+    optional: &[Clarify],
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Debate {
+    pub dialogue: Dialogue,
+    /// The latest. Its number is 0 until the first has begun.
+    round: Round,
+    /// The round after which the loop last completed. `max_rounds` counts from there.
+    counted_from: u32,
+    /// The judge's confidence in each round that it judged.
+    confidences: Vec<(u32, f64)>,
+    /// The judge's latest verdict, with its round.
+    judged: Option<(u32, Verdict)>,
+    ruling: Option<Ruling>,
+    /// Set once the synthesis of this round is written.
+    concluded: Option<Finish>,
+}
+
+/// A person's verdict, until the judge has seen the round that it bought.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Ruling {
+    verdict: Verdict,
+    /// The round that it is about.
+    round: u32,
+    /// It was written over the judge's, with a list of issues of its own.
+    replaces: bool,
+}
+
+/// Why the rounds ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Finish {
+    Converged,
+    OutOfRounds,
+    EndedByPerson,
+}
+
+impl Flow for Debate {
+    fn chart(&self) -> &'static Chart {
+        &CHART
+    }
+
+    fn absorb(&mut self, turn: &Turn) {
+        self.hear(turn);
+        let job = turn.job();
+        match (turn.entry(), job.mark.stage) {
+            (Some(Entry::Verdict { verdict, file }), _) if job.refusal.is_none() => self.rule(verdict, file),
+            (Some(Entry::Release { .. }), _) => self.round.try_again(),
+            (Some(Entry::Complete(_)), _) => self.counted_from = self.round.number,
+            (None, Some(Clarify)) => self.dialogue.end_turn(turn),
+            (None, Some(Proposal | Critique | Refinement)) => self.round.take(turn),
+            (None, Some(Stage::Verdict)) => self.judge(turn),
+            (None, Some(Synthesis)) if synthesis::of(turn).is_some() => {
+                self.concluded = serde_json::from_value(job.mark.memo.clone()).ok()
+            }
+            (None, Some(Synthesis)) => self.round.judge_failures += 1,
+            _ => {}
+        }
+    }
+
+    fn overhear(&mut self, turn: &Turn) {
+        self.hear(turn);
+        self.round.judge_failures += u32::from(matches!(turn.outcome.ending, Ending::Unreadable { .. }));
+    }
+
+    fn next(&self, situation: &Situation<'_>) -> Next {
+        next::of(self, situation)
+    }
+
+    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
+        brief::of(self, job, situation)
+    }
+
+    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
+        account::conditions(self, situation)
+    }
+
+    fn objects_to(&self, verdict: &Verdict, _: &Situation<'_>) -> Option<Refusal> {
+        match verdict.verdict {
+            Word::Skip => refusal("a debate has no step to SKIP", "say DONE, CONTINUE or ABORT"),
+            Word::Done if self.round.number <= 1 && self.round.heard(Proposal).next().is_none() => {
+                refusal("DONE came before any proposal", "let the debate run, or cancel it")
+            }
+            Word::Done | Word::Continue | Word::Abort => None,
+        }
+    }
+
+    fn publications(&self, turn: &Turn, _: &Situation<'_>) -> Vec<Publication> {
+        let number = turn.job().mark.iteration;
+        match turn.job().mark.stage {
+            Some(Stage::Verdict) if judged_by(turn).is_some() => {
+                vec![Publication::Verdict { path: round::verdict_path(number) }]
+            }
+            Some(Synthesis) => Vec::from_iter(synthesis::of(turn).map(|text| Publication::File {
+                path: SYNTHESIS.into(),
+                text: synthesis::keeping(text, &self.open_issues()),
+            })),
+            _ => round::publications(turn),
+        }
+    }
+
+    fn events(&self, turn: &Turn) -> Vec<Event> {
+        account::events(self, turn)
+    }
+
+    fn watched(&self) -> Vec<String> {
+        let latest = self.round.number;
+        (latest.saturating_sub(ROUNDS_WATCHED) + 1..=latest).map(round::verdict_path).collect()
+    }
+
+    fn bequest(&self) -> Option<&'static str> {
+        Some(SYNTHESIS)
+    }
+
+    fn detail(&self, situation: &Situation<'_>) -> serde_json::Value {
+        account::detail(self, situation)
+    }
+}
+
+impl Debate {
+    /// What any turn shows, however it ended: what was asked and answered, and how far the debate has come.
+    fn hear(&mut self, turn: &Turn) {
+        self.dialogue.hear(turn);
+        let mark = &turn.job().mark;
+        let (Some(number), Some(stage)) = (mark.round, mark.stage) else { return };
+        if number > self.round.number {
+            (self.round, self.concluded) = (Round::new(number), None);
+        }
+        self.round.reach(stage);
+    }
+
+    fn judge(&mut self, turn: &Turn) {
+        let number = self.round.number;
+        if let Some(verdict) = judged_by(turn) {
+            self.confidences.extend(verdict.confidence.map(|confidence| (number, confidence)));
+            self.judged = Some((number, verdict.clone()));
+            self.ruling.take_if(|ruling| ruling.verdict.verdict == Word::Continue && ruling.round < number);
+        } else if is_overruled(turn) {
+            self.round.overruled = true;
+        } else {
+            self.round.judge_failures += 1;
+        }
+    }
+
+    fn rule(&mut self, verdict: &Verdict, file: &VerdictStamp) {
+        let (latest, complete) = (self.round.number, self.round.number == self.counted_from);
+        if verdict.verdict == Word::Abort {
+            return;
+        }
+        let written_over = (1..=latest).find(|number| file.copy == Some(round::verdict_path(*number)));
+        let summed_up = self.open_issues();
+        self.ruling = Some(Ruling {
+            verdict: verdict.clone(),
+            round: written_over.filter(|_| self.round.reached != Synthesis).unwrap_or(latest),
+            replaces: written_over.is_some() && !verdict.open_issues.is_empty(),
+        });
+        if !complete && self.open_issues().iter().any(|issue| !summed_up.contains(issue)) {
+            self.concluded = None;
+        }
+        self.round.overruled |= self.round.judge_failures >= TRIES;
+        self.round.try_again();
+    }
+
+    /// Why no further round is to be argued, if none is.
+    fn finish(&self, situation: &Situation<'_>) -> Option<Finish> {
+        let rounds = self.round.number - self.counted_from;
+        match (&self.ruling, self.verdict_on_round()) {
+            (Some(ruling), _) if ruling.verdict.verdict == Word::Done => Some(Finish::EndedByPerson),
+            (Some(ruling), _) if ruling.round >= self.round.number => None,
+            _ if self.concluded.is_some() => self.concluded,
+            (_, Some(verdict)) if verdict.verdict == Word::Done => Some(Finish::Converged),
+            (_, Some(_)) if rounds >= situation.bar.settings.debate.convergence.max_rounds => {
+                Some(Finish::OutOfRounds)
+            }
+            _ => None,
+        }
+    }
+
+    /// The judge's verdict on the latest round.
+    fn verdict_on_round(&self) -> Option<&Verdict> {
+        self.judged.as_ref().filter(|(number, _)| *number == self.round.number).map(|(_, verdict)| verdict)
+    }
+
+    fn is_round_over(&self) -> bool {
+        let by_person = self.ruling.as_ref().is_some_and(|ruling| ruling.round == self.round.number);
+        self.round.number == 0
+            || self.round.reached == Synthesis
+            || self.verdict_on_round().is_some()
+            || (self.round.overruled && by_person)
+    }
+
+    /// A person's, and the judge's unless the person has rewritten that list.
+    fn open_issues(&self) -> Vec<Issue> {
+        let mut issues = self.ruling.as_ref().map(|it| it.verdict.open_issues.clone()).unwrap_or_default();
+        let rewritten =
+            |number: u32| self.ruling.as_ref().is_some_and(|it| it.replaces && it.round == number);
+        let standing = self.judged.iter().filter(|(number, _)| !rewritten(*number));
+        for issue in standing.flat_map(|(_, verdict)| &verdict.open_issues) {
+            if !issues.contains(issue) {
+                issues.push(issue.clone());
+            }
+        }
+        issues
+    }
+}
+
+fn judged_by(turn: &Turn) -> Option<&Verdict> {
+    turn.delivery().filter(|delivery| !delivery.defaulted)?.verdict.as_ref()
+}
+
+/// The engine reads no verdict from a judge that a person was quicker than.
+fn is_overruled(turn: &Turn) -> bool {
+    turn.outcome.ending == Ending::Done && turn.verdict().is_none()
+}

@@ -1,0 +1,398 @@
+//! Plays a loop through [`decide`] with no process, disk or sleep.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::AllFlows;
+use crate::format::config::Config;
+use crate::format::digest::Digest;
+use crate::format::job::{Entry, Job, Judging, VerdictStamp, Work};
+use crate::format::judging::Testimony;
+use crate::format::launch::{Failure, FailureKind};
+use crate::format::plan::Plan;
+use crate::format::tasks::{self, State};
+use crate::format::tree::{Change, ChangeKind, Head, Oid, Workspace, WorkspaceKind};
+use crate::format::turn::{
+    Delivery, Ending, GateReport, Ground, Note, Outcome, Product, Request, Turn, Violation,
+};
+use crate::format::verdict::{Verdict, Word};
+use crate::format::{VERSION, settings};
+use crate::workflow::briefing::Briefing;
+use crate::workflow::snapshot::{Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, Stands, VerdictFile};
+use crate::workflow::{Action, Decision, Publication, Rest, Situation, decide};
+
+pub const PHASE: &str = "tasks/PHASE_1.MD";
+const CONFIG: &str = r#"{
+    "runners": {"main": {"command": ["agent"]}, "spare": {"command": ["agent"], "fallback": "main"}},
+    "defaults": {"runner": "main", "tests": {"commands": ["make test"]}}
+}"#;
+
+pub struct Rehearsal {
+    pub snapshot: Snapshot,
+    pub outside: Outside,
+    pub now: Timestamp,
+    pub turns: Vec<Turn>,
+    /// What each agent was told, with its job.
+    pub briefings: Vec<(Job, Briefing)>,
+    /// Files that the workflow published, by their paths.
+    pub published: BTreeMap<String, String>,
+}
+
+/// What comes of a job. Unless a script says otherwise, it finishes, changes nothing, and as a gate it passes.
+pub struct Reply {
+    pub ending: Ending,
+    /// A name for the code as the turn leaves it.
+    pub code: Option<String>,
+    /// The text of [`PHASE`] as the turn leaves it.
+    pub tasks: String,
+    /// Its verdict goes through the job's judging, as an agent's does.
+    pub delivery: Delivery,
+    pub gate_ok: bool,
+    pub violation: Option<Violation>,
+    /// For the daemon's own work on git.
+    pub product: Option<Product>,
+}
+
+impl Reply {
+    pub fn tick_all(&mut self) {
+        self.tasks = self.tasks.replace("[ ]", "[x]");
+    }
+
+    pub fn say(&mut self, word: Word) {
+        self.delivery.verdict = Some(Verdict::new(word));
+    }
+
+    pub fn fail(&mut self, kind: FailureKind, resets_at: Option<Timestamp>) {
+        self.ending = Ending::Failed(Failure { kind, message: format!("{kind:?}"), resets_at });
+    }
+}
+
+impl Rehearsal {
+    /// A loop `a` in a worktree, with one test command and these settings in its front matter.
+    pub fn new(front_matter: &str) -> Self {
+        let workspace = Workspace {
+            path: "/worktree".into(),
+            kind: WorkspaceKind::Worktree { branch: "superloop/a".into() },
+        };
+        let tree = || Oid("base".into());
+        let ground = Ground {
+            workspace,
+            base: "main".into(),
+            origin: tree(),
+            head: Head::default(),
+            committed: tree(),
+            tree: tree(),
+            code: tree(),
+            suspects: Vec::new(),
+        };
+        let snapshot = Snapshot {
+            folder: "loops/a".into(),
+            ground: Some(ground),
+            workspace_open: true,
+            ..Snapshot::new("a", Arc::new(AllFlows::default()))
+        };
+        let now = "2030-01-04T12:00:00Z".parse().unwrap();
+        let mut rehearsal = Self {
+            snapshot,
+            outside: Outside::default(),
+            now,
+            turns: Vec::new(),
+            briefings: Vec::new(),
+            published: BTreeMap::new(),
+        };
+        rehearsal.spec("Do it.").settings(front_matter).set_plan(BTreeMap::new());
+        rehearsal
+    }
+
+    pub fn settings(&mut self, front_matter: &str) -> &mut Self {
+        let (config, _) = Config::parse(Path::new("config.json"), CONFIG.as_bytes()).unwrap();
+        let (settings, _) =
+            settings::resolve(&config, "a", Path::new("a.md"), Some((front_matter, 2))).unwrap();
+        (self.snapshot.settings_digest, self.snapshot.settings) =
+            (Digest::of_value(&settings), Arc::new(settings));
+        self.snapshot.config_changed_at = self.now;
+        self
+    }
+
+    pub fn spec(&mut self, body: &str) -> &mut Self {
+        self.snapshot.spec = SpecFile { changed_at: self.now, ..SpecFile::new(Path::new("a.md"), body) };
+        self
+    }
+
+    pub fn tasks(&mut self, text: &str) -> &mut Self {
+        let mut files = self.snapshot.plan.files.clone();
+        files.insert(PHASE.into(), text.into());
+        self.set_plan(files)
+    }
+
+    fn set_plan(&mut self, files: BTreeMap<String, String>) -> &mut Self {
+        self.snapshot.plan = Arc::new(Plan::new(&self.snapshot.folder, files));
+        self
+    }
+
+    pub fn note(&mut self, text: &str) -> &mut Self {
+        self.snapshot.inbox.push(Note { name: format!("{}.md", self.now), text: text.into() });
+        self
+    }
+
+    pub fn mark(&mut self, marker: Marker, text: &str) -> &mut Self {
+        self.snapshot.markers.insert(marker, MarkerFile { text: text.into(), changed_at: self.now });
+        self
+    }
+
+    /// A person saves `verdict.json`.
+    pub fn person_says(&mut self, verdict: Verdict) -> &mut Self {
+        let digest = Digest::of_value(&(&verdict, self.now));
+        let stamp = VerdictStamp { digest, modified_at: self.now, by: None, copy: None };
+        self.snapshot.verdict = Some(VerdictFile { verdict, stamp, changed_at: self.now });
+        self
+    }
+
+    /// Saves a file below the loop's folder, as a publication or a person does.
+    pub fn save(&mut self, path: &str, text: &str) -> &mut Self {
+        self.snapshot.watched.insert(path.into(), text.into());
+        self
+    }
+
+    pub fn pass_seconds(&mut self, seconds: i64) -> &mut Self {
+        self.now += SignedDuration::from_secs(seconds);
+        self
+    }
+
+    pub fn situation(&self) -> Situation<'_> {
+        Situation::new(&self.snapshot, &self.outside, self.now)
+    }
+
+    pub fn decide(&self) -> Decision {
+        decide(&self.situation())
+    }
+
+    /// Plays until the loop rests. Jobs that run side by side all begin before the first ends.
+    pub fn play(&mut self, script: impl FnMut(&Job, &mut Reply)) -> Rest {
+        self.play_until(|_| false, script)
+    }
+
+    /// Likewise, but stops short when a job that `stops` has begun, and leaves it running.
+    pub fn play_until(
+        &mut self,
+        stops: impl Fn(&Job) -> bool,
+        mut script: impl FnMut(&Job, &mut Reply),
+    ) -> Rest {
+        for _ in 0..2000 {
+            let decision = self.decide();
+            match decision.action {
+                Action::Start(jobs) => {
+                    self.begin(&jobs[0]);
+                    if stops(&jobs[0]) {
+                        return self.decide().rest;
+                    }
+                }
+                Action::Nothing if self.snapshot.live.is_empty() => return decision.rest,
+                Action::Nothing => self.end(self.snapshot.live[0].request.number, &mut script),
+                Action::TakeUp(number) => self.end(number, &mut script),
+                Action::Stop(numbers) => self.end(numbers[0], &mut |_, reply| reply.ending = Ending::Stopped),
+                Action::Consume(marker) => drop(self.snapshot.markers.remove(&marker)),
+                other => panic!("{other:?} after {}", self.played()),
+            }
+        }
+        panic!("the loop never rests: {}", self.played())
+    }
+
+    /// The role of every turn so far, such as `planner implementer tests`.
+    pub fn played(&self) -> String {
+        self.turns.iter().map(|turn| turn.job().role.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The whole prompt of a role's latest turn, without what has to be looked up.
+    pub fn prompt(&self, role: &str) -> String {
+        let (_, briefing) = self.briefings.iter().rev().find(|(job, _)| job.role == role).unwrap();
+        render(briefing)
+    }
+
+    fn begin(&mut self, job: &Job) {
+        let (situation, number) =
+            (self.situation(), (self.turns.len() + self.snapshot.live.len()) as u32 + 1);
+        let takes_notes = job.takes_notes();
+        let request = Request {
+            version: VERSION,
+            id: format!("a-{number}"),
+            number,
+            at: self.now,
+            workflow: self.snapshot.workflow(),
+            job: job.clone(),
+            basis: situation.basis.clone(),
+            ground: self.snapshot.ground.clone(),
+            tree_before: None,
+            terms: situation.bar.terms(),
+            notes: self.snapshot.notes().filter(|_| takes_notes).cloned().collect(),
+            launch: None,
+        };
+        if let Some(assignment) = job.assignment() {
+            let briefing =
+                Briefing::of(job, &situation).fact("notes", &request.notes).fact("site", assignment.site);
+            self.briefings.push((job.clone(), briefing));
+            self.snapshot.markers.remove(&Marker::Start);
+        }
+        self.snapshot.inbox.retain(|note| !request.notes.contains(note));
+        let has_processes = matches!(
+            job.work,
+            Work::Agent(_) | Work::Gate { .. } | Work::Setup { .. } | Work::UsageCheck { .. }
+        );
+        self.pass_seconds(1);
+        let stands = if has_processes { Stands::Running } else { Stands::Ended(None) };
+        self.snapshot.live.push(Live { request: Arc::new(request), started_at: Some(self.now), stands });
+    }
+
+    fn end(&mut self, number: u32, script: &mut dyn FnMut(&Job, &mut Reply)) {
+        let request =
+            (*self.snapshot.live.iter().find(|live| live.request.number == number).unwrap().request).clone();
+        let tasks = self.snapshot.plan.files.get(PHASE).cloned().unwrap_or_default();
+        let mut reply = Reply {
+            ending: Ending::Done,
+            code: None,
+            tasks,
+            delivery: Delivery::default(),
+            gate_ok: true,
+            violation: None,
+            product: None,
+        };
+        script(&request.job, &mut reply);
+        if !reply.tasks.is_empty() {
+            self.tasks(&reply.tasks);
+        }
+        let turn = self.outcome(request, reply);
+        for publication in self.situation().flow().publications(&turn, &self.situation()) {
+            self.publish(publication, &turn);
+        }
+        match (turn.entry(), &turn.job().work) {
+            (Some(Entry::Release { .. }), _) => drop(self.snapshot.markers.remove(&Marker::Start)),
+            (Some(Entry::Merge | Entry::AbortMerge), _) => drop(self.snapshot.markers.remove(&Marker::Merge)),
+            (Some(Entry::Verdict { verdict, .. }), _) if verdict.verdict == Word::Abort => {
+                _ = self.mark(Marker::Cancel, "")
+            }
+            (_, Work::Open | Work::Close) => self.snapshot.workspace_open = turn.job().work == Work::Open,
+            _ => {}
+        }
+        self.snapshot.live.retain(|live| live.request.number != number);
+        let mut flows = AllFlows::of(&self.snapshot).clone();
+        Arc::make_mut(&mut self.snapshot.memory).absorb(&turn, &mut flows);
+        self.snapshot.flows = Arc::new(stored(&flows));
+        self.snapshot.memory = stored(&self.snapshot.memory);
+        self.snapshot.ground.clone_from(&self.snapshot.memory.ground);
+        self.turns.push(turn);
+        self.pass_seconds(1);
+    }
+
+    fn outcome(&self, request: Request, mut reply: Reply) -> Turn {
+        let (mut ground, mut held) = (self.snapshot.ground.clone(), self.situation().bar.held);
+        let changed = reply.code.map(Oid).zip(ground.as_mut()).filter(|(code, ground)| *code != ground.code);
+        let changes = changed.map(|(code, ground)| {
+            (ground.tree, ground.code) = (code.clone(), code);
+            Change { path: "src/a".into(), kind: ChangeKind::Modified }
+        });
+        let product = match (&request.job.work, &mut ground) {
+            (Work::Agent(assignment), _) => {
+                let overruled = self
+                    .snapshot
+                    .memory
+                    .recorded
+                    .as_ref()
+                    .is_some_and(|(number, _)| *number > request.number);
+                let judging =
+                    assignment.judging.as_ref().filter(|_| reply.ending == Ending::Done && !overruled);
+                reply.delivery.verdict =
+                    judging.map(|judging| judged(judging, reply.delivery.verdict.as_ref()));
+                Product::Agent(reply.delivery)
+            }
+            (Work::Gate { .. }, _) if reply.ending == Ending::Done => {
+                let summary = if reply.gate_ok { "passed" } else { "failed" };
+                Product::Gate(GateReport {
+                    ok: reply.gate_ok,
+                    summary: summary.into(),
+                    detail: format!("the gate {summary}"),
+                    ..GateReport::default()
+                })
+            }
+            (Work::Commit { message: Some(_) }, Some(ground)) => {
+                ground.committed = ground.code.clone();
+                Product::Commit { commit: ground.code.clone() }
+            }
+            (Work::Sync, _) => Product::Synced { base: None, conflicts: Vec::new() },
+            (Work::CheckConflicts, _) => Product::Unresolved { paths: Vec::new() },
+            (Work::Land, _) => Product::Landed { commit: Oid("landed".into()) },
+            (Work::Record { entry: Entry::Accept { terms } }, _) => {
+                held.retain(|term| !terms.contains(term));
+                Product::Nothing
+            }
+            _ => Product::Nothing,
+        };
+        let (plan, mut basis) = (&self.snapshot.plan, request.basis.clone());
+        (basis.tasks, basis.plan) = (plan.tasks_digest.clone(), plan.digest.clone());
+        basis.code = ground.as_ref().map(|ground| ground.code.clone()).unwrap_or_default();
+        let outcome = Outcome {
+            version: VERSION,
+            order: self.turns.len() as u32 + 1,
+            at: self.now,
+            day: self.outside.day(self.now),
+            awake_ms: 1000,
+            ending: reply.ending,
+            basis,
+            ground,
+            tree_after: None,
+            changes: changes.into_iter().collect(),
+            violation: reply.violation,
+            held,
+            held_in_config: Vec::new(),
+            warnings: Vec::new(),
+            product: reply.product.unwrap_or(product),
+        };
+        Turn { request: stored(&request), outcome: stored(&outcome) }
+    }
+
+    fn publish(&mut self, publication: Publication, turn: &Turn) {
+        match publication {
+            Publication::File { path, text } => {
+                self.save(&path, &text).published.insert(path, text);
+            }
+            Publication::Verdict { path } => {
+                self.published.insert(path, serde_json::json!(turn.verdict()).to_string());
+            }
+            Publication::Spec { id, text } => drop(self.published.insert(format!("specs/{id}.md"), text)),
+            Publication::Tick { file, key } => {
+                let mut files = self.snapshot.plan.files.clone();
+                if let Some(task) =
+                    self.snapshot.plan.open_tasks().find(|task| task.depth == 0 && task.key() == key)
+                {
+                    files.insert(file.clone(), tasks::set(&files[&file], task, State::Done));
+                }
+                self.set_plan(files);
+            }
+        }
+    }
+}
+
+/// As it comes back from its file.
+fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+    serde_json::from_slice(&serde_json::to_vec(value).unwrap()).unwrap()
+}
+
+fn judged(judging: &Judging, given: Option<&Verdict>) -> Verdict {
+    let file = serde_json::to_vec(given.expect("the script gave a judging role no verdict")).unwrap();
+    judging.read(&Testimony { file: Some(&file), message: "", report: "", prompt: "" }).unwrap()
+}
+
+fn render(briefing: &Briefing) -> String {
+    let papers: Vec<_> = briefing.papers.iter().map(|(name, _)| name).collect();
+    let mut facts = briefing.clone().fact("desk", "/desk").fact("papers", papers).facts;
+    briefing.lookups.iter().for_each(|(name, _)| facts[*name] = "".into());
+    let roles: Vec<_> = briefing
+        .roles
+        .iter()
+        .filter_map(|role| crate::prompt::built_in_role(role))
+        .map(str::to_owned)
+        .collect();
+    crate::prompt::whole(&roles, briefing.contract, &facts).unwrap()
+}

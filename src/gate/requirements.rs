@@ -1,0 +1,54 @@
+//! What a loop must do to complete.
+
+use std::borrow::Cow;
+
+use super::{TABLE, row};
+use crate::format::job::{Gate, role};
+use crate::format::mapping::Mapping;
+use crate::format::settings::{Approval, Settings};
+use crate::format::term::Term;
+
+/// Its files' terms, together with the held ones.
+#[derive(Debug, Clone)]
+pub struct Requirements<'a> {
+    /// With the spec's own test command among the others.
+    pub settings: Cow<'a, Settings>,
+    pub criteria: Vec<String>,
+    pub roles: Vec<String>,
+    /// The checks of the validation gate.
+    pub mappings: Vec<Mapping>,
+    pub held: Vec<Term>,
+}
+
+impl Requirements<'_> {
+    /// As a list, in the order in which turns store it.
+    pub fn terms(&self) -> Vec<Term> {
+        let mut terms = (row(Gate::Tests).terms)(self);
+        terms.extend(self.settings.protect.iter().cloned().map(Term::Protect));
+        terms.extend(self.criteria.iter().cloned().map(Term::Criterion));
+        terms.extend((row(Gate::Coverage).terms)(self));
+        if self.roles.iter().any(|name| name == role::REVIEWER) {
+            terms.push(Term::Reviewer);
+        }
+        if self.settings.approval.is_required() {
+            terms.push(Term::Approval);
+        }
+        let others = TABLE.iter().filter(|row| !matches!(row.gate, Gate::Tests | Gate::Coverage));
+        terms.extend(others.flat_map(|row| (row.terms)(self)));
+        terms
+    }
+
+    /// Puts a term back that was removed.
+    pub fn restore(&mut self, term: &Term) {
+        match term {
+            Term::Protect(glob) => self.settings.to_mut().protect.push(glob.clone()),
+            Term::ProtectList(globs) => self.settings.to_mut().protect.extend(globs.iter().cloned()),
+            Term::Criterion(id) => self.criteria.push(id.clone()),
+            Term::Reviewer => self.roles.push(role::REVIEWER.to_owned()),
+            Term::Approval => {
+                self.settings.to_mut().approval = Approval { enabled: true, require_on_completion: true }
+            }
+            _ => TABLE.iter().for_each(|row| (row.restore)(self, term)),
+        }
+    }
+}
