@@ -55,8 +55,7 @@ fn renamed(repo: &Repository, branch: &LoopBranch) -> Result<Option<Oid>> {
 pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork> {
     let log = log(repo, tip, onto)?;
     let commits = parse(&log, &branch.id);
-    // The base has all of the work even if the loop's merge commit was amended since.
-    if commits.iter().all(|commit| commit.is_own && commit.parents.len() > 1) {
+    if commits.is_empty() {
         // A branch that a person has reset to the base has no change left.
         let origin =
             if holds_own_commits(repo, branch, tip)? { branch.origin.clone() } else { repo.tree_of(tip)? };
@@ -82,6 +81,10 @@ pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto:
     let shared = repo.git(&["merge-base", "--all", &tip.0, &onto.0]).answer()?.unwrap_or_default();
     let sources: Vec<_> = inherited.iter().map(|commit| commit.id).chain(shared.lines()).collect();
     let origin = if sources.is_empty() { branch.origin.clone() } else { combined_tree(repo, &sources)? };
+    // The base may have kept the loop's commits and dropped only their merge, which leaves the branch nothing of its own.
+    if *tip == branch.head && origin == branch.tree && origin != branch.origin {
+        return Ok(Fork { origin: branch.origin.clone(), join: Join::Squash });
+    }
     Ok(Fork { origin, join })
 }
 

@@ -78,15 +78,19 @@ impl Change<'_> {
         if undone.conflicts.is_empty() {
             return Ok(undone.tree == tree);
         }
-        // Git takes a similar file that came after a revert for a rename, so the commit that took the file away is asked.
+        // Across many commits, git takes any similar file for a rename. Only the commit that removed a file can tell.
         let changed = objects::differences(self.repo, &self.origin, &self.code)?;
-        let paths = changed.iter().take(PATHS_ASKED).map(|it| disk::path_of(&it.path));
-        let latest = self
-            .repo
-            .git(&["log", "-1", "--first-parent", "--format=%H", &base.0, "--"])
-            .args(paths)
-            .line()?;
-        Ok(!latest.is_empty() && self.holds(&Oid(latest), &self.code, &self.origin)?)
+        let paths: HashSet<_> = changed.iter().map(|it| it.path.as_slice()).collect();
+        let today = objects::differences(self.repo, &self.origin, &tree)?;
+        if today.iter().any(|it| paths.contains(it.path.as_slice())) {
+            return Ok(false);
+        }
+        let log =
+            self.repo.git(&["log", "-1", "--first-parent", "--diff-merges=first-parent", "--full-diff"]);
+        let log = log.args(["--find-renames", "--name-status", "-z", "--format=", &base.0, "--"]);
+        let latest = log.args(changed.iter().take(PATHS_ASKED).map(|it| disk::path_of(&it.path))).run()?;
+        let fields: Vec<_> = names::fields(&latest).collect();
+        Ok(!fields.windows(2).any(|pair| pair[0].starts_with(b"R") && paths.contains(pair[1])))
     }
 
     /// Later commits may have changed the same lines again, so the base's tip alone does not tell.

@@ -150,9 +150,11 @@ fn a_merge_that_is_reverted_is_not_called_merged_and_stays_reverted() {
 
 #[test]
 fn a_revert_is_told_from_a_rename_though_a_file_like_it_follows() {
-    for (person, merged) in
-        [("git revert --no-edit HEAD; echo ok > c.txt", false), ("git mv a.txt c.txt", true)]
-    {
+    for (person, merged) in [
+        ("git revert --no-edit HEAD; echo ok > c.txt", false),
+        ("echo ok > c.txt; git add c.txt; git commit -qm Like; git revert -n HEAD~", false),
+        ("git mv a.txt c.txt", true),
+    ] {
         let project = Project::new();
         project.config(json!({ "git": { "on_complete": "merge" } })).spec("a", "Do it.").ok(&["run"]);
         project.sh(&format!("{person}; git add c.txt; git commit -qm Later"));
