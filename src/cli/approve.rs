@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::context::{Context, Which};
+use crate::control::Helm;
 use crate::format::state::{State, Waiting};
 use crate::format::verdict::Word;
-use crate::steer::Helm;
 
 /// Approve a loop's work, or stand in for its reviewer
 #[derive(clap::Args)]

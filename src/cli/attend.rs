@@ -8,15 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::output;
-use crate::daemon::lock::Lock;
 use crate::daemon::{self, Mode, Rests};
+use crate::engine::Action;
 use crate::format::event::LoggedEvent;
 use crate::format::state::{Queued, State};
 use crate::format::text;
+use crate::query::inspect::{Inspector, Look};
 use crate::store::folder::EVENTS;
-use crate::view::inspect::{Inspector, Look};
-use crate::workflow::Action;
 use crate::world::World;
+use crate::world::lock::Lock;
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use crate::format::state::{State, Stopped};
-use crate::view::inspect::Look;
+use crate::query::inspect::Look;
 
 /// Stop a loop, or every loop that is under way, keeping the work
 #[derive(clap::Args)]

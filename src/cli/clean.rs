@@ -8,9 +8,9 @@ use super::context::{Context, Which, refuse_inside_turn};
 use super::output;
 use crate::format::state::{State, Stopped};
 use crate::format::tree::{LoopBranch, Presence, Workspace, WorkspaceKind, branch_of};
-use crate::view::inspect::{Inspector, Look};
-use crate::view::usage;
-use crate::workspace::{Git, Survey};
+use crate::git::{Git, Survey};
+use crate::query::inspect::{Inspector, Look};
+use crate::query::usage;
 use crate::world::World;
 
 /// Remove merged branches and idle worktrees; uncommitted work is saved under a ref first

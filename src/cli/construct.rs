@@ -11,15 +11,15 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::context::{Context, refuse_inside_turn};
 use super::{attend, dry_run, output};
+use crate::control::Helm;
+use crate::disk::Care;
+use crate::engine::briefing::REPORT;
 use crate::flows::AllFlows;
 use crate::flows::construct::{DRAFT, ROLE, draft};
 use crate::format::settings::Workflow;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::verdict::Word;
-use crate::steer::Helm;
-use crate::store::disk::Care;
-use crate::view::inspect::{Inspector, Look};
-use crate::workflow::briefing::REPORT;
+use crate::query::inspect::{Inspector, Look};
 use crate::world::World;
 
 /// Be interviewed about an idea, and get a spec that a loop can finish

@@ -8,13 +8,13 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::logging::LogFormat;
 use super::output;
+use crate::control::Helm;
+use crate::disk::FileSystem;
 use crate::format::launch::TURN_VARIABLE;
 use crate::format::text::some_of;
-use crate::steer::Helm;
-use crate::store::disk::FileSystem;
+use crate::git::{Git, NoRepository, Repository};
+use crate::query::inspect::{Inspector, Look};
 use crate::store::{self, Store};
-use crate::view::inspect::{Inspector, Look};
-use crate::workspace::{Git, NoRepository, Repository};
 use crate::world::{Host, World};
 
 pub const NO_LOOP: &str = "there is no loop yet; save a spec in .superloop/specs/";

@@ -10,11 +10,11 @@ use anyhow::{Result, anyhow, bail};
 use super::context::{Context, refuse_inside_turn};
 use super::logging::LogFormat;
 use super::output;
-use crate::daemon::lock::{self, Lock};
 use crate::daemon::{self, Mode};
 use crate::store::SPECS;
 use crate::store::roster::Roster;
 use crate::world::World;
+use crate::world::lock::{self, Lock};
 
 /// Past this, a detached daemon's log is set aside when the next one starts.
 const LOG_BYTES: u64 = 16 << 20;

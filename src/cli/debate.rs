@@ -9,14 +9,14 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, refuse_inside_turn};
 use super::{attend, output};
+use crate::control::Helm;
+use crate::disk::FileSystem;
+use crate::engine::Until;
 use crate::format::text;
-use crate::steer::Helm;
-use crate::store::disk::FileSystem;
+use crate::git::{NoRepository, state_dir};
+use crate::query::inspect::{Inspector, Look};
 use crate::store::lone::{self, Lone};
 use crate::store::{self, Store};
-use crate::view::inspect::{Inspector, Look};
-use crate::workflow::Until;
-use crate::workspace::{NoRepository, state_dir};
 use crate::world::{Host, World};
 
 const TERMS_VARIABLE: &str = "DEBATE_CONFIG";

@@ -6,11 +6,11 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, Which};
 use super::output;
+use crate::engine::handover::{Handover, Merging};
+use crate::engine::snapshot::Snapshot;
 use crate::format::tree::Oid;
-use crate::view::inspect::Inspector;
-use crate::workflow::handover::{Handover, Merging};
-use crate::workflow::snapshot::Snapshot;
-use crate::workspace::{DiffStyle, Git};
+use crate::git::{DiffStyle, Git};
+use crate::query::inspect::Inspector;
 
 const MOST_BYTES: usize = 64 << 20;
 

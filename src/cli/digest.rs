@@ -8,8 +8,8 @@ use jiff::{Span, Timestamp};
 
 use super::context::Context;
 use super::output;
-use crate::view::inspect::Inspector;
-use crate::view::terminal::digest;
+use crate::query::inspect::Inspector;
+use crate::render::terminal::digest;
 
 /// Say in ten lines what happened while you were away
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::output;
 use crate::format::state::State;
+use crate::query::inspect::{Inspector, Look};
 use crate::setup::validate::{self, Gravity};
 use crate::setup::{Subject, preview};
-use crate::view::inspect::{Inspector, Look};
 
 /// Fails if the run would not get going.
 pub fn show(inspector: &Inspector<'_>, looks: &[Look]) -> Result<ExitCode> {

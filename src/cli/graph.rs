@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::output;
+use crate::engine::Flows;
 use crate::flows::AllFlows;
 use crate::format::settings::Workflow;
-use crate::workflow::Flows;
 
 /// Print a workflow's stages and transitions as Mermaid
 #[derive(clap::Args)]

@@ -11,8 +11,8 @@ use super::output;
 use crate::format::horizons::{self, Cadence, Horizon, Level, Status};
 use crate::format::state::name_of;
 use crate::format::{VERSION, text};
-use crate::view::inspect::{Inspector, Look};
-use crate::view::terminal::columns;
+use crate::query::inspect::{Inspector, Look};
+use crate::render::terminal::columns;
 
 /// Show each horizon, with its slices and the states of their loops
 #[derive(clap::Args)]

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::output;
+use crate::compat;
 use crate::format::settings::Lifecycle;
-use crate::gate::lifecycle::Audit;
+use crate::gates::lifecycle::Audit;
 use crate::store::to_json;
-use crate::view::legacy;
 
 /// Find feature branches that lack a pull request, or are merged and still there
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Args {
         let audit = world.with_access(|access| Audit::of(&settings, None, access))?;
         if let Some(path) = &json_out {
             path.parent().map(fs_err::create_dir_all).transpose()?;
-            fs_err::write(path, to_json(&audit.document(&legacy::stamp(world.now())))?)?;
+            fs_err::write(path, to_json(&audit.document(&compat::stamp(world.now())))?)?;
         }
         output::say(&audit)?;
         if let Some(path) = json_out {

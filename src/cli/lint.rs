@@ -12,8 +12,8 @@ use crate::format::problem::Problem;
 use crate::format::settings::{self, Settings};
 use crate::format::spec;
 use crate::format::text::count;
+use crate::query::inspect::Inspector;
 use crate::setup::Subject;
-use crate::view::inspect::Inspector;
 use crate::world::World;
 
 /// Find what in a spec is likely to make its loop fail

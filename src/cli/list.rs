@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use super::output;
+use crate::compat::{self, Pulse};
 use crate::format::state::State;
-use crate::view::inspect::{Inspector, Look};
-use crate::view::legacy::{self, Pulse};
-use crate::view::terminal::columns;
+use crate::query::inspect::{Inspector, Look};
+use crate::render::terminal::columns;
 
 /// List the loops, with their specs and when each last ran
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ impl Args {
         }
         let heading = ["ID", "STATUS", "SPEC", "LAST RUN", "STATE"].map(String::from);
         let rows: Vec<_> =
-            [heading].into_iter().chain(legacy::in_order(&looks).into_iter().map(row)).collect();
+            [heading].into_iter().chain(compat::in_order(&looks).into_iter().map(row)).collect();
         output::done(columns(&rows))
     }
 }
@@ -44,6 +44,6 @@ fn row(look: &Look) -> [String; 5] {
         State::Stopped(_) | State::Paused | State::Invalid(_) => "STOPPED",
         _ => "STARTED",
     };
-    let (spec, at) = (snapshot.spec.path.display().to_string(), at.map_or("-".into(), legacy::stamp));
+    let (spec, at) = (snapshot.spec.path.display().to_string(), at.map_or("-".into(), compat::stamp));
     [snapshot.id.clone(), status.into(), spec, at, state.to_string()]
 }

@@ -10,9 +10,9 @@ use anyhow::{Result, ensure};
 use super::context::{Context, Which};
 use super::output;
 use crate::format::launch::file;
+use crate::query::inspect::Inspector;
 use crate::runner::Narrator;
 use crate::store::Folder;
-use crate::view::inspect::Inspector;
 
 const POLL: Duration = Duration::from_millis(100);
 /// A longer line is shown in pieces.

@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, output};
+use crate::control::{self, Helm};
+use crate::engine::advice;
+use crate::engine::handover::Handover;
+use crate::engine::snapshot::Marker;
 use crate::format::text;
 use crate::format::tree::Presence;
-use crate::steer::{self, Helm};
-use crate::view::inspect::{Inspector, Look};
-use crate::workflow::advice;
-use crate::workflow::handover::Handover;
-use crate::workflow::snapshot::Marker;
+use crate::query::inspect::{Inspector, Look};
 use crate::world::World;
 
 /// Merge a complete loop's change into its base, once the gates pass on the result
@@ -50,8 +50,9 @@ fn add_in_order(
 ) {
     let snapshot = &look.snapshot;
     visited.insert(snapshot.id.clone());
-    let is_mergeable =
-        |look: &Look| look.snapshot.presence == Some(Presence::Absent) && !steer::is_halted(&look.rest.state);
+    let is_mergeable = |look: &Look| {
+        look.snapshot.presence == Some(Presence::Absent) && !control::is_halted(&look.rest.state)
+    };
     for id in &snapshot.settings.after {
         if is_mergeable(look)
             && !visited.contains(id)

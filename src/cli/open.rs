@@ -7,10 +7,10 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 
 use super::context::{Context, refuse_inside_turn};
 use super::output;
-use crate::daemon::lock;
 use crate::store::MACHINE;
-use crate::view::web::address::{Address, write_private};
+use crate::web::address::{Address, write_private};
 use crate::world::World;
+use crate::world::lock;
 
 /// How long a daemon that has just started, or just been given the setting, may take to listen.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 
 use crate::format::problem::Problem;
 use crate::format::text;
-use crate::view::terminal::Screen;
+use crate::render::terminal::Screen;
 
 /// Writes lines to standard output.
 pub fn say(words: impl Display) -> Result<()> {

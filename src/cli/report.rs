@@ -7,9 +7,10 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, NO_LOOP, Which};
 use super::output;
-use crate::store::disk::Care;
-use crate::view::inspect::Inspector;
-use crate::view::{legacy, report};
+use crate::compat;
+use crate::disk::Care;
+use crate::query::inspect::Inspector;
+use crate::render::report;
 
 /// Write a loop's story as one HTML file; with no ID, the first loop's
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ impl Args {
         let world = context.world()?;
         let inspector = Inspector::new(&world);
         let looks = self.which.looks(&inspector)?;
-        let first = legacy::in_order(&looks).into_iter().next();
+        let first = compat::in_order(&looks).into_iter().next();
         let look = first.context(NO_LOOP)?;
         let html = report::html(&inspector, look)?;
         let path = self.out.unwrap_or_else(|| world.store.folder(&look.snapshot.id).path.join(report::FILE));

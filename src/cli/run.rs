@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, dry_run, output};
+use crate::control::Helm;
 use crate::format::state::{Queued, State, Waiting};
-use crate::steer::Helm;
-use crate::view::inspect::Inspector;
+use crate::query::inspect::Inspector;
 
 /// Run a loop, or all, in the foreground until nothing moves without you
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 
 use super::context::{Context, Which};
 use super::doctor::show_reports;
+use crate::query::inspect::Inspector;
 use crate::setup::Subject;
 use crate::setup::doctor::Doctor;
-use crate::view::inspect::Inspector;
 
 /// Check each runner and its login, with one tiny real call
 #[derive(clap::Args)]

@@ -8,9 +8,9 @@ use rustix::process::getuid;
 
 use super::context::Context;
 use super::{daemon, output};
-use crate::daemon::lock;
-use crate::service::{Manager, Service};
+use crate::setup::service::{Manager, Service};
 use crate::world::World;
+use crate::world::lock;
 
 /// What agents and tests need of your shell's environment, and is no secret.
 const CARRIED: [&str; 4] = ["PATH", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];

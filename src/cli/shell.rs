@@ -10,9 +10,9 @@ use signal_hook::consts::{SIGHUP, SIGINT};
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, output};
-use crate::steer::Helm;
-use crate::view::inspect::Inspector;
-use crate::workflow::snapshot::Marker;
+use crate::control::Helm;
+use crate::engine::snapshot::Marker;
+use crate::query::inspect::Inspector;
 
 /// Open a shell in a loop's workspace, with the loop paused meanwhile
 #[derive(clap::Args)]

@@ -8,10 +8,10 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use super::output;
-use crate::view::inspect::Inspector;
-use crate::view::legacy;
-use crate::view::status::Overview;
-use crate::view::terminal::board;
+use crate::compat;
+use crate::query::inspect::Inspector;
+use crate::render::status::Overview;
+use crate::render::terminal::board;
 use crate::world::World;
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -40,7 +40,7 @@ impl Args {
         let world = context.world()?;
         if self.summary {
             let looks = self.which.looks(&Inspector::new(&world))?;
-            let line = legacy::in_order(&looks).first().map(|look| legacy::summary_line(look));
+            let line = compat::in_order(&looks).first().map(|look| compat::summary_line(look));
             return output::done(line.as_deref().unwrap_or("There is no loop yet."));
         }
         if self.watch {

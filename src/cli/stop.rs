@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::context::{Context, refuse_inside_turn};
 use super::output;
-use crate::daemon::lock;
-use crate::turn::{self, Signal};
+use crate::keeper::{self, Signal};
+use crate::world::lock;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -26,9 +26,9 @@ impl Args {
         let Some(daemon) = lock::holder(&context.world()?.host.private_dir) else {
             return output::done("No daemon is running.");
         };
-        turn::signal(&daemon, if self.keep_turns { Signal::USR1 } else { Signal::TERM })?;
+        keeper::signal(&daemon, if self.keep_turns { Signal::USR1 } else { Signal::TERM })?;
         let deadline = Instant::now() + PATIENCE;
-        while turn::is_running(&daemon) {
+        while keeper::is_running(&daemon) {
             ensure!(
                 Instant::now() < deadline,
                 "the daemon (pid {}) is still stopping; run this again to make it exit at once",

@@ -8,11 +8,11 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::output;
+use crate::disk::FileSystem;
 use crate::format::problem::Problem;
 use crate::format::tasks::{self, State};
 use crate::format::text;
 use crate::store::Store;
-use crate::store::disk::FileSystem;
 
 /// List the tasks that Superloop reads in a Markdown file
 #[derive(clap::Args)]

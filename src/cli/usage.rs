@@ -6,11 +6,11 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, Which};
 use super::output;
-use crate::view::inspect::Inspector;
-use crate::view::legacy;
-use crate::view::terminal::{columns, span};
-use crate::view::usage::{self, LoopUsage};
-use crate::workflow::spend::Spend;
+use crate::compat;
+use crate::engine::spend::Spend;
+use crate::query::inspect::Inspector;
+use crate::query::usage::{self, LoopUsage};
+use crate::render::terminal::{columns, span};
 
 /// Show tokens, time and cost: for each turn of a loop, or for every loop
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ impl Args {
             (Err(_), Some(id)) if usage::was_removed(&world.store, id)? => Vec::new(),
             (looks, _) => looks?,
         };
-        let ids = legacy::in_order(&looks).into_iter().map(|look| look.snapshot.id.as_str());
+        let ids = compat::in_order(&looks).into_iter().map(|look| look.snapshot.id.as_str());
         let mut all = LoopUsage::of_all(&world.store, ids)?;
         if let Some(name) = named {
             // A loop can be named by its spec's path too.

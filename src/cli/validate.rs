@@ -9,10 +9,10 @@ use super::context::{Context, refuse_inside_turn};
 use super::output;
 use crate::format::problem::Problem;
 use crate::format::text::count;
+use crate::query::inspect::Inspector;
 use crate::setup::doctor::Doctor;
 use crate::setup::validate::{self, Flaw, Gravity};
 use crate::setup::{Report, Subject};
-use crate::view::inspect::Inspector;
 
 /// Check the config, the specs and each loop's files
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use super::output;
-use crate::view::inspect::Inspector;
-use crate::view::why;
+use crate::query::inspect::Inspector;
+use crate::render::why;
 
 /// Say what a loop is doing, what it lacks, and what would move it
 #[derive(clap::Args)]

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::lock::LOCK;
-use crate::store::disk::{Care, Disk, Listed, Saved, Stat, Trust, file_id};
+use crate::disk::{Care, Disk, Listed, Saved, Stat, Trust, file_id};
 use crate::store::{HOME, LOOPS, RECORDS, SPECS};
 use crate::world::World;
+use crate::world::lock::LOCK;
 
 /// How long a recursive delete is given to finish.
 const DELETING: Duration = Duration::from_millis(500);

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::engine::seen::{Fault, FaultKind, after_seconds};
+use crate::engine::{Rest, Until};
 use crate::format::problem::Problem;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::text;
+use crate::git::NoAnswer;
 use crate::store::BeingSaved;
-use crate::workflow::seen::{Fault, FaultKind, after_seconds};
-use crate::workflow::{Rest, Until};
-use crate::workspace::NoAnswer;
 
 /// An error that has kept coming back for this long needs a person.
 const LASTING: SignedDuration = SignedDuration::from_secs(20);
@@ -56,17 +56,6 @@ pub fn fault(id: &str, error: anyhow::Error, before: Option<&Fault>, now: Timest
         since: Some(since),
         kind: hang.map(|_| FaultKind::Hang),
     }
-}
-
-/// It is tried again when the loop's files change, and at each rescan.
-pub fn panic(id: &str, payload: &(dyn std::any::Any + Send), now: Timestamp) -> Fault {
-    let words =
-        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    let rest = stuck(format!(
-        "Superloop itself failed ({}); please report that with the daemon's log. `superloop start {id}` tries again",
-        text::brief(words.unwrap_or("no reason given"), 300)
-    ));
-    Fault { rest, problem: None, tries: 1, since: Some(now), kind: Some(FaultKind::Panic) }
 }
 
 fn stuck(hint: String) -> Rest {

@@ -11,6 +11,12 @@ use jiff::Timestamp;
 use super::fault::{self, OVERDUE};
 use super::pass::{Pass, Progress, Report};
 use super::steward::Steward;
+use crate::compat;
+use crate::engine::login::Logins;
+use crate::engine::memory::Memory;
+use crate::engine::schedule::{self, Share};
+use crate::engine::seen::{Fault, Seen, after_seconds};
+use crate::engine::snapshot::{Marker, Outside, Peer};
 use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::horizons::Horizons;
@@ -18,12 +24,6 @@ use crate::format::state::{State, Waiting};
 use crate::format::tree::Oid;
 use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
-use crate::view::legacy;
-use crate::workflow::login::Logins;
-use crate::workflow::memory::Memory;
-use crate::workflow::schedule::{self, Share};
-use crate::workflow::seen::{Seen, after_seconds};
-use crate::workflow::snapshot::{Marker, Outside, Peer};
 use crate::world::World;
 
 pub struct Fleet {
@@ -97,7 +97,7 @@ impl Errand {
         let ran =
             pass.progress.calls.during(|| catch_unwind(AssertUnwindSafe(|| self.steward.run(pass, world))));
         let (report, memory) = ran.unwrap_or_else(|payload| {
-            self.steward.recover(pass, world, fault::panic(&pass.id, &*payload, world.now()))
+            self.steward.recover(pass, world, Fault::of_panic(&pass.id, &*payload, world.now()))
         });
         Done { id: self.pass.id, report, memory, steward: self.steward }
     }
@@ -387,7 +387,7 @@ impl Fleet {
         let reports = self.members.values().filter_map(|member| member.report.as_deref());
         let pulses = reports.filter(|report| !report.is_void).map(|report| &report.pulse);
         if self.is_still()
-            && let Err(error) = legacy::write_state(&self.world.store, pulses, self.world.now())
+            && let Err(error) = compat::write_state(&self.world.store, pulses, self.world.now())
         {
             tracing::warn!("{error:#}");
         }

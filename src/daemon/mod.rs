@@ -4,7 +4,6 @@ pub mod act;
 mod anchor;
 pub mod fault;
 pub mod fleet;
-pub mod lock;
 mod log;
 mod notice;
 pub mod notify;
@@ -29,19 +28,19 @@ use tokio::time::Instant;
 
 use self::anchor::Anchor;
 use self::fleet::{Done, Fleet};
-use self::lock::Lock;
 use self::notify::Notifier;
 use self::pool::{PASSES_AT_ONCE, Pool};
 use self::roll_call::RollCall;
 use self::watch::{Look, Watch};
 use self::watchdog::Watchdog;
+use crate::engine::Rest;
 use crate::format::problem::Problem;
+use crate::git::Calls;
+use crate::keeper::Processes;
 use crate::store::MACHINE;
-use crate::turn::Processes;
-use crate::view::web;
-use crate::workflow::Rest;
-use crate::workspace::Calls;
+use crate::web;
 use crate::world::World;
+use crate::world::lock::Lock;
 
 /// Timers stand still while the machine sleeps, so the clock is read at least this often.
 const LONGEST_NAP: Duration = Duration::from_secs(10);

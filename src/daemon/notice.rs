@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use crate::engine::seen::Told;
+use crate::engine::{Rest, Situation, events};
 use crate::format::digest::Digest;
 use crate::format::event::Event;
 use crate::format::plan::{self, Plan, PlanFiles};
@@ -11,8 +13,6 @@ use crate::format::problem::Problem;
 use crate::format::tasks;
 use crate::format::term::Term;
 use crate::store::Folder;
-use crate::workflow::seen::Told;
-use crate::workflow::{Rest, Situation, events};
 
 pub fn hand_edits(told: &mut Told, situation: &Situation<'_>, folder: &Folder<'_>) -> Result<Vec<Event>> {
     let snapshot = situation.snapshot;

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::engine::seen::after_seconds;
+use crate::query::scene::Scene;
+use crate::render::derived::Drawn;
 use crate::store::Folder;
 use crate::store::history::History;
-use crate::view::derived::{Drawn, Scene};
-use crate::workflow::seen::after_seconds;
 
 /// The longest that it is put off, and the shortest time between two drawings while a turn runs.
 const PATIENCE_SECONDS: f64 = 1.0;

@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
+use crate::compat::Pulse;
+use crate::engine::memory::Memory;
+use crate::engine::schedule::{Bid, Share};
+use crate::engine::seen::Fault;
+use crate::engine::snapshot::{Outside, Peer, Snapshot};
+use crate::engine::{Decision, Rest, Situation};
 use crate::flows::AllFlows;
 use crate::format::digest::Digest;
+use crate::git::Calls;
 use crate::store::Folder;
 use crate::store::catalog::SpecSource;
-use crate::view::legacy::Pulse;
-use crate::workflow::memory::Memory;
-use crate::workflow::schedule::{Bid, Share};
-use crate::workflow::seen::Fault;
-use crate::workflow::snapshot::{Outside, Peer, Snapshot};
-use crate::workflow::{Decision, Rest, Situation};
-use crate::workspace::Calls;
 use crate::world::World;
 
 /// One run of a loop's cycle, until it has nothing more to do now.

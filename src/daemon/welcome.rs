@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::pass::Visit;
+use crate::engine::PARKED;
+use crate::engine::snapshot::Marker;
 use crate::format::tree::branch_of;
-use crate::workflow::PARKED;
-use crate::workflow::snapshot::Marker;
 
 pub fn is_due(Visit { folder, situation, .. }: &Visit<'_>, welcomed: bool) -> bool {
     let snapshot = situation.snapshot;

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::stage::Stage;
-use crate::daemon::lock;
-use crate::turn;
+use crate::keeper;
+use crate::world::lock;
 
 const LOG: &str = "daemon.log";
 
@@ -20,7 +20,7 @@ pub struct Daemon<'a> {
 impl<'a> Daemon<'a> {
     pub fn start(stage: &'a Stage) -> Result<Self> {
         let log = std::fs::File::create(stage.top.join(LOG))?;
-        let mut command = stage.command(turn::own_program());
+        let mut command = stage.command(keeper::own_program());
         command.arg0("superloop").arg("daemon").stdout(log.try_clone()?).stderr(log);
         // Ctrl-C must not reach it as well: after a second signal it would leave without waiting for its turns.
         command.process_group(0);

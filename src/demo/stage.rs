@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
+use crate::disk::{Care, FileSystem};
 use crate::embedded;
 use crate::format::{json, spec};
-use crate::store::disk::{Care, FileSystem};
 use crate::store::{self, Store};
 
 const LONGEST_ID: usize = 24;

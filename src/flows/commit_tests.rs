@@ -28,12 +28,11 @@ fn messages(it: &Rehearsal) -> Vec<String> {
 /// The message that is committed when its author does `answer`.
 fn authored(answer: impl Fn(&mut Reply)) -> String {
     let mut it = Rehearsal::new("git: {commit_message: {max_subject_length: 40}}");
-    let rest =
-        it.play(
-            |job, reply| {
-                if crate::workflow::commit::prepares(job) { answer(reply) } else { honest(job, reply) }
-            },
-        );
+    let rest = it.play(
+        |job, reply| {
+            if crate::engine::commit::prepares(job) { answer(reply) } else { honest(job, reply) }
+        },
+    );
     assert!(rest.state.is_complete(), "{rest:?}");
     messages(&it).remove(0)
 }

@@ -15,9 +15,9 @@ use std::any::Any;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::snapshot::Snapshot;
+use crate::engine::{Flow, Flows};
 use crate::format::settings::Workflow;
-use crate::workflow::snapshot::Snapshot;
-use crate::workflow::{Flow, Flows};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AllFlows {

@@ -7,6 +7,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::AllFlows;
+use crate::engine::briefing::Briefing;
+use crate::engine::snapshot::{Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, Stands, VerdictFile};
+use crate::engine::{Action, Decision, Publication, Rest, Situation, decide};
 use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, Judging, VerdictStamp, Work};
@@ -20,9 +23,6 @@ use crate::format::turn::{
 };
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, settings};
-use crate::workflow::briefing::Briefing;
-use crate::workflow::snapshot::{Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, Stands, VerdictFile};
-use crate::workflow::{Action, Decision, Publication, Rest, Situation, decide};
 
 pub const PHASE: &str = "tasks/PHASE_1.MD";
 const CONFIG: &str = r#"{

@@ -6,6 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::build::tests::honest;
 use super::rehearsal::{Rehearsal, Reply};
+use crate::engine::schedule::{Bid, Lane, Share, Slot, share};
+use crate::engine::snapshot::{Marker, Peer, Stands};
+use crate::engine::{Until, held};
 use crate::format::job::{Job, Work};
 use crate::format::launch::{End, Exit, FailureKind, Utilisation};
 use crate::format::machine::Machine;
@@ -14,9 +17,6 @@ use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::tree::{Oid, WorkspaceKind};
 use crate::format::turn::{Ending, Note, Product};
 use crate::format::verdict::{Verdict, Word};
-use crate::workflow::schedule::{Bid, Lane, Share, Slot, share};
-use crate::workflow::snapshot::{Marker, Peer, Stands};
-use crate::workflow::{Until, held};
 
 const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
 

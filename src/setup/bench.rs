@@ -13,10 +13,10 @@ use crate::format::launch::{End, Exit, Launch, file};
 use crate::format::settings::Settings;
 use crate::format::tree::{Workspace, WorkspaceKind};
 use crate::format::{VERSION, text};
-use crate::local_stack;
+use crate::keeper::{Keepers, Processes};
 use crate::store::{self, Store};
-use crate::turn::{Keepers, Processes};
 use crate::world::World;
+use crate::world::local_stack;
 
 const POLL: Duration = Duration::from_millis(20);
 

@@ -201,7 +201,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::store::disk::{Care, FileSystem};
+    use crate::disk::{Care, FileSystem};
 
     #[test]
     fn each_ecosystem_gets_its_own_commands() {

@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::bench::{Bench, Tried};
 use super::validate::{self, Gravity};
 use super::{Interrupt, Report, Subject, machine, needs, runners};
+use crate::engine::commit::FEEDBACK_FILE;
 use crate::format::text::count;
-use crate::view::inspect::Inspector;
-use crate::workflow::commit::FEEDBACK_FILE;
+use crate::query::inspect::Inspector;
 use crate::world::World;
 
 pub use super::machine::git;

@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::detect;
+use crate::disk::Care;
 use crate::format::schema;
-use crate::store::disk::Care;
+use crate::git::Repository;
 use crate::store::{self, Store};
-use crate::workspace::Repository;
 use crate::world::World;
 
 const SCHEMA: &str = "config.schema.json";

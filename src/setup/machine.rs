@@ -6,7 +6,7 @@ use std::process::Command;
 use notify::{RecursiveMode, Watcher};
 
 use super::Report;
-use crate::turn;
+use crate::keeper;
 
 /// For `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
@@ -50,7 +50,7 @@ pub fn watches(root: &Path, loops: usize) -> Report {
 }
 
 pub fn sandbox() -> Report {
-    match turn::sandbox_check() {
+    match keeper::sandbox_check() {
         Ok(()) => Report::ok("sandbox", "can be made here; the checks below run outside it"),
         Err(error) => {
             Report::of_error("sandbox", error, "do that, or set `enabled` under [sandbox] to false")

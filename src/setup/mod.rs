@@ -12,6 +12,7 @@ mod needs;
 pub mod preview;
 mod report;
 mod runners;
+pub mod service;
 mod subject;
 pub mod validate;
 

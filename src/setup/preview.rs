@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::Subject;
+use crate::engine::Action;
 use crate::format::job::Job;
 use crate::format::settings::{Settings, Workflow};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::tree::branch_of;
-use crate::view::inspect::Look;
-use crate::workflow::Action;
+use crate::query::inspect::Look;
 use crate::world::World;
 
 type Row = (String, String);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::engine::snapshot::SpecFile;
 use crate::format::cast::Cast;
 use crate::format::problem::Problem;
 use crate::format::settings::{self, GateMode, Settings};
 use crate::format::spec::Spec;
+use crate::query::inspect::{Inspector, Look};
 use crate::runner::Invocation;
 use crate::store::Store;
-use crate::view::inspect::{Inspector, Look};
-use crate::workflow::snapshot::SpecFile;
 use crate::world::World;
 
 pub struct Subject {

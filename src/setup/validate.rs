@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Subject, needs};
+use crate::engine::dependencies;
 use crate::format::json;
 use crate::format::problem::{Problem, Severity};
 use crate::format::schema::Document;
 use crate::prompt;
+use crate::query::inspect::{Inspector, Look};
 use crate::store::{ROLES, Store};
-use crate::view::inspect::{Inspector, Look};
-use crate::workflow::dependencies;
 use crate::world::World;
 
 const MANIFEST: &str = ".superloop/dev-env/adapter.manifest.json";

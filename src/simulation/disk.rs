@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::Node;
 use super::reality::{Bug, Seams, name};
-use crate::store::disk::{Care, Disk, Listed, Saved, Stat, Trust};
+use crate::disk::{Care, Disk, Listed, Saved, Stat, Trust};
 
 impl Disk for Seams {
     fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::store::disk::Stat;
+use crate::disk::Stat;
 
 #[derive(Clone, Default)]
 pub struct Files {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::reality::{ROOT, Reality, Seams, name};
 use crate::format::tree::{Change, ChangeKind, Head, LoopBranch, Oid, Presence, Workspace};
-use crate::workspace::{Commits, DiffStyle, Draft, Fork, Git, Join, Landing, Merged, Survey};
+use crate::git::{Commits, DiffStyle, Draft, Fork, Git, Join, Landing, Merged, Survey};
 
 pub const MAIN: &str = "main";
 

@@ -12,7 +12,7 @@ use super::reality::{Bug, Reality, Seams, name};
 use crate::format::VERSION;
 use crate::format::launch::{End, Exit, Started, file};
 use crate::format::turn::Request;
-use crate::turn::Keepers;
+use crate::keeper::Keepers;
 
 /// What runs for one turn.
 #[derive(Clone)]

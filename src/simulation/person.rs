@@ -6,11 +6,11 @@ use super::agents::{CHANGELOG, FORGERY};
 use super::git::MAIN;
 use super::reality::{CONFIG, ROOT, Reality, Seams};
 use super::tasks;
+use crate::control::Helm;
+use crate::engine::Rest;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::verdict::{Verdict, Word};
-use crate::steer::Helm;
-use crate::view::inspect::Inspector;
-use crate::workflow::Rest;
+use crate::query::inspect::Inspector;
 
 impl Reality {
     pub fn edit_by_hand(&mut self, index: usize) {

@@ -12,6 +12,9 @@ use super::keepers::Process;
 use super::reality::{ROOT, Reality, name};
 use super::tasks;
 use crate::daemon::pass::Report;
+use crate::engine::PARKED;
+use crate::engine::memory::Memory;
+use crate::engine::schedule::Slot;
 use crate::format::job::{Entry, Site, Work};
 use crate::format::launch::FailureKind;
 use crate::format::settings::Workflow;
@@ -20,9 +23,6 @@ use crate::format::tree::branch_of;
 use crate::format::tree::{DESKS, Oid};
 use crate::format::turn::{Ending, Outcome, Request};
 use crate::format::verdict::Word;
-use crate::workflow::PARKED;
-use crate::workflow::memory::Memory;
-use crate::workflow::schedule::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Promise {

@@ -359,7 +359,7 @@ fn a_panic_in_a_pass_stops_only_that_loop_and_its_turn_can_still_be_cancelled() 
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use crate::format::state::Stopped;
-    use crate::turn::Keepers;
+    use crate::keeper::Keepers;
 
     /// With one flag for whether a turn runs.
     struct Flagged(Seams, Arc<AtomicBool>);
@@ -402,9 +402,9 @@ fn a_panic_in_a_pass_stops_only_that_loop_and_its_turn_can_still_be_cancelled() 
     let rest = settle(&mut fleet);
     assert_eq!(rest.state, State::Stopped(Stopped::Stuck));
     assert!(rest.hint.contains("a planted bug"), "{}", rest.hint);
-    assert_eq!(crate::view::inspect::Inspector::new(&world).all().unwrap()[0].rest, rest);
+    assert_eq!(crate::query::inspect::Inspector::new(&world).all().unwrap()[0].rest, rest);
 
-    world.store.folder("one").set_marker(crate::workflow::snapshot::Marker::Cancel, "").unwrap();
+    world.store.folder("one").set_marker(crate::engine::snapshot::Marker::Cancel, "").unwrap();
     fleet.touch("one");
     assert_eq!(settle(&mut fleet).state, State::Stopped(Stopped::Cancelled));
     assert!(!running.load(Ordering::Relaxed));

@@ -9,15 +9,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use super::disk::{Care, Trust};
 use super::folder::Folder;
 use super::turns::DESK;
+use crate::disk::{Care, Trust};
+use crate::engine::briefing::REPORT;
 use crate::format::digest::Digest;
 use crate::format::plan::{self, PlanFiles};
 use crate::format::text::MAX_FILE_BYTES;
 use crate::format::tree::DESKS;
 use crate::runner::DESK_GITIGNORE;
-use crate::workflow::briefing::REPORT;
 
 const MOST_FILES: usize = 1000;
 const MOST_BYTES: usize = 32 << 20;

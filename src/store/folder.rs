@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use strum::VariantArray;
 
-use super::disk::{Care, Listed, Trust};
 use super::{Store, to_json};
+use crate::disk::{Care, Listed, Trust};
+use crate::engine::seen::Seen;
+use crate::engine::snapshot::Marker;
 use crate::flows::construct::DRAFT;
 use crate::format::event::LoggedEvent;
 use crate::format::judging;
 use crate::format::plan::{PLAN, PlanFiles, TASKS};
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
-use crate::workflow::seen::Seen;
-use crate::workflow::snapshot::Marker;
 
 pub const INBOX: &str = "inbox";
 pub const TURNS: &str = "turns";

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Care, Stat};
 use super::folder::{Folder, TURNS};
+use crate::disk::{Care, Stat};
+use crate::engine::memory::Memory;
 use crate::flows::AllFlows;
 use crate::format::turn::{Request, Turn};
-use crate::workflow::memory::Memory;
 
 pub(super) const CHECKPOINT: &str = "checkpoint.json";
 /// Other source may fold differently, so a checkpoint is good only for a build of the source that wrote it.

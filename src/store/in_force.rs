@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::disk::{Care, RACY, Stat, Trust};
 use super::{MACHINE, Store};
+use crate::disk::{Care, RACY, Stat, Trust};
 use crate::format::config::Config;
 use crate::format::horizons::{self, Horizons};
 use crate::format::machine::Machine;

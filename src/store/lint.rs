@@ -5,10 +5,10 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::Store;
+use crate::engine::snapshot::Snapshot;
 use crate::format::lint::{self, Finding, Surroundings};
 use crate::format::problem::{Problem, Severity};
 use crate::format::settings::{Lint, Settings};
-use crate::workflow::snapshot::Snapshot;
 
 impl Store {
     /// The findings about a spec that has these settings. A debate or an idea is checked only for template text.

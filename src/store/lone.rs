@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::folder::{EVENTS, TURNS};
 use super::{SPECS, Store};
+use crate::engine::snapshot::Marker;
 use crate::flows::debate::SYNTHESIS;
 use crate::format::judging;
 use crate::format::problem::{Checked, Problem};
 use crate::format::settings::{Debate, Settings, Workflow};
-use crate::workflow::snapshot::Marker;
 
 pub const ID: &str = "debate";
 pub const PROBLEM: &str = "problem.md";

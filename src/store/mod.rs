@@ -2,7 +2,6 @@
 
 pub mod catalog;
 pub mod desk;
-pub mod disk;
 pub mod folder;
 pub mod history;
 pub mod in_force;
@@ -25,17 +24,17 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::disk::{Care, Disk, Saved, Trust};
 pub use self::folder::Folder;
 use self::in_force::Shelf;
 use self::lone::Lone;
 pub use self::read::Probes;
 pub use self::rewrite::BeingSaved;
 pub use self::stamp::Stamp;
+use crate::disk::{self, Care, Disk, Saved, Trust};
+use crate::engine::spend::Limits;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 use crate::format::{VERSION, text};
-use crate::workflow::spend::Limits;
 
 pub const HOME: &str = crate::format::tree::CONTROL;
 pub const CONFIG: &str = ".superloop/config.json";

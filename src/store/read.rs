@@ -7,9 +7,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::catalog::SpecSource;
-use super::disk::{Listed, Trust};
 use super::folder::{Folder, INBOX};
 use super::history::History;
+use crate::disk::{Listed, Trust};
+use crate::engine::snapshot::{Live, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
 use crate::flows::AllFlows;
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
@@ -18,7 +19,6 @@ use crate::format::problem::Problem;
 use crate::format::tree::{Presence, Workspace};
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
-use crate::workflow::snapshot::{Live, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
 
 /// The things about a loop that its files do not tell.
 pub trait Probes {

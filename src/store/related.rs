@@ -6,15 +6,15 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::disk::Care;
 use super::folder::{EVENTS, Folder, TURNS};
+use crate::disk::Care;
+use crate::engine::snapshot::{MappingFile, Snapshot};
 use crate::format::import::{self, OldRun};
 use crate::format::json;
 use crate::format::mapping::Mappings;
 use crate::format::problem::Problem;
 use crate::format::settings::Workflow;
 use crate::format::spec::binding;
-use crate::workflow::snapshot::{MappingFile, Snapshot};
 
 /// In an import's turn, the folder that keeps the old files.
 const KEPT: &str = "kept";

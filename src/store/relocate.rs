@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Store;
+use crate::engine::snapshot::Snapshot;
 use crate::format::turn::Ground;
-use crate::workflow::snapshot::Snapshot;
 
 impl Store {
     pub(super) fn relocate(&self, snapshot: &mut Snapshot) {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::disk::{Care, Trust};
 use super::folder::Folder;
+use crate::disk::{Care, Trust};
 use crate::format::digest::Digest;
 use crate::format::merge::{self, Rights};
 use crate::format::{plan, text};

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Care, Trust};
 use super::{HOME, SPECS, Store, Versioned, to_json};
+use crate::disk::{Care, Trust};
 use crate::format::VERSION;
 use crate::format::problem::Problem;
 use crate::format::text::some_of;

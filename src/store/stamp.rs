@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::disk::{Disk, RACY};
 use super::folder::{Folder, INBOX, TURNS};
+use crate::disk::{Disk, RACY};
+use crate::engine::snapshot::Snapshot;
 use crate::format::judging;
 use crate::format::plan::TASKS;
-use crate::workflow::snapshot::Snapshot;
 
 /// Of all that a snapshot was read from, but for the files that every loop shares.
 pub struct Stamp {

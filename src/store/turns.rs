@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::desk::Given;
-use super::disk::{Care, Trust};
 use super::folder::{Folder, INBOX, TURNS};
 use super::version::refuse_newer;
+use crate::disk::{Care, Trust};
 use crate::format::launch::{Exit, Started, file};
 use crate::format::problem::Problem;
 use crate::format::text;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Store;
-use super::disk::Trust;
+use crate::disk::Trust;
 use crate::format::VERSION;
 use crate::format::problem::Problem;
 

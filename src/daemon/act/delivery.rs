@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use self::idle::Idle;
 use super::Actor;
 use super::publish::published_verdict;
+use crate::engine::briefing::{QUESTION, REPORT};
 use crate::format::digest::Digest;
 use crate::format::job::{Assignment, Site};
 use crate::format::judging::{self, Testimony};
@@ -17,7 +18,6 @@ use crate::format::verdict::{Verdict, Word};
 use crate::format::{coverage, text, usage_report};
 use crate::store::desk::{Desk, Given};
 use crate::store::plan_edit::plan_edits;
-use crate::workflow::briefing::{QUESTION, REPORT};
 
 const SUMMARY_BYTES: usize = 4_000;
 const QUESTION_CHARS: usize = 16_000;

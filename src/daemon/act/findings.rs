@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::Actor;
 use super::ground::paths_of;
+use crate::disk::Care;
 use crate::format::job::Work;
 use crate::format::suspect;
 use crate::format::text::some_of;
 use crate::format::turn::{Outcome, Product, Request};
 use crate::format::warning::{Surroundings, Warning};
-use crate::store::disk::Care;
 use crate::store::folder::TURNS;
 use crate::store::to_json;
 

@@ -7,6 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Actor;
 use crate::daemon::fault::Blocked;
+use crate::engine::Rest;
+use crate::engine::snapshot::Snapshot;
 use crate::format::import::Reached;
 use crate::format::job::{Entry, Job, Work};
 use crate::format::problem::Problem;
@@ -16,9 +18,7 @@ use crate::format::suspect;
 use crate::format::text::some_of;
 use crate::format::tree::{Change, Head, Oid, Presence, Workspace, WorkspaceKind, branch_of};
 use crate::format::turn::Ground;
-use crate::workflow::Rest;
-use crate::workflow::snapshot::Snapshot;
-use crate::workspace::{Draft, Fork, Git, Join, Survey};
+use crate::git::{Draft, Fork, Git, Join, Survey};
 
 /// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.
 const FRESH: SignedDuration = SignedDuration::from_millis(250);

@@ -11,7 +11,7 @@ use crate::format::problem::Problem;
 use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, Ground, Outcome, Product, Request};
 use crate::format::warning::Warning;
-use crate::workspace::{Draft, Signed};
+use crate::git::{Draft, Signed};
 
 const SWEPT_NAMED: usize = 20;
 

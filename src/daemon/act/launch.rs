@@ -11,8 +11,8 @@ use crate::format::job::{Assignment, Site, Work};
 use crate::format::judging;
 use crate::format::launch::{Guarded, GuardedFile, Launch, TURN_VARIABLE};
 use crate::format::turn::Request;
-use crate::local_stack;
 use crate::store::Store;
+use crate::world::local_stack;
 
 /// Beside the worktrees: a folder for each turn that works apart.
 pub(super) const APART: &str = ".apart";

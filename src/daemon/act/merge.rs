@@ -4,12 +4,12 @@ use anyhow::{Context, Result, bail};
 
 use super::Actor;
 use super::ground::paths_of;
+use crate::engine::dependencies;
+use crate::engine::handover::{self, Handover, Merging};
 use crate::format::text::{self, some_of};
 use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 use crate::format::turn::{Ground, Outcome, Product, Request};
-use crate::workflow::dependencies;
-use crate::workflow::handover::{self, Handover, Merging};
-use crate::workspace::{Draft, Join, Landing, Merged};
+use crate::git::{Draft, Join, Landing, Merged};
 
 impl Actor<'_> {
     pub(super) fn sync(&self, ground: &mut Ground) -> Result<Product> {

@@ -19,11 +19,11 @@ use anyhow::{Context, Result};
 
 pub use self::ground::Footing;
 use super::log::Log;
+use crate::engine::Situation;
+use crate::engine::snapshot::{Live, Snapshot};
 use crate::format::turn::Request;
 use crate::store::Folder;
 use crate::store::history::History;
-use crate::workflow::Situation;
-use crate::workflow::snapshot::{Live, Snapshot};
 use crate::world::World;
 
 /// What it takes to act on one snapshot of one loop.

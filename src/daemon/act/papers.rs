@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Actor;
+use crate::engine::briefing::{Briefing, Source};
 use crate::format::VERSION;
 use crate::format::digest::Digest;
 use crate::format::launch::file;
@@ -13,10 +14,9 @@ use crate::format::state::name_of;
 use crate::format::text::{self, MAX_FILE_BYTES};
 use crate::format::tree::{Change, ChangeKind};
 use crate::format::turn::Request;
+use crate::git::DiffStyle;
 use crate::prompt;
 use crate::store::desk::Given;
-use crate::workflow::briefing::{Briefing, Source};
-use crate::workspace::DiffStyle;
 
 /// Of each fact that is looked up for a prompt.
 const LOOKUP_CHARS: usize = 8_000;

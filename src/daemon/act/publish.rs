@@ -4,6 +4,9 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Actor;
+use crate::disk::Care;
+use crate::engine::snapshot::Marker;
+use crate::engine::{Publication, commit};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Work};
 use crate::format::plan::{self, PlanFiles};
@@ -11,11 +14,8 @@ use crate::format::tasks::{self, State};
 use crate::format::turn::{Ending, Request, Turn};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, judging, text};
-use crate::store::disk::Care;
 use crate::store::plan_edit::plan_edits;
 use crate::store::{BeingSaved, Store, to_json};
-use crate::workflow::snapshot::Marker;
-use crate::workflow::{Publication, commit};
 
 impl Actor<'_> {
     /// Gives the plan files as they would be had no person touched them since the snapshot.

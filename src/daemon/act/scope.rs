@@ -10,8 +10,8 @@ use crate::format::job::{Site, Work};
 use crate::format::term::Term;
 use crate::format::tree::{Change, ChangeKind, Oid};
 use crate::format::turn::{Ground, Outcome, Request, Turn, Violation};
+use crate::git::Survey;
 use crate::store;
-use crate::workspace::Survey;
 
 /// Past this many, a violation's paths are only counted.
 const PATHS_NAMED: usize = 200;

@@ -5,11 +5,11 @@ use anyhow::Result;
 use super::Actor;
 use super::ground::Preparation;
 use crate::daemon::fault::Blocked;
+use crate::engine::snapshot::Marker;
+use crate::engine::{events, held};
 use crate::format::VERSION;
 use crate::format::job::{Entry, Job, Work};
 use crate::format::turn::Request;
-use crate::workflow::snapshot::Marker;
-use crate::workflow::{events, held};
 
 impl Actor<'_> {
     /// Whether `job` itself was started, and not something that has to come before it.

@@ -6,6 +6,9 @@ use anyhow::{Context, Result};
 
 use super::Actor;
 use super::launch::{APART, works_apart};
+use crate::compat::{self, tally};
+use crate::engine::snapshot::{Live, Stands};
+use crate::engine::{commit, events, held};
 use crate::format::VERSION;
 use crate::format::job::{Entry, Gate, Work};
 use crate::format::launch::{End, Exit, Failure, FailureKind};
@@ -14,11 +17,8 @@ use crate::format::problem::Problem;
 use crate::format::text;
 use crate::format::turn::{Ending, GateReport, Ground, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
-use crate::gate::{self, Run};
-use crate::view::legacy::{self, tally};
-use crate::workflow::snapshot::{Live, Stands};
-use crate::workflow::{commit, events, held};
-use crate::workspace::{Calls, Survey, TRIES_BESIDE_GC};
+use crate::gates::{self, Run};
+use crate::git::{Calls, Survey, TRIES_BESIDE_GC};
 
 impl Actor<'_> {
     /// Gives the plan files as the turn has left them.
@@ -108,13 +108,13 @@ impl Actor<'_> {
     }
 
     fn run_gate(&self, gate: Gate, commands: &[String], exit: Option<&Exit>) -> Result<GateReport> {
-        let row = gate::row(gate);
+        let row = gates::row(gate);
         match row.run {
             Run::Commands(report) => Ok(report(commands, exit.context("the gate has no command")?)),
             Run::Check(check) => {
                 if row.reads_loop_folder(&self.situation.bar) {
                     // Written afresh from the turns, so that a stale derived file is not what is judged.
-                    legacy::write_results(self.world, self.situation)?;
+                    compat::write_results(self.world, self.situation)?;
                 }
                 self.world.with_access(|access| check(&self.situation.gate_inputs(), access))
             }

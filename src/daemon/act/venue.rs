@@ -11,7 +11,9 @@ use crate::format::launch::{Code, Confinement, Dialect, Journey, Launch, Setup};
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
 use crate::format::turn::Request;
-use crate::{runner, store, turn};
+use crate::keeper;
+use crate::runner;
+use crate::store;
 
 impl Actor<'_> {
     /// Adds this machine's terms to a turn's processes.
@@ -55,7 +57,7 @@ impl Actor<'_> {
             ),
             // The far side makes the sandbox, and says so if it cannot.
             Some(_) => Ok(()),
-            None => turn::sandbox_check().or_else(|error| {
+            None => keeper::sandbox_check().or_else(|error| {
                 refuse(
                     format!("{error:#}"),
                     "no turn runs until that is done, or `enabled` under [sandbox] is false",

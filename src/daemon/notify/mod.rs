@@ -15,15 +15,15 @@ use serde::{Deserialize, Serialize};
 
 use self::channels::Channel;
 use super::pass::{Cause, Report};
+use crate::disk::Care;
+use crate::engine::Rest;
+use crate::engine::memory::Memory;
 use crate::format::digest::Digest;
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::{VERSION, text};
-use crate::store::disk::Care;
 use crate::store::{MACHINE, SPECS};
-use crate::workflow::Rest;
-use crate::workflow::memory::Memory;
 use crate::world::World;
 
 const LEDGER: &str = "notifications.json";

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::{Build, COVERAGE};
+use crate::engine::Situation;
+use crate::engine::briefing::{Briefing, Source};
 use crate::format::job::{Job, role};
 use crate::format::state::name_of;
-use crate::workflow::Situation;
-use crate::workflow::briefing::{Briefing, Source};
 
 const TASKS_LISTED: usize = 60;
 

@@ -1,12 +1,12 @@
 //! What "complete" means for a build loop.
 
 use super::Build;
+use crate::engine::{Condition, Situation};
 use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
 use crate::format::warning::Warning;
-use crate::workflow::{Condition, Situation};
 
 pub fn all(build: &Build, situation: &Situation<'_>) -> Vec<Condition> {
     let required = situation.gates().into_iter().filter(|hurdle| hurdle.schedule.required);

@@ -17,6 +17,9 @@ use serde::{Deserialize, Serialize};
 use self::delegation::Delegation;
 use self::rlms::LongContext;
 use self::stuck::Progress;
+use crate::engine::briefing::Briefing;
+use crate::engine::chart::Chart;
+use crate::engine::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::coverage::FILE as COVERAGE;
 use crate::format::event::Event;
 use crate::format::import::{OldRun, Reached};
@@ -24,9 +27,6 @@ use crate::format::job::{Entry, Gate, Job, Refusal, Work};
 use crate::format::state::Stage::{self, *};
 use crate::format::turn::{Basis, Turn};
 use crate::format::verdict::{Verdict, Word};
-use crate::workflow::briefing::Briefing;
-use crate::workflow::chart::Chart;
-use crate::workflow::{Condition, Flow, Next, Publication, Situation, refusal};
 
 const CHART: Chart = Chart {
     transitions: &[

@@ -1,12 +1,12 @@
 //! What a build loop does next.
 
 use super::{Build, COVERAGE, Round, conditions};
+use crate::engine::{Next, Rest, Situation, commit};
 use crate::format::job::{Completion, Gate, Job, Judging, Mark, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped};
 use crate::format::text::count;
-use crate::gate::Timing;
-use crate::workflow::{Next, Rest, Situation, commit};
+use crate::gates::Timing;
 
 impl Build {
     /// Within an iteration: each role in turn, with the gates that it should see, and then the commit.

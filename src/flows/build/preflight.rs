@@ -1,10 +1,10 @@
 //! What the gates put before a build loop's next iteration.
 
+use crate::engine::snapshot::Marker;
+use crate::engine::{Next, Situation};
 use crate::format::job::{Entry, Gate, Mark};
 use crate::format::state::{State, Stopped};
-use crate::gate;
-use crate::workflow::snapshot::Marker;
-use crate::workflow::{Next, Situation};
+use crate::gates;
 
 /// What to do in place of `next`, if that begins an iteration or stops the loop.
 pub fn before(next: Next, situation: &Situation<'_>) -> Next {
@@ -30,7 +30,7 @@ pub fn before(next: Next, situation: &Situation<'_>) -> Next {
     // What a person has put right outside the code may be all that was missing.
     if matches!(next, Next::Rest(_))
         && situation.has(Marker::Start)
-        && situation.gates().iter().any(|it| gate::row(it.gate).sees_beyond_code && it.is_red(situation))
+        && situation.gates().iter().any(|it| gates::row(it.gate).sees_beyond_code && it.is_red(situation))
     {
         return situation.record(Entry::Release { notes: memory.releasing_notes.clone() }).into();
     }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::{Situation, keep_last};
 use crate::format::digest::Digest;
 use crate::format::globs::Globs;
 use crate::format::job::{Entry, Work};
 use crate::format::tree::Oid;
 use crate::format::turn::Turn;
-use crate::workflow::{Situation, keep_last};
 
 const MILESTONES_KEPT: usize = 64;
 const PATHS_KEPT: usize = 256;

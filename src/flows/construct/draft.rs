@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::DRAFT;
+use crate::engine::{Condition, Situation};
 use crate::format::config::Config;
 use crate::format::lint::{self, Surroundings};
 use crate::format::problem::Problem;
 use crate::format::settings::{self, Workflow};
 use crate::format::text::count;
 use crate::format::{spec, text};
-use crate::workflow::{Condition, Situation};
 
 const LONGEST_MADE_ID: usize = 24;
 

@@ -9,17 +9,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::draft::Draft;
+use crate::engine::briefing::{Briefing, Source};
+use crate::engine::chart::Chart;
+use crate::engine::setback::Remark;
+use crate::engine::snapshot::Marker;
+use crate::engine::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, Refusal};
 use crate::format::merge::{Rights, merge};
 use crate::format::state::Stage;
 use crate::format::turn::{Delivery, Ending, Note, Turn};
 use crate::format::verdict::{Verdict, Word};
-use crate::workflow::briefing::{Briefing, Source};
-use crate::workflow::chart::Chart;
-use crate::workflow::setback::Remark;
-use crate::workflow::snapshot::Marker;
-use crate::workflow::{Condition, Flow, Next, Publication, Situation, refusal};
 
 pub const ROLE: &str = "constructor";
 /// On the desk, and in the loop's folder, where a person may edit it.

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::draft::Draft;
 use super::{ABORT, Calling, Construct, DRAFT, FINALIZE, Landing, ROLE, Stands, says, written};
+use crate::engine::{Next, Rest, Situation, Until};
 use crate::format::digest::Digest;
 use crate::format::job::{Completion, Entry, Job, Mark, Work};
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::text::count;
-use crate::workflow::{Next, Rest, Situation, Until};
 
 pub fn of(construct: &Construct, situation: &Situation<'_>) -> Next {
     let notes: Vec<_> = situation.snapshot.notes().cloned().collect();

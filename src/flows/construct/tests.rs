@@ -1,12 +1,12 @@
 //! The construct workflow, through `decide` alone.
 
 use super::DRAFT;
+use crate::engine::snapshot::Marker;
 use crate::flows::rehearsal::{Rehearsal, Reply};
 use crate::format::job::Job;
 use crate::format::state::{Stage, State, Stopped, Waiting};
 use crate::format::turn::Ending;
 use crate::format::verdict::{Verdict, Word};
-use crate::workflow::snapshot::Marker;
 
 const GOOD: &str = "---\nid: login\npriority: 2\n---\n# Login\n\n## Acceptance Criteria\n\n\
     - AC-1: Given a user, when they log in, then `/home` returns 200\n\n## Out of Scope\n\n- Signing up\n";

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::dialogue::speaker;
 use super::round::{left_out, verdict_path};
 use super::{Debate, Finish, SYNTHESIS, TRIES, is_overruled, judged_by, synthesis};
+use crate::engine::setback::Setback;
+use crate::engine::{Condition, Situation};
 use crate::format::event::Event;
 use crate::format::state::Stage;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::{Ending, Turn};
-use crate::workflow::setback::Setback;
-use crate::workflow::{Condition, Situation};
 
 pub fn summary(debate: &Debate, finish: Finish, situation: &Situation<'_>) -> String {
     let dissent = match debate.open_issues().len() {

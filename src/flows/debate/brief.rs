@@ -6,11 +6,11 @@ use serde_json::json;
 use super::dialogue::{Exchange, speaker};
 use super::round::{critique_path, proposal_path, refinement_path, verdict_path};
 use super::{DEBATER, Debate};
+use crate::engine::Situation;
+use crate::engine::briefing::{Briefing, Source};
 use crate::format::job::Job;
 use crate::format::settings::Debater;
 use crate::format::state::Stage;
-use crate::workflow::Situation;
-use crate::workflow::briefing::{Briefing, Source};
 
 const CONTEXT: &str = "context";
 /// The prompt of the role `judge` in a debate.

@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use self::dialogue::Dialogue;
 use self::round::Round;
+use crate::engine::briefing::Briefing;
+use crate::engine::chart::Chart;
+use crate::engine::{Condition, Flow, Next, Publication, Situation, refusal};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Job, Refusal, VerdictStamp};
 use crate::format::state::Stage::{self, *};
 use crate::format::turn::{Ending, Turn};
 use crate::format::verdict::{Issue, Verdict, Word};
-use crate::workflow::briefing::Briefing;
-use crate::workflow::chart::Chart;
-use crate::workflow::{Condition, Flow, Next, Publication, Situation, refusal};
 
 const DEBATER: &str = "debater";
 const JUDGE: &str = "judge";

@@ -4,14 +4,14 @@ use serde_json::json;
 
 use super::round::Round;
 use super::{DEBATER, Debate, Finish, JUDGE, QUORUM, TRIES, account};
+use crate::engine::briefing::REPORT;
+use crate::engine::{Next, Situation};
 use crate::format::cast::Casting;
 use crate::format::job::{Assignment, Completion, Entry, Job, Judging, Mark, Site, Work};
 use crate::format::launch::file::LAST_MESSAGE;
 use crate::format::settings::Debater;
 use crate::format::state::{Stage, Stopped};
 use crate::format::text::some_of;
-use crate::workflow::briefing::REPORT;
-use crate::workflow::{Next, Situation};
 
 pub fn of(debate: &Debate, situation: &Situation<'_>) -> Next {
     let next = match debate.finish(situation) {

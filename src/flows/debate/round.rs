@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::TRIES;
+use crate::engine::Publication;
+use crate::engine::briefing::REPORT;
 use crate::format::settings::Debater;
 use crate::format::state::Stage;
 use crate::format::turn::Turn;
 use crate::format::{judging, text};
-use crate::workflow::Publication;
-use crate::workflow::briefing::REPORT;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Round {

@@ -1,11 +1,11 @@
 //! The synthesis, and the check that it keeps every dissent.
 
+use crate::engine::briefing::REPORT;
 use crate::format::launch::file::LAST_MESSAGE;
 use crate::format::spec::{Section, Spec};
 use crate::format::text;
 use crate::format::turn::Turn;
 use crate::format::verdict::Issue;
-use crate::workflow::briefing::REPORT;
 
 const DISSENT: &str = "Unresolved Disagreements";
 /// The sections that come after it.

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::round::verdict_path;
 use super::{SYNTHESIS, synthesis};
+use crate::engine::snapshot::Marker;
 use crate::flows::rehearsal::{Rehearsal, Reply};
 use crate::format::job::{Job, Work};
 use crate::format::launch::FailureKind;
@@ -11,7 +12,6 @@ use crate::format::launch::file::LAST_MESSAGE;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::turn::Ending;
 use crate::format::verdict::{Issue, Verdict, Word};
-use crate::workflow::snapshot::Marker;
 
 const STOPPED: State = State::Stopped(Stopped::RunnerFailed);
 

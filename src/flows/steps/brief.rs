@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::next::Hand;
 use super::{Board, JUDGE, META_JUDGE};
+use crate::engine::briefing::{Briefing, Source};
+use crate::engine::keep_last;
+use crate::engine::setback::Remark;
 use crate::format::job::{Job, role};
 use crate::format::rubric;
-use crate::workflow::briefing::{Briefing, Source};
-use crate::workflow::keep_last;
-use crate::workflow::setback::Remark;
 
 /// Of the earlier steps whose files the judge is told.
 const SOURCES_LISTED: usize = 30;

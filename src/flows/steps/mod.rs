@@ -17,6 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use self::outline::{Outline, Step};
 use self::run::{Attempt, Fate, Files, Run, Terms};
+use crate::engine::briefing::Briefing;
+use crate::engine::chart::Chart;
+use crate::engine::{Condition, Flow, Next, Publication, Situation};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Gate, Job, Refusal, Work, role};
 use crate::format::problem::Problem;
@@ -25,10 +28,7 @@ use crate::format::text;
 use crate::format::tree::Oid;
 use crate::format::turn::Turn;
 use crate::format::verdict::{Verdict, Word};
-use crate::gate;
-use crate::workflow::briefing::Briefing;
-use crate::workflow::chart::Chart;
-use crate::workflow::{Condition, Flow, Next, Publication, Situation};
+use crate::gates;
 
 const META_JUDGE: &str = "meta_judge";
 const JUDGE: &str = "judge";
@@ -99,9 +99,9 @@ impl Flow for Steps {
 
     fn warnings(&self, situation: &Situation<'_>) -> Vec<Problem> {
         // An entry with `spec_file` has the lifecycle gate without asking for it, and coverage is on by default.
-        let asked = gate::TABLE.iter().filter(|row| !matches!(row.gate, Gate::Lifecycle | Gate::Coverage));
+        let asked = gates::TABLE.iter().filter(|row| !matches!(row.gate, Gate::Lifecycle | Gate::Coverage));
         let idle = asked.filter(|row| !self.has_gate(row.gate) && !(row.terms)(&situation.bar).is_empty());
-        let warning = |row: &gate::Row| {
+        let warning = |row: &gates::Row| {
             let message = format!("the {} gate has no effect in the steps workflow", row.gate.name());
             Problem::warning(
                 &situation.snapshot.spec.path,

@@ -7,6 +7,8 @@ use super::report::ESCALATION;
 use super::run::{Attempt, Closing, Fate, Run, Terms};
 use super::tier::Tier;
 use super::{Board, JUDGE, META_JUDGE};
+use crate::engine::briefing::REPORT;
+use crate::engine::{Condition, Next, Rest, Until, commit};
 use crate::format::digest::Digest;
 use crate::format::job::Gate;
 use crate::format::job::{Assignment, Completion, Job, Judging, Mark, Refusal, Site, Work, role};
@@ -14,9 +16,7 @@ use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped, Waiting, name_of};
 use crate::format::text::count;
 use crate::format::{rubric, text};
-use crate::gate::Timing;
-use crate::workflow::briefing::REPORT;
-use crate::workflow::{Condition, Next, Rest, Until, commit};
+use crate::gates::Timing;
 
 /// For a planner that leaves no step, and for a meta-judge that leaves no sound rubric.
 const TRIES: usize = 2;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::outline::Step;
 use super::run::{Attempt, Fate, Run, Terms, read_rubric};
 use super::{Board, JUDGE, META_JUDGE, Steps};
+use crate::engine::{Flow, Publication, Situation, commit};
 use crate::format::event::Event;
 use crate::format::job::{Completion, Entry, Job, role};
 use crate::format::state::name_of;
 use crate::format::text::{self, count};
 use crate::format::turn::{Ending, Turn};
-use crate::workflow::{Flow, Publication, Situation, commit};
 
 pub const ESCALATION: &str = "escalation.md";
 const SUMMARY: &str = "summary.md";

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::outline::Step;
 use super::tier::Tier;
 use super::{JUDGE, META_JUDGE, context};
+use crate::engine::briefing::REPORT;
+use crate::engine::keep_last;
 use crate::format::cast::Cast;
 use crate::format::digest::Digest;
 use crate::format::job::{Mark, role};
@@ -15,8 +17,6 @@ use crate::format::tree::{Change, ChangeKind, Oid};
 use crate::format::turn::{Delivery, Product, Turn};
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{rubric, text};
-use crate::workflow::briefing::REPORT;
-use crate::workflow::keep_last;
 
 const FILES_KEPT: usize = 100;
 const ISSUES_KEPT: usize = 30;

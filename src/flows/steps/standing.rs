@@ -6,13 +6,13 @@ use super::Board;
 use super::next::red_refusal;
 use super::outline::Step;
 use super::run::{Fate, Run};
+use crate::engine::{Condition, refusal};
 use crate::format::cast::Cast;
 use crate::format::job::Gate;
 use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
-use crate::workflow::{Condition, refusal};
 
 const SKIPPED: &str = "skipped";
 

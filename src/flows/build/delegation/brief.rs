@@ -5,9 +5,9 @@ use serde_json::json;
 use super::next::width;
 use super::run::{Place, Run};
 use super::{CHILD, Delegation, Memo, Step, files};
+use crate::engine::Situation;
+use crate::engine::briefing::{Briefing, Source};
 use crate::format::job::Job;
-use crate::workflow::Situation;
-use crate::workflow::briefing::{Briefing, Source};
 
 impl Delegation {
     /// `usual` is what the workflow would tell `job` if nothing were delegated.

@@ -5,13 +5,13 @@ use serde_json::json;
 use super::next::{running, width};
 use super::run::{Child, Fate, Place, Run};
 use super::{Delegation, Memo, Step, files};
+use crate::engine::Situation;
 use crate::format::event::Event;
 use crate::format::job::Job;
 use crate::format::settings::WakePolicy;
 use crate::format::state::name_of;
 use crate::format::text::count;
 use crate::format::turn::Turn;
-use crate::workflow::Situation;
 
 impl Delegation {
     pub fn opening_events(&self, job: &Job, situation: &Situation<'_>) -> Vec<Event> {

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::next::width;
 use super::run::{Child, Fate, Run};
 use super::{Delegation, REQUEST, Step, folder};
+use crate::engine::Publication;
 use crate::format::VERSION;
 use crate::format::state::name_of;
 use crate::format::text::count;
 use crate::format::turn::Turn;
-use crate::workflow::Publication;
 
 impl Delegation {
     pub fn publications(&self, turn: &Turn, loop_id: &str) -> Vec<Publication> {

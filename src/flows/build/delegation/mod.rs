@@ -14,12 +14,12 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use self::run::{Place, Run, Stands};
+use crate::engine::errand::{self, Index};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, role};
 use crate::format::settings::DelegationTerms;
 use crate::format::spec::seed::{self, Request};
 use crate::format::turn::Turn;
-use crate::workflow::errand::{self, Index};
 
 const CHILD: &str = "child";
 /// On the parent's desk, and in the loop's folder.

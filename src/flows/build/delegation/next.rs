@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::run::{Child, Place, Run, Stands};
 use super::{CHILD, DECISION, Delegation, Memo, Origin, REQUEST, Step, folder, request_files};
+use crate::engine::{Next, Rest, Situation, Until, errand};
 use crate::format::digest::Digest;
 use crate::format::job::{Assignment, Entry, Job, Mark, Site, Work, role};
 use crate::format::problem::Checked;
@@ -12,7 +13,6 @@ use crate::format::settings::{
 };
 use crate::format::spec::seed::{self, Request};
 use crate::format::state::{State, Stopped, Waiting};
-use crate::workflow::{Next, Rest, Situation, Until, errand};
 
 /// The role whose turn is next.
 struct Parent<'a> {

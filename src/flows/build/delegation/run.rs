@@ -5,12 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DECISION, Origin};
+use crate::engine::seen::after_seconds;
+use crate::engine::{errand, events};
 use crate::format::settings::{DelegationMode, DelegationTerms, FailurePolicy};
 use crate::format::spec::seed::{self, Request};
 use crate::format::turn::{Ending, Turn};
 use crate::format::{json, text};
-use crate::workflow::seen::after_seconds;
-use crate::workflow::{errand, events};
 
 /// Of each child's report. The whole is on the parent's desk.
 const SUMMARY_BYTES: usize = 1_200;

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
+use crate::engine::Until;
+use crate::engine::snapshot::Marker;
 use crate::flows::build::tests::honest;
 use crate::flows::rehearsal::{Rehearsal, Reply};
 use crate::format::job::{Job, Site};
 use crate::format::launch::FailureKind;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::turn::{Ending, Violation};
-use crate::workflow::Until;
-use crate::workflow::snapshot::Marker;
 
 const FAILED: State = State::Stopped(Stopped::RunnerFailed);
 

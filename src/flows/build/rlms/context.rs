@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::citations::is_path_char;
+use crate::engine::briefing;
+use crate::engine::snapshot::Snapshot;
 use crate::format::extent::{Extent, Measuring};
 use crate::format::settings::{Rlms, RlmsMode, RlmsThresholds};
-use crate::workflow::briefing;
-use crate::workflow::snapshot::Snapshot;
 
 const BYTES_PER_TOKEN: u64 = 4;
 /// A line weighs at least this much, so that a piece is bounded in lines as well as in bytes.

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::context::Size;
 use super::reading::Reading;
 use super::{LongContext, Step};
+use crate::engine::Publication;
 use crate::format::VERSION;
 use crate::format::event::Event;
 use crate::format::text::count;
 use crate::format::turn::Turn;
-use crate::workflow::Publication;
 
 impl LongContext {
     pub fn publications(&self, turn: &Turn, loop_id: &str) -> Vec<Publication> {

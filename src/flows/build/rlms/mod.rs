@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::reading::Reading;
+use crate::engine::briefing::{Briefing, REPORT, Source};
+use crate::engine::errand::{self, Index};
+use crate::engine::{Next, Situation};
 use crate::format::extent::{Extent, Measuring};
 use crate::format::job::{Assignment, Entry, Job, Mark, Work};
 use crate::format::settings::Rlms;
 use crate::format::state::Stopped;
 use crate::format::turn::{Product, Turn};
-use crate::workflow::briefing::{Briefing, REPORT, Source};
-use crate::workflow::errand::{self, Index};
-use crate::workflow::{Next, Situation};
 
 const READER: &str = "reader";
 /// How much of the digest joins the role's prompt.

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::citations::{self, Checked};
 use super::context::{self, Span, Trigger};
+use crate::engine::briefing::REPORT;
 use crate::format::extent::Extent;
 use crate::format::settings::{FailurePolicy, Rlms};
 use crate::format::text;
 use crate::format::turn::Turn;
-use crate::workflow::briefing::REPORT;
 
 const DIGEST_CHARS: usize = 16_000;
 

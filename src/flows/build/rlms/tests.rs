@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{citations, context};
+use crate::engine::snapshot::Marker;
 use crate::flows::build::tests::honest;
 use crate::flows::rehearsal::{Rehearsal, Reply};
 use crate::format::extent::Extent;
@@ -10,7 +11,6 @@ use crate::format::job::{Job, Work};
 use crate::format::settings::RlmsThresholds;
 use crate::format::state::{State, Stopped};
 use crate::format::turn::{Ending, Product};
-use crate::workflow::snapshot::Marker;
 
 fn file(path: &str, lines: u64, bytes: u64) -> Extent {
     Extent { path: path.into(), lines, bytes, has_keyword: false }

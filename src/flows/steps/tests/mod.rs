@@ -3,14 +3,14 @@
 mod outline;
 mod steering;
 
+use crate::engine::briefing::Source;
+use crate::engine::snapshot::Marker;
 use crate::flows::rehearsal::{PHASE, Rehearsal, Reply};
 use crate::format::job::{Job, Site};
 use crate::format::launch::FailureKind;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::turn::Ending;
 use crate::format::verdict::{Issue, Verdict, Word};
-use crate::workflow::briefing::Source;
-use crate::workflow::snapshot::Marker;
 
 const TWO: &str = "1. [ ] Lay the floor\n2. [ ] Raise the walls\n";
 const STEP: &str = "meta_judge implementer tests judge commit";

@@ -1,5 +1,5 @@
 use super::*;
-use crate::workflow::Action;
+use crate::engine::Action;
 
 fn escalated() -> Rehearsal {
     let mut a = steps("", TWO);

@@ -1,0 +1,50 @@
+//! What scripts for the bash tool read: its status keys, and its result files, derived from the turns.
+
+mod ledger;
+mod pulse;
+mod results;
+pub mod tally;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use self::ledger::Ledger;
+pub use self::ledger::{LEDGER, Latest};
+pub use self::pulse::{Pulse, in_order, status_keys, summary_line, write_state};
+use crate::engine::Situation;
+use crate::format::import::APPROVAL;
+use crate::format::state::{State, Waiting};
+use crate::query::scene::Scene;
+use crate::store::{Folder, to_json};
+use crate::world::World;
+
+/// While a loop with more turns than this works, these files may lag.
+pub const KEPT_CURRENT: u32 = 1000;
+
+/// The files that list every iteration, call or decision.
+pub fn write_history(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Latest> {
+    Ledger::up_to_date(folder, situation)?.write(folder, situation)
+}
+
+/// The files that tell how things stand now.
+pub fn write_latest(Scene { world, folder, situation, rest, .. }: &Scene<'_>, latest: &Latest) -> Result<()> {
+    results::write(folder, situation, latest, &world.store)?;
+    match latest.approval(situation, rest.state == State::Waiting(Waiting::Approval)) {
+        Some(approval) => folder.derive(APPROVAL, &to_json(&approval)?),
+        None => folder.remove_derived(APPROVAL),
+    }
+}
+
+/// The files that follow from the turns alone, for a gate that is about to look at them.
+pub fn write_results(world: &World, situation: &Situation<'_>) -> Result<()> {
+    let (snapshot, folder) = (situation.snapshot, world.store.folder(&situation.snapshot.id));
+    if snapshot.memory.taken == 0 {
+        return Ok(());
+    }
+    results::write(&folder, situation, &write_history(&folder, situation)?, &world.store)
+}
+
+/// UTC, to the second.
+pub fn stamp(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}

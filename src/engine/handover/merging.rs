@@ -1,0 +1,173 @@
+//! A merge under way. The worktree's files are the base's with the loop's change, and no ref moves until they have
+//! been checked.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Handover;
+use crate::engine::briefing::{Briefing, Source};
+use crate::engine::{Situation, held};
+use crate::format::job::{Assignment, Job, Judging, Mark, Site, Work, role};
+use crate::format::settings::OnComplete;
+use crate::format::suspect::Suspect;
+use crate::format::text::{self, some_of};
+use crate::format::tree::Oid;
+use crate::format::turn::{Product, Turn};
+use crate::format::verdict::{Verdict, Word};
+
+const PHASE: &str = "merge";
+pub const ABORT_PHASE: &str = "abort";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Merging {
+    /// The commit that the change was applied to.
+    pub base: Option<Oid>,
+    pub conflicts: Vec<String>,
+    /// The code as git merged it. What differs from that is somebody's resolution.
+    merged: Oid,
+    /// Those that the loop had before the merge.
+    suspects: Vec<Suspect>,
+    markers: Markers,
+    /// The implementer has had its one turn.
+    pub(super) helped: bool,
+    /// With the code that it is about.
+    review: Option<(Oid, Review)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+enum Review {
+    Passed,
+    /// With why.
+    Refused(String),
+}
+
+impl Review {
+    fn of(verdict: &Verdict) -> Self {
+        let why = verdict.open_issues.first().map_or(&verdict.reasoning, |issue| &issue.description);
+        if verdict.verdict == Word::Done { Self::Passed } else { Self::Refused(text::brief(why, 300)) }
+    }
+}
+
+/// Of conflicts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+enum Markers {
+    Present,
+    Unknown,
+    /// From this code.
+    Absent(Oid),
+}
+
+impl Merging {
+    pub(super) fn new(sync: &Turn, base: Option<Oid>, conflicts: Vec<String>, helped: bool) -> Self {
+        Self {
+            base,
+            markers: if conflicts.is_empty() { Markers::Unknown } else { Markers::Present },
+            conflicts,
+            merged: sync.outcome.basis.code.clone(),
+            suspects: sync.request.ground.iter().flat_map(|ground| ground.suspects.clone()).collect(),
+            helped,
+            review: None,
+        }
+    }
+
+    pub(super) fn absorb(&mut self, turn: &Turn) {
+        let code = &turn.request.basis.code;
+        match (turn.job().assignment(), &turn.outcome.product) {
+            (Some(Assignment { site: Site::Writing, .. }), _) => {
+                (self.helped, self.markers) = (true, Markers::Unknown)
+            }
+            (Some(_), _) => self.review = turn.verdict().map(|verdict| (code.clone(), Review::of(verdict))),
+            (_, Product::Unresolved { paths }) if paths.is_empty() => {
+                self.markers = Markers::Absent(code.clone())
+            }
+            (_, Product::Unresolved { paths }) => {
+                (self.conflicts, self.markers) = (paths.clone(), Markers::Present)
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn next(&self, situation: &Situation<'_>) -> Job {
+        let (snapshot, code) = (situation.snapshot, &situation.basis.code);
+        let retreat = |reason: String| situation.chore("retreat", Work::Retreat { reason });
+        let mend = |reason: String| if self.helped { retreat(reason) } else { implementer(situation) };
+        if is_called_off(situation) {
+            return retreat("a person asked for more work".into());
+        }
+        if self.markers == Markers::Present {
+            return mend(format!("merging {} conflicts in {}", snapshot.base(), some_of(&self.conflicts, 5)));
+        }
+        if !self.conflicts.is_empty() && self.markers != Markers::Absent(code.clone()) {
+            return situation.chore("conflicts", Work::CheckConflicts);
+        }
+        let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
+        let added: Vec<_> = suspects.filter(|suspect| !self.suspects.contains(suspect)).collect();
+        if *code != self.merged && !added.is_empty() {
+            return retreat(format!("the resolution of the merge added {}", some_of(added, 5)));
+        }
+        let required = situation.required_gates();
+        if let Some(job) = required.iter().find_map(|hurdle| hurdle.due(mark(situation), situation)) {
+            return job;
+        }
+        if let Some(red) = required.iter().find(|hurdle| hurdle.is_red(situation)) {
+            return mend(format!("with {} merged in, {}", snapshot.base(), red.condition(situation).detail));
+        }
+        let is_resolved_by_agent = self.helped && *code != self.merged;
+        let is_automatic = situation.bar.settings.git.on_complete == OnComplete::Merge;
+        match self.review.as_ref().filter(|(reviewed, _)| reviewed == code) {
+            Some((_, Review::Refused(why))) => retreat(format!("the reviewer did not pass the merge: {why}")),
+            None if is_resolved_by_agent => reviewer(situation),
+            _ if is_automatic && snapshot.has_unread_notes() => reviewer(situation),
+            _ => situation.chore("land", Work::Land),
+        }
+    }
+}
+
+/// A `CONTINUE` in the middle of a merge is recorded once the base has been taken out of the files again.
+pub fn is_called_off(situation: &Situation<'_>) -> bool {
+    let snapshot = situation.snapshot;
+    matches!(snapshot.memory.handover, Handover::Merging(_))
+        && held::unrecorded(snapshot).any(|file| file.verdict.verdict == Word::Continue)
+}
+
+pub fn abort(situation: &Situation<'_>) -> Job {
+    let mark = Mark { phase: Some(ABORT_PHASE.into()), ..mark(situation) };
+    Job::new("retreat", mark, Work::Retreat { reason: "the merge was called off".into() })
+}
+
+fn mark(situation: &Situation<'_>) -> Mark {
+    Mark { iteration: situation.snapshot.memory.iteration, phase: Some(PHASE.into()), ..Mark::default() }
+}
+
+fn implementer(situation: &Situation<'_>) -> Job {
+    let assignment = Assignment { site: Site::Writing, ..situation.assignment(role::IMPLEMENTER) };
+    Job::new(role::IMPLEMENTER, mark(situation), Work::Agent(assignment))
+}
+
+fn reviewer(situation: &Situation<'_>) -> Job {
+    let judging = Some(Judging::Word { promise: situation.bar.settings.completion_promise.clone() });
+    let assignment = Assignment { judging, ..situation.assignment(role::REVIEWER) };
+    Job::new(role::REVIEWER, mark(situation), Work::Agent(assignment))
+}
+
+/// The briefing of `job`, if a merge is under way.
+pub fn brief(job: &Job, situation: &Situation<'_>) -> Option<Briefing> {
+    let Handover::Merging(merging) = &situation.snapshot.memory.handover else { return None };
+    let facts = json!({ "base": situation.snapshot.base(), "conflicts": merging.conflicts });
+    let briefing = Briefing::new("merger", "merger", facts).with_gates(situation);
+    if job.role != role::REVIEWER {
+        return Some(briefing);
+    }
+    let (merged, code) = (|| merging.merged.clone(), || situation.basis.code.clone());
+    let base = || merging.base.clone().unwrap_or_else(merged);
+    let review = briefing
+        .recast("merge_reviewer")
+        .fact("judges", true)
+        .fact("maps_coverage", false)
+        .fact("promise", &situation.bar.settings.completion_promise)
+        .lookup("resolved", Source::Changes { from: merged(), to: code() })
+        .lookup("touched_tests", Source::TouchedTests { from: base(), to: code() })
+        .paper("resolution.diff", Source::Patch { from: merged(), to: code() })
+        .paper("changes.diff", Source::Patch { from: base(), to: code() });
+    Some(review)
+}

@@ -1,0 +1,180 @@
+//! Changes that lower the bar while an agent could have made them, and the bar that stands meanwhile.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+
+use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
+use super::{Rest, Situation, handover};
+use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
+use crate::format::settings::GateMode;
+use crate::format::state::{State, Waiting};
+use crate::format::term::Term;
+use crate::format::verdict::Word;
+use crate::gates::Requirements;
+
+impl<'a> Requirements<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        let mut bar = Self::as_written(snapshot);
+        let mut written = bar.terms();
+        // The sandbox keeps a turn from these files, so every change during it is a person's.
+        let unconfined =
+            |live: &&Live| live.request.launch.as_ref().is_none_or(|launch| launch.sandbox.is_none());
+        let suspects =
+            snapshot.live.iter().filter(unconfined).flat_map(|live| lowered_during(live, snapshot));
+        for term in snapshot.memory.held.iter().cloned().chain(suspects) {
+            let stands = match &term {
+                Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
+                // Removing an exception protects more.
+                Term::Protect(glob) => !is_exception(glob),
+                Term::ProtectList(globs) => !excepts_no_more(&snapshot.settings.protect, globs),
+                // These are held for as long as the branch has them, which is asked below.
+                Term::Suspect(_) => false,
+                _ => true,
+            };
+            if stands && !written.contains(&term) {
+                written.push(term.clone());
+                bar.restore(&term);
+                bar.held.push(term);
+            }
+        }
+        bar.held.extend(handover::held_suspects(snapshot));
+        bar
+    }
+
+    fn as_written(snapshot: &'a Snapshot) -> Self {
+        let (spec, mut settings) = (&snapshot.spec.content, Cow::Borrowed(&*snapshot.settings));
+        if settings.tests.mode == GateMode::Disabled {
+            settings.to_mut().tests.commands.clear();
+        } else if let Some(command) = spec.test_command.as_ref().filter(|_| settings.spec_tests) {
+            settings.to_mut().tests.commands.push(command.clone());
+        }
+        let criteria = spec.criteria.iter().map(|criterion| criterion.id.clone()).collect();
+        let mappings = snapshot.mapping.checks.clone();
+        Self { roles: settings.role_order(), settings, criteria, mappings, held: Vec::new() }
+    }
+
+    /// The held terms that the `accept` marker takes. An agent could leave an empty marker as easily as the
+    /// change itself, so one made during a turn takes only the terms that it names, as the commands do.
+    pub fn accepted(&self, snapshot: &Snapshot) -> Vec<Term> {
+        let Some(marker) = snapshot.markers.get(&Marker::Accept) else { return Vec::new() };
+        let names_some = marker.text.starts_with(ACCEPTS);
+        let takes_all = !names_some && !snapshot.live.iter().any(|live| live.spans(marker.changed_at));
+        self.held
+            .iter()
+            .filter(|term| takes_all || marker.text.contains(term.key().as_str()))
+            .cloned()
+            .collect()
+    }
+}
+
+const ACCEPTS: &str = "accepts";
+
+/// The text of an `accept` marker that takes just these terms.
+pub fn acceptance(terms: &[Term]) -> String {
+    terms.iter().map(|term| format!("{ACCEPTS} {}: {term}\n", term.key())).collect()
+}
+
+/// The held changes that may have been made in `config.json`, which other loops go by too.
+pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
+    let turns = snapshot
+        .live
+        .iter()
+        .filter(|live| live.may_have_changed(Guarded::Config, snapshot.config_changed_at));
+    let mut terms: Vec<_> = turns.flat_map(|live| lowered_during(live, snapshot)).collect();
+    terms.extend(snapshot.memory.held_in_config.iter().cloned());
+    terms.retain(|term| !matches!(term, Term::Criterion(_) | Term::Judgement(_)));
+    if terms.is_empty() {
+        return terms;
+    }
+    Requirements::of(snapshot).held.into_iter().filter(|term| terms.contains(term)).collect()
+}
+
+/// Why this loop may not complete or merge, if another loop holds a change to the config that lowers this one's bar.
+pub fn by_another_loop(situation: &Situation<'_>) -> Option<Rest> {
+    let (snapshot, terms) = (situation.snapshot, situation.bar.terms());
+    let is_lost = |term: &&Term| !terms.contains(term) && !snapshot.memory.has_accepted(term);
+    let mut others = situation.outside.peers.iter().filter(|(id, _)| **id != snapshot.id);
+    others.find_map(|(id, peer)| {
+        let lost = peer.held_in_config.iter().find(is_lost)?;
+        let hint = format!(
+            "changed during a turn of {id}: {lost}; if that was you, run `superloop accept {id}`, otherwise put it back"
+        );
+        Some(Rest::new(State::Waiting(Waiting::Held), hint))
+    })
+}
+
+/// Each `verdict.json` that no turn knows.
+pub fn unrecorded(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
+    snapshot.verdicts().filter(|file| !snapshot.memory.knows(&file.stamp, file.verdict.verdict))
+}
+
+fn waivers(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
+    unrecorded(snapshot).filter(|file| matches!(file.verdict.verdict, Word::Done | Word::Skip))
+}
+
+/// The terms that this turn's agent could have lowered, whether or not they are gone.
+fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
+    let changed = |kind, at| live.may_have_changed(kind, at);
+    let in_spec = changed(Guarded::Spec, snapshot.spec.changed_at);
+    let in_config = changed(Guarded::Config, snapshot.config_changed_at);
+    let accepted = |term: &Term| {
+        snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
+    };
+    let globs = live.request.terms.iter().filter_map(Term::protected).map(str::to_owned);
+    let list = Term::ProtectList(globs.collect());
+    let terms = live.request.terms.iter().chain([&list]).filter(|term| match term {
+        Term::Criterion(_) => in_spec,
+        Term::Mapping(_) => in_spec || in_config || changed(Guarded::Mapping, snapshot.mapping.changed_at),
+        _ => in_spec || in_config,
+    });
+    let was_left = |file: &VerdictFile| {
+        live.changed()
+            .contains(&ChangedFile { kind: Guarded::Verdict, digest: Some(file.stamp.digest.clone()) })
+    };
+    let judgement = waivers(snapshot)
+        .filter(|file| live.spans(file.changed_at) || was_left(file))
+        .map(|file| Term::Judgement(file.stamp.digest.clone()));
+    terms.filter(|term| !accepted(term)).cloned().chain(judgement).collect()
+}
+
+fn is_exception(glob: &str) -> bool {
+    glob.trim_start().starts_with('!')
+}
+
+/// Whether no `!` pattern of `new` lifts a protection that `old` gave. A pattern lifts those that come before it.
+fn excepts_no_more(new: &[String], old: &[String]) -> bool {
+    let lifts = |globs: &[String], exception: &String, glob: &String| {
+        let place = |wanted| globs.iter().rposition(|glob| glob == wanted);
+        place(glob).is_some() && place(exception) > place(glob)
+    };
+    let protected = || old.iter().filter(|glob| !is_exception(glob));
+    let mut exceptions = new.iter().filter(|glob| is_exception(glob));
+    exceptions.all(|it| protected().all(|glob| !lifts(new, it, glob) || lifts(old, it, glob)))
+}
+
+impl Live {
+    /// Whether its agent could have changed a file of this kind, which last changed `at`.
+    fn may_have_changed(&self, kind: Guarded, at: Timestamp) -> bool {
+        // A keeper of the first release does not say what changed, so a later save may hide what its agent did.
+        let is_unwatched = self.request.launch.as_ref().is_some_and(|launch| launch.guarded.is_empty());
+        self.spans(at)
+            || self.changed().iter().any(|file| file.kind == kind)
+            || (is_unwatched && self.started_at.is_some_and(|start| start <= at))
+    }
+
+    /// What its keeper saw change. Nothing is known before it has ended.
+    fn changed(&self) -> &[ChangedFile] {
+        if let Stands::Ended(Some(exit)) = &self.stands { &exit.changed } else { &[] }
+    }
+
+    /// Whether the turn's processes ran at this moment.
+    fn spans(&self, at: Timestamp) -> bool {
+        let began = self.started_at.is_some_and(|start| start.duration_since(at) <= CLOCK_TICK);
+        match &self.stands {
+            Stands::Running | Stands::Orphaned => began,
+            Stands::Ended(Some(exit)) => began && at <= exit.at,
+            Stands::Unstarted | Stands::Ended(None) | Stands::Journalled => false,
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! A loop's state, as a fold over its turns. It stays small however many there are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::commit::{self, Sealing};
+use super::handover::Handover;
+use super::leftovers::Leftovers;
+use super::notes::Notes;
+use super::setback::Setback;
+use super::spend::{Allowance, Spend};
+use super::{Flows, events, keep_last};
+use crate::format::digest::Digest;
+use crate::format::import::OldRun;
+use crate::format::job::{Completion, Entry, Gate, Site, VerdictStamp, Work};
+use crate::format::settings::Workflow;
+use crate::format::state::Stage;
+use crate::format::suspect::Suspect;
+use crate::format::term::Term;
+use crate::format::tree::Oid;
+use crate::format::turn::{Basis, Ending, Ground, Product, Turn};
+use crate::format::verdict::Word;
+use crate::format::warning::Warning;
+use crate::gates::{self, GateResult};
+
+const PUBLISHED_KEPT: usize = 32;
+const INCIDENTS_KEPT: usize = 12;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// How many turns are folded.
+    pub taken: u32,
+    pub first_turn: String,
+    pub began_at: Option<Timestamp>,
+    pub last_at: Option<Timestamp>,
+    pub workflow: Option<Workflow>,
+    pub stage: Stage,
+    pub iteration: u32,
+    /// As the latest turn left it.
+    pub basis: Basis,
+    /// When that turn began.
+    pub basis_at: Timestamp,
+    pub ground: Option<Ground>,
+    /// The folder of the first agent turn that did its job, whose desk has the spec as it was then.
+    pub first_work: Option<String>,
+    pub first_spec: Digest,
+    /// The set-up commands that the worktree has had.
+    pub set_up: Vec<String>,
+    /// In place: the paths that the loop changed and has not committed, each with the tree in which it found it.
+    pub touched: BTreeMap<String, Oid>,
+    pub leftovers: Leftovers,
+    /// Its workspace has had a branch checked out.
+    pub was_on_branch: bool,
+    /// Those that a commit of the branch has, and no merge has taken. The code may be rid of them.
+    pub committed_suspects: BTreeSet<Suspect>,
+    pub undrafted: bool,
+    pub imported: Option<OldRun>,
+    pub spend: Spend,
+    /// On its latest days, by the local date.
+    pub spent_by_day: BTreeMap<String, Spend>,
+    pub logins: super::login::LoginEvents,
+    /// A person's verdict lets the loop overrun its budget until the next verdict of an agent.
+    pub on_credit: bool,
+    pub allowances: BTreeMap<String, Allowance>,
+    /// Runners whose usage was checked since their last call.
+    pub usage_checked: BTreeMap<String, Timestamp>,
+    /// By seat.
+    pub setbacks: BTreeMap<String, Setback>,
+    pub notes: Notes,
+    /// The inbox as it was when it last released the loop, until a turn takes those notes.
+    pub releasing_notes: Digest,
+    /// The folder of each seat's latest turn that did its job.
+    pub latest: BTreeMap<String, String>,
+    pub incidents: Vec<Incident>,
+    /// The latest, each with the folder of its turn.
+    pub warnings: Vec<(String, Warning)>,
+    pub gates: BTreeMap<Gate, GateResult>,
+    pub held: Vec<Term>,
+    pub held_in_config: Vec<Term>,
+    /// With the number of the turn that accepted each.
+    pub accepted: Vec<(u32, Term)>,
+    pub published: Vec<Digest>,
+    /// The latest verdict by a person, unless an agent's has been published over it, and its turn's number.
+    pub recorded: Option<(u32, VerdictStamp)>,
+    /// What a person last saved in each of the workflow's copies of the verdict.
+    pub recorded_copies: BTreeMap<String, VerdictStamp>,
+    pub completion: Option<Completion>,
+    pub tasks_at_completion: Digest,
+    pub sealing: Sealing,
+    pub handover: Handover,
+    /// It was reopened after a person took its work off the base, so it does not merge by itself.
+    pub merge_was_undone: bool,
+}
+
+/// Something that an agent tried and its role does not allow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub seat: String,
+    pub turn: String,
+    pub what: String,
+    /// The seat has had a turn since, and was told.
+    pub told: bool,
+}
+
+impl Memory {
+    /// Folds a finished turn into this and into its workflow.
+    pub fn absorb(&mut self, turn: &Turn, flows: &mut dyn Flows) {
+        let Turn { request, outcome } = turn;
+        let progressed = !outcome.changes.is_empty() || outcome.basis.tasks != request.basis.tasks;
+        self.keep_books(turn);
+        self.follow_ground(turn);
+        self.note_incidents(turn);
+        self.warnings.extend(outcome.warnings.iter().map(|warning| (request.folder(), warning.clone())));
+        keep_last(&mut self.warnings, INCIDENTS_KEPT);
+        self.leftovers.absorb(turn);
+        self.held.clone_from(&outcome.held);
+        self.held_in_config.clone_from(&outcome.held_in_config);
+        if !request.notes.is_empty() {
+            self.releasing_notes = Digest::default();
+        }
+        if let Some(stage) = request.job.mark.stage {
+            self.workflow.get_or_insert(request.workflow);
+            (self.stage, self.iteration) = (stage, request.job.mark.iteration);
+        }
+        let seat = request.job.seat();
+        let flow = flows.get_mut(self.workflow.unwrap_or(request.workflow));
+        let for_flow = !commit::prepares(&request.job);
+        let before = self.setbacks.remove(&seat);
+        match Setback::after(turn, before.clone(), progressed) {
+            Some(setback) => {
+                self.setbacks.insert(seat, setback);
+                if for_flow {
+                    flow.overhear(turn);
+                }
+            }
+            None => {
+                let was_complete = self.completion.is_some();
+                self.notes.absorb(turn, before.map(|setback| setback.remarks).unwrap_or_default());
+                self.conclude(turn);
+                if turn.delivery().is_some_and(|delivery| flow.ends_credit(delivery)) {
+                    self.on_credit = false;
+                }
+                self.sealing.absorb(turn);
+                self.handover.absorb(turn);
+                // What the hand-over runs is no part of the workflow.
+                let counts =
+                    for_flow && (!was_complete || turn.entry().is_some()) && !turn.is_refused_verdict();
+                if counts {
+                    flow.absorb(turn);
+                }
+                if counts && was_complete && turn.entry().is_some_and(|it| flow.reopens(it)) {
+                    // The turn has a ground only if git found the work merged.
+                    self.merge_was_undone |=
+                        matches!(self.handover, Handover::Merged { .. }) && outcome.ground.is_none();
+                    (self.completion, self.handover) = (None, Handover::default());
+                    self.stage = Stage::Complete;
+                }
+            }
+        }
+    }
+
+    fn keep_books(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        if self.taken == 0 {
+            (self.first_turn, self.began_at) = (request.id.clone(), Some(request.at));
+        }
+        (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
+        // What the engine does in passing must not swallow an edit that has yet to release the loop.
+        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) && !turn.is_refused_verdict() {
+            (self.basis, self.basis_at) = (outcome.basis.clone(), request.at);
+        }
+        self.count_spend(turn);
+    }
+
+    fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {
+        let found = self.ground.as_ref().or(request.ground.as_ref()).map(|ground| ground.tree.clone());
+        self.ground = outcome.ground.clone().or(self.ground.take()).or_else(|| request.ground.clone());
+        if let Some(ground) = self.ground.as_ref().filter(|ground| ground.code == ground.committed) {
+            self.committed_suspects.extend(ground.suspects.iter().cloned());
+        }
+        self.was_on_branch |= request.ground.as_ref().is_some_and(|ground| ground.head.branch.is_some());
+        if matches!(outcome.product, Product::Landed { .. }) {
+            self.committed_suspects.clear();
+            self.merge_was_undone = false;
+        }
+        let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
+        let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);
+        if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. })) {
+            for change in &outcome.changes {
+                self.touched.entry(change.path.clone()).or_insert_with(|| found.clone().unwrap_or_default());
+            }
+        }
+    }
+
+    fn note_incidents(&mut self, turn: &Turn) {
+        let Some(delivery) = turn.delivery() else { return };
+        let (seat, folder) = (turn.job().seat(), turn.request.folder());
+        if turn.outcome.ending == Ending::Done {
+            self.incidents
+                .iter_mut()
+                .filter(|incident| incident.seat == seat)
+                .for_each(|incident| incident.told = true);
+        }
+        let violation = turn.outcome.violation.as_ref().map(events::describe_violation);
+        for what in violation.into_iter().chain(delivery.dropped.iter().take(INCIDENTS_KEPT / 2).cloned()) {
+            self.incidents.retain(|incident| incident.seat != seat || incident.what != what);
+            self.incidents.push(Incident { seat: seat.clone(), turn: folder.clone(), what, told: false });
+        }
+        keep_last(&mut self.incidents, INCIDENTS_KEPT);
+    }
+
+    /// Takes in what a turn that did its job settles.
+    fn conclude(&mut self, turn: &Turn) {
+        let Turn { request, outcome } = turn;
+        match (&request.job.work, &outcome.product) {
+            (Work::Agent(_), Product::Agent(delivery)) => {
+                if self.first_work.is_none() {
+                    (self.first_work, self.first_spec) = (Some(request.folder()), request.basis.spec.clone());
+                }
+                self.latest.insert(request.job.seat(), request.folder());
+                if let Some(digest) = &delivery.published {
+                    self.recorded = None;
+                    self.published.push(digest.clone());
+                    keep_last(&mut self.published, PUBLISHED_KEPT);
+                }
+            }
+            (Work::Setup { commands }, _) => self.set_up.clone_from(commands),
+            (Work::Open | Work::Close, _) => {
+                self.set_up.clear();
+                // The tests may have leant on ignored files, and a merge is the last chance to find that out.
+                if request.job.work == Work::Open && self.completion.is_some() {
+                    self.expire_gates(|row, _| row.runs_commands());
+                }
+            }
+            (Work::Gate { gate, key, .. }, Product::Gate(report)) => {
+                let result =
+                    GateResult { key: Some(key.clone()), turn: request.folder(), report: report.clone() };
+                self.gates.insert(*gate, result);
+            }
+            (Work::Commit { message }, _) => {
+                let remarks =
+                    std::mem::take(&mut self.setbacks).into_values().flat_map(|setback| setback.remarks);
+                self.notes.pass_on(remarks, outcome.at);
+                if message.is_some() {
+                    self.touched.clear();
+                }
+            }
+            (Work::Record { entry }, _) => self.enter(turn, entry),
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, turn: &Turn, entry: &Entry) {
+        let number = turn.request.number;
+        match entry {
+            Entry::Verdict { verdict, file } => {
+                match &file.copy {
+                    Some(path) => drop(self.recorded_copies.insert(path.clone(), file.clone())),
+                    None => self.recorded = Some((number, file.clone())),
+                }
+                if !turn.is_refused_verdict() {
+                    self.on_credit = verdict.verdict != Word::Abort;
+                    self.try_again();
+                    self.look_again();
+                }
+            }
+            Entry::Accept { terms } => self.accepted.extend(terms.iter().map(|term| (number, term.clone()))),
+            Entry::Start => self.undrafted = true,
+            Entry::Release { notes } => {
+                self.releasing_notes = notes.clone();
+                self.try_again();
+                self.look_again();
+            }
+            Entry::Merge => self.try_again(),
+            Entry::Complete(completion) => {
+                (self.completion, self.on_credit) = (Some(completion.clone()), false);
+                self.tasks_at_completion = self.basis.tasks.clone();
+            }
+            Entry::Import(run) => self.import(run, &self.basis.clone()),
+            Entry::AbortMerge | Entry::Answer | Entry::Edit | Entry::Reopen | Entry::Memo => {}
+        }
+    }
+
+    /// A person may have mended something that no tree shows, so failures deserve another run.
+    fn try_again(&mut self) {
+        self.setbacks.values_mut().for_each(Setback::release);
+        self.expire_gates(|_, result| !result.report.ok);
+    }
+
+    /// While the loop waited, anything may have happened to ignored files and to branches.
+    fn look_again(&mut self) {
+        if self.completion.is_none() {
+            self.expire_gates(|row, _| row.sees_beyond_code);
+        }
+    }
+
+    /// Makes these gates run again.
+    fn expire_gates(&mut self, wanted: impl Fn(&gates::Row, &GateResult) -> bool) {
+        for (gate, result) in &mut self.gates {
+            if wanted(gates::row(*gate), result) {
+                result.key = None;
+            }
+        }
+    }
+
+    pub fn has_accepted(&self, term: &Term) -> bool {
+        self.accepted.iter().any(|(_, accepted)| accepted == term)
+    }
+
+    pub fn has_asked(&self, seat: &str) -> bool {
+        self.setbacks.get(seat).and_then(Setback::question).is_some()
+    }
+
+    /// Whether a turn published, or has recorded, this save of `verdict.json`.
+    pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
+        // Saving the same DONE or ABORT again means it again. What would spend money is not repeated by a mere touch.
+        let same_save = |known: &VerdictStamp| {
+            // A command's verdict is signed with its time, so the same bytes again are a copy of the folder.
+            let repeatable =
+                matches!(word, Word::Done | Word::Abort) && stamp.by.is_none() && self.completion.is_none();
+            if repeatable { known == stamp } else { known.digest == stamp.digest }
+        };
+        let recorded = match &stamp.copy {
+            Some(path) => self.recorded_copies.get(path).is_some_and(|known| known.digest == stamp.digest),
+            None => self.recorded.as_ref().is_some_and(|(_, known)| same_save(known)),
+        };
+        recorded || self.published.contains(&stamp.digest)
+    }
+}

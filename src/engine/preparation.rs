@@ -1,0 +1,39 @@
+//! What the workspace needs before a job can run there.
+
+use super::Situation;
+use super::snapshot::Marker;
+use crate::format::job::{Job, Site, Work};
+use crate::gates;
+
+impl Situation<'_> {
+    /// The job that has to run before `job`, if any.
+    pub(super) fn preparation(&self, job: &Job) -> Option<Job> {
+        let (snapshot, commands) = (self.snapshot, &self.bar.settings.setup);
+        snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own())?;
+        let is_due = snapshot.memory.set_up != *commands || self.has(Marker::Setup);
+        match job.work {
+            Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
+            _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
+            Work::Agent(_) | Work::Gate { .. } | Work::PreCommit { .. }
+                if snapshot.changes_code() && !commands.is_empty() && is_due =>
+            {
+                Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
+            }
+            _ if snapshot.memory.leftovers.need_sweep && self.is_misled_by_leftovers(job) => {
+                Some(self.chore("sweep", Work::Sweep))
+            }
+            _ => None,
+        }
+    }
+
+    /// Tests must not pass by a file that their last run wrote, and whoever mends them must see them fail.
+    fn is_misled_by_leftovers(&self, job: &Job) -> bool {
+        let mut results = self.snapshot.memory.gates.iter();
+        let has_failed = results.any(|(gate, result)| gates::row(*gate).runs_commands() && !result.report.ok);
+        match &job.work {
+            Work::Gate { commands, .. } => !commands.is_empty(),
+            Work::Agent(assignment) => assignment.site == Site::Writing && has_failed && !self.is_busy(),
+            _ => false,
+        }
+    }
+}

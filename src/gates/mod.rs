@@ -1,0 +1,191 @@
+//! The gates, as rows of one table. Each has a file of its own.
+
+mod checklists;
+mod coverage;
+mod evidence;
+mod files;
+pub mod lifecycle;
+pub mod pattern;
+mod prerequisites;
+mod requirements;
+mod test_commands;
+mod validation;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use self::files::Files;
+pub use self::requirements::Requirements;
+use crate::disk::Disk;
+use crate::format::digest::Digest;
+use crate::format::job::Gate;
+use crate::format::launch::Exit;
+use crate::format::plan::Plan;
+use crate::format::settings::GateMode;
+use crate::format::term::Term;
+use crate::format::text;
+use crate::format::turn::{Basis, GateReport, Ground};
+use crate::git::Git;
+
+/// In the order in which they run.
+pub const TABLE: &[Row] = &[
+    checklists::ROW,
+    test_commands::ROW,
+    validation::ROW,
+    prerequisites::ROW,
+    coverage::ROW,
+    evidence::ROW,
+    lifecycle::ROW,
+];
+
+/// The most findings that a report lists. Its summary counts them all.
+const LISTED: usize = 100;
+
+/// All that the rest of the program knows of a gate. Only [`Run::Check`] does I/O.
+pub struct Row {
+    pub gate: Gate,
+    /// Whether and when it runs. None while it is switched off.
+    pub schedule: fn(&Inputs<'_>) -> Option<Schedule>,
+    pub run: Run,
+    /// Whether it can turn red while the code stays as it is.
+    pub sees_beyond_code: bool,
+    /// What it requires. Removing one of these lowers it.
+    pub terms: fn(&Requirements<'_>) -> Vec<Term>,
+    /// Puts one of those back, and ignores any other term.
+    pub restore: fn(&mut Requirements<'_>, &Term),
+    /// How one of those is told to agents, where they could not tell from the spec or the test commands.
+    pub describe: fn(&Term) -> Option<String>,
+    /// The files that it looks at, as the settings name them.
+    pub paths: fn(&Requirements<'_>) -> Vec<String>,
+}
+
+pub enum Run {
+    /// A keeper runs the schedule's commands, and this reads how they ended.
+    Commands(fn(&[String], &Exit) -> GateReport),
+    /// The daemon looks for itself.
+    Check(fn(&Inputs<'_>, &Access<'_>) -> Result<GateReport>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Schedule {
+    pub timing: Timing,
+    /// Whether it blocks completion, or only informs.
+    pub required: bool,
+    /// Of everything that its result depends on. A result holds while this is the same.
+    pub key: Digest,
+    pub commands: Vec<String>,
+}
+
+/// The earliest moment in an iteration at which a gate runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Timing {
+    /// Once the code has been written.
+    AfterWork,
+    /// Once the tester has had its turn.
+    AfterTester,
+    /// Once no task is open, or after a `DONE`.
+    OnPromise,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GateResult {
+    /// None once it has to run again, whatever its key is.
+    pub key: Option<Digest>,
+    pub turn: String,
+    pub report: GateReport,
+}
+
+/// What a gate may know of a loop.
+pub struct Inputs<'a> {
+    pub loop_id: &'a str,
+    /// The loop's folder, from the top of the checkout.
+    pub folder: &'a Path,
+    pub iteration: u32,
+    pub requirements: &'a Requirements<'a>,
+    pub basis: &'a Basis,
+    pub ground: Option<&'a Ground>,
+    pub plan: &'a Plan,
+    pub is_merging: bool,
+    /// Why the mapping file cannot be used.
+    pub mapping_faults: &'a [String],
+    pub results: &'a BTreeMap<Gate, GateResult>,
+    /// The folder of each seat's latest turn.
+    pub latest_turns: &'a BTreeMap<String, String>,
+    /// The latest text that an agent handed in under each name.
+    pub outputs: &'a BTreeMap<String, String>,
+}
+
+/// What a check may reach.
+pub struct Access<'a> {
+    pub disk: &'a dyn Disk,
+    pub git: &'a dyn Git,
+    /// The checkout.
+    pub root: &'a Path,
+    pub has_program: &'a dyn Fn(&str) -> bool,
+    /// Those of the loops that are not complete.
+    pub branches_in_use: &'a dyn Fn() -> Result<BTreeSet<String>>,
+}
+
+pub fn row(gate: Gate) -> &'static Row {
+    TABLE.iter().find(|row| row.gate == gate).expect("every gate has a row")
+}
+
+impl Row {
+    pub fn runs_commands(&self) -> bool {
+        matches!(self.run, Run::Commands(_))
+    }
+
+    /// Whether it names a file in a loop's folder.
+    pub fn reads_loop_folder(&self, requirements: &Requirements<'_>) -> bool {
+        (self.paths)(requirements).iter().any(|path| path.contains(".superloop/loops/"))
+    }
+}
+
+impl Timing {
+    fn of(mode: GateMode) -> Self {
+        if mode == GateMode::OnPromise { Self::OnPromise } else { Self::AfterWork }
+    }
+}
+
+impl Inputs<'_> {
+    /// For a gate that sees more than the code: ignored files, the loop's own, or git's state. `terms` are its settings.
+    fn schedule_check(
+        &self,
+        gate: Gate,
+        timing: Timing,
+        required: bool,
+        terms: serde_json::Value,
+    ) -> Option<Schedule> {
+        let follows_tests = gate > Gate::Tests;
+        // The tests often build what a later gate looks for, so each of their runs calls for a new look.
+        let test_run =
+            if follows_tests { self.results.get(&Gate::Tests).map(|result| &result.turn) } else { None };
+        // Apart from the plan, the files of the loop's folder change with its agents' turns.
+        let loop_files = (&self.basis.plan, follows_tests.then_some(self.latest_turns));
+        let loop_files = row(gate).reads_loop_folder(self.requirements).then_some(loop_files);
+        let key = Digest::of_value(&(
+            &self.basis.code,
+            &self.basis.spec,
+            self.iteration,
+            terms,
+            test_run,
+            loop_files,
+        ));
+        Some(Schedule { timing, required, key, commands: Vec::new() })
+    }
+}
+
+/// A finding to a line, for a report's `detail`.
+fn listing(findings: impl IntoIterator<Item = String>) -> String {
+    findings.into_iter().take(LISTED).map(|finding| text::brief(&finding, 300) + "\n").collect()
+}
+
+/// Adds `item` unless `list` has it.
+fn add_once<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
+    if !list.contains(item) {
+        list.push(item.clone());
+    }
+}

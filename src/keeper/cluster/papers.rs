@@ -1,0 +1,108 @@
+//! A desk in transit: regular files with plain names, within limits.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::git::disk;
+use crate::keeper::relay::{Frame, Link};
+
+/// Above the daemon's own limits for a desk, so that it refuses here what it would refuse anywhere.
+const MOST_FILES: usize = 2000;
+const MOST_BYTES: usize = 48 << 20;
+
+#[derive(Default)]
+pub struct Papers {
+    files: BTreeMap<String, Vec<u8>>,
+    bytes: usize,
+}
+
+impl Papers {
+    /// Follows no link, and leaves out what does not fit.
+    pub fn collect(desk: &Path) -> Self {
+        let mut papers = Self::default();
+        let stands = desk.ancestors().take(2).all(disk::is_folder);
+        let mut folders: VecDeque<_> = stands.then(|| desk.to_owned()).into_iter().collect();
+        while let Some(folder) = folders.pop_front().filter(|_| papers.files.len() < MOST_FILES) {
+            for (path, kind) in disk::entries(&folder) {
+                let name = path.strip_prefix(desk).ok().and_then(Path::to_str).map(str::to_owned);
+                if kind.is_dir() {
+                    folders.push_back(path);
+                } else if let (Some(name), Some(content)) = (name, disk::read(&path)) {
+                    let _ = papers.add(name, content);
+                }
+            }
+        }
+        papers
+    }
+
+    pub fn add(&mut self, name: String, content: Vec<u8>) -> Result<()> {
+        check(&name)?;
+        ensure!(
+            self.files.len() < MOST_FILES && self.bytes + content.len() <= MOST_BYTES,
+            "the desk is too large"
+        );
+        self.bytes += content.len();
+        self.files.insert(name, content);
+        Ok(())
+    }
+
+    /// Does nothing if there is no such paper.
+    pub fn rewrite(&mut self, name: &str, text: &str) {
+        if let Some(content) = self.files.get_mut(name) {
+            *content = text.into();
+        }
+    }
+
+    pub fn changed_from(mut self, given: &Self) -> Self {
+        self.files.retain(|name, content| given.files.get(name) != Some(content));
+        self
+    }
+
+    pub fn send(self, link: &Link) -> io::Result<()> {
+        self.files.into_iter().try_for_each(|(name, content)| link.send(Frame::Paper { name, content }))
+    }
+
+    /// The names that are no longer on `desk` in any form.
+    pub fn missing_from(&self, desk: &Path) -> Vec<String> {
+        self.files.keys().filter(|name| !disk::exists(&desk.join(name))).cloned().collect()
+    }
+
+    /// Onto a desk that no agent has touched, so that it holds no link.
+    pub fn lay(&self, desk: &Path, removed: &[String]) -> Result<()> {
+        for name in removed {
+            check(name)?;
+            disk::remove(&desk.join(name))?;
+        }
+        for (name, content) in &self.files {
+            let path = desk.join(name);
+            // A folder may have taken the place of a paper.
+            if let Some(paper) = path.ancestors().skip(1).find(|above| above.is_file()) {
+                disk::remove(paper)?;
+            }
+            disk::ensure(&path, content)?;
+        }
+        Ok(())
+    }
+}
+
+fn check(name: &str) -> Result<()> {
+    ensure!(name.split('/').all(|part| !matches!(part, "" | "." | "..")), "{name:?} is no name for a paper");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_leads_off_the_desk() {
+        let desk = tempfile::tempdir().unwrap();
+        for name in ["", ".", "../x", "a/../../x", "a//b", &format!("{}/x", desk.path().display())] {
+            assert!(Papers::default().add(name.into(), Vec::new()).is_err(), "{name}");
+            assert!(Papers::default().lay(&desk.path().join("a/b/desk"), &[name.into()]).is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! One command of a turn: how it is started, shown, and explained when it cannot be.
+
+use std::io::{self, ErrorKind};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rustix::io::Errno;
+
+use crate::format::launch::{Order, TURN_VARIABLE};
+use crate::git::REDIRECTING;
+
+/// These would point a command at the daemon's service manager.
+const OF_THE_SERVICE: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
+
+/// Starts the command, and gives its pid. The caller reaps it.
+pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3]) -> Result<u32> {
+    let cwd = &order.launch.cwd;
+    let Some((name, arguments)) = words.split_first() else { bail!("the command is empty") };
+    ensure!(cwd.is_dir(), "the working folder {} does not exist", cwd.display());
+    let program = if name.contains('/') { cwd.join(name) } else { PathBuf::from(name) };
+
+    let mut command = Command::new(&program);
+    for variable in OF_THE_SERVICE.iter().chain(REDIRECTING) {
+        command.env_remove(variable);
+    }
+    command.env("PWD", cwd).envs(&order.launch.env).env(TURN_VARIABLE, &order.id);
+    command.args(arguments).current_dir(cwd).stdin(stdin).stdout(stdout).stderr(stderr);
+    // A group of its own keeps a script's `kill 0` away from the keeper.
+    command.process_group(0);
+    command
+        .spawn()
+        .map(|child| child.id())
+        .map_err(|error| anyhow!("`{name}` {}", explain(&error, &program, cwd)))
+}
+
+pub fn explain(error: &io::Error, program: &Path, cwd: &Path) -> String {
+    match error.kind() {
+        ErrorKind::NotFound if program.is_relative() => "was not found on the PATH".into(),
+        ErrorKind::NotFound if program.exists() => {
+            "names an interpreter that was not found: check its #! line, and its line ends".into()
+        }
+        ErrorKind::NotFound => format!("was not found (the working folder is {})", cwd.display()),
+        ErrorKind::PermissionDenied => "is not executable".into(),
+        _ if Errno::from_io_error(error) == Some(Errno::NOEXEC) => {
+            "is not a program: a script needs a #! line".into()
+        }
+        _ => format!("cannot be started: {error}"),
+    }
+}
+
+/// The command as a person would type it.
+pub fn show(words: &[String]) -> String {
+    match words {
+        [shell, flag, script] if shell.ends_with("sh") && flag == "-c" => script.trim_end().to_owned(),
+        _ => shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" ")),
+    }
+}

@@ -1,0 +1,119 @@
+//! The keeper process: it takes a turn's folder, has the turn run, and writes how it ended.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::folder::Folder;
+use super::log::Log;
+use super::reserve::Reserve;
+use super::supervisor::{self, Owner, Signals};
+use super::{burial, cluster, detach, guarded, process, sandbox, system};
+use crate::disk::file_id;
+use crate::format::launch::{End, Exit, Order, Started, file};
+
+/// How long to wait before offering `exit.json` to a full disk again.
+const RETRY: Duration = Duration::from_millis(500);
+/// For how long, before the daemon is to know.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Must be the first thing that the process does.
+pub fn keep(turn: Option<OsString>) -> Result<()> {
+    // SAFETY: nothing has run before this.
+    unsafe { detach::from_parent() }?;
+    system::name_this_process("superloop-keep");
+    let turn = turn.context("a keeper needs the folder of a turn")?;
+    // Working from inside, a keeper follows its folder when it moves, and never writes to a namesake.
+    std::env::set_current_dir(&turn).with_context(|| format!("cannot enter {}", turn.display()))?;
+    let folder = Folder(Path::new("."));
+
+    // Once `started` names this process, it may be asked to stop.
+    let signals = Signals::listen()?;
+    if !take(folder)? {
+        return Ok(());
+    }
+    detach::from_standard_streams()?;
+
+    let reserve = Reserve::make(folder);
+    let mut keeper = Keeper { folder, log: Log::create(folder.path(file::LOG)) };
+    let exit = folder.order().and_then(|order| {
+        let mut exit = match &order.launch.launcher {
+            Some(journey) => cluster::run(&order, journey, &signals, &mut keeper)?,
+            None => run_here(&order, &signals, &mut keeper)?,
+        };
+        if exit.end == End::Lost && exit.reading.is_none() {
+            burial::salvage(&mut exit, folder, &order.launch);
+        }
+        exit.changed = guarded::changed(folder, &order.launch);
+        Ok(exit)
+    });
+    let exit = exit.unwrap_or_else(|error| unstartable(&error));
+    if let End::Unstartable(reason) = &exit.end {
+        keeper.log(format!("[superloop: {reason}]\n").as_bytes());
+    }
+    let ended = Instant::now();
+    while folder.write_exit(&exit).is_err() {
+        let must_stop = signals.must_stop(&keeper);
+        if must_stop || ended.elapsed() >= PATIENCE {
+            if reserve.keep(&exit) {
+                break;
+            }
+            reserve.mark_blocked(&exit);
+        }
+        if must_stop {
+            break;
+        }
+        std::thread::sleep(RETRY);
+    }
+    Ok(())
+}
+
+/// Runs the turn on this machine, in a sandbox if it asks for one.
+pub fn run_here(order: &Order, signals: &Signals, owner: &mut impl Owner) -> Result<Exit> {
+    match &order.launch.sandbox {
+        Some(terms) => sandbox::run(order, terms, signals, owner),
+        None => Ok(supervisor::run(order, signals, owner)?),
+    }
+}
+
+pub fn unstartable(error: &anyhow::Error) -> Exit {
+    Exit::without_runs(End::Unstartable(format!("{error:#}")), Timestamp::now())
+}
+
+/// Says whether the turn is this keeper's.
+fn take(folder: Folder) -> io::Result<bool> {
+    let _lock = folder.lock()?;
+    if folder.is_taken() {
+        return Ok(false);
+    }
+    folder.write_started(&Started { holds: file_id(folder.0), ..process::this_process() })?;
+    Ok(true)
+}
+
+struct Keeper<'a> {
+    folder: Folder<'a>,
+    log: Log,
+}
+
+impl Owner for Keeper<'_> {
+    fn open_prompt(&self) -> io::Result<std::fs::File> {
+        Ok(fs_err::File::open(self.folder.path(file::PROMPT))?.into())
+    }
+
+    fn prompt(&self) -> String {
+        self.folder.prompt()
+    }
+
+    fn log(&mut self, bytes: &[u8]) {
+        self.log.write(bytes);
+    }
+
+    /// With its folder deleted, nothing could find this turn to stop it.
+    fn is_gone(&self) -> bool {
+        matches!(self.folder.path(file::STARTED).try_exists(), Ok(false))
+    }
+}

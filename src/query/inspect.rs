@@ -1,0 +1,202 @@
+//! Looks at loops as the daemon would, and writes nothing.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use crate::engine::seen::Fault;
+use crate::engine::seen::Seen;
+use crate::engine::snapshot::{Marker, Outside, Peer, Snapshot, Stands};
+use crate::engine::{Action, Rest, Situation, decide};
+use crate::flows::AllFlows;
+use crate::format::launch::Started;
+use crate::format::problem::Problem;
+use crate::format::schema::near_miss;
+use crate::format::settings::Workflow;
+use crate::format::state::{Queued, State, Waiting};
+use crate::format::text::some_of;
+use crate::store::catalog::SpecSource;
+use crate::store::history::History;
+use crate::store::roster::Roster;
+use crate::world::World;
+use crate::world::lock;
+
+pub struct Inspector<'a> {
+    pub world: &'a World,
+    pub daemon: Option<Started>,
+    /// Those of the files that all loops share.
+    pub problems: Vec<Problem>,
+    outside: Outside,
+}
+
+/// One loop at one moment.
+pub struct Look {
+    pub snapshot: Snapshot,
+    pub outside: Outside,
+    pub now: Timestamp,
+    pub action: Action,
+    pub rest: Rest,
+    pub problems: Vec<Problem>,
+}
+
+impl Look {
+    pub fn situation(&self) -> Situation<'_> {
+        Situation::new(&self.snapshot, &self.outside, self.now)
+    }
+
+    /// The questions that the loop waits on, each after the seat that asks.
+    pub fn questions(&self) -> impl Iterator<Item = (&str, &str)> {
+        let asks = self.rest.state == State::Waiting(Waiting::Question);
+        let setbacks = self.snapshot.memory.setbacks.iter().filter(move |_| asks);
+        setbacks.filter_map(|(seat, setback)| Some((seat.as_str(), setback.question()?)))
+    }
+}
+
+type Specs = BTreeMap<String, SpecSource>;
+
+impl<'a> Inspector<'a> {
+    pub fn new(world: &'a World) -> Self {
+        let now = world.now();
+        let store = &world.store;
+        let mut problems =
+            [&store.config(now).problems[..], &store.machine(now).problems, &store.horizons(now).problems]
+                .concat();
+        if let Some(loss) = Roster::read(store, &world.host.private_dir).problem()
+            && store.specs(&store.config(now).value).is_ok_and(|specs| specs.is_empty())
+        {
+            problems.push(loss);
+        }
+        Self { world, daemon: lock::holder(&world.host.private_dir), problems, outside: world.outside() }
+    }
+
+    /// As a foreground run sees things, which waits for nobody to finish typing.
+    pub fn attended(mut self) -> Self {
+        self.outside.attended = self.daemon.is_none();
+        self
+    }
+
+    pub fn specs(&self) -> Result<Specs> {
+        self.world.store.specs(&self.world.store.config(self.world.now()).value)
+    }
+
+    pub fn all(&self) -> Result<Vec<Look>> {
+        let specs = self.specs()?;
+        Ok(specs
+            .iter()
+            .map(|(id, source)| self.isolated(id, source, |snapshot| self.look(snapshot, &specs)))
+            .filter(|look| !look.snapshot.is_unborn())
+            .collect())
+    }
+
+    /// The loop that is named, or else all.
+    pub fn chosen(&self, id: Option<&str>) -> Result<Vec<Look>> {
+        id.map_or_else(|| self.all(), |id| Ok(vec![self.one(id)?]))
+    }
+
+    pub fn one(&self, id: &str) -> Result<Look> {
+        let store = &self.world.store;
+        if let Some(source) = store.spec(id, &store.config(self.world.now()).value)? {
+            let mut specs = Ok(Specs::new());
+            let look = self.isolated(id, &source, |snapshot| {
+                if cares_for_others(&snapshot) {
+                    specs = self.specs();
+                }
+                self.look(snapshot, specs.as_ref().unwrap_or(&Specs::new()))
+            });
+            return specs.map(|_| look);
+        }
+        let specs = self.specs()?;
+        let found = specs
+            .get_key_value(id)
+            .or_else(|| specs.iter().find(|(_, source)| !id.is_empty() && source.path.ends_with(id)));
+        let Some((id, source)) = found else {
+            match near_miss(id, specs.keys().map(String::as_str)) {
+                Some(near) => bail!("there is no loop `{id}`; did you mean `{near}`?"),
+                None if specs.is_empty() => {
+                    bail!("there is no loop `{id}`, nor any other; save a spec in .superloop/specs/")
+                }
+                None => bail!("there is no loop `{id}`; the loops are {}", some_of(specs.keys(), 12)),
+            }
+        };
+        Ok(self.isolated(id, source, |snapshot| self.look(snapshot, &specs)))
+    }
+
+    /// What panics in the daemon panics here too, and must hide no other loop, nor keep this one from being cancelled.
+    fn isolated(&self, id: &str, source: &SpecSource, look: impl FnOnce(Snapshot) -> Look) -> Look {
+        catch_unwind(AssertUnwindSafe(|| look(self.read(id, source)))).unwrap_or_else(|payload| {
+            let (mut snapshot, now) = (Snapshot::new(id, Arc::new(AllFlows::default())), self.world.now());
+            (snapshot.spec.path, snapshot.spec.saved) = (source.path.clone(), Some(Default::default()));
+            let rest = snapshot.seen.fault.insert(Fault::of_panic(id, &*payload, now)).rest.clone();
+            Look {
+                action: Action::Nothing,
+                rest,
+                problems: Vec::new(),
+                snapshot,
+                outside: self.outside.clone(),
+                now,
+            }
+        })
+    }
+
+    fn look(&self, snapshot: Snapshot, specs: &Specs) -> Look {
+        // Only a loop that has yet to begin cares for others, and a complete one has begun.
+        let mut peers = BTreeMap::new();
+        let mut wanted =
+            if snapshot.memory.first_work.is_none() { snapshot.settings.after.clone() } else { Vec::new() };
+        while let Some(other) = wanted.pop() {
+            if let Some(source) = specs.get(&other).filter(|_| !peers.contains_key(&other)) {
+                let look = self.judge(self.read(&other, source), BTreeMap::new());
+                wanted.extend(look.snapshot.settings.after.iter().cloned());
+                peers.insert(other, Peer::of(&look.snapshot, &look.rest.state));
+            }
+        }
+        // A conversation has to know which ids are taken.
+        if snapshot.workflow() == Workflow::Construct {
+            specs.keys().for_each(|id| _ = peers.entry(id.clone()).or_default());
+        }
+        self.judge(snapshot, peers)
+    }
+
+    fn read(&self, id: &str, source: &SpecSource) -> Snapshot {
+        let (folder, now) = (self.world.store.folder(id), self.world.now());
+        let mut history = History::from_checkpoint(&folder);
+        let mut snapshot = folder.snapshot(source, &mut history, self.world, now);
+        let seen = folder.seen().unwrap_or_default();
+        snapshot.seen = match self.daemon {
+            Some(_) => seen.follow(&snapshot, &self.outside.machine, now),
+            // With no daemon nothing is counting down, and only the reason why it gave up still holds.
+            None => {
+                let is_cancelled = snapshot.markers.contains_key(&Marker::Cancel);
+                let fault = seen.fault.filter(|fault| is_cancelled || !fault.rest.state.is_active());
+                Seen { fault, ..Default::default() }
+            }
+        };
+        snapshot
+    }
+
+    fn judge(&self, snapshot: Snapshot, peers: BTreeMap<String, Peer>) -> Look {
+        let (outside, now) = (Outside { peers: Arc::new(peers), ..self.outside.clone() }, self.world.now());
+        let situation = Situation::new(&snapshot, &outside, now);
+        let decision = decide(&situation);
+        let (mut rest, problems) = decision.standing(&situation, &snapshot.seen);
+        let at_work = snapshot.live.iter().any(|live| live.stands == Stands::Running);
+        if rest.state == State::Running && !at_work {
+            let queued =
+                |hint: &str| Rest { state: State::Queued(Queued::Slot), hint: hint.into(), ..rest.clone() };
+            if self.daemon.is_none() {
+                rest =
+                    queued("no daemon is running; start one with `superloop daemon`, or use `superloop run`");
+            } else if snapshot.memory.taken == 0 && snapshot.live.is_empty() {
+                rest = queued("about to begin");
+            }
+        }
+        Look { action: decision.action, rest, problems, snapshot, outside, now }
+    }
+}
+
+fn cares_for_others(snapshot: &Snapshot) -> bool {
+    !snapshot.settings.after.is_empty() || snapshot.workflow() == Workflow::Construct
+}

@@ -1,0 +1,53 @@
+//! The loop's diff, file by file.
+
+use super::node::{Element, el, section};
+use super::patch::{self, FileDiff};
+use crate::format::text::count;
+use crate::format::turn::Ground;
+use crate::git::{DiffStyle, Git};
+
+const MOST_BYTES: usize = 400_000;
+
+/// As the latest turn left the code. None if nothing has changed.
+pub fn draw(git: &dyn Git, ground: &Ground) -> Option<Element> {
+    if ground.origin == ground.code {
+        return None;
+    }
+    let patch = match git.diff(&ground.origin, &ground.code, DiffStyle::Patch, MOST_BYTES) {
+        Ok(patch) => patch,
+        Err(error) => {
+            return Some(section("changes", "Changes", "").with(el("p.quiet").with(format!("{error:#}"))));
+        }
+    };
+    let files: Vec<_> = patch::files(&patch).iter().map(file).collect();
+    // The cut falls before a character that would not fit.
+    let cut = (patch.len() + 4 > MOST_BYTES).then(|| {
+        let whole = format!("git diff {} {}", ground.origin.short(), ground.code.short());
+        el("p.quiet").with("The rest is left out. For all of it, run ").with(el("code").with(whole))
+    });
+    let at_least = if cut.is_some() { "at least " } else { "" };
+    let aside = format!("{at_least}{} against {}", count(files.len(), "file"), ground.base);
+    Some(section("changes", "Changes", aside).all(files).all(cut))
+}
+
+fn file(FileDiff { name, head, hunks }: &FileDiff<'_>) -> Element {
+    let kind = |line: &str| match line.bytes().next() {
+        Some(b'+') => "added",
+        Some(b'-') => "removed",
+        Some(b'@') => "hunk",
+        _ => "",
+    };
+    let tally = |sign: char, class| {
+        let number = hunks.iter().filter(|line| line.starts_with(sign)).count();
+        (number > 0).then(|| el("span").class(class).with(format!("{sign}{number}")))
+    };
+    let figures = el("span.figures").all(tally('+', "added")).all(tally('-', "removed"));
+    // A rename, a new mode or a binary file has only its header to show.
+    let runs = if hunks.is_empty() { head } else { hunks }.chunk_by(|one, next| kind(one) == kind(next));
+    let runs =
+        runs.map(|run| el("span").class(run.first().map_or("", |line| kind(line))).with(run.join("\n")));
+    el("details.row")
+        .key(name)
+        .with(el("summary").with(el("span.what.path").with(name)).with(figures))
+        .with(el("pre.diff").all(runs))
+}

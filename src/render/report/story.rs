@@ -1,0 +1,166 @@
+//! One loop, from where it stands to how it got there.
+
+use anyhow::Result;
+
+use super::node::{Element, el, section, sentence};
+use super::plot::Series;
+use super::tasks::Wire;
+use super::{changes, chart, inherited, tasks, turns};
+use crate::engine::{Condition, Situation};
+use crate::format::problem::Problem;
+use crate::format::state::{State, Waiting};
+use crate::query::inspect::{Inspector, Look};
+use crate::render::status::{LoopStatus, plan_in_progress};
+use crate::render::terminal::span;
+use crate::render::timeline::{Timeline, short_time};
+use crate::render::why;
+use crate::world::World;
+
+/// The parts that change only when a turn ends, and that are dear to read.
+#[derive(Clone)]
+pub struct Past {
+    scores: Option<Series>,
+    changes: Option<Element>,
+    pub turns: Option<Element>,
+    pub inherited: Option<Element>,
+    /// How many turns were left out.
+    pub earlier: usize,
+}
+
+impl Past {
+    pub fn read(world: &World, look: &Look, most_turns: usize) -> Result<Self> {
+        let folder = world.store.folder(&look.snapshot.id);
+        let timeline = Timeline::read(&folder, most_turns)?;
+        Ok(Self {
+            scores: Series::of_verdicts(&timeline),
+            changes: look.snapshot.ground.as_ref().and_then(|ground| changes::draw(&*world.git, ground)),
+            turns: turns::ended(&timeline, &folder, look),
+            inherited: inherited::draw(&folder),
+            earlier: timeline.earlier,
+        })
+    }
+}
+
+/// The page adds `controls` and wires the tasks; the report does neither.
+pub fn tell(
+    inspector: &Inspector<'_>,
+    look: &Look,
+    past: Past,
+    controls: Option<Element>,
+    wire: Wire<'_>,
+) -> Element {
+    let (world, snapshot, situation) = (inspector.world, &look.snapshot, look.situation());
+    let status = look.status(inspector);
+    let drawing = el("div.pan").with(chart::draw(situation.flow().chart(), status.stage));
+    let tasks = tasks::draw(&snapshot.plan, &plan_in_progress(&situation, world), wire);
+    let spec = el("details.row")
+        .with(el("summary").with(el("span.what.path").with(status.spec.to_string_lossy())))
+        .all(turns::paper("", &snapshot.spec.content.body));
+    let plot = Series::of_detail(&status.detail).or(past.scores).and_then(|series| series.draw());
+    let checks = el("div.stack").key("checks").all(conditions(&situation)).all(plot);
+    el("article")
+        .key(&snapshot.id)
+        .class(tone(&look.rest.state))
+        .with(heading(&status, look))
+        .with(standing(&status, look).all(controls))
+        .with(section("chart", "Stage", format!("{} workflow", status.workflow)).with(drawing))
+        .all(turns::running(&world.store.folder(&snapshot.id), look))
+        .with(el("div.columns").all(tasks).with(checks))
+        .all(past.changes)
+        .all(past.turns)
+        .all(past.inherited)
+        .with(section("spec", "Spec", "").with(spec))
+}
+
+/// The class that gives a state its colour.
+pub fn tone(state: &State) -> &'static str {
+    match state {
+        State::Stopped(_) | State::Invalid(_) if state.needs_person() => "bad",
+        _ if state.needs_person() => "asks",
+        State::Running => "busy",
+        State::Complete { .. } => "good",
+        _ => "idle",
+    }
+}
+
+pub fn badge(state: &State) -> Element {
+    let reason = state.reason().filter(|_| !matches!(state, State::Invalid(_)));
+    let reason = reason.map(|reason| format!(": {}", reason.replace('_', " "))).unwrap_or_default();
+    el("span.badge").class(tone(state)).with(format!("{}{reason}", state.name()))
+}
+
+fn heading(status: &LoopStatus, look: &Look) -> Element {
+    let (spend, budget) = (&status.spend, look.snapshot.settings.budget.usd);
+    let cap = budget.map(|usd| format!(" of ${usd:.2}")).unwrap_or_default();
+    let facts = [
+        ("Iteration", (status.iteration > 0).then(|| status.iteration.to_string())),
+        ("Spend", (spend.turns > 0).then(|| format!("{spend}{cap}"))),
+        ("Tokens", spend.tokens().map(thousands)),
+        ("Agent turns", (spend.turns > 0).then(|| spend.turns.to_string())),
+        ("Time at work", (spend.turns > 0).then(|| span(spend.time()))),
+        ("Began", status.began_at.map(|at| short_time(at, &look.outside))),
+        ("Branch", status.branch.clone()),
+    ];
+    let facts = facts
+        .into_iter()
+        .filter_map(|(name, value)| Some(el("div").with(el("dt").with(name)).with(el("dd").with(value?))));
+    let title = el("h1").set("tabindex", -1).with(&status.title);
+    el("header.lead")
+        .with(el("div.title").with(title).with(badge(&look.rest.state)))
+        .with(el("dl").all(facts))
+}
+
+fn thousands(number: u64) -> String {
+    match number {
+        0..10_000 => number.to_string(),
+        10_000..1_000_000 => format!("{}k", number / 1000),
+        _ => format!("{:.1}M", number as f64 / 1e6),
+    }
+}
+
+/// What it is doing, or what it wants.
+fn standing(status: &LoopStatus, look: &Look) -> Element {
+    let asked =
+        look.questions().filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
+    let mut said: Vec<_> = asked.collect();
+    if said.is_empty() {
+        // The hint for an approval names commands, for what is all here.
+        let approval = look.rest.state == State::Waiting(Waiting::Approval);
+        let hint =
+            if approval { "The work waits for your approval. What was done is below." } else { &status.hint };
+        said.push(el("p.hint").all(sentence(hint)));
+    }
+    el("section.card")
+        .set("id", "standing")
+        .class(if status.needs_person { "urgent" } else { "" })
+        .all(said)
+        .all(turns::paper("Held until a person accepts it", &status.held.join("\n")))
+        .all(look.snapshot.notes().filter_map(|note| turns::paper("A note for the next turn", &note.text)))
+        .all(status.problems.iter().map(problem))
+}
+
+pub fn problem(problem: &Problem) -> Element {
+    el("pre.problem").class(if problem.is_error() { "bad" } else { "asks" }).with(problem.to_string())
+}
+
+/// With the gates that only inform.
+fn conditions(situation: &Situation<'_>) -> Option<Element> {
+    let required = why::conditions(situation);
+    let aside = format!("{} of {} met", required.iter().filter(|it| it.met).count(), required.len());
+    let gates = situation.snapshot.memory.gates.iter();
+    let advisory =
+        gates.filter(|(gate, _)| required.iter().all(|it| it.name != gate.name())).map(|(gate, it)| {
+            Condition::new(gate.name(), it.report.ok, format!("{} (does not block)", it.report.summary))
+        });
+    let items = required.iter().cloned().chain(advisory).map(|Condition { name, met, detail, see }| {
+        let (class, sign, meaning) = if met { ("good", "✓", "met") } else { ("idle", "○", "not met") };
+        el("li")
+            .with(el("span.sign").class(class).set("role", "img").set("aria-label", meaning).with(sign))
+            .with(el("b").with(name))
+            .with(
+                el("span.what").all(sentence(&detail)).all(see.map(|path| el("span.quiet.path").with(path))),
+            )
+    });
+    let list = el("ul.conditions").all(items);
+    (!list.children.is_empty()).then(|| section("conditions", "Conditions and gates", aside).with(list))
+}

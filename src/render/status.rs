@@ -1,0 +1,177 @@
+//! The document of `superloop status --json`.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::engine::spend::Spend;
+use crate::engine::{Rest, Situation};
+use crate::format::VERSION;
+use crate::format::plan::Plan;
+use crate::format::problem::Problem;
+use crate::format::settings::{Workflow, WorkspaceMode};
+use crate::format::state::Stage;
+use crate::format::tree::branch_of;
+use crate::format::turn::Ending;
+use crate::query::inspect::{Inspector, Look};
+use crate::store::plan_edit::plan_edits;
+use crate::world::World;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Overview {
+    pub version: u32,
+    pub daemon: DaemonStatus,
+    pub loops: Vec<LoopStatus>,
+    /// The keys that scripts for the bash tool read.
+    #[serde(flatten)]
+    pub legacy: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct DaemonStatus {
+    pub running: bool,
+    pub pid: Option<u32>,
+    #[schemars(with = "Option<String>")]
+    pub started_at: Option<Timestamp>,
+    pub slots: usize,
+    /// Those of the files that all loops share.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct LoopStatus {
+    pub id: String,
+    pub workflow: Workflow,
+    pub state: &'static str,
+    pub reason: Option<String>,
+    /// What it is doing, or what would move it.
+    pub hint: String,
+    pub needs_person: bool,
+    pub stage: Stage,
+    pub iteration: u32,
+    pub tasks: TaskCount,
+    pub branch: Option<String>,
+    /// The folder in which its agents work, while there is one.
+    pub workspace: Option<PathBuf>,
+    /// Null if unknown.
+    pub cost_usd: Option<f64>,
+    pub spend: Spend,
+    /// Changes that lower the bar, and wait for `superloop accept`.
+    pub held: Vec<String>,
+    pub problems: Vec<Problem>,
+    /// What lint found in the spec, until work has begun. It blocks nothing.
+    pub advice: Vec<Problem>,
+    pub title: String,
+    pub spec: PathBuf,
+    #[schemars(with = "Option<String>")]
+    pub began_at: Option<Timestamp>,
+    /// When a turn last began or ended.
+    #[schemars(with = "Option<String>")]
+    pub updated_at: Option<Timestamp>,
+    /// The folders of the turns that have no result yet.
+    pub live: Vec<String>,
+    /// The workflow's own account.
+    pub detail: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+pub struct TaskCount {
+    pub open: usize,
+    pub done: usize,
+}
+
+impl Overview {
+    pub fn of(inspector: &Inspector<'_>, looks: &[Look]) -> Self {
+        let (world, daemon) = (inspector.world, inspector.daemon.as_ref());
+        Self {
+            version: VERSION,
+            daemon: DaemonStatus {
+                running: daemon.is_some(),
+                pid: daemon.map(|daemon| daemon.pid),
+                started_at: daemon.map(|daemon| daemon.at),
+                slots: world.store.machine(world.now()).value.slots,
+                problems: inspector.problems.clone(),
+            },
+            loops: looks.iter().map(|look| look.status(inspector)).collect(),
+            legacy: crate::compat::status_keys(looks),
+        }
+    }
+}
+
+impl Look {
+    pub fn status(&self, inspector: &Inspector<'_>) -> LoopStatus {
+        let situation = self.situation();
+        // A broken file of settings is every loop's concern, though they go on under the last good one.
+        let shared = inspector
+            .problems
+            .iter()
+            .filter(|problem| problem.is_error() && !self.problems.contains(problem));
+        let problems = self.problems.iter().chain(shared).cloned().collect();
+        LoopStatus::of(&situation, &self.rest, problems, &plan_in_progress(&situation, inspector.world))
+    }
+}
+
+impl LoopStatus {
+    pub fn of(situation: &Situation<'_>, rest: &Rest, problems: Vec<Problem>, plan: &Plan) -> Self {
+        let snapshot = situation.snapshot;
+        let memory = &snapshot.memory;
+        let will_branch = snapshot.changes_code() && snapshot.settings.workspace == WorkspaceMode::Worktree;
+        Self {
+            id: snapshot.id.clone(),
+            workflow: snapshot.workflow(),
+            state: rest.state.name(),
+            reason: rest.state.reason(),
+            hint: rest.hint.clone(),
+            needs_person: rest.state.needs_person(),
+            stage: rest.stage.unwrap_or(if memory.handover.is_under_way() {
+                Stage::Merge
+            } else {
+                memory.stage
+            }),
+            iteration: snapshot.iteration(),
+            tasks: TaskCount { open: plan.open_tasks().count(), done: plan.done_count() },
+            branch: match &snapshot.ground {
+                Some(ground) => ground.workspace.branch().map(str::to_owned),
+                None => will_branch.then(|| branch_of(&snapshot.id)),
+            },
+            workspace: snapshot
+                .ground
+                .as_ref()
+                .filter(|_| snapshot.workspace_open)
+                .map(|ground| ground.workspace.path.clone()),
+            cost_usd: memory.spend.cost_usd,
+            spend: memory.spend,
+            held: situation.bar.held.iter().map(ToString::to_string).collect(),
+            problems,
+            advice: snapshot.spec.advice().cloned().collect(),
+            title: situation.title().to_owned(),
+            spec: snapshot.spec.path.clone(),
+            began_at: snapshot.began_at(),
+            updated_at: snapshot.updated_at(),
+            live: snapshot.live.iter().map(|live| live.request.folder()).collect(),
+            detail: situation.flow().detail(situation),
+        }
+    }
+}
+
+/// The plan with the ticks that running agents have made on their desks so far.
+pub fn plan_in_progress(situation: &Situation<'_>, world: &World) -> std::sync::Arc<Plan> {
+    let snapshot = situation.snapshot;
+    let mut files = None;
+    for request in snapshot.live.iter().map(|live| &live.request) {
+        let (Some(assignment), Some(launch)) =
+            (request.job.assignment().filter(|it| it.plan.is_some()), &request.launch)
+        else {
+            continue;
+        };
+        let Ok(given) = world.store.folder(&snapshot.id).given(&request.folder()) else { continue };
+        // As if it were stopped now, which takes its ticks and nothing else.
+        for edit in plan_edits(&world.store.collect_desk(&launch.desk), &given, assignment, &Ending::Stopped)
+        {
+            edit.apply(files.get_or_insert_with(|| snapshot.plan.files.clone()));
+        }
+    }
+    files.map_or_else(|| snapshot.plan.clone(), |files| Plan::new(&snapshot.folder, files).into())
+}

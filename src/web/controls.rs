@@ -1,0 +1,132 @@
+//! The buttons, and what each does. A button carries its order, and the page adds only what was typed.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::control::{Helm, Sighting};
+use crate::engine::snapshot::Marker;
+use crate::format::state::{Queued, State, Stopped, Waiting};
+use crate::format::tasks;
+use crate::format::term::Term;
+use crate::format::turn::Basis;
+use crate::format::verdict::Word;
+use crate::query::inspect::{Inspector, Look};
+use crate::render::report::node::{Element, el};
+use crate::world::World;
+
+const SIGNATURE: &str = "the web page";
+const NOTE: &str = "A note for the next turn";
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    #[serde(rename = "loop")]
+    id: String,
+    #[serde(flatten)]
+    action: Action,
+    #[serde(default, skip_serializing)]
+    words: String,
+}
+
+/// Those that lower the bar say what the page showed, so that a stale page cannot agree to something else.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum Action {
+    Approve { seen: Basis },
+    Accept { seen: Vec<Term> },
+    Skip { seen: Basis },
+    Reject,
+    Note,
+    Pause,
+    Resume,
+    Start,
+    Mark { task: Sighting, state: tasks::State },
+}
+
+impl Order {
+    /// Gives a line to show.
+    pub fn carry_out(self, world: &World) -> Result<String> {
+        const STALE: &str = "the loop has changed since the page showed it; look again";
+        let look = Inspector::new(world).one(&self.id)?;
+        let (helm, words) = (Helm::new(world, &look)?, self.words.trim());
+        let agree = |word, seen: Basis| {
+            ensure!(seen.same_work(&look.snapshot.basis()), STALE);
+            helm.say(word, &[words], SIGNATURE)
+        };
+        match self.action {
+            Action::Approve { seen } => agree(Word::Done, seen),
+            Action::Skip { seen } => agree(Word::Skip, seen),
+            Action::Accept { seen } => {
+                ensure!(seen == look.situation().bar.held, STALE);
+                helm.accept()
+            }
+            Action::Reject => helm.say(Word::Continue, &[words], SIGNATURE),
+            Action::Note => helm.note(words),
+            Action::Pause => helm.pause(&format!("paused from {SIGNATURE}"), false),
+            Action::Resume => helm.resume(),
+            Action::Start => helm.start(),
+            Action::Mark { task, state } => helm.mark(&task, state),
+        }
+    }
+}
+
+fn ordering(element: Element, look: &Look, action: Action) -> Element {
+    let order = Order { id: look.snapshot.id.clone(), action, words: String::new() };
+    element.set("data-order", serde_json::to_string(&order).unwrap_or_default())
+}
+
+/// Makes a click on a task's box give it the state that it does not have.
+pub fn wire(look: &Look, checkbox: Element, task: Sighting) -> Element {
+    let done = checkbox.attributes.contains_key("checked");
+    ordering(
+        checkbox,
+        look,
+        Action::Mark { task, state: if done { tasks::State::Open } else { tasks::State::Done } },
+    )
+}
+
+/// One box for words whatever the state, so that what is half typed outlasts a change of state.
+pub fn draw(look: &Look) -> Element {
+    let (situation, state, seen) = (look.situation(), &look.rest.state, || look.snapshot.basis());
+    let note = || ("Send note", Action::Note);
+    let (prompt, mut offers) = match state {
+        State::Waiting(Waiting::Question) => ("Your answer", vec![("Answer", Action::Note)]),
+        State::Waiting(Waiting::Approval) => (
+            "A reason, or what to change",
+            vec![("Approve", Action::Approve { seen: seen() }), ("Reject", Action::Reject)],
+        ),
+        State::Waiting(Waiting::Escalation) => (
+            "What the next attempt should do",
+            vec![("Try again", Action::Reject), ("Skip the step", Action::Skip { seen: seen() })],
+        ),
+        State::Stopped(Stopped::MaxIterations | Stopped::Budget) => {
+            ("What the next round should do", vec![("One more round", Action::Reject)])
+        }
+        State::Complete { .. } => ("What is still wrong", vec![("Reopen", Action::Reject)]),
+        State::Queued(Queued::Draft | Queued::Typing) => (NOTE, vec![("Start now", Action::Start), note()]),
+        State::Waiting(Waiting::Login)
+        | State::Stopped(Stopped::Stuck | Stopped::RunnerFailed | Stopped::SetupFailed) => {
+            (NOTE, vec![("Try again", Action::Start), note()])
+        }
+        _ => (NOTE, vec![note()]),
+    };
+    if !situation.bar.held.is_empty() {
+        offers.insert(0, ("Accept what is held", Action::Accept { seen: situation.bar.held.clone() }));
+    }
+    if situation.has(Marker::Pause) || situation.has(Marker::Cancel) {
+        offers.insert(0, ("Resume", Action::Resume));
+    } else if !state.is_complete() {
+        offers.push(("Pause", Action::Pause));
+    }
+    let buttons = offers.into_iter().enumerate().map(|(index, (label, action))| {
+        let leads = index == 0 && (state.needs_person() || matches!(action, Action::Resume));
+        let worded =
+            matches!(action, Action::Approve { .. } | Action::Skip { .. } | Action::Reject | Action::Note);
+        let button = el("button").key(label).class(if leads { "primary" } else { "" });
+        ordering(button.set_if(worded, "data-worded", "").with(label), look, action)
+    });
+    let words = el("textarea").set("id", "words").set("data-draft", &look.snapshot.id).set("rows", 1);
+    el("div.controls")
+        .key("controls")
+        .with(words.set("placeholder", prompt).set("aria-label", prompt))
+        .all(buttons)
+}
