@@ -108,7 +108,8 @@ impl<'a> Helm<'a> {
             let mut twins = tasks::parse(&path, source).tasks;
             twins.retain(|task| task.key() == seen.text);
             let task = twins.iter().find(|task| twins.len() == 1 || task.line == seen.line);
-            let task = task.filter(|_| twins.len() == seen.twins).with_context(stale)?;
+            ensure!(twins.len() == seen.twins, stale());
+            let task = task.with_context(stale)?;
             Ok(Some(tasks::set(source, task, state).into_bytes()))
         })?;
         let verb = if state == tasks::State::Done { "ticked" } else { "unticked" };

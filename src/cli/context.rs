@@ -152,8 +152,8 @@ impl Which {
 
     /// The words of a command such as `note ID WORDS`. After `--loop`, what stands where the id would is a word too.
     pub fn words(&self, rest: &[String]) -> String {
-        let first = self.id.iter().filter(|_| self.flagged.is_some());
-        first.chain(rest).map(String::as_str).collect::<Vec<_>>().join(" ")
+        let first = if self.flagged.is_some() { self.id.as_ref() } else { None };
+        first.into_iter().chain(rest).map(String::as_str).collect::<Vec<_>>().join(" ")
     }
 
     /// The loop that is named, or the only one that there is.

@@ -82,15 +82,16 @@ impl Args {
         let mut logs = Vec::new();
         let names = folder.turn_names()?;
         for (number, turn) in names.iter().rev().take_while(|(number, _)| *number > *last) {
-            let Some(launch) =
-                folder.request(turn)?.launch.filter(|_| self.turn.is_none_or(|wanted| wanted == *number))
-            else {
+            if self.turn.is_some_and(|wanted| wanted != *number) {
+                continue;
+            }
+            let Some(launch) = folder.request(turn)?.launch else {
                 continue;
             };
             if self.follow && is_new && !logs.is_empty() && folder.exit(turn)?.is_some() {
                 break;
             }
-            let narrator = Narrator::new(launch.dialect.filter(|_| !self.raw));
+            let narrator = Narrator::new(if self.raw { None } else { launch.dialect });
             logs.push(TurnLog {
                 title: format!("{} {turn}", folder.id),
                 turn: turn.clone(),
@@ -113,7 +114,8 @@ impl TurnLog {
             before if before == *title => Ok(()),
             before => output::say(format!("{}── {title}", if before.is_empty() { "" } else { "\n" })),
         };
-        if !std::mem::replace(&mut self.announced, true) {
+        if !self.announced {
+            self.announced = true;
             announce()?;
         }
         let Ok(log) = fs_err::File::open(folder.turn_path(&self.turn).join(file::LOG)) else { return Ok(()) };

@@ -56,7 +56,7 @@ impl Args {
                 helm.unpark()?;
             }
         }
-        let only = looks.first().filter(|_| named).map(|look| look.snapshot.id.clone());
+        let only = if named { looks.first().map(|look| look.snapshot.id.clone()) } else { None };
         // Among others, a draft or a loop that waits for one of them is no failure of its own.
         let fine = |state: &State| {
             state.is_complete()

@@ -205,7 +205,7 @@ impl Latest {
     /// `approval.json`: the request while the loop waits for an answer, and then the answer.
     pub fn approval(&self, situation: &Situation<'_>, waits: bool) -> Option<Value> {
         let Approval { candidate, decision } = self.approval.as_deref()?;
-        let (snapshot, decision) = (situation.snapshot, decision.as_ref().filter(|_| !waits));
+        let (snapshot, decision) = (situation.snapshot, if waits { None } else { decision.as_ref() });
         let status = if waits { json!("pending") } else { decision?["status"].clone() };
         let mut gates = candidate["gates"].clone();
         gates.as_object_mut()?.shift_remove("approval");

@@ -70,19 +70,22 @@ impl Tally {
         settings: &Settings,
     ) -> Self {
         let complete = memory.completion.is_some();
-        let old = memory.imported.as_ref().filter(|_| memory.gates.is_empty() && memory.latest.is_empty());
+        let old =
+            if memory.gates.is_empty() && memory.latest.is_empty() { memory.imported.as_ref() } else { None };
         let word = |gate: Gate| {
-            let result = memory.gates.get(&gate).filter(|_| on.contains(&gate));
+            let result = if on.contains(&gate) { memory.gates.get(&gate) } else { None };
             let ours = word_for(gate, result.map(|result| result.report.ok));
             json!(old.and_then(|run| run.gates.get(gate.name())).map_or(ours, String::as_str))
         };
         Self {
             promise: complete || build.has_promise(),
             gates: GATES.into_iter().map(|gate| (gate.name().to_owned(), word(gate))).collect(),
-            approval: match () {
-                () if needs_approval && complete => "approved",
-                () if needs_approval && is_done => "pending",
-                () => "skipped",
+            approval: if needs_approval && complete {
+                "approved"
+            } else if needs_approval && is_done {
+                "pending"
+            } else {
+                "skipped"
             },
             streak: build.streak(),
             threshold: settings.stuck.limit().unwrap_or(0),
@@ -184,7 +187,9 @@ pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, situation: &Situatio
         }
         _ => {
             let asked = || memory.stage == Stage::Commit && Tally::now(situation).approval == "pending";
-            if let Some(status) = decision(turn).filter(|_| asked()) {
+            if asked()
+                && let Some(status) = decision(turn)
+            {
                 let (by, note) = signature(turn);
                 let signed =
                     |name| Event::new(name).with("status", status).with("by", &by).with("note", &note);

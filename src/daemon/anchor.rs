@@ -50,10 +50,12 @@ impl Anchor {
     fn writing(&self, path: &Path) -> io::Result<&dyn Disk> {
         self.await_deletion();
         let home = self.root.join(HOME);
-        let gone = match () {
-            () if !self.holds() => &self.root,
-            () if path.starts_with(&home) && !home.is_dir() => &home,
-            () => return Ok(&*self.disk),
+        let gone = if !self.holds() {
+            &self.root
+        } else if path.starts_with(&home) && !home.is_dir() {
+            &home
+        } else {
+            return Ok(&*self.disk);
         };
         Err(io::Error::other(format!("{} was moved or removed", gone.display())))
     }

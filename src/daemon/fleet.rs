@@ -147,7 +147,9 @@ impl Fleet {
         let horizons = store.horizons(now);
         let problems: Vec<_> =
             config.problems.iter().chain(&machine.problems).chain(&horizons.problems).collect();
-        if std::mem::replace(&mut self.told_problems, Digest::of_value(&problems)) != self.told_problems {
+        let digest = Digest::of_value(&problems);
+        if self.told_problems != digest {
+            self.told_problems = digest;
             problems.iter().for_each(|problem| tracing::warn!("{}", problem.on_one_line()));
         }
         let installed = self.world.installed_runners();
@@ -258,25 +260,28 @@ impl Fleet {
         // Until every loop has been seen, nobody knows which slots are taken or who comes first.
         let bids: Option<Vec<_>> =
             self.awake().map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid))).collect();
-        let shares = schedule::share(
-            bids.filter(|_| !self.outside.closing).unwrap_or_default(),
-            &self.outside.machine,
-        );
+        let bids = if self.outside.closing { Vec::new() } else { bids.unwrap_or_default() };
+        let shares = schedule::share(bids, &self.outside.machine);
         let mut shares: BTreeMap<_, _> =
             shares.into_iter().map(|(id, share)| (id.to_owned(), share)).collect();
         let mut errands = Vec::new();
         for id in &self.awake {
             let Some(member) = self.members.get_mut(id) else { continue };
-            let share = shares
-                .remove(id)
-                .filter(|_| member.report.as_ref().is_some_and(|report| !report.bid.tentative));
+            let share = if member.report.as_ref().is_some_and(|report| !report.bid.tentative) {
+                shares.remove(id)
+            } else {
+                None
+            };
             let news = member.report.as_ref().is_some_and(|report| match &share {
                 Some(Share::Refused(why)) => report.queued.as_ref() != Some(why),
                 Some(Share::Granted(_)) => true,
                 None => false,
             });
             let woken = member.report.as_ref().and_then(|report| report.wake_at).is_some_and(|at| at <= now);
-            let Some(steward) = member.steward.take_if(|_| member.due || news || woken) else { continue };
+            if !(member.due || news || woken) {
+                continue;
+            }
+            let Some(steward) = member.steward.take() else { continue };
             member.due = false;
             if let (Some(Share::Granted(slots)), Some(report)) = (&share, &mut member.report) {
                 report.bid.holds.extend(slots);
@@ -368,10 +373,11 @@ impl Fleet {
         self.gather(&report, &memory);
         // `git clean -x` takes the file, and `status` goes by it.
         self.limits_unsaved |= !report.is_void && !self.world.store.has_limits();
-        if std::mem::take(&mut self.limits_unsaved)
-            && let Err(error) = self.world.store.save_limits(&self.outside.limits)
-        {
-            tracing::warn!("{error:#}");
+        if self.limits_unsaved {
+            self.limits_unsaved = false;
+            if let Err(error) = self.world.store.save_limits(&self.outside.limits) {
+                tracing::warn!("{error:#}");
+            }
         }
         let peer = Some(report.peer.clone()).filter(|peer| self.peers.lock().get(&id) != Some(peer));
         let Some(member) = self.members.get_mut(&id) else { return };

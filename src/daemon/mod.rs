@@ -151,8 +151,10 @@ impl Daemon {
             let supervise_at = (!self.passes.tasks.is_empty()).then_some(self.supervise_at);
             let chores = [Some(self.rescan_at), self.roll_call.due_at, supervise_at].into_iter().flatten();
             let until_chores = chores.map(|at| at.saturating_duration_since(Instant::now()));
-            let work = until_due.into_iter().chain(until_chores).filter(|_| !self.leaving);
-            let nap = work.chain(self.watchdog.interval).fold(LONGEST_NAP, Duration::min);
+            let mut nap = self.watchdog.interval.map_or(LONGEST_NAP, |interval| interval.min(LONGEST_NAP));
+            if !self.leaving {
+                nap = until_due.into_iter().chain(until_chores).fold(nap, Duration::min);
+            }
             tokio::select! {
                 Some(message) = inbox.recv() => self.hear(message),
                 Some(done) = self.passes.tasks.join_next() => self.welcome_back(done.context("a pass ended abnormally")?),
@@ -201,7 +203,8 @@ impl Daemon {
     fn dispatch(&mut self) {
         let rescan = self.rescan_at <= Instant::now();
         self.recount |= self.roll_call.due_at.is_some_and(|at| at <= Instant::now());
-        if rescan || std::mem::take(&mut self.recount) {
+        if rescan || self.recount {
+            self.recount = false;
             self.watch.cover_common();
             if let Err(error) = self.fleet.recount() {
                 tracing::warn!("{error:#}");

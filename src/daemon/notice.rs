@@ -87,9 +87,10 @@ fn plan_edits(before: PlanFiles, after: &Plan) -> Vec<String> {
 pub fn advice(told: &mut Told, situation: &Situation<'_>) -> Vec<Event> {
     let advice: Vec<_> = situation.snapshot.spec.advice().collect();
     let digest = Digest::of_value(&advice);
-    if advice.is_empty() || std::mem::replace(&mut told.advice, digest.clone()) == digest {
+    if advice.is_empty() || told.advice == digest {
         return Vec::new();
     }
+    told.advice = digest;
     let event =
         |finding: &Problem| Event::new("spec_advice").with("finding", finding).saying(finding.as_advice());
     advice.into_iter().take(20).map(event).collect()

@@ -42,7 +42,10 @@ impl Paperwork {
     /// One that has been deleted stays so until the next turn, since its folder may be next.
     pub fn checkpoint(&mut self, history: &mut History, folder: &Folder<'_>) -> Result<()> {
         let reach = (history.last, history.memory.taken);
-        let is_behind = self.is_due && std::mem::replace(&mut self.checkpointed, reach) != reach;
-        if is_behind { history.save(folder) } else { Ok(()) }
+        if !self.is_due || self.checkpointed == reach {
+            return Ok(());
+        }
+        self.checkpointed = reach;
+        history.save(folder)
     }
 }

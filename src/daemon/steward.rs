@@ -89,18 +89,19 @@ impl Steward {
             steps += 1;
             let visit =
                 Visit { pass, world, folder: &folder, situation: &situation, decision: &decision, read_at };
-            if self.is_crumbling(&visit) {
+            self.track_deletion(&visit);
+            if self.crumbling {
                 self.stamp = None;
                 let (report, wake_at) =
                     (Report::of(&visit, decision.rest.clone()), now.checked_add(DUST_SETTLES).ok());
                 return (Report { wake_at, is_void: true, ..report }, memory);
             }
-            let step = match () {
-                () if pass.idle || snapshot.is_unborn() => Ok(Step::Rest),
-                () if steps > STEPS => {
-                    break (Report { wake_at: Some(now), ..self.conclude(&visit, None) }, memory);
-                }
-                () => self.step(&visit, &mut history, &mut slots, &mut stopping),
+            let step = if pass.idle || snapshot.is_unborn() {
+                Ok(Step::Rest)
+            } else if steps > STEPS {
+                break (Report { wake_at: Some(now), ..self.conclude(&visit, None) }, memory);
+            } else {
+                self.step(&visit, &mut history, &mut slots, &mut stopping)
             };
             match step {
                 Ok(Step::Again) => self.log.flush(&folder, history.began_at(), now),
@@ -146,14 +147,14 @@ impl Steward {
     }
 
     /// Until the deleting has ended, what is left says nothing, and a write would be in the way.
-    fn is_crumbling(&mut self, Visit { folder, situation, .. }: &Visit<'_>) -> bool {
+    fn track_deletion(&mut self, Visit { folder, situation, .. }: &Visit<'_>) {
         let snapshot = situation.snapshot;
-        if snapshot.memory.taken < std::mem::replace(&mut self.taken, snapshot.memory.taken) {
+        if snapshot.memory.taken < self.taken {
             (self.crumbling, self.seen.welcomed) = (true, false);
         }
+        self.taken = snapshot.memory.taken;
         let has_settled = || folder.stamp(snapshot, situation.now - DUST_SETTLES).is_some();
         self.crumbling = self.crumbling && !has_settled();
-        self.crumbling
     }
 
     fn step(
@@ -263,10 +264,11 @@ impl Steward {
         let (snapshot, now) = (situation.snapshot, situation.now);
         let mut bid = Bid::of(situation, decision);
         let waits_for_slot = error.is_none() && matches!(decision.action, Action::Start(_));
-        self.seen.queued = match &pass.share {
-            Some(Share::Refused(why)) if waits_for_slot => Some(why.clone()),
-            _ => self.seen.queued.take().filter(|_| waits_for_slot),
-        };
+        if !waits_for_slot {
+            self.seen.queued = None;
+        } else if let Some(Share::Refused(why)) = &pass.share {
+            self.seen.queued = Some(why.clone());
+        }
         self.seen.fault = match error {
             Some(error) => {
                 bid.wants.clear();
@@ -310,9 +312,10 @@ impl Steward {
         problems: &[Problem],
     ) {
         let (snapshot, told) = (situation.snapshot, &mut self.seen.told);
-        if !std::mem::replace(&mut self.has_told, true) && told.state.as_ref() == Some(&rest.state) {
+        if !self.has_told && told.state.as_ref() == Some(&rest.state) {
             self.log.add(snapshot.memory.iteration, tally::found_waiting(rest));
         }
+        self.has_told = true;
         if rest.state != State::Queued(Queued::Typing) {
             self.log.add(snapshot.memory.iteration, notice::standing(told, rest, problems));
         }

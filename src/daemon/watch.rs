@@ -102,7 +102,10 @@ impl Watch {
     }
 
     fn add(&mut self, folder: &Path) {
-        let Some(watcher) = self.watcher.as_mut().filter(|_| !self.places.contains_key(folder)) else {
+        if self.places.contains_key(folder) {
+            return;
+        }
+        let Some(watcher) = self.watcher.as_mut() else {
             return;
         };
         match watcher.watch(folder, RecursiveMode::NonRecursive) {
@@ -122,20 +125,18 @@ impl Watch {
         let (folder, name) = (path.parent()?, path.file_name()?.to_string_lossy());
         let ids = |folder: &Path| self.places.get(folder).into_iter().flatten().cloned().collect::<Vec<_>>();
         let is = |relative: &str| path == self.root.join(relative);
-        let look = match () {
-            () if path == self.config
-                || [store::MACHINE, horizons::FILE, store::HOME, store::SPECS, store::LOOPS]
-                    .into_iter()
-                    .any(is) =>
-            {
-                Look::Everywhere
-            }
-            () if folder == self.root.join(store::SPECS) => Look::Spec(Path::new(store::SPECS).join(&*name)),
-            () if folder == self.root.join(store::LOOPS) => Look::Loops(vec![name.into_owned()]),
-            () if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) => {
-                return None;
-            }
-            () => Look::Loops(ids(folder)),
+        let look = if path == self.config
+            || [store::MACHINE, horizons::FILE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is)
+        {
+            Look::Everywhere
+        } else if folder == self.root.join(store::SPECS) {
+            Look::Spec(Path::new(store::SPECS).join(&*name))
+        } else if folder == self.root.join(store::LOOPS) {
+            Look::Loops(vec![name.into_owned()])
+        } else if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) {
+            return None;
+        } else {
+            Look::Loops(ids(folder))
         };
         // A watched folder that is itself the subject has been replaced or removed, and its watch went with it.
         let stale: Vec<_> = self

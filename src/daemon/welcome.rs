@@ -28,16 +28,13 @@ fn reason_to_park(Visit { pass, world, folder, situation, .. }: &Visit<'_>) -> R
         || situation.has(Marker::Pause)
         || snapshot.memory.completion.is_some()
         || snapshot.settings.draft;
-    Ok(match () {
-        () if wanted || !world.host.has_repository => None,
-        () if !folder.is_created() && world.git.resolve(&branch_of(folder.id))?.is_some() => {
-            Some("its branch exists, but its folder was gone")
-        }
-        () if !pass.outside.machine.start_committed_specs
-            && world.git.is_committed(&snapshot.spec.path)? =>
-        {
-            Some("its spec was already committed when the daemon first saw it")
-        }
-        () => None,
+    Ok(if wanted || !world.host.has_repository {
+        None
+    } else if !folder.is_created() && world.git.resolve(&branch_of(folder.id))?.is_some() {
+        Some("its branch exists, but its folder was gone")
+    } else if !pass.outside.machine.start_committed_specs && world.git.is_committed(&snapshot.spec.path)? {
+        Some("its spec was already committed when the daemon first saw it")
+    } else {
+        None
     })
 }

@@ -75,7 +75,10 @@ impl<'a> Story<'a> {
     }
 
     fn product(&self, event: &Event) -> Option<Product> {
-        let turn = event.data.get("turn")?.as_str().filter(|_| event.event.ends_with("_end"))?;
+        if !event.event.ends_with("_end") {
+            return None;
+        }
+        let turn = event.data.get("turn")?.as_str()?;
         // The journal becomes the result, so it is asked first.
         let outcome = self.folder.journal(turn).ok()?.or_else(|| self.folder.result(turn).ok()?);
         Some(outcome?.product)

@@ -127,8 +127,8 @@ fn cure(kind: FailureKind, runner: &str) -> String {
 fn afford(limits: &Limits, situation: &Situation<'_>) -> Result<(), Rest> {
     let (snapshot, outside) = (situation.snapshot, situation.outside);
     let stopped = |hint| Rest::new(State::Stopped(Stopped::Budget), hint);
-    if let Some((key, spent)) =
-        snapshot.memory.spend.exhausts(&situation.bar.settings.budget).filter(|_| !snapshot.memory.on_credit)
+    if !snapshot.memory.on_credit
+        && let Some((key, spent)) = snapshot.memory.spend.exhausts(&situation.bar.settings.budget)
     {
         // Another round would not pay for the turn that a merge needs.
         let round = format!(", or buy one more round with `superloop reject {}`", snapshot.id);

@@ -51,7 +51,10 @@ pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
             )
         }));
     }
-    for name in runners.iter().filter(|_| settings.usage_check.enabled) {
+    if !settings.usage_check.enabled {
+        return warnings;
+    }
+    for name in &runners {
         let used = snapshot.memory.allowances.get(name).and_then(|allowance| allowance.utilisation);
         let high = used.filter(|used| {
             used.percent >= settings.usage_check.warn_threshold

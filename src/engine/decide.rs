@@ -185,7 +185,13 @@ impl Situation<'_> {
             return Break(self.act(Action::TakeUp(live.request.number)));
         }
         let accepted = self.bar.accepted(self.snapshot);
-        for file in held::unrecorded(self.snapshot).filter(|_| !handover::is_called_off(self)) {
+        // A merge is undone before the verdict that calls it off is recorded.
+        let verdicts = if handover::is_called_off(self) {
+            Vec::new()
+        } else {
+            held::unrecorded(self.snapshot).collect()
+        };
+        for file in verdicts {
             let term = Term::Judgement(file.stamp.digest.clone());
             if !self.bar.held.contains(&term) || accepted.contains(&term) {
                 let entry = Entry::Verdict { verdict: file.verdict.clone(), file: file.stamp.clone() };
@@ -210,13 +216,14 @@ impl Situation<'_> {
     }
 
     fn honour_markers(&self) -> Step {
-        let marker = match () {
-            () if self.has(Marker::Cancel) => Marker::Cancel,
-            () if self.has(Marker::Pause) => Marker::Pause,
-            () if self.outside.closing => {
-                return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into());
-            }
-            () => return Continue(()),
+        let marker = if self.has(Marker::Cancel) {
+            Marker::Cancel
+        } else if self.has(Marker::Pause) {
+            Marker::Pause
+        } else if self.outside.closing {
+            return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into());
+        } else {
+            return Continue(());
         };
         if self.is_busy() {
             return Break(Rest::new(State::Running, "pauses when the running turn has finished").into());
@@ -236,7 +243,7 @@ impl Situation<'_> {
 
     fn honour_horizons(&self) -> Step {
         let holder = self.snapshot.horizons.iter().find(|(_, status)| status.holds_loops());
-        let Some((id, status)) = holder.filter(|_| self.snapshot.memory.completion.is_none()) else {
+        let (Some((id, status)), None) = (holder, &self.snapshot.memory.completion) else {
             return Continue(());
         };
         let why = format!("its horizon {id} is {}", name_of(status));
@@ -408,7 +415,7 @@ impl Situation<'_> {
     }
 
     fn start(&self, jobs: Vec<Job>) -> Decision {
-        let stage = jobs.first().and_then(|job| job.mark.stage).filter(|_| !self.is_busy());
+        let stage = if !self.is_busy() { jobs.first().and_then(|job| job.mark.stage) } else { None };
         let mut decision = self.act(Action::Start(jobs));
         decision.rest.stage = stage.or(decision.rest.stage);
         decision

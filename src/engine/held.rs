@@ -46,7 +46,9 @@ impl<'a> Requirements<'a> {
         let (spec, mut settings) = (&snapshot.spec.content, Cow::Borrowed(&*snapshot.settings));
         if settings.tests.mode == GateMode::Disabled {
             settings.to_mut().tests.commands.clear();
-        } else if let Some(command) = spec.test_command.as_ref().filter(|_| settings.spec_tests) {
+        } else if settings.spec_tests
+            && let Some(command) = spec.test_command.as_ref()
+        {
             settings.to_mut().tests.commands.push(command.clone());
         }
         let criteria = spec.criteria.iter().map(|criterion| criterion.id.clone()).collect();

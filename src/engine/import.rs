@@ -25,11 +25,11 @@ impl Memory {
 /// The snapshot's memory already holds the import, so `decision` says where the loop stands. The record comes first.
 pub(super) fn first(decision: Decision, situation: &Situation<'_>) -> Decision {
     let snapshot = situation.snapshot;
-    match snapshot.unimported().filter(|_| snapshot.live.is_empty() && snapshot.is_valid()) {
-        Some(run) => {
+    match snapshot.unimported() {
+        Some(run) if snapshot.live.is_empty() && snapshot.is_valid() => {
             let record = situation.chore("import", Work::Record { entry: Entry::Import(run.clone()) });
             Decision { action: Action::Start(vec![record]), ..decision }
         }
-        None => decision,
+        _ => decision,
     }
 }

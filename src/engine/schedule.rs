@@ -68,10 +68,11 @@ impl Bid {
                 let lane = (snapshot.is_in_place() && engaged).then_some(Lane::Checkout);
                 (lane, memory.workflow.is_some() || !snapshot.live.is_empty())
             };
-        let settling = snapshot
-            .seen
-            .settled_at(&situation.outside.machine)
-            .filter(|_| *state == State::Queued(Queued::Typing));
+        let settling = if *state == State::Queued(Queued::Typing) {
+            snapshot.seen.settled_at(&situation.outside.machine)
+        } else {
+            None
+        };
         let tentative = settling.is_some_and(|at| decision.rest.until == Until::Time(at));
         Self {
             tentative,

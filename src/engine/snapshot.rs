@@ -168,7 +168,7 @@ impl Snapshot {
 
     /// A run of the bash tool that no turn has recorded yet.
     pub fn unimported(&self) -> Option<&OldRun> {
-        self.memory.imported.as_ref().filter(|_| self.memory.taken == 0)
+        if self.memory.taken == 0 { self.memory.imported.as_ref() } else { None }
     }
 
     /// Fixed by the first turn that did any work.

@@ -227,7 +227,7 @@ impl Rehearsal {
             ground: self.snapshot.ground.clone(),
             tree_before: None,
             terms: situation.bar.terms(),
-            notes: self.snapshot.notes().filter(|_| takes_notes).cloned().collect(),
+            notes: if takes_notes { self.snapshot.notes().cloned().collect() } else { Vec::new() },
             launch: None,
         };
         if let Some(assignment) = job.assignment() {
@@ -301,8 +301,11 @@ impl Rehearsal {
                     .recorded
                     .as_ref()
                     .is_some_and(|(number, _)| *number > request.number);
-                let judging =
-                    assignment.judging.as_ref().filter(|_| reply.ending == Ending::Done && !overruled);
+                let judging = if reply.ending == Ending::Done && !overruled {
+                    assignment.judging.as_ref()
+                } else {
+                    None
+                };
                 reply.delivery.verdict =
                     judging.map(|judging| judged(judging, reply.delivery.verdict.as_ref()));
                 Product::Agent(reply.delivery)

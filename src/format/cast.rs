@@ -105,7 +105,7 @@ impl Casting {
         let recast = self.runner.is_some() && weaker.runner.is_some() && self.runner != weaker.runner;
         Self {
             runner: self.runner.or(weaker.runner),
-            model: self.model.or(weaker.model.filter(|_| !recast)),
+            model: if recast { self.model } else { self.model.or(weaker.model) },
             thinking: self.thinking.or(weaker.thinking),
         }
     }

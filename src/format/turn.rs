@@ -297,7 +297,7 @@ impl Turn {
 
     /// Only if the agent finished its turn.
     pub fn finished_delivery(&self) -> Option<&Delivery> {
-        self.delivery().filter(|_| self.outcome.ending == Ending::Done)
+        if self.outcome.ending == Ending::Done { self.delivery() } else { None }
     }
 
     /// An agent's or a person's.

@@ -103,7 +103,9 @@ pub fn make_folders_writable(top: &Path) {
 /// The FIFOs below `top` with names like `.gitignore`, which git opens and then waits on.
 pub fn fifos_git_reads(top: &Path, still_wanted: impl Fn() -> bool) -> Vec<PathBuf> {
     let (mut folders, mut fifos) = (vec![top.to_owned()], Vec::new());
-    while let Some(folder) = folders.pop().filter(|_| still_wanted()) {
+    while still_wanted()
+        && let Some(folder) = folders.pop()
+    {
         for (path, kind) in entries(&folder) {
             if kind.is_dir() {
                 folders.push(path);

@@ -304,7 +304,8 @@ impl Scan<'_> {
                 continue;
             }
             let file = self.held.workspace.path.join(disk::path_of(path));
-            match file.symlink_metadata().ok().filter(|_| *state != b'D').map(|found| found.file_type()) {
+            let found = if *state == b'D' { None } else { file.symlink_metadata().ok() };
+            match found.map(|found| found.file_type()) {
                 Some(kind) if kind.is_symlink() && links::is_left_off(self.held, path) => {
                     work.links.push(path);
                     // A file that it has replaced stays in the code.

@@ -118,7 +118,8 @@ impl<O: Owner> Supervisor<'_, O> {
         let ended_after_result = end == End::Finished && own_code.is_none();
         self.record(if ended_after_result { Some(0) } else { self.code() });
 
-        let reading = self.reader.filter(|_| !self.runs.is_empty()).map(|reader| {
+        let reader = if self.runs.is_empty() { None } else { self.reader };
+        let reading = reader.map(|reader| {
             agent::reading(reader, &self.order.launch, &self.owner.prompt(), own_code, &ZonedDateTime::now)
         });
         let awake_ms = self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX);

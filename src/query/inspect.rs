@@ -147,7 +147,9 @@ impl<'a> Inspector<'a> {
         let mut wanted =
             if snapshot.memory.first_work.is_none() { snapshot.settings.after.clone() } else { Vec::new() };
         while let Some(other) = wanted.pop() {
-            if let Some(source) = specs.get(&other).filter(|_| !peers.contains_key(&other)) {
+            if !peers.contains_key(&other)
+                && let Some(source) = specs.get(&other)
+            {
                 let look = self.judge(self.read(&other, source), BTreeMap::new());
                 wanted.extend(look.snapshot.settings.after.iter().cloned());
                 peers.insert(other, Peer::of(&look.snapshot, &look.rest.state));

@@ -51,7 +51,7 @@ fn status(Scene { situation, rest, .. }: &Scene<'_>, completed_at: Option<Timest
         "hint": rest.hint,
         "phase": phase,
         "started_at": started_at,
-        "completed_at": completed_at.filter(|_| rest.state.is_complete()),
+        "completed_at": if rest.state.is_complete() { completed_at } else { None },
     });
     for key in ["round", "rounds_completed", "last_verdict", "confidence", "converged", "outcome"] {
         document[key] = detail[key].clone();
@@ -84,7 +84,7 @@ fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Opti
     let mut flows = AllFlows::default();
     for turn in &turns {
         let (mark, at) = (&turn.job().mark, turn.outcome.at);
-        let ended = memory.last_at.filter(|_| mark.stage.is_some_and(|stage| stage != memory.stage));
+        let ended = if mark.stage.is_some_and(|stage| stage != memory.stage) { memory.last_at } else { None };
         match (ended, memory.stage) {
             (Some(at), Stage::Clarify) => enter(at, "Clarification done"),
             (Some(at), stage @ (Stage::Proposal | Stage::Critique | Stage::Refinement)) => {

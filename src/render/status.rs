@@ -136,11 +136,10 @@ impl LoopStatus {
                 Some(ground) => ground.workspace.branch().map(str::to_owned),
                 None => will_branch.then(|| branch_of(&snapshot.id)),
             },
-            workspace: snapshot
-                .ground
-                .as_ref()
-                .filter(|_| snapshot.workspace_open)
-                .map(|ground| ground.workspace.path.clone()),
+            workspace: match &snapshot.ground {
+                Some(ground) if snapshot.workspace_open => Some(ground.workspace.path.clone()),
+                _ => None,
+            },
             cost_usd: memory.spend.cost_usd,
             spend: memory.spend,
             held: situation.bar.held.iter().map(ToString::to_string).collect(),

@@ -63,7 +63,9 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
         line.ensure(&["--verbose"], &[]);
     }
     line.model(&["--model"], cast.model.as_deref());
-    if let Some(thinking) = cast.thinking.filter(|_| !line.has(&["--effort"])) {
+    if !line.has(&["--effort"])
+        && let Some(thinking) = cast.thinking
+    {
         think(line, thinking);
     }
     permissions(line, place.as_root);

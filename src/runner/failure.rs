@@ -114,8 +114,11 @@ impl Complaint {
 
         // A quota or a rate limit that states its end is a usage limit, whatever it is called.
         let may_end = matches!(kind, FailureKind::UsageLimit | FailureKind::Credit | FailureKind::Overloaded);
-        let resets_at =
-            reset::stated(&self.text, now).filter(|_| may_end && status.is_none_or(|status| status < 500));
+        let resets_at = if may_end && status.is_none_or(|status| status < 500) {
+            reset::stated(&self.text, now)
+        } else {
+            None
+        };
         let words = Some(trim(&self.text)).filter(|words| !words.is_empty()).unwrap_or("it gave no reason");
         Failure {
             kind: if resets_at.is_some() { FailureKind::UsageLimit } else { kind },

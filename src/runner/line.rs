@@ -56,7 +56,9 @@ impl Line {
 
     /// Adds the flag's first spelling and then `values`, unless the user gave it.
     pub fn ensure(&mut self, flags: &[&str], values: &[&str]) {
-        if let Some(flag) = flags.first().filter(|_| !self.has(flags)) {
+        if !self.has(flags)
+            && let Some(flag) = flags.first()
+        {
             self.add(&[flag]);
             self.add(values);
         }

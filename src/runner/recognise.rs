@@ -49,7 +49,10 @@ pub(super) fn find_cli(words: &[String]) -> Option<(usize, &'static Cli)> {
 
 /// The CLI that a word such as `/opt/bin/codex` or `@openai/codex@1.2` names.
 fn named(word: &str) -> Option<&'static Cli> {
-    let name = file_name(word).split('@').next().filter(|_| !word.contains('='))?;
+    if word.contains('=') {
+        return None;
+    }
+    let name = file_name(word).split('@').next()?;
     CLIS.into_iter().find(|cli| [cli.program, cli.package].contains(&name))
 }
 

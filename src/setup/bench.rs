@@ -122,7 +122,8 @@ impl<'a> Bench<'a> {
     fn await_end(&self, turn: &Path) -> Result<()> {
         let mut stopping = false;
         while self.keepers.is_alive(turn) {
-            if self.interrupt.has_come() && !std::mem::replace(&mut stopping, true) {
+            if self.interrupt.has_come() && !stopping {
+                stopping = true;
                 self.keepers.stop(turn)?;
             }
             std::thread::sleep(POLL);

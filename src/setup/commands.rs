@@ -19,7 +19,10 @@ pub fn needs(script: &str) -> Vec<Need> {
     let mut needs = Vec::new();
     for line in script.replace("\\\n", " ").lines().filter(|line| !line.starts_with("(exit $?)")) {
         // After `||` comes what copes with a missing program.
-        let Some(words) = shlex::split(line).filter(|_| !line.contains("||")) else { return needs };
+        if line.contains("||") {
+            return needs;
+        }
+        let Some(words) = shlex::split(line) else { return needs };
         for command in
             words.split_inclusive(|word| ["&&", "|"].contains(&word.as_str()) || word.ends_with(';'))
         {

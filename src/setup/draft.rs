@@ -14,8 +14,11 @@ use crate::world::World;
 /// Gives the loop's id and its spec's path. Nothing that exists is replaced.
 pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, PathBuf)> {
     let (store, config) = (&world.store, world.store.config(world.now()));
-    let id = spec::loop_id(&format!("{}.md", name.trim_end_matches(".md")))
-        .filter(|_| !name.contains(['/', '\\']));
+    let id = if !name.contains(['/', '\\']) {
+        spec::loop_id(&format!("{}.md", name.trim_end_matches(".md")))
+    } else {
+        None
+    };
     let id = id.with_context(|| {
         format!("`{name}` cannot name a loop; use letters, digits and `-`, as in add-login")
     })?;

@@ -91,12 +91,13 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
             .then(|| subject.problem(store, path, message, "create it, or correct the path"))
     };
     let mapping = &settings.validation.automated_checklist;
-    let mapping = mapping.mapping_file.iter().filter(|_| settings.validation.is_on());
+    let mapping = if settings.validation.is_on() { mapping.mapping_file.as_ref() } else { None };
     let checklists = settings.checklists.iter().filter_map(|path| absent("checklists", path));
     let mut missing: Vec<_> =
-        checklists.chain(mapping.filter_map(|path| absent("mapping_file", path))).collect();
+        checklists.chain(mapping.and_then(|path| absent("mapping_file", path))).collect();
 
-    for role in settings.role_order().iter().filter(|_| settings.workflow == Workflow::Build) {
+    let roles = if settings.workflow == Workflow::Build { settings.role_order() } else { Vec::new() };
+    for role in &roles {
         let path = format!("{ROLES}/{role}.md");
         if !cast::built_in_roles().any(|built_in| built_in == role) && !store.has(&path) {
             missing.push(subject.problem(
@@ -108,8 +109,8 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
         }
     }
     // Making these may be the loop's very job.
-    let checks = settings.prerequisites.checks.iter().filter(|_| settings.prerequisites.enabled);
-    let awaited = checks.filter_map(|check| absent("prerequisites", &check.path));
+    let checks = if settings.prerequisites.enabled { &settings.prerequisites.checks[..] } else { &[] };
+    let awaited = checks.iter().filter_map(|check| absent("prerequisites", &check.path));
     let missing = missing.into_iter().map(|problem| Flaw::missing("FILE_NOT_FOUND", problem));
     missing.chain(awaited.map(|problem| Flaw::advice("FILE_NOT_FOUND", problem))).collect()
 }

@@ -88,7 +88,11 @@ impl Subject {
 
     /// The spec's own, which may need the work to be done first.
     pub fn spec_test(&self) -> Option<&String> {
-        self.spec.content.test_command.as_ref().filter(|_| self.is_tested() && self.settings.spec_tests)
+        if self.is_tested() && self.settings.spec_tests {
+            self.spec.content.test_command.as_ref()
+        } else {
+            None
+        }
     }
 
     pub fn players(&self, installed: &[String]) -> Vec<(String, Cast)> {

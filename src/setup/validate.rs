@@ -104,7 +104,11 @@ fn of_loop(look: &Look, world: &World) -> Vec<Flaw> {
         problem => Flaw::advice("ADVICE", problem),
     };
     // A draft, or a loop that is paused, has not come as far as looking at `after`.
-    let after = dependencies::check(&look.situation()).err().filter(|_| snapshot.memory.first_work.is_none());
+    let after = if snapshot.memory.first_work.is_none() {
+        dependencies::check(&look.situation()).err()
+    } else {
+        None
+    };
     after
         .map(|problem| Flaw::missing("AFTER", problem))
         .into_iter()

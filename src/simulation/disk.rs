@@ -89,7 +89,9 @@ impl Disk for Seams {
         self.reality().delicate = 3;
         let reality = &mut *self.effect(false, format_args!("swap {ours} and {theirs}"))?;
         let now = reality.now;
-        if let Some(text) = compared.filter(|_| reality.bug == Some(Bug::SwapIsNotAtomic)) {
+        if reality.bug == Some(Bug::SwapIsNotAtomic)
+            && let Some(text) = compared
+        {
             reality.save(theirs, &text);
         }
         let nodes = [(theirs, reality.files.take(ours, now)), (ours, reality.files.take(theirs, now))];

@@ -21,7 +21,10 @@ impl Store {
     /// Every loop, by its id. One whose spec is blank or gone is here too.
     pub fn specs(&self, config: &Config) -> Result<BTreeMap<String, SpecSource>> {
         let mut specs = self.written_specs(config, |_| true)?;
-        for listed in self.disk.list(&self.root.join(LOOPS))?.into_iter().filter(|_| self.lone.is_none()) {
+        if self.lone.is_some() {
+            return Ok(specs);
+        }
+        for listed in self.disk.list(&self.root.join(LOOPS))? {
             if !listed.is_folder || listed.name.starts_with('.') || specs.contains_key(&listed.name) {
                 continue;
             }

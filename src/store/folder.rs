@@ -210,9 +210,7 @@ fn name_meant_by(name: &str) -> Option<&'static str> {
     if is_backup {
         return None;
     }
-    let known = || {
-        Marker::VARIANTS.iter().map(|marker| marker.name()).into_iter().chain([judging::FILE, INBOX, TASKS])
-    };
+    let known = || Marker::VARIANTS.iter().map(|marker| marker.name()).chain([judging::FILE, INBOX, TASKS]);
     let meant = near_miss(stem(name), known().map(stem))?;
     known().find(|name| stem(name) == meant)
 }

@@ -150,7 +150,8 @@ impl History {
     }
 
     pub fn save(&mut self, folder: &Folder<'_>) -> Result<()> {
-        if std::mem::take(&mut self.unsaved) {
+        if self.unsaved {
+            self.unsaved = false;
             (self.version, self.release) = (crate::format::VERSION, BUILD.to_owned());
             folder.write(CHECKPOINT, &serde_json::to_vec(self)?, Care::Derived)?;
         }

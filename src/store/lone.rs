@@ -53,7 +53,8 @@ impl Lone {
         let consumed = [Marker::Start, Marker::Accept, Marker::Merge].map(Marker::name);
         let written = [TURNS, judging::FILE, "debate/round-1", SYNTHESIS];
         // A run that was refused before its first turn has left these.
-        let logs = [EVENTS, super::history::CHECKPOINT].into_iter().filter(|_| !self.records().is_dir());
+        let logs =
+            if self.records().is_dir() { Vec::new() } else { vec![EVENTS, super::history::CHECKPOINT] };
         match consumed.into_iter().chain(written).chain(logs).find(|name| holds(name)) {
             Some(name) => Err(Problem::error(
                 self.folder.join(name),

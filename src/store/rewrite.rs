@@ -79,7 +79,9 @@ impl Folder<'_> {
             if let Some(bytes) = &new {
                 disk.write(&staging.join(FILE), bytes, Care::Staged)?;
             }
-            if let Some(bytes) = read.filter(|_| plan::is_plan_file(name)) {
+            if plan::is_plan_file(name)
+                && let Some(bytes) = read
+            {
                 disk.write(&staging.join(READ), &bytes, Care::Staged)?;
             }
             disk.rename(&staging, &slot)?;

@@ -30,10 +30,14 @@ impl Server {
         if listen != self.listen {
             *self = Self { listen, ..Self::default() };
         }
-        let Some(listen) = listen.filter(|_| self.serving.is_none()) else { return };
+        if self.serving.is_some() {
+            return;
+        }
+        let Some(listen) = listen else { return };
         match serve(listen, world) {
             Ok(serving) => self.serving = Some(serving),
-            Err(error) if !std::mem::replace(&mut self.warned, true) => {
+            Err(error) if !self.warned => {
+                self.warned = true;
                 tracing::warn!("{error:#}; the loops go on without the page");
             }
             Err(_) => {}
@@ -46,7 +50,8 @@ fn serve(listen: SocketAddr, world: &Arc<World>) -> Result<oneshot::Sender<()>> 
     let earlier = Address::read(private_dir);
     // With the port and the token of last time, a tab that is still open goes on.
     let last_port = earlier.as_ref().and_then(|it| it.bound.as_ref().ok()).map(SocketAddr::port);
-    let again = last_port.filter(|_| listen.port() == 0).map(|port| SocketAddr::new(listen.ip(), port));
+    let again =
+        if listen.port() == 0 { last_port.map(|port| SocketAddr::new(listen.ip(), port)) } else { None };
     let choices: Vec<_> = again.into_iter().chain([listen]).collect();
     let listener = TcpListener::bind(choices.as_slice());
     let bound = match &listener {

@@ -136,7 +136,8 @@ fn list(inspector: &Inspector<'_>, looks: &[Look], chosen: Option<&str>) -> Elem
         el("p.card")
             .all(sentence("There is no loop yet. Save a spec in `.superloop/specs/`, and it shows here."))
     });
-    let problems = inspector.problems.iter().filter(|_| chosen.is_none()).map(story::problem);
+    let problems =
+        if chosen.is_none() { inspector.problems.iter().map(story::problem).collect() } else { Vec::new() };
     el("section").set("id", "loops").all(problems).all(groups).all(empty)
 }
 
@@ -151,7 +152,7 @@ fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Elemen
         (!look.rest.state.is_complete() && status.began_at.is_some()).then(|| status.stage.to_string()),
         (all > 0).then(|| format!("{done}/{all} tasks")),
         status.cost_usd.map(|_| status.spend.to_string()),
-        status.updated_at.filter(|_| chosen.is_none()).map(age),
+        if chosen.is_none() { status.updated_at.map(age) } else { None },
     ];
     let gist = match look.questions().next() {
         Some((_, question)) => text::shorten(question, LONGEST_GIST),

@@ -183,7 +183,7 @@ impl World {
             let mut history = History::from_checkpoint(&folder);
             history.refresh(&folder).ok()?;
             let ground = history.memory.ground.as_ref().or_else(|| history.live.first()?.ground.as_ref())?;
-            ground.head.branch.clone().filter(|_| history.memory.completion.is_none())
+            if history.memory.completion.is_none() { ground.head.branch.clone() } else { None }
         };
         Ok(specs.keys().filter_map(branch).collect())
     }

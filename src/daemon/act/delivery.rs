@@ -46,7 +46,7 @@ impl Actor<'_> {
 
         // An errand would never hear the answer, and is not worth the wait.
         let may_ask = (assignment.takes_notes || !assignment.dispensable) && outcome.ending == Ending::Done;
-        if let Some(question) = desk.text(QUESTION).filter(|_| may_ask) {
+        if may_ask && let Some(question) = desk.text(QUESTION) {
             outcome.ending = Ending::Asked { question: text::shorten(&question, QUESTION_CHARS) };
         }
         let mut files = self.snapshot().plan.files.clone();
@@ -57,10 +57,10 @@ impl Actor<'_> {
         (outcome.basis.tasks, outcome.basis.plan) = (plan.tasks_digest.clone(), plan.digest.clone());
         dropped.truncate(DROPPED_KEPT);
 
-        let own_figures = desk
-            .text(usage_report::FILE)
-            .filter(|_| launch.dialect == Some(Dialect::Plain))
-            .and_then(|it| usage_report::usage(&it));
+        let own_figures = match desk.text(usage_report::FILE) {
+            Some(text) if launch.dialect == Some(Dialect::Plain) => usage_report::usage(&text),
+            _ => None,
+        };
         let mut delivery = Delivery {
             usage: own_figures.unwrap_or(reading.usage),
             utilisation: reading.utilisation,
@@ -85,8 +85,9 @@ impl Actor<'_> {
         // A person who decided while the turn ran has the later word.
         let overruled =
             self.snapshot().memory.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
-        if let Some(judging) =
-            assignment.judging.as_ref().filter(|_| outcome.ending == Ending::Done && !overruled)
+        if outcome.ending == Ending::Done
+            && !overruled
+            && let Some(judging) = assignment.judging.as_ref()
         {
             let file = desk.files.get(judging::FILE).map(Vec::as_slice);
             let testimony = Testimony {

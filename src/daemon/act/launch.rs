@@ -21,9 +21,11 @@ impl Actor<'_> {
     /// None for what the daemon does itself.
     pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
         let timeouts = &self.situation.bar.settings.timeouts;
-        let stack = match request.ground.as_ref().filter(|_| !works_apart(request)) {
-            Some(ground) => local_stack::variables(self.folder.id, &ground.workspace, self.world)?,
-            None => Vec::new(),
+        let stack = match &request.ground {
+            Some(ground) if !works_apart(request) => {
+                local_stack::variables(self.folder.id, &ground.workspace, self.world)?
+            }
+            _ => Vec::new(),
         };
         let plain = |commands, keep_going, timeout_seconds| {
             let cwd = self.cwd(request);

@@ -43,7 +43,7 @@ impl Actor<'_> {
             tree_before: snapshot.ground.as_ref().map(|ground| ground.tree.clone()),
             ground: snapshot.ground.clone(),
             terms: situation.bar.terms(),
-            notes: snapshot.notes().filter(|_| takes_notes).cloned().collect(),
+            notes: if takes_notes { snapshot.notes().cloned().collect() } else { Vec::new() },
             launch: None,
         };
         request.launch = self.launch(&request)?;

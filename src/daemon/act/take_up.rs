@@ -172,7 +172,7 @@ impl Actor<'_> {
         {
             return Ok((Outcome { ending: Ending::Stopped, ..outcome }, None));
         }
-        if let Some(survey) = survey.as_ref().filter(|_| in_workspace) {
+        if in_workspace && let Some(survey) = survey.as_ref() {
             self.hold_to_scope(request, mended.as_ref().unwrap_or(self.ground()?), survey, &mut outcome)?;
         } else if exit.is_some() && !works_apart(request) {
             // The worktree was deleted under it, and its work with it.

@@ -26,10 +26,12 @@ impl Actor<'_> {
     /// Fails if turns cannot run as `superloop.toml` asks. They never run otherwise instead.
     pub(super) fn check_venue(&self) -> Result<()> {
         let (machine, snapshot) = (self.machine(), self.snapshot());
-        let section = match () {
-            () if machine.sandbox.enabled => "[sandbox]",
-            () if self.world.is_remote() => "[launcher]",
-            () => return Ok(()),
+        let section = if machine.sandbox.enabled {
+            "[sandbox]"
+        } else if self.world.is_remote() {
+            "[launcher]"
+        } else {
+            return Ok(());
         };
         let refuse =
             |message: String, hint: &str| Err(Problem::error(store::MACHINE, 1, message, hint).into());
@@ -85,7 +87,7 @@ impl Actor<'_> {
 
     fn journey(&self, request: &Request) -> Journey {
         let (launcher, settings) = (&self.machine().launcher, &self.situation.bar.settings);
-        let ground = request.ground.as_ref().filter(|_| !works_apart(request));
+        let ground = if !works_apart(request) { request.ground.as_ref() } else { None };
         let needs_setup = self.snapshot().changes_code() && !matches!(request.job.work, Work::Setup { .. });
         let setup = Setup {
             commands: self.world.in_shell(&settings.setup),

@@ -40,7 +40,7 @@ pub struct Feedback {
 impl Feedback {
     fn of(turn: &Turn) -> Self {
         let run = if let Product::Ran(run) = &turn.outcome.product { Some(run) } else { None };
-        let exit_code = run.filter(|_| turn.outcome.ending == Ending::Done).map(|run| run.code);
+        let exit_code = if turn.outcome.ending == Ending::Done { run.map(|run| run.code) } else { None };
         let outcome = match exit_code {
             Some(0) => "passed".to_owned(),
             Some(code) => format!("failed with exit {code}"),
@@ -129,11 +129,15 @@ fn preparation(closing: &Mark, situation: &Situation<'_>) -> Option<Job> {
         return None;
     }
     let mark = Mark { iteration: closing.iteration, step: closing.step, ..Mark::default() };
-    if let Some(command) = git.pre_commit_commands.clone().filter(|_| !memory.sealing.checked) {
+    if !memory.sealing.checked
+        && let Some(command) = git.pre_commit_commands.clone()
+    {
         return Some(Job::new("pre_commit", mark, Work::PreCommit { command }));
     }
-    let CommitMessage { author_role, timeout_seconds, .. } =
-        git.commit_message.as_ref().filter(|_| memory.sealing.authored.is_none())?;
+    if memory.sealing.authored.is_some() {
+        return None;
+    }
+    let CommitMessage { author_role, timeout_seconds, .. } = git.commit_message.as_ref()?;
     let assignment = Assignment {
         timeout_seconds: Some(*timeout_seconds),
         outputs: vec![message::FILE.into()],
@@ -154,7 +158,10 @@ fn template(what: &str, conditions: &[Condition], situation: &Situation<'_>) -> 
 
 /// The author's briefing, if `job` is to write the message.
 pub fn brief(job: &Job, situation: &Situation<'_>) -> Option<Briefing> {
-    let ground = situation.snapshot.ground.as_ref().filter(|_| writes_message(job))?;
+    if !writes_message(job) {
+        return None;
+    }
+    let ground = situation.snapshot.ground.as_ref()?;
     let terms = situation.bar.settings.git.commit_message.clone().unwrap_or_default();
     let facts = json!({ "max_subject_length": terms.max_subject_length, "only": Vec::from_iter(situation.snapshot.memory.touched.keys()) });
     let (from, to) = (|| ground.committed.clone(), || ground.code.clone());

@@ -45,7 +45,10 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
     if let Some(claims) = build.outputs.get(COVERAGE) {
         briefing = briefing.paper(COVERAGE, Source::Text(claims.clone()));
     }
-    let Some(ground) = snapshot.ground.as_ref().filter(|_| judges || job.role == role::TESTER) else {
+    if !judges && job.role != role::TESTER {
+        return briefing;
+    }
+    let Some(ground) = &snapshot.ground else {
         return briefing;
     };
     let (from, to) = (|| ground.origin.clone(), || ground.code.clone());
@@ -53,7 +56,8 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
     if !judges {
         return briefing;
     }
-    let respecified = memory.first_work.clone().filter(|_| memory.first_spec != situation.basis.spec);
+    let respecified =
+        if memory.first_spec != situation.basis.spec { memory.first_work.clone() } else { None };
     let violations: Vec<_> =
         memory.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
     briefing

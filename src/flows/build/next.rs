@@ -68,7 +68,9 @@ impl Build {
         if self.unsealed || (is_midway && !is_retried) {
             return Some(self.seal(situation).into());
         }
-        self.done(situation).filter(|_| green)?;
+        if !green || self.done(situation).is_none() {
+            return None;
+        }
         if settings.approval.is_required() && !self.is_approved(situation) {
             return Some(Next::Rest(situation.approval()));
         }

@@ -55,8 +55,10 @@ impl Progress {
         let ignored = Globs::new(&situation.bar.settings.stuck.ignored());
         let only_noise =
             self.changed.len() < PATHS_KEPT && self.changed.iter().all(|path| ignored.matches(path));
-        let code =
-            self.milestones.last().filter(|_| only_noise).map_or(&situation.basis.code, |last| &last.code);
+        let code = match self.milestones.last() {
+            Some(last) if only_noise => &last.code,
+            _ => &situation.basis.code,
+        };
         let failures: Vec<_> = situation
             .gates()
             .iter()

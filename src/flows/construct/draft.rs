@@ -82,8 +82,11 @@ fn proposed_id(source: &str) -> Option<String> {
         let (key, value) = line.split_once(':')?;
         let key = key.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         let value = value.split('#').next()?.trim_matches(|c: char| !c.is_alphanumeric());
-        spec::loop_id(&format!("{value}.md"))
-            .filter(|_| ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty())
+        if ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty() {
+            spec::loop_id(&format!("{value}.md"))
+        } else {
+            None
+        }
     })
 }
 
@@ -96,7 +99,10 @@ pub fn short_id(title: &str) -> String {
         }
         id += &format!("{}{:.LONGEST_MADE_ID$}", if id.is_empty() { "" } else { "-" }, word.to_lowercase());
     }
-    spec::loop_id(&format!("{id}.md")).filter(|_| !id.is_empty()).unwrap_or_else(|| "spec".into())
+    match spec::loop_id(&format!("{id}.md")) {
+        Some(valid) if !id.is_empty() => valid,
+        _ => "spec".into(),
+    }
 }
 
 /// The draft with another id proposed.

@@ -100,7 +100,7 @@ impl Flow for Construct {
             (_, Stands::Landed { .. }) => {}
             (None, _) if turn.job().role == ROLE => {
                 let polishing = Calling::of(turn).polishing;
-                self.unpolished = handed_in(turn).filter(|_| !polishing).map(Digest::of);
+                self.unpolished = if polishing { None } else { handed_in(turn).map(Digest::of) };
                 self.overhear(turn);
                 self.stands = Stands::Listening;
             }
@@ -186,7 +186,8 @@ impl Flow for Construct {
     }
 
     fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
-        match (verdict.verdict, self.draft(situation).filter(|_| self.stands != Stands::Due)) {
+        let draft = if self.stands == Stands::Due { None } else { self.draft(situation) };
+        match (verdict.verdict, draft) {
             (Word::Skip, _) => refusal("there is no step to SKIP", "say DONE, CONTINUE or ABORT"),
             (Word::Done, None) => {
                 refusal("there is no draft to approve yet", "leave a note that says finalize")
@@ -225,12 +226,10 @@ impl Flow for Construct {
 impl Construct {
     /// One that was written before the person ended the questions does not count.
     pub fn draft(&self, situation: &Situation<'_>) -> Option<Draft> {
-        situation
-            .snapshot
-            .watched
-            .get(DRAFT)
-            .filter(|_| self.finalized)
-            .map(|bytes| Draft::read(bytes, situation))
+        if !self.finalized {
+            return None;
+        }
+        situation.snapshot.watched.get(DRAFT).map(|bytes| Draft::read(bytes, situation))
     }
 
     /// The id of the spec that it wrote.
@@ -241,7 +240,10 @@ impl Construct {
 
 /// The draft of a turn that was asked for one.
 fn handed_in(turn: &Turn) -> Option<String> {
-    let delivery = turn.finished_delivery().filter(|_| turn.job().mark.stage == Some(Stage::Draft))?;
+    if turn.job().mark.stage != Some(Stage::Draft) {
+        return None;
+    }
+    let delivery = turn.finished_delivery()?;
     Some(format!("{}\n", delivery.outputs.get(DRAFT)?.trim_end()))
 }
 

@@ -85,7 +85,10 @@ pub fn detail(debate: &Debate, situation: &Situation<'_>) -> Value {
 pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
     let (job, ending) = (turn.job(), &turn.outcome.ending);
     let (who, round) = (speaker(job), job.mark.iteration);
-    let Some(stage) = job.mark.stage.filter(|_| job.assignment().is_some()) else { return Vec::new() };
+    if job.assignment().is_none() {
+        return Vec::new();
+    }
+    let Some(stage) = job.mark.stage else { return Vec::new() };
     let event = |name: &str, message: String| {
         vec![
             Event::new(name)

@@ -201,7 +201,7 @@ impl Debate {
         let summed_up = self.open_issues();
         self.ruling = Some(Ruling {
             verdict: verdict.clone(),
-            round: written_over.filter(|_| self.round.reached != Synthesis).unwrap_or(latest),
+            round: if self.round.reached == Synthesis { latest } else { written_over.unwrap_or(latest) },
             replaces: written_over.is_some() && !verdict.open_issues.is_empty(),
         });
         if !complete && self.open_issues().iter().any(|issue| !summed_up.contains(issue)) {

@@ -34,7 +34,10 @@ pub fn of(debate: &Debate, situation: &Situation<'_>) -> Next {
 /// Before the first round, each debater in turn may ask.
 fn clarify(debate: &Debate, situation: &Situation<'_>) -> Option<Job> {
     let (terms, dialogue) = (&situation.bar.settings.debate, &debate.dialogue);
-    terms.agents.iter().filter(|_| debate.round.number == 0).find_map(|debater| {
+    if debate.round.number > 0 {
+        return None;
+    }
+    terms.agents.iter().find_map(|debater| {
         let (id, cap) = (&debater.id, terms.clarifications.max_iterations_per_agent as usize);
         let mark = Mark { round: None, ..debater_mark(debater, Stage::Clarify, 0, dialogue.tries(id)) };
         if terms.clarifications.enabled && dialogue.of(id).count() < cap && dialogue.tries(id) < TRIES {

@@ -18,8 +18,9 @@ const SOURCES_LISTED: usize = 30;
 
 impl<'a> Board<'a> {
     pub(super) fn brief(&self, job: &Job) -> Briefing {
-        let Some(hand) = self.hand().filter(|_| job.role != role::PLANNER) else {
-            return self.brief_planner();
+        let hand = match self.hand() {
+            Some(hand) if job.role != role::PLANNER => hand,
+            _ => return self.brief_planner(),
         };
         let step = hand.step;
         let facts = json!({

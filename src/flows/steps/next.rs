@@ -74,7 +74,7 @@ impl<'a> Board<'a> {
         let goes_on = step.is_open() && self.outline.is_ready(step) && !self.flow.skip;
         Some(Hand {
             step,
-            run: Some(run).filter(|_| !goes_on || run.terms.requirements == step.requirements()),
+            run: if !goes_on || run.terms.requirements == step.requirements() { Some(run) } else { None },
         })
     }
 
@@ -109,7 +109,7 @@ impl<'a> Board<'a> {
         let id = &self.situation.snapshot.id;
         if !jobs.is_empty() {
             Next::Run(jobs)
-        } else if let Some(why) = refused.last().filter(|_| lacks_rubric) {
+        } else if lacks_rubric && let Some(why) = refused.last() {
             let hint = format!(
                 "step {} cannot be judged, as the meta-judge twice gave no sound rubric: {}; `superloop start {id}` \
                  asks again, `superloop approve {id}` passes the step, and a tick skips it",

@@ -111,7 +111,8 @@ impl<'a> Step<'a> {
                 LABEL.captures_iter(&detail.text).filter_map(|it| it.get(0).zip(it.get(1))).collect();
             let is_labelled = labels.first().is_some_and(|(whole, _)| whole.start() == 0);
             let mut is_prose = !is_labelled;
-            for (index, (whole, label)) in labels.iter().enumerate().filter(|_| is_labelled) {
+            let labels = if is_labelled { &labels[..] } else { &[] };
+            for (index, (whole, label)) in labels.iter().enumerate() {
                 let end = labels.get(index + 1).map_or(detail.text.len(), |(next, _)| next.start());
                 match step.label(&label.as_str().to_lowercase(), &detail.text[whole.end()..end], detail.line)
                 {
@@ -193,7 +194,7 @@ fn number(steps: &mut [Step<'_>]) {
     let written = |step: &Step<'_>| step.task.id.rsplit('.').next()?.parse::<u32>().ok();
     let distinct = steps.iter().filter_map(written).collect::<HashSet<_>>().len() == steps.len();
     for (position, step) in (1..).zip(steps) {
-        step.number = written(step).filter(|_| distinct).unwrap_or(position);
+        step.number = if distinct { written(step).unwrap_or(position) } else { position };
     }
 }
 

@@ -52,8 +52,10 @@ pub fn publications(before: &Steps, turn: &Turn, situation: &Situation<'_>) -> V
 
 /// Records which model an attempt gets, and why.
 pub fn opening_event(job: &Job) -> Option<Event> {
-    let Terms { step: task, tier, reason, agent, .. } =
-        Terms::of(&job.mark).filter(|_| job.role == role::IMPLEMENTER)?;
+    if job.role != role::IMPLEMENTER {
+        return None;
+    }
+    let Terms { step: task, tier, reason, agent, .. } = Terms::of(&job.mark)?;
     let (step, attempt, model) = (job.mark.step?, job.mark.attempt?, &job.assignment()?.cast.model);
     let task = text::brief(&task, 60);
     let event = Event::new("step_attempt")
@@ -172,7 +174,7 @@ impl Board<'_> {
                     name_of(&run.terms.tier)
                 ))
             });
-            let reason = run.filter(|_| model.is_some()).map(|run| run.terms.reason.clone());
+            let reason = if model.is_some() { run.map(|run| run.terms.reason.clone()) } else { None };
             let scores: Vec<_> =
                 run.iter().flat_map(|run| run.judgements()).map(|(_, it)| it.score()).collect();
             let cells = [

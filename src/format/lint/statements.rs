@@ -48,7 +48,7 @@ pub fn check(subject: &Subject, report: &mut Report) {
         let prose = without_literals(text);
         let outcome = prose.rsplit(" then ").next().unwrap_or_default();
         let is_measured = outcome.contains(|c: char| c.is_ascii_digit()) || outcome.contains(LITERAL_MARK);
-        if let Some(words) = TASTE.find(outcome).filter(|_| !is_measured) {
+        if !is_measured && let Some(words) = TASTE.find(outcome) {
             let words = words.as_str().trim_end_matches(['.', ',', ';', ' ']);
             let message = format!("no test can check \"{words}\" in {id}");
             let fix = "name the value, message, status or limit that a test would see";
@@ -60,7 +60,9 @@ pub fn check(subject: &Subject, report: &mut Report) {
         }
     }
 
-    if let Some(line) = items(document, "Acceptance Criteria").first().filter(|_| definitions.is_empty()) {
+    if definitions.is_empty()
+        && let Some(line) = items(document, "Acceptance Criteria").first()
+    {
         let message = "these criteria have no ids, so no test is required for them";
         report.add(
             Rule::UnlabelledCriteria,

@@ -214,7 +214,9 @@ fn without_addresses(mut problems: Vec<Problem>, bytes: &[u8]) -> Vec<Problem> {
     let secret = |line: &str| ["/", "url", "token"].iter().any(|sign| line.contains(sign));
     let secrets: Vec<_> = text.lines().map(secret).collect();
     for problem in &mut problems {
-        problem.text.take_if(|_| secrets.get(problem.line.saturating_sub(1)) != Some(&false));
+        if secrets.get(problem.line.saturating_sub(1)) != Some(&false) {
+            problem.text = None;
+        }
     }
     problems
 }

@@ -71,7 +71,9 @@ impl<'a> Sides<'a> {
                     Part::Prose => takes_prose,
                 };
                 wrote_prose |= self.base.rows[row].part == Part::Prose;
-                changes.removed.extend(self.person_rows.forward[row].filter(|_| goes));
+                if goes {
+                    changes.removed.extend(self.person_rows.forward[row]);
+                }
             }
             for row in new.clone() {
                 let (comes, state) = match self.agent.rows[row].part {
@@ -175,9 +177,11 @@ impl<'a> Sides<'a> {
 
         let decide = |(index, task): (usize, &Task)| {
             if let Some(origin) = self.agent_tasks.back[index] {
-                return self.person_tasks.forward[origin]
-                    .filter(|_| !frozen[origin])
-                    .map(|theirs| states[theirs]);
+                return if frozen[origin] {
+                    None
+                } else {
+                    self.person_tasks.forward[origin].map(|theirs| states[theirs])
+                };
             }
             let is_there = added_by_both.next() == Some(true);
             if is_there || self.agent_rewordings.back[index].is_some_and(|origin| frozen[origin]) {

@@ -63,7 +63,7 @@ pub fn merge(
     let (text, dropped) = match (base, person, agent) {
         _ if agent == base => (unchanged(), vec![]),
         (Some(_), None, _) => (None, vec![]),
-        (_, _, None) if rights.edits() => (unchanged().filter(|_| person != base), vec![]),
+        (_, _, None) if rights.edits() => (if person == base { None } else { unchanged() }, vec![]),
         (_, _, None) => (unchanged(), vec!["you may not delete this file".to_owned()]),
         (_, _, Some(agent)) => {
             let [base, theirs, ours] =

@@ -89,7 +89,7 @@ impl<'a> Version<'a> {
 
 impl Row<'_> {
     pub fn heading(&self) -> Option<usize> {
-        self.line.heading.filter(|_| self.part == Part::Prose)
+        if self.part == Part::Prose { self.line.heading } else { None }
     }
 
     pub fn opening(&self) -> Opening<'_> {

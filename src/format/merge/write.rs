@@ -41,12 +41,13 @@ impl<'a> Draft<'a> {
                 disturbed = true;
                 continue;
             }
-            let gap = agents_gap(sides, index).filter(|_| disturbed).map(|blanks| line_end.repeat(blanks));
+            let gap =
+                if disturbed { agents_gap(sides, index).map(|blanks| line_end.repeat(blanks)) } else { None };
             let gap = gap.as_deref().unwrap_or(row.gap);
             if let Part::Task(index) = row.part {
                 let task = &person.tasks[index];
                 draft.push(gap, &task.set_in(row.line.text, changes.states[index]), row.line.end);
-                draft.tasks.push((draft.lines, Some(task.depth).filter(|_| !sides.rights.edits())));
+                draft.tasks.push((draft.lines, (!sides.rights.edits()).then_some(task.depth)));
             } else {
                 draft.push(gap, row.line.text, row.line.end);
             }
@@ -90,7 +91,10 @@ fn blanks(row: &Row) -> usize {
 
 /// The blank lines that an editing agent has before one of the person's rows, unless the person set them.
 fn agents_gap(sides: &Sides, row: usize) -> Option<usize> {
-    let origin = sides.person_rows.back[row].filter(|_| sides.rights.edits())?;
+    if !sides.rights.edits() {
+        return None;
+    }
+    let origin = sides.person_rows.back[row]?;
     let ours = blanks(&sides.agent.rows[sides.agent_rows.forward[origin]?]);
     let theirs = blanks(&sides.person.rows[row]);
     (theirs == blanks(&sides.base.rows[origin]) && ours != theirs).then_some(ours)

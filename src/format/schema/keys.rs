@@ -112,7 +112,7 @@ impl<'s> Walk<'s> {
         if let Some(inner) = shape.any_member() {
             // Among names of the person's own, `reviewer2` is meant.
             let numbered = key.ends_with(|last: char| last.is_ascii_digit());
-            return misspelt.filter(|_| !numbered).map_or(Ok(inner), Err);
+            return if numbered { Ok(inner) } else { misspelt.map_or(Ok(inner), Err) };
         }
         Err(misspelt
             .or_else(|| homes_inside(key, shape))

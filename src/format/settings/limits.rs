@@ -61,7 +61,7 @@ impl Timeouts {
     /// Seconds for a turn of `role`. A role's 0 means the default.
     pub fn role(&self, role: &str) -> Option<u64> {
         let own = self.roles.get(role).copied().and_then(limit);
-        own.or(limit(self.default)).filter(|_| self.enabled)
+        if self.enabled { own.or(limit(self.default)) } else { None }
     }
 
     pub fn gates(&self) -> Option<u64> {

@@ -23,8 +23,11 @@ pub fn assemble<'a>(blocks: impl Iterator<Item = &'a Fence>) -> Option<String> {
         let mut prompted = false;
         for mut line in block.code.lines() {
             if shell.is_between_commands() {
-                let command =
-                    line.trim_start().strip_prefix("$ ").or(line.strip_prefix("> ").filter(|_| prompted));
+                let command = line.trim_start().strip_prefix("$ ").or(if prompted {
+                    line.strip_prefix("> ")
+                } else {
+                    None
+                });
                 prompted = command.is_some();
                 line = command.unwrap_or(line);
                 if line.trim().is_empty() || line.trim_start().starts_with('#') || (shows_output && !prompted)

@@ -30,7 +30,9 @@ pub fn ranges(document: &Document, wanted: impl Fn(&str) -> bool) -> Vec<Range<u
     while let Some(line) = document.lines.get(index) {
         let start = index;
         index += 1;
-        if let Some(level) = line.heading.filter(|_| wanted(title(line))) {
+        if wanted(title(line))
+            && let Some(level) = line.heading
+        {
             let inside = |line: &&Line| line.heading.is_none_or(|inner| inner > level);
             index += document.lines[index..].iter().take_while(inside).count();
             ranges.push(start..index);

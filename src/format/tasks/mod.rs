@@ -118,7 +118,7 @@ pub fn phase_number(file_name: &str) -> Option<u32> {
     let rest = stem.strip_prefix("phase")?.trim_start_matches(['_', '-', ' ']);
     let (digits, label) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
     let is_copy = label.starts_with(" copy") || label.starts_with(" - copy") || label.starts_with(" (");
-    digits.parse().ok().filter(|_| !is_copy)
+    if !is_copy { digits.parse().ok() } else { None }
 }
 
 /// A Markdown file's name without `.md`, unless it is hidden or was left by an editor, merge or sync tool.

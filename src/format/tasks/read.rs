@@ -61,7 +61,7 @@ impl<'a> Reader<'a> {
         let opening = Opening::of(line.text);
         let is_prose = line.kind == Kind::Prose;
         let hashes = Some(opening.hashes).filter(|hashes| *hashes > 0);
-        let heading = line.heading.or(hashes).filter(|_| is_prose && !opening.is_item);
+        let heading = if is_prose && !opening.is_item { line.heading.or(hashes) } else { None };
         let is_rule = opening.content.chars().all(|c| matches!(c, '-' | '=' | '*' | '_' | ' '));
         let wraps = follows_text && is_prose && !opening.is_item && heading.is_none() && !is_rule;
         let holds_line = |parent: &Parent| match parent.heading {
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
 
         let offset = line.text.len() - opening.content.len();
         let checkbox = Checkbox::opening(opening.content);
-        let checkbox = checkbox.filter(|_| !self.document.links.contains(&(line.start + offset)));
+        let checkbox = if !self.document.links.contains(&(line.start + offset)) { checkbox } else { None };
         let opens_task = opening.is_item || heading.is_some();
         match (line.kind, checkbox) {
             (Kind::Comment, _) => return Ok(()),
@@ -170,7 +170,7 @@ impl<'a> Reader<'a> {
 }
 
 fn task_box<'a>(opening: &Opening<'a>) -> Option<Checkbox<'a>> {
-    Checkbox::opening(opening.content).filter(|_| opening.is_item || opening.hashes > 0)
+    if opening.is_item || opening.hashes > 0 { Checkbox::opening(opening.content) } else { None }
 }
 
 fn has_coloured_box(line: &str) -> bool {

@@ -72,7 +72,10 @@ pub fn from_header(message: &str, prompt: &str) -> Option<Verdict> {
 }
 
 fn field<'a>(line: &Line<'a>) -> Option<(&'static str, &'a str)> {
-    let (name, value) = line.text.split_once(':').filter(|_| line.kind != Kind::Comment)?;
+    if line.kind == Kind::Comment {
+        return None;
+    }
+    let (name, value) = line.text.split_once(':')?;
     let name = name.trim_matches(['*', '_', ' ', '\t']);
     let mut names = ["VERDICT", "SCORE", "ISSUES", "IMPROVEMENTS"].into_iter();
     Some((names.find(|known| known.eq_ignore_ascii_case(name))?, value.trim_matches(DECORATION)))

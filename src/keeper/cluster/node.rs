@@ -70,7 +70,9 @@ impl Visit<'_> {
         }
         desk.rewrite(file::PROMPT, &deputy.prompt);
         lay(&desk, &order.launch.desk)?;
-        if let Some((mirror, code)) = code.filter(|_| !self.cargo.setup.commands.is_empty()) {
+        if !self.cargo.setup.commands.is_empty()
+            && let Some((mirror, code)) = code
+        {
             self.set_up(&order, deputy)?;
             mirror.put_back(&work, &code.tree)?;
         }
@@ -118,7 +120,9 @@ impl Visit<'_> {
         if let Some(terms) = &mut launch.sandbox {
             terms.hidden.push(self.quarters.cache.clone());
         }
-        if let Some(name) = launch.commands.iter_mut().flatten().next().filter(|_| !program.is_empty()) {
+        if !program.is_empty()
+            && let Some(name) = launch.commands.iter_mut().flatten().next()
+        {
             let path: PathBuf = self.quarters.bin().join(Path::new(name).file_name().unwrap_or_default());
             disk::ensure(&path, program)?;
             fs_err::set_permissions(&path, Permissions::from_mode(0o700))?;

@@ -25,7 +25,9 @@ impl Papers {
         let mut papers = Self::default();
         let stands = desk.ancestors().take(2).all(disk::is_folder);
         let mut folders: VecDeque<_> = stands.then(|| desk.to_owned()).into_iter().collect();
-        while let Some(folder) = folders.pop_front().filter(|_| papers.files.len() < MOST_FILES) {
+        while papers.files.len() < MOST_FILES
+            && let Some(folder) = folders.pop_front()
+        {
             for (path, kind) in disk::entries(&folder) {
                 let name = path.strip_prefix(desk).ok().and_then(Path::to_str).map(str::to_owned);
                 if kind.is_dir() {

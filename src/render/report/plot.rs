@@ -81,7 +81,7 @@ fn figure(name: &str, max: f64, points: &[Point]) -> Element {
         el("g.point")
             .with(el("title").with(said(point)))
             .with(el("circle").set("cx", x).set("cy", y).set("r", 4))
-            .all(labels.into_iter().filter(|_| points.len() <= MOST_LABELLED))
+            .all(if points.len() <= MOST_LABELLED { Vec::from(labels) } else { Vec::new() })
     });
     el("svg.plot")
         .set("viewBox", format!("0 -20 {WIDTH} {}", HEIGHT + 40.0))

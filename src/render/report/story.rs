@@ -84,7 +84,7 @@ pub fn tone(state: &State) -> &'static str {
 }
 
 pub fn badge(state: &State) -> Element {
-    let reason = state.reason().filter(|_| !matches!(state, State::Invalid(_)));
+    let reason = if !matches!(state, State::Invalid(_)) { state.reason() } else { None };
     let reason = reason.map(|reason| format!(": {}", reason.replace('_', " "))).unwrap_or_default();
     el("span.badge").class(tone(state)).with(format!("{}{reason}", state.name()))
 }

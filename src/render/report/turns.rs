@@ -108,5 +108,8 @@ fn tail(path: &Path) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
-    Ok(text.split_once('\n').filter(|_| start > 0).map_or(&*text, |(_, whole)| whole).to_owned())
+    Ok(match text.split_once('\n') {
+        Some((_, whole_lines)) if start > 0 => whole_lines.to_owned(),
+        _ => text.into_owned(),
+    })
 }

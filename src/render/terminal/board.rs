@@ -114,7 +114,7 @@ fn cells(status: &LoopStatus, now: Timestamp) -> [String; 6] {
         (stage, 0) => stage.to_string(),
         (stage, iteration) => format!("{stage} #{iteration}"),
     };
-    let until = status.updated_at.filter(|_| status.state != "running").unwrap_or(now);
+    let until = if status.state == "running" { now } else { status.updated_at.unwrap_or(now) };
     [
         text::one_line(&status.id),
         state,

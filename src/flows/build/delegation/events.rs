@@ -43,7 +43,9 @@ impl Delegation {
             }
             Step::Open { .. } | Step::Close => Vec::new(),
         };
-        if let Some(before) = self.run.as_ref().filter(|_| !matches!(step, Step::Ask | Step::Open { .. })) {
+        if !matches!(step, Step::Ask | Step::Open { .. })
+            && let Some(before) = self.run.as_ref()
+        {
             let waves = before.waves.iter().zip(&run.waves);
             let ended = waves.filter(|(then, now)| !then.is_over() && now.is_over() && now.has_begun());
             events.extend(ended.map(|(_, wave)| event("wave_end").with("wave_id", &wave.id)));
@@ -104,7 +106,7 @@ fn heard(child: &Child, run: &Run, turn: &Turn) -> Vec<Event> {
 fn closed(run: &Run) -> Vec<Event> {
     let (status, policy_reason) = run.status();
     let decision = event("policy_decision").status(status).with("policy_reason", policy_reason);
-    let failure = run.first_failure().filter(|_| run.fails_role());
+    let failure = if run.fails_role() { run.first_failure() } else { None };
     let failure = failure.map(|child| event("fail_role").status(status).with_all(files::child_status(child)));
     [decision].into_iter().chain(failure).collect()
 }

@@ -68,7 +68,7 @@ impl Parent<'_> {
         let implementer_delegates = bar.roles.iter().any(|name| name == role::IMPLEMENTER)
             && bar.settings.delegation.for_role(role::IMPLEMENTER).is_some();
         let is_ours = self.role == role::IMPLEMENTER || !implementer_delegates;
-        seed::read(&spec.path, &spec.content).filter(|_| is_ours)
+        if is_ours { seed::read(&spec.path, &spec.content) } else { None }
     }
 
     fn carry_out(&self, run: &Run) -> Next {

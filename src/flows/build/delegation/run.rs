@@ -160,7 +160,7 @@ impl Run {
         self.terms = terms;
         let Some(child) = self.child_mut(place) else { return };
         let (ending, violation) = (&turn.outcome.ending, turn.outcome.violation.as_ref());
-        let trespass = violation.filter(|_| terms.mode == DelegationMode::Reconnaissance);
+        let trespass = if terms.mode == DelegationMode::Reconnaissance { violation } else { None };
         child.attempts += 1;
         child.fate = match ending {
             _ if trespass.is_some() => Fate::PolicyViolation,
@@ -248,14 +248,20 @@ impl Run {
 
     /// How it stands in a word, and the policy that made it so.
     pub fn status(&self) -> (&'static str, &'static str) {
-        match () {
-            () if self.stands != Stands::Closed => ("running", "in_progress"),
-            () if self.fails_role() => ("failed", "fail_role"),
-            () if self.first_failure().is_some() => ("completed_with_failures", "warn_and_continue"),
-            () if self.count(Fate::Cancelled) > 0 => ("stopped", "parent_stopped"),
-            () if self.trouble.is_some() => ("skipped", "unreadable_request"),
-            () if self.waves.is_empty() => ("skipped", "empty_request"),
-            () => ("completed", "all_children_completed"),
+        if self.stands != Stands::Closed {
+            ("running", "in_progress")
+        } else if self.fails_role() {
+            ("failed", "fail_role")
+        } else if self.first_failure().is_some() {
+            ("completed_with_failures", "warn_and_continue")
+        } else if self.count(Fate::Cancelled) > 0 {
+            ("stopped", "parent_stopped")
+        } else if self.trouble.is_some() {
+            ("skipped", "unreadable_request")
+        } else if self.waves.is_empty() {
+            ("skipped", "empty_request")
+        } else {
+            ("completed", "all_children_completed")
         }
     }
 

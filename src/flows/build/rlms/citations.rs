@@ -63,7 +63,7 @@ fn mentions(line: &str) -> impl Iterator<Item = Mention<'_>> {
         let (before, after) = (&line[..colon], &line[colon + 1..]);
         let (from, rest) = number(after)?;
         let to = rest.strip_prefix(['-', '–']).and_then(number).map_or(from, |(to, _)| to);
-        let quoted = before.rsplit('`').next().filter(|_| before.matches('`').count() % 2 == 1);
+        let quoted = if before.matches('`').count() % 2 == 1 { before.rsplit('`').next() } else { None };
         Some(Mention { word: before.rsplit(|c| !is_path_char(c)).next()?, quoted, from, to })
     })
 }

@@ -113,13 +113,13 @@ impl LongContext {
         let readers: Vec<_> = unread
             .map(|(piece, _)| reader(Step::Read { piece }, "read", Some(format!("piece-{}", piece + 1))))
             .collect();
-        Some(match () {
-            () if !readers.is_empty() => Next::Run(readers),
-            () if reading.awaits_combining() => reader(Step::Combine, "combine", None).into(),
-            () => {
-                let cited = Measuring { paths: citations::paths(&reading.draft()), ..Measuring::default() };
-                Step::Check.measuring(cited, mark)
-            }
+        Some(if !readers.is_empty() {
+            Next::Run(readers)
+        } else if reading.awaits_combining() {
+            reader(Step::Combine, "combine", None).into()
+        } else {
+            let cited = Measuring { paths: citations::paths(&reading.draft()), ..Measuring::default() };
+            Step::Check.measuring(cited, mark)
         })
     }
 
