@@ -5,9 +5,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::disk::Care;
+use crate::disk::Durability;
 use crate::engine::snapshot::Marker;
-use crate::engine::{PARKED, PAUSE_NOW, Rest, handover, held};
+use crate::engine::{PARKED, PAUSE_NOW, Status, handover, held};
 use crate::format::digest::Digest;
 use crate::format::settings::OnComplete;
 use crate::format::state::{State, Stopped};
@@ -16,19 +16,19 @@ use crate::format::text::some_of;
 use crate::format::tree::Presence;
 use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{judging, tasks, text};
-use crate::query::inspect::Look;
+use crate::query::inspect::LoopView;
 use crate::store::{Folder, to_json};
 use crate::world::World;
 
-pub struct Helm<'a> {
+pub struct Control<'a> {
     world: &'a World,
-    look: &'a Look,
+    view: &'a LoopView,
     folder: Folder<'a>,
 }
 
 /// A task as somebody saw it, perhaps a while ago.
 #[derive(Serialize, Deserialize)]
-pub struct Sighting {
+pub struct TaskRef {
     pub file: String,
     /// Its key.
     pub text: String,
@@ -37,10 +37,10 @@ pub struct Sighting {
     pub line: usize,
 }
 
-impl<'a> Helm<'a> {
-    pub fn new(world: &'a World, look: &'a Look) -> Result<Self> {
+impl<'a> Control<'a> {
+    pub fn new(world: &'a World, view: &'a LoopView) -> Result<Self> {
         world.store.prepare()?;
-        Ok(Self { world, look, folder: world.store.folder(&look.snapshot.id) })
+        Ok(Self { world, view, folder: world.store.folder(&view.snapshot.id) })
     }
 
     /// A verdict with a person's words: open issues if it is `CONTINUE`, and otherwise its reasoning.
@@ -56,11 +56,11 @@ impl<'a> Helm<'a> {
     }
 
     pub fn verdict(&self, verdict: &Verdict, by: &str) -> Result<String> {
-        let (id, snapshot) = (self.folder.id, &self.look.snapshot);
+        let (id, snapshot) = (self.folder.id, &self.view.snapshot);
         if verdict.verdict == Word::Done {
-            ensure!(!self.look.rest.state.is_complete(), "{id} is complete already");
+            ensure!(!self.view.status.state.is_complete(), "{id} is complete already");
             ensure!(
-                snapshot.memory.taken > 0 || !snapshot.live.is_empty(),
+                snapshot.loop_state.taken > 0 || !snapshot.live.is_empty(),
                 "{id} has done nothing yet that could be approved"
             );
         }
@@ -70,15 +70,13 @@ impl<'a> Helm<'a> {
         document["by"] = json!(format!("{by} at {}", self.world.now()));
         let bytes = to_json(&document)?;
         ensure_fits("verdict", bytes.len())?;
-        self.folder.write(judging::FILE, &bytes, Care::Durable)?;
+        self.folder.write(judging::FILE, &bytes, Durability::Durable)?;
         if matches!(verdict.verdict, Word::Done | Word::Skip) {
             self.add_acceptance(&[Term::Judgement(Digest::of(&bytes))])?;
         }
-        let situation = self.look.situation();
-        let objection = situation
-            .flow()
-            .objects_to(verdict, &situation)
-            .map(|it| format!(", but {}; {}", it.reason, it.hint));
+        let ctx = self.view.decision_context();
+        let objection =
+            ctx.flow().objects_to(verdict, &ctx).map(|it| format!(", but {}; {}", it.reason, it.hint));
         Ok(format!("{id}: you said {}{}", verdict.verdict, objection.unwrap_or_default()))
     }
 
@@ -86,11 +84,11 @@ impl<'a> Helm<'a> {
         ensure!(!text::trim(words).is_empty(), "the note is empty");
         ensure_fits("note", words.len())?;
         let path = self.folder.add_note(words, self.world.now())?;
-        let (id, state) = (self.folder.id, &self.look.rest.state);
-        let merges_by_itself = self.look.snapshot.settings.git.on_complete == OnComplete::Merge;
+        let (id, state) = (self.folder.id, &self.view.status.state);
+        let merges_by_itself = self.view.snapshot.settings.git.on_complete == OnComplete::Merge;
         let fate = if is_over(state) {
             format!("no turn will read it while the loop is {state}")
-        } else if self.look.snapshot.memory.completion.is_some() && !merges_by_itself {
+        } else if self.view.snapshot.loop_state.completion.is_some() && !merges_by_itself {
             format!("the loop is complete, so no turn may read it; `superloop reject {id}` reopens it")
         } else {
             "the next turn gets it".into()
@@ -99,10 +97,10 @@ impl<'a> Helm<'a> {
     }
 
     /// Ticks or unticks a task, unless the file has changed so that another could be meant.
-    pub fn mark(&self, seen: &Sighting, state: tasks::State) -> Result<String> {
+    pub fn mark(&self, seen: &TaskRef, state: tasks::State) -> Result<String> {
         let path = self.folder.shown.join(&seen.file);
         let stale = || format!("{} no longer has that task where it was; look again", path.display());
-        ensure!(self.look.snapshot.plan.phases.iter().any(|phase| phase.name == seen.file), stale());
+        ensure!(self.view.snapshot.plan.phases.iter().any(|phase| phase.name == seen.file), stale());
         self.folder.edit(&seen.file, |bytes| {
             let source = text::decode(&path, bytes.with_context(stale)?)?;
             let mut twins = tasks::parse(&path, source).tasks;
@@ -119,7 +117,7 @@ impl<'a> Helm<'a> {
     pub fn pause(&self, reason: &str, now: bool) -> Result<String> {
         let marker = if now { format!("{reason}\n{PAUSE_NOW}\n") } else { format!("{reason}\n") };
         self.folder.set_marker(Marker::Pause, &marker)?;
-        let when = match (self.look.situation().is_busy(), now) {
+        let when = match (self.view.decision_context().is_busy(), now) {
             (false, _) => "paused",
             (true, true) => "pausing; the running turn is being stopped, and its work is kept",
             (true, false) => "pauses when the running turn has finished",
@@ -128,8 +126,8 @@ impl<'a> Helm<'a> {
     }
 
     pub fn resume(&self) -> Result<String> {
-        let situation = self.look.situation();
-        if !situation.has(Marker::Pause) && !situation.has(Marker::Cancel) {
+        let ctx = self.view.decision_context();
+        if !ctx.has(Marker::Pause) && !ctx.has(Marker::Cancel) {
             return self.start();
         }
         self.unpause()?;
@@ -145,16 +143,17 @@ impl<'a> Helm<'a> {
     pub fn start(&self) -> Result<String> {
         self.folder.set_marker(Marker::Start, "")?;
         self.folder.remove_marker(Marker::Pause)?;
-        let rest = &self.look.rest;
-        let shelved = self.look.snapshot.horizons.values().any(|status| status.holds_loops());
-        let unmoved = shelved || is_over(&rest.state) || matches!(rest.state, State::Invalid(_));
-        let fate = if unmoved { format!("still {}: {}", rest.state, rest.hint) } else { "started".into() };
+        let status = &self.view.status;
+        let shelved = self.view.snapshot.horizons.values().any(|status| status.holds_loops());
+        let unmoved = shelved || is_over(&status.state) || matches!(status.state, State::Invalid(_));
+        let fate =
+            if unmoved { format!("still {}: {}", status.state, status.hint) } else { "started".into() };
         Ok(format!("{}: {fate}", self.folder.id))
     }
 
     /// Lifts a pause that the daemon made, and none of a person's.
     pub fn unpark(&self) -> Result<()> {
-        match self.look.snapshot.markers.get(&Marker::Pause) {
+        match self.view.snapshot.markers.get(&Marker::Pause) {
             Some(marker) if marker.text.starts_with(PARKED) => self.unpause(),
             _ => Ok(()),
         }
@@ -162,14 +161,14 @@ impl<'a> Helm<'a> {
 
     fn unpause(&self) -> Result<()> {
         // A daemon that has yet to meet the spec would park it again.
-        if self.look.snapshot.memory.taken == 0 && !self.look.snapshot.settings.draft {
+        if self.view.snapshot.loop_state.taken == 0 && !self.view.snapshot.settings.draft {
             self.folder.set_marker(Marker::Start, "")?;
         }
         self.folder.remove_marker(Marker::Pause)
     }
 
     pub fn accept(&self) -> Result<String> {
-        let held = self.look.situation().bar.held;
+        let held = self.view.decision_context().requirements.held;
         if held.is_empty() {
             return Ok(format!("{}: nothing is held", self.folder.id));
         }
@@ -179,15 +178,15 @@ impl<'a> Helm<'a> {
 
     /// Keeps what an earlier command accepted and the daemon has yet to see.
     fn add_acceptance(&self, terms: &[Term]) -> Result<()> {
-        let earlier = self.look.situation().bar.accepted(&self.look.snapshot);
+        let earlier = self.view.decision_context().requirements.accepted(&self.view.snapshot);
         self.folder.set_marker(Marker::Accept, &held::acceptance(&[terms, &earlier].concat()))
     }
 
     pub fn merge(&self) -> Result<String> {
-        let (id, snapshot) = (self.folder.id, &self.look.snapshot);
-        let (base, Rest { state, hint, .. }) = (snapshot.base(), &self.look.rest);
+        let (id, snapshot) = (self.folder.id, &self.view.snapshot);
+        let (base, Status { state, hint, .. }) = (snapshot.base(), &self.view.status);
         ensure!(
-            snapshot.memory.completion.is_some(),
+            snapshot.loop_state.completion.is_some(),
             "{id} is {state}, and only a complete loop is merged; see `superloop why {id}`"
         );
         let branch = snapshot.branch().with_context(|| format!("{id} has no branch to merge"))?;
@@ -205,8 +204,8 @@ impl<'a> Helm<'a> {
 
     /// Takes back a request to merge that has not been carried out.
     pub fn abort_merge(&self) -> Result<()> {
-        let snapshot = &self.look.snapshot;
-        if snapshot.memory.handover.is_under_way() || !snapshot.live.is_empty() {
+        let snapshot = &self.view.snapshot;
+        if snapshot.loop_state.handover.is_under_way() || !snapshot.live.is_empty() {
             self.folder.set_marker(Marker::Merge, handover::ABORT)
         } else {
             self.folder.remove_marker(Marker::Merge)

@@ -1,4 +1,4 @@
-//! The seam between the store and the file system.
+//! The interface between the store and the file system.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
@@ -31,7 +31,7 @@ pub trait Disk: Send + Sync {
     fn follow(&self, path: &Path) -> Option<PathBuf>;
 
     /// Makes the folders above it too.
-    fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()>;
+    fn write(&self, path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()>;
 
     /// Moves a folder that an agent has left, without syncing it. False if that takes more than a rename, or if it
     /// holds what could still change or be hard to remove.
@@ -90,7 +90,7 @@ pub enum Trust {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Care {
+pub enum Durability {
     /// Nobody reads it yet, and a power cut may lose it.
     Scratch,
     /// Nobody reads it until its folder is renamed, and then it is durable.
@@ -146,23 +146,23 @@ impl Disk for FileSystem {
         path.is_symlink().then(|| path.canonicalize().ok())?
     }
 
-    fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()> {
-        let in_place = matches!(care, Care::Scratch | Care::Staged);
+    fn write(&self, path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
+        let in_place = matches!(durability, Durability::Scratch | Durability::Staged);
         let draft = if in_place {
             path.to_owned()
         } else {
             parent(path).join(format!(".{:016x}.tmp", fastrand::u64(..)))
         };
         let mut file = with_parent(&draft, || fs::File::create(&draft))?;
-        let written = file.write_all(bytes).and_then(|()| match care {
-            Care::Durable => file.sync_data(),
-            Care::Scratch | Care::Staged | Care::Derived => Ok(()),
+        let written = file.write_all(bytes).and_then(|()| match durability {
+            Durability::Durable => file.sync_data(),
+            Durability::Scratch | Durability::Staged | Durability::Derived => Ok(()),
         });
         if in_place {
             return written;
         }
         written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        if care == Care::Durable { sync(parent(path)) } else { Ok(()) }
+        if durability == Durability::Durable { sync(parent(path)) } else { Ok(()) }
     }
 
     fn take_over(&self, from: &Path, to: &Path) -> io::Result<bool> {
@@ -195,7 +195,7 @@ impl Disk for FileSystem {
         with_parent(to, || match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
             Err(errno) if is_unsupported(errno) && to.exists() => Err(ErrorKind::AlreadyExists.into()),
             Err(Errno::XDEV) => {
-                self.write(to, &fs::read(from)?, Care::Durable).and_then(|()| fs::remove_file(from))
+                self.write(to, &fs::read(from)?, Durability::Durable).and_then(|()| fs::remove_file(from))
             }
             Err(errno) if is_unsupported(errno) => fs::rename(from, to),
             other => other.map_err(|errno| {
@@ -220,9 +220,9 @@ impl Disk for FileSystem {
             // On a network mount, or across two, the best to be had is a short gap between reading and replacing.
             Err(errno) if is_unsupported(errno) => {
                 let (new, displaced) = (fs::read(ours)?, fs::read(theirs)?);
-                self.write(theirs, &new, Care::Durable)?;
+                self.write(theirs, &new, Durability::Durable)?;
                 fs::set_permissions(theirs, existing.permissions())?;
-                self.write(ours, &displaced, Care::Durable)
+                self.write(ours, &displaced, Durability::Durable)
             }
             other => other.map_err(io::Error::from).and_then(|()| sync(parent(theirs))),
         }

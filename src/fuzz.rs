@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use crate::format::job::Judging;
-use crate::format::judging::Testimony;
+use crate::format::judging::VerdictSources;
 use crate::format::launch::Dialect;
 use crate::format::lint::{self, Surroundings};
 use crate::format::merge::{self, Rights};
@@ -65,7 +65,7 @@ pub fn verdict(bytes: &[u8]) {
         Judging::Confidence { threshold: 0.8 },
     ];
     for (judging, file) in judgings.iter().flat_map(|judging| [(judging, None), (judging, Some(bytes))]) {
-        let Ok(given) = judging.read(&Testimony { file, message, report: "", prompt }) else { continue };
+        let Ok(given) = judging.read(&VerdictSources { file, message, report: "", prompt }) else { continue };
         assert!(matches!(given.verdict, Word::Done | Word::Continue));
         assert!(given.score.is_none_or(|score| (0.0..=5.0).contains(&score)));
         assert!(given.confidence.is_none_or(|confidence| (0.0..=1.0).contains(&confidence)));

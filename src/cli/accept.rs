@@ -17,9 +17,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         context.steer_each(
             &self.which,
-            |look| !look.situation().bar.held.is_empty(),
+            |view| !view.decision_context().requirements.held.is_empty(),
             "Nothing is held.",
-            |helm| helm.accept(),
+            |control| control.accept(),
         )
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::context::{Context, Which};
-use crate::control::Helm;
+use crate::control::Control;
 use crate::format::state::{State, Waiting};
 use crate::format::verdict::Word;
 
@@ -24,14 +24,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let word = if self.reject { Word::Continue } else { Word::Done };
-        context.steer(&self.which, |helm, look| {
+        context.steer(&self.which, |control, view| {
             // Scripts that name the loop by a flag rely on this failing when nothing asks for approval.
-            let state = &look.rest.state;
+            let state = &view.status.state;
             let asked = matches!(state, State::Waiting(Waiting::Approval | Waiting::Held));
             let scripted = self.which.flagged.is_some()
-                && look.snapshot.ground.as_ref().is_none_or(|ground| !ground.workspace.is_own());
-            anyhow::ensure!(asked || !scripted, "no approval is pending: {} is {state}", look.snapshot.id);
-            self.signature.give(word, "", helm)
+                && view.snapshot.git_state.as_ref().is_none_or(|git_state| !git_state.workspace.is_own());
+            anyhow::ensure!(asked || !scripted, "no approval is pending: {} is {state}", view.snapshot.id);
+            self.signature.give(word, "", control)
         })
     }
 }
@@ -47,7 +47,7 @@ pub struct Signature {
 }
 
 impl Signature {
-    pub fn give(&self, word: Word, words: &str, helm: &Helm<'_>) -> Result<String> {
-        helm.say(word, &[words, self.note.as_deref().unwrap_or_default()], &self.by)
+    pub fn give(&self, word: Word, words: &str, control: &Control<'_>) -> Result<String> {
+        control.say(word, &[words, self.note.as_deref().unwrap_or_default()], &self.by)
     }
 }

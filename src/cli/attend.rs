@@ -8,12 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::output;
-use crate::daemon::{self, Mode, Rests};
+use crate::daemon::{self, Mode, Statuses};
 use crate::engine::Action;
 use crate::format::event::LoggedEvent;
 use crate::format::state::{Queued, State};
 use crate::format::text;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::store::folder::EVENTS;
 use crate::world::World;
 use crate::world::lock::Lock;
@@ -21,27 +21,27 @@ use crate::world::lock::Lock;
 const POLL: Duration = Duration::from_millis(100);
 
 /// Shows progress on standard error, and then where each loop stands on standard output.
-pub fn until_rest(world: World, only: Option<String>) -> Result<Rests> {
-    let rests = quietly(world, only)?;
-    for (id, rest) in rests.iter().flatten() {
-        output::say(text::one_line(&format!("{id}: {}: {}", rest.state, rest.hint)))?;
+pub fn until_rest(world: World, only: Option<String>) -> Result<Statuses> {
+    let statuses = quietly(world, only)?;
+    for (id, status) in statuses.iter().flatten() {
+        output::say(text::one_line(&format!("{id}: {}: {}", status.state, status.hint)))?;
     }
-    Ok(rests)
+    Ok(statuses)
 }
 
 /// With no closing lines.
-pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
+pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
     let (mut offsets, mut rested_at) = (BTreeMap::new(), None);
-    let rests = loop {
+    let statuses = loop {
         if let Some(lock) = Lock::take(&world.host.private_dir)? {
             break daemon::run(world, Mode::Attend(only), lock)?;
         }
-        let inspector = Inspector::new(&world);
-        let looks = inspector.chosen(only.as_deref())?;
+        let query = Query::new(&world);
+        let views = query.chosen(only.as_deref())?;
         if offsets.is_empty() {
             tracing::info!("following the daemon that is running; Ctrl-C leaves it at work");
         }
-        for id in looks.iter().map(|look| &look.snapshot.id) {
+        for id in views.iter().map(|view| &view.snapshot.id) {
             let path = world.store.folder(id).path.join(EVENTS);
             let offset =
                 offsets.entry(id.clone()).or_insert_with(|| path.metadata().map_or(0, |it| it.len()));
@@ -49,33 +49,33 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Rests> {
             let _ = relay_events(&path, offset);
         }
         // One look can miss both a marker and the turn that has just replaced it, so it takes two that agree.
-        let turns: u32 = looks.iter().map(|look| look.snapshot.memory.taken).sum();
-        let rests = looks.iter().all(is_at_rest) && !is_about_to_begin(&looks, &inspector);
-        let before = std::mem::replace(&mut rested_at, rests.then_some(turns));
-        if rests && before == rested_at {
-            break Some(looks.into_iter().map(|look| (look.snapshot.id, look.rest)).collect());
+        let turns: u32 = views.iter().map(|view| view.snapshot.loop_state.taken).sum();
+        let statuses = views.iter().all(is_at_rest) && !is_about_to_begin(&views, &query);
+        let before = std::mem::replace(&mut rested_at, statuses.then_some(turns));
+        if statuses && before == rested_at {
+            break Some(views.into_iter().map(|view| (view.snapshot.id, view.status)).collect());
         }
         std::thread::sleep(POLL);
     };
-    Ok(rests)
+    Ok(statuses)
 }
 
-fn is_at_rest(look: &Look) -> bool {
-    let settled = if look.snapshot.seen.fault.is_some() {
-        !look.situation().has_running_turn()
+fn is_at_rest(view: &LoopView) -> bool {
+    let settled = if view.snapshot.seen.fault.is_some() {
+        !view.decision_context().has_running_turn()
     } else {
-        matches!(look.action, Action::Nothing | Action::Refuse(_)) && !look.situation().is_busy()
+        matches!(view.action, Action::Nothing | Action::Refuse(_)) && !view.decision_context().is_busy()
     };
-    settled && !look.rest.state.is_active()
+    settled && !view.status.state.is_active()
 }
 
 /// Whether one of them waits for another loop that the daemon is working on.
-fn is_about_to_begin(looks: &[Look], inspector: &Inspector<'_>) -> bool {
-    looks.iter().any(|look| look.rest.state == State::Queued(Queued::After))
-        && looks
+fn is_about_to_begin(views: &[LoopView], query: &Query<'_>) -> bool {
+    views.iter().any(|view| view.status.state == State::Queued(Queued::After))
+        && views
             .iter()
-            .flat_map(|look| look.outside.peers.keys())
-            .any(|id| inspector.one(id).is_ok_and(|peer| !is_at_rest(&peer)))
+            .flat_map(|view| view.outside.peers.keys())
+            .any(|id| query.one(id).is_ok_and(|peer| !is_at_rest(&peer)))
 }
 
 fn relay_events(path: &Path, offset: &mut u64) -> Result<()> {

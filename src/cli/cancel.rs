@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use crate::format::state::{State, Stopped};
-use crate::query::inspect::Look;
+use crate::query::inspect::LoopView;
 
 /// Stop a loop, or every loop that is under way, keeping the work
 #[derive(clap::Args)]
@@ -20,14 +20,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let reason = self.which.words(&self.reason);
-        let under_way = |look: &Look| {
-            let snapshot = &look.snapshot;
+        let under_way = |view: &LoopView| {
+            let snapshot = &view.snapshot;
             let has_begun =
-                snapshot.memory.taken > 0 || !snapshot.live.is_empty() || snapshot.seen.queued.is_some();
+                snapshot.loop_state.taken > 0 || !snapshot.live.is_empty() || snapshot.seen.queued.is_some();
             let keeps_trying =
-                look.rest.state == State::Stopped(Stopped::Stuck) && snapshot.seen.fault.is_some();
-            (look.rest.state.is_active() && has_begun) || keeps_trying
+                view.status.state == State::Stopped(Stopped::Stuck) && snapshot.seen.fault.is_some();
+            (view.status.state.is_active() && has_begun) || keeps_trying
         };
-        context.steer_each(&self.which, under_way, "No loop is under way.", |helm| helm.cancel(&reason))
+        context.steer_each(&self.which, under_way, "No loop is under way.", |control| control.cancel(&reason))
     }
 }

@@ -9,7 +9,7 @@ use super::output;
 use crate::format::state::{State, Stopped};
 use crate::format::tree::{LoopBranch, Presence, Workspace, WorkspaceKind, branch_of};
 use crate::git::{Git, Survey};
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::query::usage;
 use crate::world::World;
 
@@ -27,7 +27,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-enum Litter {
+enum Removable {
     Worktree(Workspace),
     MergedBranch(LoopBranch),
     Folder,
@@ -37,25 +37,25 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         refuse_inside_turn()?;
         let world = context.world()?;
-        let (looks, named) = (self.which.looks(&Inspector::new(&world))?, self.which.named().is_some());
-        let mut litter = if named { Vec::new() } else { abandoned_worktrees(&looks, &world)? };
-        for look in &looks {
-            let (id, state) = (&look.snapshot.id, &look.rest.state);
-            let idle = !state.is_active() && look.snapshot.live.is_empty();
+        let (views, named) = (self.which.views(&Query::new(&world))?, self.which.named().is_some());
+        let mut removable = if named { Vec::new() } else { abandoned_worktrees(&views, &world)? };
+        for view in &views {
+            let (id, state) = (&view.snapshot.id, &view.status.state);
+            let idle = !state.is_active() && view.snapshot.live.is_empty();
             ensure!(
                 idle || !named,
                 "{id} is {state}, with a turn to finish; cancel it first, with the daemon running"
             );
             if idle && (named || state.is_complete() || *state == State::Stopped(Stopped::Cancelled)) {
-                litter.extend(litter_of(look, named, &world)?.into_iter().map(|it| (id.clone(), it)));
+                removable.extend(removable_of(view, named, &world)?.into_iter().map(|it| (id.clone(), it)));
             }
         }
         let mut all_gone = true;
-        for (id, it) in &litter {
+        for (id, it) in &removable {
             let what = match it {
-                Litter::Worktree(workspace) => format!("the worktree {}", workspace.path.display()),
-                Litter::MergedBranch(branch) => format!("the merged branch {}", branch.name),
-                Litter::Folder => "its folder, since its spec is gone".into(),
+                Removable::Worktree(workspace) => format!("the worktree {}", workspace.path.display()),
+                Removable::MergedBranch(branch) => format!("the merged branch {}", branch.name),
+                Removable::Folder => "its folder, since its spec is gone".into(),
             };
             match (!self.dry_run).then(|| remove(id, it, &world)) {
                 None => output::say(format!("{id}: would remove {what}"))?,
@@ -66,22 +66,22 @@ impl Args {
                 }
             }
         }
-        if litter.is_empty() {
+        if removable.is_empty() {
             output::say("Nothing to clean.")?;
         }
         Ok(output::exit_code(all_gone))
     }
 }
 
-fn litter_of(Look { snapshot, .. }: &Look, named: bool, world: &World) -> Result<Vec<Litter>> {
-    let mut litter = Vec::new();
-    if let Some(ground) = snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own()) {
-        litter.extend(snapshot.workspace_open.then(|| Litter::Worktree(ground.workspace.clone())));
+fn removable_of(LoopView { snapshot, .. }: &LoopView, named: bool, world: &World) -> Result<Vec<Removable>> {
+    let mut removable = Vec::new();
+    if let Some(git_state) = snapshot.git_state.as_ref().filter(|git_state| git_state.workspace.is_own()) {
+        removable.extend(snapshot.workspace_open.then(|| Removable::Worktree(git_state.workspace.clone())));
         if let Some(branch) = snapshot.branch()
             && (snapshot.is_merged() || snapshot.presence == Some(Presence::Empty))
             && world.git.resolve(&branch.name)?.is_some()
         {
-            litter.push(Litter::MergedBranch(branch));
+            removable.push(Removable::MergedBranch(branch));
         }
     }
     let spec_is_gone = world.store.file(&snapshot.spec.path)?.is_none();
@@ -99,33 +99,33 @@ fn litter_of(Look { snapshot, .. }: &Look, named: bool, world: &World) -> Result
                 spec.display()
             );
         }
-        litter.push(Litter::Folder);
+        removable.push(Removable::Folder);
     }
-    Ok(litter)
+    Ok(removable)
 }
 
-fn abandoned_worktrees(looks: &[Look], world: &World) -> Result<Vec<(String, Litter)>> {
+fn abandoned_worktrees(views: &[LoopView], world: &World) -> Result<Vec<(String, Removable)>> {
     let names = world.store.disk.list(&world.host.worktrees_dir)?.into_iter().map(|listed| listed.name);
-    let unknown = names.filter(|name| !looks.iter().any(|look| look.snapshot.id == *name));
+    let unknown = names.filter(|name| !views.iter().any(|view| view.snapshot.id == *name));
     let worktree = |id: &str| Workspace {
         path: world.host.worktrees_dir.join(id),
         kind: WorkspaceKind::Worktree { branch: branch_of(id) },
     };
     Ok(unknown
         .filter(|id| world.git.is_open(&worktree(id)))
-        .map(|id| (id.clone(), Litter::Worktree(worktree(&id))))
+        .map(|id| (id.clone(), Removable::Worktree(worktree(&id))))
         .collect())
 }
 
 /// Gives the words for what was saved, if anything.
-fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
-    match litter {
-        Litter::Worktree(workspace) => {
+fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
+    match removable {
+        Removable::Worktree(workspace) => {
             let saved = save(id, workspace, &*world.git)?;
             world.git.close(workspace)?;
             return Ok(saved);
         }
-        Litter::MergedBranch(branch) => {
+        Removable::MergedBranch(branch) => {
             // These two say whether the base still holds the change, and bring it back if not.
             let kept = [("origin", &branch.origin), ("code", &branch.tree)];
             world.git.pin(&kept.map(|(name, tree)| (format!("{id}/{name}"), tree.clone())))?;
@@ -137,7 +137,7 @@ fn remove(id: &str, litter: &Litter, world: &World) -> Result<String> {
             world.git.remove_branch(&branch.name)?;
             world.git.unpin(&format!("{id}/trees"))?;
         }
-        Litter::Folder => {
+        Removable::Folder => {
             let folder = world.store.folder(id);
             usage::keep(&world.store, &folder)?;
             // Moved away first, since a daemon may be writing derived files into it.

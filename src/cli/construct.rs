@@ -11,15 +11,15 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::context::{Context, refuse_inside_turn};
 use super::{attend, dry_run, output};
-use crate::control::Helm;
-use crate::disk::Care;
+use crate::control::Control;
+use crate::disk::Durability;
 use crate::engine::briefing::REPORT;
 use crate::flows::AllFlows;
 use crate::flows::construct::{DRAFT, ROLE, draft};
 use crate::format::settings::Workflow;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::verdict::Word;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::world::World;
 
 /// Be interviewed about an idea, and get a spec that a loop can finish
@@ -45,20 +45,20 @@ impl Args {
         }
         loop {
             // Following a daemon installs no handlers.
-            prompting.store(Inspector::new(&world).daemon.is_some(), Ordering::SeqCst);
+            prompting.store(Query::new(&world).daemon.is_some(), Ordering::SeqCst);
             if attend::quietly(context.world()?, Some(id.clone()))?.is_none() {
                 output::warn(format!("Stopped; `superloop construct {id}` goes on from here."));
                 return Ok(ExitCode::FAILURE);
             }
             prompting.store(true, Ordering::SeqCst);
-            let look = Inspector::new(&world).attended().one(&id)?;
-            match look.rest.state {
-                State::Waiting(Waiting::Question) => interview(&look, &world)?,
-                State::Waiting(Waiting::Approval) => review(&look, &world)?,
-                State::Complete { .. } => return hand_over(&look, &world),
+            let view = Query::new(&world).attended().one(&id)?;
+            match view.status.state {
+                State::Waiting(Waiting::Question) => interview(&view, &world)?,
+                State::Waiting(Waiting::Approval) => review(&view, &world)?,
+                State::Complete { .. } => return hand_over(&view, &world),
                 State::Stopped(Stopped::Cancelled) => return output::done("Aborted. No spec was written."),
-                _ if look.rest.state.is_active() => {}
-                _ => anyhow::bail!("{id} is {}: {}", look.rest.state, look.rest.hint),
+                _ if view.status.state.is_active() => {}
+                _ => anyhow::bail!("{id} is {}: {}", view.status.state, view.status.hint),
             }
         }
     }
@@ -68,19 +68,20 @@ impl Args {
 fn conversation(idea: &str, world: &World) -> Result<String> {
     ensure!(!idea.is_empty(), "say what the idea is, as in: superloop construct \"a login form\"");
     world.git.check_ready()?;
-    let inspector = Inspector::new(world);
-    let is_open =
-        |look: &Look| !matches!(look.rest.state, State::Complete { .. } | State::Stopped(Stopped::Cancelled));
-    let is_same = |look: &Look| {
-        look.snapshot.id == idea || (look.snapshot.spec.content.body.trim() == idea && is_open(look))
+    let query = Query::new(world);
+    let is_open = |view: &LoopView| {
+        !matches!(view.status.state, State::Complete { .. } | State::Stopped(Stopped::Cancelled))
     };
-    if let Some(look) =
-        inspector.all()?.iter().find(|look| look.snapshot.workflow() == Workflow::Construct && is_same(look))
+    let is_same = |view: &LoopView| {
+        view.snapshot.id == idea || (view.snapshot.spec.content.body.trim() == idea && is_open(view))
+    };
+    if let Some(view) =
+        query.all()?.iter().find(|view| view.snapshot.workflow() == Workflow::Construct && is_same(view))
     {
-        Helm::new(world, look)?.start()?;
-        return Ok(look.snapshot.id.clone());
+        Control::new(world, view)?.start()?;
+        return Ok(view.snapshot.id.clone());
     }
-    let (stem, specs) = (format!("idea-{}", draft::short_id(idea)), inspector.specs()?);
+    let (stem, specs) = (format!("idea-{}", draft::short_id(idea)), query.specs()?);
     let mut ids = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}")));
     let id = ids
         .find(|id| !specs.contains_key(id) && !world.store.folder(id).exists())
@@ -89,68 +90,68 @@ fn conversation(idea: &str, world: &World) -> Result<String> {
     Ok(id)
 }
 
-fn interview(look: &Look, world: &World) -> Result<()> {
-    let (memory, folder) = (&look.snapshot.memory, world.store.folder(&look.snapshot.id));
-    let asking = memory.setbacks.get(ROLE);
+fn interview(view: &LoopView, world: &World) -> Result<()> {
+    let (loop_state, folder) = (&view.snapshot.loop_state, world.store.folder(&view.snapshot.id));
+    let asking = loop_state.retry_states.get(ROLE);
     let report = asking
-        .map(|setback| &setback.turn)
-        .or(memory.latest.get(ROLE))
+        .map(|retry_state| &retry_state.turn)
+        .or(loop_state.latest.get(ROLE))
         .and_then(|turn| folder.handed_in(turn, REPORT));
     let question = asking
-        .and_then(|setback| setback.question())
+        .and_then(|retry_state| retry_state.question())
         .unwrap_or("The constructor has nothing to ask. Is there more to say?");
     let report = report.as_deref().unwrap_or_default().trim();
     if !report.is_empty() && report != question {
         output::say(format!("\n{report}"))?;
     }
     output::say(format!("\n{}", question.trim()))?;
-    let answer = ask("Your answer, or \"finalize\" to get the draft, or \"abort\"", look)?;
-    Helm::new(world, look)?.note(&answer)?;
+    let answer = ask("Your answer, or \"finalize\" to get the draft, or \"abort\"", view)?;
+    Control::new(world, view)?.note(&answer)?;
     output::say("One moment.")
 }
 
-fn review(look: &Look, world: &World) -> Result<()> {
-    let (folder, situation) = (world.store.folder(&look.snapshot.id), look.situation());
-    let draft = AllFlows::of(&look.snapshot).construct.draft(&situation).context("the draft is gone")?;
+fn review(view: &LoopView, world: &World) -> Result<()> {
+    let (folder, ctx) = (world.store.folder(&view.snapshot.id), view.decision_context());
+    let draft = AllFlows::of(&view.snapshot).construct.draft(&ctx).context("the draft is gone")?;
     output::say(format!("\n{}\n", draft.text))?;
     draft.findings.iter().try_for_each(output::say)?;
     output::say(format!(
         "This would be .superloop/specs/{}.md. You may also edit {}.",
         draft.id,
-        look.snapshot.path(DRAFT)
+        view.snapshot.path(DRAFT)
     ))?;
-    let answer = ask("\"approve\", or what to change, or \"id NEW-NAME\", or \"abort\"", look)?;
-    let helm = Helm::new(world, look)?;
+    let answer = ask("\"approve\", or what to change, or \"id NEW-NAME\", or \"abort\"", view)?;
+    let control = Control::new(world, view)?;
     match answer.to_lowercase().trim_end_matches(['.', '!']).split_whitespace().collect::<Vec<_>>()[..] {
         ["approve" | "approved" | "yes" | "y" | "ok" | "done" | "finalize" | "lgtm"] => {
             match draft.faults().next() {
                 Some(fault) => output::say(format!("It cannot be saved as it is: {}", fault.message)),
-                None => helm.say(Word::Done, &[], "a person").map(drop),
+                None => control.say(Word::Done, &[], "a person").map(drop),
             }
         }
         ["id" | "id:", id] => {
             let source = String::from_utf8_lossy(&folder.read(DRAFT).unwrap_or_default()).into_owned();
-            folder.write(DRAFT, draft::renamed(&source, id).as_bytes(), Care::Durable)
+            folder.write(DRAFT, draft::renamed(&source, id).as_bytes(), Durability::Durable)
         }
-        _ => helm.note(&answer).map(drop),
+        _ => control.note(&answer).map(drop),
     }
 }
 
-fn hand_over(look: &Look, world: &World) -> Result<ExitCode> {
-    let id = AllFlows::of(&look.snapshot).construct.landed().context("the conversation wrote no spec")?;
-    let inspector = Inspector::new(world);
-    let spec = inspector.one(id)?;
+fn hand_over(view: &LoopView, world: &World) -> Result<ExitCode> {
+    let id = AllFlows::of(&view.snapshot).construct.landed().context("the conversation wrote no spec")?;
+    let query = Query::new(world);
+    let spec = query.one(id)?;
     output::say(format!("\nWrote {}, as a draft.\n", spec.snapshot.spec.path.display()))?;
     spec.snapshot.spec.findings.iter().try_for_each(output::say)?;
-    let validity = dry_run::show(&inspector, &[spec])?;
+    let validity = dry_run::show(&query, &[spec])?;
     output::say(format!(
         "\nTo start it: superloop start {id}{}",
-        if inspector.daemon.is_some() { "" } else { " && superloop run" }
+        if query.daemon.is_some() { "" } else { " && superloop run" }
     ))?;
     Ok(validity)
 }
 
-fn ask(prompt: &str, look: &Look) -> Result<String> {
+fn ask(prompt: &str, view: &LoopView) -> Result<String> {
     let mut line = String::new();
     while line.trim().is_empty() {
         write!(std::io::stdout(), "\n{prompt}\n> ")?;
@@ -158,7 +159,7 @@ fn ask(prompt: &str, look: &Look) -> Result<String> {
         ensure!(
             std::io::stdin().read_line(&mut line)? > 0,
             "the input has ended; `superloop construct {}` goes on from here",
-            look.snapshot.id
+            view.snapshot.id
         );
     }
     // Several lines pasted at once are one answer. A terminal hands them over one read at a time.

@@ -8,12 +8,12 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::logging::LogFormat;
 use super::output;
-use crate::control::Helm;
+use crate::control::Control;
 use crate::disk::FileSystem;
 use crate::format::launch::TURN_VARIABLE;
 use crate::format::text::some_of;
 use crate::git::{Git, NoRepository, Repository};
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::store::{self, Store};
 use crate::world::{Host, World};
 
@@ -80,43 +80,43 @@ impl Context {
     pub fn steer(
         &self,
         which: &Which,
-        command: impl Fn(&Helm<'_>, &Look) -> Result<String>,
+        command: impl Fn(&Control<'_>, &LoopView) -> Result<String>,
     ) -> Result<ExitCode> {
-        self.steer_chosen(|inspector| Ok(vec![which.look(inspector)?]), command)
+        self.steer_chosen(|query| Ok(vec![which.view(query)?]), command)
     }
 
     /// Runs it on the loop that is named, or else on each that it concerns.
     pub fn steer_each(
         &self,
         which: &Which,
-        concerns: impl Fn(&Look) -> bool,
+        concerns: impl Fn(&LoopView) -> bool,
         if_none: &str,
-        command: impl Fn(&Helm<'_>) -> Result<String>,
+        command: impl Fn(&Control<'_>) -> Result<String>,
     ) -> Result<ExitCode> {
-        let choose = |inspector: &Inspector<'_>| {
-            let mut looks = which.looks(inspector)?;
-            looks.retain(|look| which.named().is_some() || concerns(look));
-            if looks.is_empty() {
+        let choose = |query: &Query<'_>| {
+            let mut views = which.views(query)?;
+            views.retain(|view| which.named().is_some() || concerns(view));
+            if views.is_empty() {
                 output::say(if_none)?;
             }
-            Ok(looks)
+            Ok(views)
         };
-        self.steer_chosen(choose, |helm, _| command(helm))
+        self.steer_chosen(choose, |control, _| command(control))
     }
 
     fn steer_chosen(
         &self,
-        choose: impl Fn(&Inspector<'_>) -> Result<Vec<Look>>,
-        command: impl Fn(&Helm<'_>, &Look) -> Result<String>,
+        choose: impl Fn(&Query<'_>) -> Result<Vec<LoopView>>,
+        command: impl Fn(&Control<'_>, &LoopView) -> Result<String>,
     ) -> Result<ExitCode> {
         refuse_inside_turn()?;
         let world = self.world()?;
-        let inspector = Inspector::new(&world);
-        let looks = choose(&inspector)?;
-        for look in &looks {
-            output::say(command(&Helm::new(&world, look)?, look)?)?;
+        let query = Query::new(&world);
+        let views = choose(&query)?;
+        for view in &views {
+            output::say(command(&Control::new(&world, view)?, view)?)?;
         }
-        if inspector.daemon.is_none() && !looks.is_empty() {
+        if query.daemon.is_none() && !views.is_empty() {
             output::say(
                 "No daemon is running; the next `superloop daemon` or `superloop run` acts on this.",
             )?;
@@ -157,18 +157,18 @@ impl Which {
     }
 
     /// The loop that is named, or the only one that there is.
-    pub fn look(&self, inspector: &Inspector<'_>) -> Result<Look> {
-        let mut looks = self.looks(inspector)?;
+    pub fn view(&self, query: &Query<'_>) -> Result<LoopView> {
+        let mut views = self.views(query)?;
         ensure!(
-            looks.len() < 2,
+            views.len() < 2,
             "say which loop: {}",
-            some_of(looks.iter().map(|look| &look.snapshot.id), 12)
+            some_of(views.iter().map(|view| &view.snapshot.id), 12)
         );
-        looks.pop().context(NO_LOOP)
+        views.pop().context(NO_LOOP)
     }
 
     /// The loop that is named, or all.
-    pub fn looks(&self, inspector: &Inspector<'_>) -> Result<Vec<Look>> {
-        inspector.chosen(self.named())
+    pub fn views(&self, query: &Query<'_>) -> Result<Vec<LoopView>> {
+        query.chosen(self.named())
     }
 }

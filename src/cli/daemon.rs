@@ -12,7 +12,7 @@ use super::logging::LogFormat;
 use super::output;
 use crate::daemon::{self, Mode};
 use crate::store::SPECS;
-use crate::store::roster::Roster;
+use crate::store::loop_list::LoopList;
 use crate::world::World;
 use crate::world::lock::{self, Lock};
 
@@ -52,7 +52,7 @@ impl Args {
         }
         // Saved first, since making the folders again hides what was lost with them.
         let private_dir = &world.host.private_dir;
-        Roster::read(&world.store, private_dir).save(&world.store, private_dir)?;
+        LoopList::read(&world.store, private_dir).save(&world.store, private_dir)?;
         world.store.prepare()?;
         let (argv, path) = (command_line(context, world)?, log_path(world));
         if path.metadata().is_ok_and(|log| log.len() > LOG_BYTES) {

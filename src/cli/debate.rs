@@ -9,12 +9,12 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, refuse_inside_turn};
 use super::{attend, output};
-use crate::control::Helm;
+use crate::control::Control;
 use crate::disk::FileSystem;
 use crate::engine::Until;
 use crate::format::text;
 use crate::git::{NoRepository, state_dir};
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::store::lone::{self, Lone};
 use crate::store::{self, Store};
 use crate::world::{Host, World};
@@ -38,26 +38,26 @@ impl Args {
         let lone = layout(&self.folder)?;
         lone.check_room()?;
         let world = world(context, &lone)?;
-        let inspector = Inspector::new(&world);
-        let look = inspector.one(lone::ID)?;
-        if !look.snapshot.is_valid() {
-            look.problems.iter().for_each(output::warn);
+        let query = Query::new(&world);
+        let view = query.one(lone::ID)?;
+        if !view.snapshot.is_valid() {
+            view.problems.iter().for_each(output::warn);
             return Ok(ExitCode::FAILURE);
         }
         // Running it again is how a person says that the cause of a stop is mended.
-        if look.rest.until == Until::Edited {
-            Helm::new(&world, &look)?.start()?;
+        if view.status.until == Until::Edited {
+            Control::new(&world, &view)?.start()?;
         }
         loop {
             if attend::until_rest(self::world(context, &lone)?, Some(lone::ID.into()))?.is_none() {
                 output::say("Run the same command again to go on.")?;
                 return Ok(ExitCode::FAILURE);
             }
-            let look = Inspector::new(&world).one(lone::ID)?;
-            if look.rest.state.is_complete() {
+            let view = Query::new(&world).one(lone::ID)?;
+            if view.status.state.is_complete() {
                 return Ok(ExitCode::SUCCESS);
             }
-            let Some((seat, question)) = question(&look) else {
+            let Some((seat, question)) = question(&view) else {
                 if lone.is_only_a_debate() {
                     output::say(format!("Commands such as `superloop why` work inside {shown}."))?;
                 }
@@ -73,7 +73,7 @@ impl Args {
                 ))?;
                 return Ok(ExitCode::FAILURE);
             };
-            Helm::new(&world, &look)?.note(&answer)?;
+            Control::new(&world, &view)?.note(&answer)?;
         }
     }
 }
@@ -108,8 +108,8 @@ fn world(context: &Context, lone: &Lone) -> Result<World> {
 }
 
 /// Who gets the next note, and all of what they ask.
-fn question(look: &Look) -> Option<(&str, &str)> {
-    look.questions().find(|(seat, _)| look.rest.hint.starts_with(&format!("{seat} asks")))
+fn question(view: &LoopView) -> Option<(&str, &str)> {
+    view.questions().find(|(seat, _)| view.status.hint.starts_with(&format!("{seat} asks")))
 }
 
 /// None if nobody is there to answer.

@@ -10,7 +10,7 @@ use crate::engine::handover::{Handover, Merging};
 use crate::engine::snapshot::Snapshot;
 use crate::format::tree::Oid;
 use crate::git::{DiffStyle, Git};
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 
 const MOST_BYTES: usize = 64 << 20;
 
@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let snapshot = self.which.look(&Inspector::new(&world))?.snapshot;
+        let snapshot = self.which.view(&Query::new(&world))?.snapshot;
         let (origin, code) = trees(&snapshot, &*world.git)?;
         if code == origin {
             output::warn(format!("{} has changed nothing.", snapshot.id));
@@ -44,23 +44,23 @@ impl Args {
 
 /// What the loop's change is measured from, and its code, with what a person has done since the last turn.
 fn trees(snapshot: &Snapshot, git: &dyn Git) -> Result<(Oid, Oid)> {
-    let ground = snapshot.ground.as_ref().with_context(|| format!("{} has not begun", snapshot.id))?;
-    let is_at_work = snapshot.memory.completion.is_none() || ground.workspace.is_own();
-    let mut code = ground.code.clone();
+    let git_state = snapshot.git_state.as_ref().with_context(|| format!("{} has not begun", snapshot.id))?;
+    let is_at_work = snapshot.loop_state.completion.is_none() || git_state.workspace.is_own();
+    let mut code = git_state.code.clone();
     // While a turn is live, its changes are not yet told apart from those that will be undone.
     if snapshot.workspace_open && is_at_work && snapshot.live.is_empty() {
-        let files = git.survey(&ground.workspace)?.tree;
+        let files = git.survey(&git_state.workspace)?.tree;
         let edited: Vec<_> =
-            git.changes(&ground.tree, &files)?.into_iter().map(|change| change.path).collect();
+            git.changes(&git_state.tree, &files)?.into_iter().map(|change| change.path).collect();
         code = git.overlay(&code, &files, &edited)?;
     }
-    if let Handover::Merging(Merging { base: Some(base), .. }) = &snapshot.memory.handover {
+    if let Handover::Merging(Merging { base: Some(base), .. }) = &snapshot.loop_state.handover {
         return Ok((git.tree_of(base)?, code));
     }
-    let Some(branch) = snapshot.branch() else { return Ok((ground.origin.clone(), code)) };
+    let Some(branch) = snapshot.branch() else { return Ok((git_state.origin.clone(), code)) };
     let tip = if snapshot.live.is_empty() { git.tip(&branch)? } else { branch.head.clone() };
     // Once the worktree is freed, the branch is a person's to add to.
-    if !snapshot.workspace_open && (snapshot.memory.completion.is_some() || tip != branch.head) {
+    if !snapshot.workspace_open && (snapshot.loop_state.completion.is_some() || tip != branch.head) {
         code = git.tree_of(&tip)?;
     }
     let origin = match git.resolve(snapshot.base())? {

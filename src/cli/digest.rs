@@ -8,7 +8,7 @@ use jiff::{Span, Timestamp};
 
 use super::context::Context;
 use super::output;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::render::terminal::digest;
 
 /// Say in ten lines what happened while you were away
@@ -25,7 +25,7 @@ impl Args {
         let since = moment(&self.since, world.now(), &world.host.zone).with_context(|| {
             format!("--since `{}` is no time; give one such as 12h, 3d or 2030-01-04", self.since)
         })?;
-        output::done(digest::since(since, &Inspector::new(&world))?.join("\n"))
+        output::done(digest::since(since, &Query::new(&world))?.join("\n"))
     }
 }
 

@@ -6,24 +6,26 @@ use anyhow::Result;
 
 use super::output;
 use crate::format::state::State;
-use crate::query::inspect::{Inspector, Look};
-use crate::setup::validate::{self, Gravity};
+use crate::query::inspect::{LoopView, Query};
+use crate::setup::validate::{self, Urgency};
 use crate::setup::{Subject, preview};
 
 /// Fails if the run would not get going.
-pub fn show(inspector: &Inspector<'_>, looks: &[Look]) -> Result<ExitCode> {
-    let world = inspector.world;
-    for look in looks {
-        output::say(preview::describe(look, Subject::of(look, world).as_ref(), world))?;
+pub fn show(query: &Query<'_>, views: &[LoopView]) -> Result<ExitCode> {
+    let world = query.world;
+    for view in views {
+        output::say(preview::describe(view, Subject::of(view, world).as_ref(), world))?;
         output::say("")?;
     }
-    let flaws = validate::check(inspector, looks, None, Gravity::Form)?;
+    let flaws = validate::check(query, views, None, Urgency::Form)?;
     flaws.iter().for_each(|flaw| output::warn(&flaw.problem));
-    output::say(if looks.is_empty() {
+    output::say(if views.is_empty() {
         "There is no loop to run."
     } else {
         "This was a dry run: nothing was written."
     })?;
     let blocked = flaws.iter().any(|flaw| flaw.problem.is_error() || flaw.code == "RUNNER_NOT_FOUND");
-    Ok(output::exit_code(!blocked && looks.iter().all(|look| !matches!(look.rest.state, State::Invalid(_)))))
+    Ok(output::exit_code(
+        !blocked && views.iter().all(|view| !matches!(view.status.state, State::Invalid(_))),
+    ))
 }

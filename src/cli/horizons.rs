@@ -11,7 +11,7 @@ use super::output;
 use crate::format::horizons::{self, Cadence, Horizon, Level, Status};
 use crate::format::state::name_of;
 use crate::format::{VERSION, text};
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::render::terminal::columns;
 
 /// Show each horizon, with its slices and the states of their loops
@@ -47,8 +47,8 @@ struct Slice<'a> {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let (file, looks) = (world.store.horizons(world.now()), Inspector::new(&world).all()?);
-        let shown: Vec<_> = file.value.horizons.iter().map(|horizon| Shown::of(horizon, &looks)).collect();
+        let (file, views) = (world.store.horizons(world.now()), Query::new(&world).all()?);
+        let shown: Vec<_> = file.value.horizons.iter().map(|horizon| Shown::of(horizon, &views)).collect();
         file.problems.iter().for_each(output::warn);
         if self.json {
             output::json(&json!({ "version": VERSION, "horizons": shown, "problems": file.problems }))?;
@@ -62,10 +62,10 @@ impl Args {
 }
 
 impl<'a> Shown<'a> {
-    fn of(horizon: &'a Horizon, looks: &'a [Look]) -> Self {
+    fn of(horizon: &'a Horizon, views: &'a [LoopView]) -> Self {
         let slice = |id, status, loop_id: Option<&'a str>| {
             let state =
-                looks.iter().find(|look| Some(&*look.snapshot.id) == loop_id).map(|look| &look.rest.state);
+                views.iter().find(|view| Some(&*view.snapshot.id) == loop_id).map(|view| &view.status.state);
             Slice {
                 id,
                 status,
@@ -79,7 +79,7 @@ impl<'a> Shown<'a> {
             .iter()
             .map(|it| slice(Some(&*it.id), it.status.as_deref(), it.loop_id.as_deref()))
             .collect();
-        for snapshot in looks.iter().map(|look| &look.snapshot) {
+        for snapshot in views.iter().map(|view| &view.snapshot) {
             if snapshot.horizons.contains_key(id) && slices.iter().all(|it| it.loop_id != Some(&snapshot.id))
             {
                 slices.push(slice(None, None, Some(&snapshot.id)));

@@ -12,7 +12,7 @@ use crate::format::problem::Problem;
 use crate::format::settings::{self, Settings};
 use crate::format::spec;
 use crate::format::text::count;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::setup::Subject;
 use crate::world::World;
 
@@ -61,9 +61,9 @@ impl Args {
     fn path(&self, world: &World) -> Result<PathBuf> {
         let (root, named) = (&world.store.root, Path::new(&self.spec));
         let Some(file) = [named.to_owned(), root.join(named)].into_iter().find(|path| path.is_file()) else {
-            let look = Inspector::new(world).one(&self.spec);
+            let view = Query::new(world).one(&self.spec);
             let no_file = |error| Problem::error(named, 1, "there is no such file", format!("{error}"));
-            return Ok(look.map_err(no_file)?.snapshot.spec.path);
+            return Ok(view.map_err(no_file)?.snapshot.spec.path);
         };
         let file = fs_err::canonicalize(file)?;
         Ok(file.strip_prefix(root).unwrap_or(&file).to_owned())

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use super::output;
-use crate::compat::{self, Pulse};
+use crate::compat::{self, LoopSummary};
 use crate::format::state::State;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::render::terminal::columns;
 
 /// List the loops, with their specs and when each last ran
@@ -21,22 +21,22 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let inspector = Inspector::new(&world);
-        let looks = self.which.looks(&inspector)?;
-        inspector.problems.iter().filter(|problem| problem.is_error()).for_each(output::warn);
-        if looks.is_empty() {
+        let query = Query::new(&world);
+        let views = self.which.views(&query)?;
+        query.problems.iter().filter(|problem| problem.is_error()).for_each(output::warn);
+        if views.is_empty() {
             return output::done("There is no loop yet; save a spec in .superloop/specs/");
         }
         let heading = ["ID", "STATUS", "SPEC", "LAST RUN", "STATE"].map(String::from);
         let rows: Vec<_> =
-            [heading].into_iter().chain(compat::in_order(&looks).into_iter().map(row)).collect();
+            [heading].into_iter().chain(compat::in_order(&views).into_iter().map(row)).collect();
         output::done(columns(&rows))
     }
 }
 
-fn row(look: &Look) -> [String; 5] {
-    let (snapshot, state) = (&look.snapshot, &look.rest.state);
-    let Pulse { active, at, .. } = Pulse::of(snapshot, state);
+fn row(view: &LoopView) -> [String; 5] {
+    let (snapshot, state) = (&view.snapshot, &view.status.state);
+    let LoopSummary { active, at, .. } = LoopSummary::of(snapshot, state);
     let status = match state {
         State::Complete { .. } => "COMPLETED",
         _ if active => "RUNNING",

@@ -4,8 +4,10 @@ use std::fmt;
 
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::format::text;
@@ -17,14 +19,33 @@ pub enum LogFormat {
     Json,
 }
 
+/// Which lines are logged: a level such as `debug`, or levels by module, as in `info,superloop::git=debug`.
+const FILTER_VARIABLE: &str = "SUPERLOOP_LOG";
+
 /// `quiet` keeps progress out of a conversation.
 pub fn start(format: LogFormat, quiet: bool) {
+    let written = std::env::var(FILTER_VARIABLE).ok().filter(|text| !text.trim().is_empty());
+    let (chosen, error) = match written.map(|text| text.parse::<Targets>()) {
+        Some(Ok(targets)) => (Some(targets), None),
+        Some(Err(error)) => (None, Some(error)),
+        None => (None, None),
+    };
+    let shows_spans = chosen.is_some();
+    let filter =
+        chosen.unwrap_or_else(|| Targets::new().with_default(if quiet { Level::WARN } else { Level::INFO }));
     // A closed standard error must not end the daemon.
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
-    let log = log.with_max_level(if quiet { Level::WARN } else { Level::INFO });
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let log = tracing_subscriber::registry().with(filter);
     match format {
-        LogFormat::Text => log.event_format(Plain).init(),
-        LogFormat::Json => log.json().flatten_event(true).with_target(false).init(),
+        LogFormat::Text if shows_spans => log.with(layer).init(),
+        LogFormat::Text => log.with(layer.event_format(Plain)).init(),
+        LogFormat::Json => {
+            let json = layer.json().flatten_event(true).with_target(false);
+            log.with(json.with_current_span(false).with_span_list(shows_spans)).init()
+        }
+    }
+    if let Some(error) = error {
+        tracing::warn!("{FILTER_VARIABLE} is ignored: {error}; try `debug`");
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use super::context::{Context, Which};
 use super::output;
 use crate::format::launch::file;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::runner::Narrator;
 use crate::store::Folder;
 
@@ -47,14 +47,14 @@ struct TurnLog {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let inspector = Inspector::new(&world);
-        let named = self.which.named().map(|id| inspector.one(id)).transpose()?.map(|look| look.snapshot.id);
+        let query = Query::new(&world);
+        let named = self.which.named().map(|id| query.one(id)).transpose()?.map(|view| view.snapshot.id);
         // For each loop, the last turn that has been found, and those that have more to show.
         let (mut loops, mut showing) = (BTreeMap::<String, (u32, Vec<TurnLog>)>::new(), String::new());
         loop {
             let ids = match &named {
                 Some(id) => vec![id.clone()],
-                None => inspector.specs()?.into_keys().collect(),
+                None => query.specs()?.into_keys().collect(),
             };
             for id in ids {
                 let (folder, is_new) = (world.store.folder(&id), !loops.contains_key(&id));

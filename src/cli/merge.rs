@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, output};
-use crate::control::{self, Helm};
+use crate::control::{self, Control};
 use crate::engine::advice;
 use crate::engine::handover::Handover;
 use crate::engine::snapshot::Marker;
 use crate::format::text;
 use crate::format::tree::Presence;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::world::World;
 
 /// Merge a complete loop's change into its base, once the gates pass on the result
@@ -29,9 +29,9 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         refuse_inside_turn()?;
         let world = context.world()?;
-        let inspector = Inspector::new(&world);
+        let query = Query::new(&world);
         let mut order = Vec::new();
-        add_in_order(&self.which.look(&inspector)?, &inspector, &mut BTreeSet::new(), &mut order);
+        add_in_order(&self.which.view(&query)?, &query, &mut BTreeSet::new(), &mut order);
         for id in order {
             if !merge(&id, &world, context)? {
                 return Ok(ExitCode::FAILURE);
@@ -42,28 +42,23 @@ impl Args {
 }
 
 /// Adds the loop, after those that it builds on. One that a person has taken off the base again is left for them.
-fn add_in_order(
-    look: &Look,
-    inspector: &Inspector<'_>,
-    visited: &mut BTreeSet<String>,
-    order: &mut Vec<String>,
-) {
-    let snapshot = &look.snapshot;
+fn add_in_order(view: &LoopView, query: &Query<'_>, visited: &mut BTreeSet<String>, order: &mut Vec<String>) {
+    let snapshot = &view.snapshot;
     visited.insert(snapshot.id.clone());
-    let is_mergeable = |look: &Look| {
-        look.snapshot.presence == Some(Presence::Absent) && !control::is_halted(&look.rest.state)
+    let is_mergeable = |view: &LoopView| {
+        view.snapshot.presence == Some(Presence::Absent) && !control::is_halted(&view.status.state)
     };
     for id in &snapshot.settings.after {
-        if is_mergeable(look)
+        if is_mergeable(view)
             && !visited.contains(id)
-            && let Ok(other) = inspector.one(id)
+            && let Ok(other) = query.one(id)
             && is_mergeable(&other)
             && other.snapshot.base() == snapshot.base()
-            && !matches!(other.snapshot.memory.handover, Handover::Merged { .. })
-            && !other.snapshot.memory.merge_was_undone
-            && other.situation().bar.held.is_empty()
+            && !matches!(other.snapshot.loop_state.handover, Handover::Merged { .. })
+            && !other.snapshot.loop_state.merge_was_undone
+            && other.decision_context().requirements.held.is_empty()
         {
-            add_in_order(&other, inspector, visited, order);
+            add_in_order(&other, query, visited, order);
         }
     }
     order.push(snapshot.id.clone());
@@ -71,8 +66,8 @@ fn add_in_order(
 
 /// Whether the base holds the loop's change afterwards.
 fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
-    let before = Inspector::new(world).one(id)?;
-    output::say(Helm::new(world, &before)?.merge()?)?;
+    let before = Query::new(world).one(id)?;
+    output::say(Control::new(world, &before)?.merge()?)?;
     if is_settled(&before) {
         return Ok(true);
     }
@@ -80,22 +75,23 @@ fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
     if !hooks.is_empty() {
         output::warn(format!("{id}: warning: its commits were made without the hooks {}", hooks.join(", ")));
     }
-    advice::about_the_branch(&before.situation()).iter().for_each(output::warn);
-    for (turn, warning) in &before.snapshot.memory.warnings {
+    advice::about_the_branch(&before.decision_context()).iter().for_each(output::warn);
+    for (turn, warning) in &before.snapshot.loop_state.warnings {
         output::warn(text::one_line(&format!("{id}: warning: {turn}: {warning}")));
     }
 
-    let rests = attend::until_rest(context.world()?, Some(id.to_owned()));
-    let after = Inspector::new(world).one(id)?;
-    let is_pending = after.snapshot.memory.handover.is_under_way() || after.situation().has(Marker::Merge);
+    let statuses = attend::until_rest(context.world()?, Some(id.to_owned()));
+    let after = Query::new(world).one(id)?;
+    let is_pending =
+        after.snapshot.loop_state.handover.is_under_way() || after.decision_context().has(Marker::Merge);
     // A merge that the daemon had begun by itself is not this command's to end.
-    if is_pending && !is_settled(&after) && !before.snapshot.memory.handover.is_under_way() {
-        Helm::new(world, &after)?.abort_merge()?;
+    if is_pending && !is_settled(&after) && !before.snapshot.loop_state.handover.is_under_way() {
+        Control::new(world, &after)?.abort_merge()?;
         output::warn(format!("{id}: not merged; run `superloop merge {id}` again when you want it"));
     }
-    rests.map(|_| is_settled(&after))
+    statuses.map(|_| is_settled(&after))
 }
 
-fn is_settled(look: &Look) -> bool {
-    matches!(look.snapshot.presence, Some(Presence::Merged(_) | Presence::Empty))
+fn is_settled(view: &LoopView) -> bool {
+    matches!(view.snapshot.presence, Some(Presence::Merged(_) | Presence::Empty))
 }

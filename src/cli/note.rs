@@ -17,9 +17,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.steer(&self.which, |helm, _| match self.which.words(&self.words).as_str() {
-            "" | "-" => helm.note(&std::io::read_to_string(std::io::stdin())?),
-            words => helm.note(words),
+        context.steer(&self.which, |control, _| match self.which.words(&self.words).as_str() {
+            "" | "-" => control.note(&std::io::read_to_string(std::io::stdin())?),
+            words => control.note(words),
         })
     }
 }

@@ -20,6 +20,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.steer(&self.which, |helm, _| helm.pause(&self.which.words(&self.reason), self.now))
+        context.steer(&self.which, |control, _| control.pause(&self.which.words(&self.reason), self.now))
     }
 }

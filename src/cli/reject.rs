@@ -21,8 +21,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.steer(&self.which, |helm, _| {
-            self.signature.give(Word::Continue, &self.which.words(&self.words), helm)
+        context.steer(&self.which, |control, _| {
+            self.signature.give(Word::Continue, &self.which.words(&self.words), control)
         })
     }
 }

@@ -8,8 +8,8 @@ use anyhow::{Context as _, Result};
 use super::context::{Context, NO_LOOP, Which};
 use super::output;
 use crate::compat;
-use crate::disk::Care;
-use crate::query::inspect::Inspector;
+use crate::disk::Durability;
+use crate::query::inspect::Query;
 use crate::render::report;
 
 /// Write a loop's story as one HTML file; with no ID, the first loop's
@@ -25,14 +25,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let inspector = Inspector::new(&world);
-        let looks = self.which.looks(&inspector)?;
-        let first = compat::in_order(&looks).into_iter().next();
-        let look = first.context(NO_LOOP)?;
-        let html = report::html(&inspector, look)?;
-        let path = self.out.unwrap_or_else(|| world.store.folder(&look.snapshot.id).path.join(report::FILE));
+        let query = Query::new(&world);
+        let views = self.which.views(&query)?;
+        let first = compat::in_order(&views).into_iter().next();
+        let view = first.context(NO_LOOP)?;
+        let html = report::html(&query, view)?;
+        let path = self.out.unwrap_or_else(|| world.store.folder(&view.snapshot.id).path.join(report::FILE));
         // In place, since it may be a link or a device.
-        world.store.disk.write(&path, html.as_bytes(), Care::Scratch)?;
+        world.store.disk.write(&path, html.as_bytes(), Durability::Scratch)?;
         output::done(format!("Wrote {}", path.display()))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::context::{Context, Which};
 use super::doctor::show_reports;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::setup::Subject;
 use crate::setup::doctor::Doctor;
 
@@ -20,7 +20,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world_anywhere()?;
-        let subjects = Subject::chosen(&Inspector::new(&world), self.which.named())?;
+        let subjects = Subject::chosen(&Query::new(&world), self.which.named())?;
         ensure!(!subjects.is_empty(), "the settings cannot be read; `superloop validate` says why");
         show_reports(|tell| Doctor::new(&world, tell)?.try_runners(&subjects, true))
     }

@@ -10,9 +10,9 @@ use signal_hook::consts::{SIGHUP, SIGINT};
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, output};
-use crate::control::Helm;
+use crate::control::Control;
 use crate::engine::snapshot::Marker;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 
 /// Open a shell in a loop's workspace, with the loop paused meanwhile
 #[derive(clap::Args)]
@@ -31,12 +31,12 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         refuse_inside_turn()?;
         let world = context.world()?;
-        let look = self.which.look(&Inspector::new(&world))?;
-        let id = &look.snapshot.id;
-        ensure!(look.snapshot.ground.is_some(), "{id} has not begun, and has no workspace yet");
-        let earlier_pause = look.snapshot.markers.get(&Marker::Pause);
+        let view = self.which.view(&Query::new(&world))?;
+        let id = &view.snapshot.id;
+        ensure!(view.snapshot.git_state.is_some(), "{id} has not begun, and has no workspace yet");
+        let earlier_pause = view.snapshot.markers.get(&Marker::Pause);
         if earlier_pause.is_none() || self.now {
-            output::warn(Helm::new(&world, &look)?.pause("a person has its shell open", self.now)?);
+            output::warn(Control::new(&world, &view)?.pause("a person has its shell open", self.now)?);
         }
         let visit = self.visit(context, id);
         let folder = world.store.folder(id);
@@ -53,30 +53,30 @@ impl Args {
 
     fn visit(&self, context: &Context, id: &str) -> Result<ExitCode> {
         let world = context.world()?;
-        let snapshot = || Inspector::new(&world).one(id).map(|look| look.snapshot);
-        // Until a turn has been taken up, whatever changes in the workspace counts as that turn's doing.
+        let snapshot = || Query::new(&world).one(id).map(|view| view.snapshot);
+        // Until a turn has been finalized, whatever changes in the workspace counts as that turn's doing.
         if !snapshot()?.live.is_empty() {
             attend::until_rest(context.world()?, Some(id.to_owned()))?;
         }
         let snapshot = snapshot()?;
         ensure!(snapshot.live.is_empty(), "{id} still has a turn to finish; see `superloop why {id}`");
-        let ground = snapshot.ground.context("the loop has no workspace")?;
+        let git_state = snapshot.git_state.context("the loop has no workspace")?;
         if !snapshot.workspace_open {
-            if !snapshot.memory.set_up.is_empty() {
+            if !snapshot.loop_state.set_up.is_empty() {
                 world.store.folder(id).set_marker(Marker::Setup, "the worktree was made again\n")?;
             }
-            let start = match ground.branch(id) {
+            let start = match git_state.branch(id) {
                 Some(branch) => world.git.tip(&branch)?,
-                None => ground.head.commit.clone(),
+                None => git_state.head.commit.clone(),
             };
-            world.git.open(&ground.workspace, &start, &snapshot.settings.copy)?;
-            if snapshot.memory.completion.is_none()
-                && world.git.survey(&ground.workspace)?.head == ground.head
+            world.git.open(&git_state.workspace, &start, &snapshot.settings.copy)?;
+            if snapshot.loop_state.completion.is_none()
+                && world.git.survey(&git_state.workspace)?.head == git_state.head
             {
-                world.git.restore(&ground.workspace, &ground.code)?;
+                world.git.restore(&git_state.workspace, &git_state.code)?;
             }
         }
-        if snapshot.memory.completion.is_some() {
+        if snapshot.loop_state.completion.is_some() {
             output::warn(format!(
                 "{id} is complete, so commit what you want on its branch; the worktree is freed again afterwards."
             ));
@@ -87,7 +87,8 @@ impl Args {
         }
         let shell = [std::env::var_os("SHELL").unwrap_or_else(|| "sh".into())];
         let words = if self.command.is_empty() { &shell[..] } else { &self.command };
-        let status = Command::new(&words[0]).args(&words[1..]).current_dir(&ground.workspace.path).status();
+        let status =
+            Command::new(&words[0]).args(&words[1..]).current_dir(&git_state.workspace.path).status();
         Ok(output::exit_code(status.with_context(|| format!("cannot run {}", words[0].display()))?.success()))
     }
 }

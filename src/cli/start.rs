@@ -15,6 +15,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.steer(&self.which, |helm, _| helm.start())
+        context.steer(&self.which, |control, _| control.start())
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::context::{Context, Which};
 use super::output;
 use crate::compat;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::render::status::Overview;
 use crate::render::terminal::board;
 use crate::world::World;
@@ -39,8 +39,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
         if self.summary {
-            let looks = self.which.looks(&Inspector::new(&world))?;
-            let line = compat::in_order(&looks).first().map(|look| compat::summary_line(look));
+            let views = self.which.views(&Query::new(&world))?;
+            let line = compat::in_order(&views).first().map(|view| compat::summary_line(view));
             return output::done(line.as_deref().unwrap_or("There is no loop yet."));
         }
         if self.watch {
@@ -55,8 +55,8 @@ impl Args {
     }
 
     fn overview(&self, world: &World) -> Result<Overview> {
-        let inspector = Inspector::new(world);
-        Ok(Overview::of(&inspector, &self.which.looks(&inspector)?))
+        let query = Query::new(world);
+        Ok(Overview::of(&query, &self.which.views(&query)?))
     }
 
     fn table(&self, world: &World) -> Result<Vec<String>> {

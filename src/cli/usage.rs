@@ -8,7 +8,7 @@ use super::context::{Context, Which};
 use super::output;
 use crate::compat;
 use crate::engine::spend::Spend;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::query::usage::{self, LoopUsage};
 use crate::render::terminal::{columns, span};
 
@@ -26,15 +26,15 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
         let named = self.which.named();
-        let looks = match (self.which.looks(&Inspector::new(&world)), named) {
+        let views = match (self.which.views(&Query::new(&world)), named) {
             (Err(_), Some(id)) if usage::was_removed(&world.store, id)? => Vec::new(),
-            (looks, _) => looks?,
+            (views, _) => views?,
         };
-        let ids = compat::in_order(&looks).into_iter().map(|look| look.snapshot.id.as_str());
+        let ids = compat::in_order(&views).into_iter().map(|view| view.snapshot.id.as_str());
         let mut all = LoopUsage::of_all(&world.store, ids)?;
         if let Some(name) = named {
             // A loop can be named by its spec's path too.
-            let id = looks.first().map_or(name, |look| &look.snapshot.id);
+            let id = views.first().map_or(name, |view| &view.snapshot.id);
             all.retain(|usage| usage.loop_id == id);
         }
         all.retain(|usage| usage.spend.turns > 0);

@@ -9,9 +9,9 @@ use super::context::{Context, refuse_inside_turn};
 use super::output;
 use crate::format::problem::Problem;
 use crate::format::text::count;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::setup::doctor::Doctor;
-use crate::setup::validate::{self, Flaw, Gravity};
+use crate::setup::validate::{self, Flaw, Urgency};
 use crate::setup::{Report, Subject};
 
 /// Check the config, the specs and each loop's files
@@ -31,12 +31,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world_anywhere()?;
-        let inspector = Inspector::new(&world);
-        let looks = inspector.all()?;
+        let query = Query::new(&world);
+        let views = query.all()?;
         let thorough = self.thorough || self.probe;
         let schema = context.schema.as_ref().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
-        let fatal = if thorough { Gravity::Missing } else { Gravity::Form };
-        let mut flaws = validate::check(&inspector, &looks, schema.as_deref(), fatal)?;
+        let fatal = if thorough { Urgency::Missing } else { Urgency::Form };
+        let mut flaws = validate::check(&query, &views, schema.as_deref(), fatal)?;
 
         if self.probe && !flaws.iter().any(|flaw| flaw.problem.is_error()) {
             refuse_inside_turn()?;
@@ -47,7 +47,7 @@ impl Args {
                 Ok(())
             };
             let (mut doctor, subjects) =
-                (Doctor::new(&world, &mut tell)?.lenient(), Subject::all(&inspector, &looks));
+                (Doctor::new(&world, &mut tell)?.lenient(), Subject::all(&query, &views));
             doctor.try_runners(&subjects, true)?;
             doctor.try_commands(&subjects)?;
         }
@@ -64,7 +64,7 @@ impl Args {
             }))?;
         } else {
             let word = if errors.is_empty() { "valid" } else { "not valid" };
-            let counts = [(looks.len(), "loop"), (errors.len(), "error"), (warnings.len(), "warning")];
+            let counts = [(views.len(), "loop"), (errors.len(), "error"), (warnings.len(), "warning")];
             output::say(format!("{word}: {}", counts.map(|(number, noun)| count(number, noun)).join(", ")))?;
         }
         Ok(output::exit_code(errors.is_empty()))

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::context::{Context, Which};
 use super::output;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::render::why;
 
 /// Say what a loop is doing, what it lacks, and what would move it
@@ -19,8 +19,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let inspector = Inspector::new(&world);
-        let look = self.which.look(&inspector)?;
-        output::done(why::explain(&look.situation(), &look.rest, &look.status(&inspector).problems))
+        let query = Query::new(&world);
+        let view = self.which.view(&query)?;
+        output::done(why::explain(&view.decision_context(), &view.status, &view.status(&query).problems))
     }
 }

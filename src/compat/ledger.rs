@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::stamp;
 use crate::compat::tally::{self, Tally};
-use crate::disk::Care;
-use crate::engine::Situation;
-use crate::engine::memory::Memory;
+use crate::disk::Durability;
+use crate::engine::DecisionContext;
+use crate::engine::loop_state::LoopState;
 use crate::format::VERSION;
 use crate::format::import::{APPROVAL, SUMMARY, WRITTEN_BY};
 use crate::format::job::{Entry, Gate, Judging, Work};
@@ -67,13 +67,14 @@ struct Approval {
 }
 
 impl Ledger {
-    pub fn up_to_date(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Self> {
-        let (memory, settings) = (&situation.snapshot.memory, &situation.bar.settings);
+    pub fn up_to_date(folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Self> {
+        let (loop_state, settings) = (&ctx.snapshot.loop_state, &ctx.requirements.settings);
         let stored = folder.read(LEDGER).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        let ours =
-            |it: &Self| it.release == history::BUILD && it.history.memory.first_turn == memory.first_turn;
+        let ours = |it: &Self| {
+            it.release == history::BUILD && it.history.loop_state.first_turn == loop_state.first_turn
+        };
         let ledger = stored.filter(ours).unwrap_or_default();
-        if ledger.history.memory.taken == memory.taken {
+        if ledger.history.loop_state.taken == loop_state.taken {
             return Ok(ledger);
         }
         let (mut history, mut book) = (ledger.history.doubted(), ledger.book);
@@ -81,23 +82,23 @@ impl Ledger {
         book.latest.closed_at =
             book.entries.last().and_then(|entry| entry["ended_at"].as_str()).map(str::to_owned);
         let ledger = Self { version: VERSION, release: history::BUILD.into(), history, book };
-        folder.write(LEDGER, &serde_json::to_vec(&ledger)?, Care::Derived)?;
+        folder.write(LEDGER, &serde_json::to_vec(&ledger)?, Durability::Derived)?;
         Ok(ledger)
     }
 
-    pub fn write(self, folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Latest> {
-        self.book.write(folder, situation).map(|()| self.book.latest)
+    pub fn write(self, folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Latest> {
+        self.book.write(folder, ctx).map(|()| self.book.latest)
     }
 }
 
 impl Book {
     fn absorb(&mut self, turn: &Turn, history: &History, folder: &Folder<'_>, settings: &Settings) {
-        let memory = &history.memory;
+        let loop_state = &history.loop_state;
         let (Turn { request, outcome }, job) = (turn, turn.job());
-        if memory.taken == 1 {
+        if loop_state.taken == 1 {
             *self = Self::default();
         }
-        let before = std::mem::replace(&mut self.iteration, memory.iteration);
+        let before = std::mem::replace(&mut self.iteration, loop_state.iteration);
         if job.mark.stage.is_some() && job.mark.iteration > before {
             self.opened_at = Some(request.at);
         }
@@ -133,17 +134,17 @@ impl Book {
                 self.entries.pop_if(|last| same(last) && entry["gates"]["approval"] != "approved");
                 self.entries.push(entry);
             }
-            Work::Record { .. } => self.hear(turn, memory, folder),
+            Work::Record { .. } => self.hear(turn, loop_state, folder),
             _ => {}
         }
     }
 
-    fn hear(&mut self, turn: &Turn, memory: &Memory, folder: &Folder<'_>) {
-        let run_id = memory.began_at.map(stamp);
+    fn hear(&mut self, turn: &Turn, loop_state: &LoopState, folder: &Folder<'_>) {
+        let run_id = loop_state.began_at.map(stamp);
         let (Some(status), Some(approval)) = (tally::decision(turn), &mut self.latest.approval) else {
             return;
         };
-        if self.opened_at.is_some() || memory.completion.is_some() {
+        if self.opened_at.is_some() || loop_state.completion.is_some() {
             return;
         }
         let ((by, note), at) = (tally::signature(turn), stamp(turn.request.at));
@@ -156,12 +157,12 @@ impl Book {
     }
 
     fn entry(&self, turn: &Turn, history: &History, settings: &Settings) -> Value {
-        let (memory, tally) = (&history.memory, Tally::after(turn, history, settings));
+        let (loop_state, tally) = (&history.loop_state, Tally::after(turn, history, settings));
         let expected = self.promise.as_ref().unwrap_or(&settings.completion_promise);
         let earlier = self.entries.last().map(|last| last["started_at"].clone());
         let started_at = self.opened_at.map(|at| json!(stamp(at))).or(earlier);
         json!({
-            "run_id": memory.began_at.map(stamp),
+            "run_id": loop_state.began_at.map(stamp),
             "iteration": turn.job().mark.iteration,
             "started_at": started_at.unwrap_or_else(|| json!(stamp(turn.request.at))),
             "ended_at": stamp(turn.outcome.at),
@@ -170,13 +171,13 @@ impl Book {
             "tests_mode": settings.tests.mode,
             "stuck": { "streak": tally.streak, "threshold": tally.threshold },
             "delegation": {},
-            "completion_ok": memory.completion.is_some(),
+            "completion_ok": loop_state.completion.is_some(),
             "artifacts": {},
         })
     }
 
     /// Whatever the bash tool wrote comes first in each file.
-    fn write(&self, folder: &Folder<'_>, situation: &Situation<'_>) -> Result<()> {
+    fn write(&self, folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<()> {
         let old =
             |name| self.import.as_ref().and_then(|turn| folder.old_file(turn, name)).unwrap_or_default();
         for (name, ours) in [(USAGE, &self.usage), (DECISIONS, &self.decisions)] {
@@ -187,7 +188,7 @@ impl Book {
                 folder.derive(name, &lines)?;
             }
         }
-        if situation.snapshot.workflow() != Workflow::Build {
+        if ctx.snapshot.workflow() != Workflow::Build {
             return Ok(());
         }
         let theirs: Value = serde_json::from_slice(&old(SUMMARY)).unwrap_or_default();
@@ -203,9 +204,9 @@ impl Book {
 
 impl Latest {
     /// `approval.json`: the request while the loop waits for an answer, and then the answer.
-    pub fn approval(&self, situation: &Situation<'_>, waits: bool) -> Option<Value> {
+    pub fn approval(&self, ctx: &DecisionContext<'_>, waits: bool) -> Option<Value> {
         let Approval { candidate, decision } = self.approval.as_deref()?;
-        let (snapshot, decision) = (situation.snapshot, if waits { None } else { decision.as_ref() });
+        let (snapshot, decision) = (ctx.snapshot, if waits { None } else { decision.as_ref() });
         let status = if waits { json!("pending") } else { decision?["status"].clone() };
         let mut gates = candidate["gates"].clone();
         gates.as_object_mut()?.shift_remove("approval");

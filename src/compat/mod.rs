@@ -1,8 +1,8 @@
 //! What scripts for the bash tool read: its status keys, and its result files, derived from the turns.
 
 mod ledger;
-mod pulse;
 mod results;
+mod summary;
 pub mod tally;
 
 use anyhow::Result;
@@ -10,11 +10,11 @@ use jiff::Timestamp;
 
 use self::ledger::Ledger;
 pub use self::ledger::{LEDGER, Latest};
-pub use self::pulse::{Pulse, in_order, status_keys, summary_line, write_state};
-use crate::engine::Situation;
+pub use self::summary::{LoopSummary, in_order, status_keys, summary_line, write_state};
+use crate::engine::DecisionContext;
 use crate::format::import::APPROVAL;
 use crate::format::state::{State, Waiting};
-use crate::query::scene::Scene;
+use crate::query::derived_input::DerivedInput;
 use crate::store::{Folder, to_json};
 use crate::world::World;
 
@@ -22,26 +22,29 @@ use crate::world::World;
 pub const KEPT_CURRENT: u32 = 1000;
 
 /// The files that list every iteration, call or decision.
-pub fn write_history(folder: &Folder<'_>, situation: &Situation<'_>) -> Result<Latest> {
-    Ledger::up_to_date(folder, situation)?.write(folder, situation)
+pub fn write_history(folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Latest> {
+    Ledger::up_to_date(folder, ctx)?.write(folder, ctx)
 }
 
 /// The files that tell how things stand now.
-pub fn write_latest(Scene { world, folder, situation, rest, .. }: &Scene<'_>, latest: &Latest) -> Result<()> {
-    results::write(folder, situation, latest, &world.store)?;
-    match latest.approval(situation, rest.state == State::Waiting(Waiting::Approval)) {
+pub fn write_latest(
+    DerivedInput { world, folder, ctx, status, .. }: &DerivedInput<'_>,
+    latest: &Latest,
+) -> Result<()> {
+    results::write(folder, ctx, latest, &world.store)?;
+    match latest.approval(ctx, status.state == State::Waiting(Waiting::Approval)) {
         Some(approval) => folder.derive(APPROVAL, &to_json(&approval)?),
         None => folder.remove_derived(APPROVAL),
     }
 }
 
 /// The files that follow from the turns alone, for a gate that is about to look at them.
-pub fn write_results(world: &World, situation: &Situation<'_>) -> Result<()> {
-    let (snapshot, folder) = (situation.snapshot, world.store.folder(&situation.snapshot.id));
-    if snapshot.memory.taken == 0 {
+pub fn write_results(world: &World, ctx: &DecisionContext<'_>) -> Result<()> {
+    let (snapshot, folder) = (ctx.snapshot, world.store.folder(&ctx.snapshot.id));
+    if snapshot.loop_state.taken == 0 {
         return Ok(());
     }
-    results::write(&folder, situation, &write_history(&folder, situation)?, &world.store)
+    results::write(&folder, ctx, &write_history(&folder, ctx)?, &world.store)
 }
 
 /// UTC, to the second.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::ledger::Latest;
 use super::stamp;
 use crate::compat::tally::{Tally, word_for};
-use crate::disk::Care;
-use crate::engine::Situation;
+use crate::disk::Durability;
+use crate::engine::DecisionContext;
 use crate::engine::briefing::REPORT;
 use crate::format::digest;
 use crate::format::job::{Gate, role};
@@ -29,7 +29,7 @@ const PAPERS: [(&str, &str, &str); 4] = [
 
 struct Results<'a> {
     folder: &'a Folder<'a>,
-    situation: &'a Situation<'a>,
+    ctx: &'a DecisionContext<'a>,
     latest: &'a Latest,
     store: &'a Store,
 }
@@ -42,16 +42,16 @@ struct Ran<'a> {
     iteration: u32,
 }
 
-pub fn write(folder: &Folder<'_>, situation: &Situation<'_>, latest: &Latest, store: &Store) -> Result<()> {
-    let (results, memory) = (Results { folder, situation, latest, store }, &situation.snapshot.memory);
+pub fn write(folder: &Folder<'_>, ctx: &DecisionContext<'_>, latest: &Latest, store: &Store) -> Result<()> {
+    let (results, loop_state) = (Results { folder, ctx, latest, store }, &ctx.snapshot.loop_state);
     // Until it has a result of its own, an imported loop keeps the old ones.
-    if situation.snapshot.workflow() != Workflow::Build
-        || (memory.gates.is_empty() && memory.latest.is_empty())
+    if ctx.snapshot.workflow() != Workflow::Build
+        || (loop_state.gates.is_empty() && loop_state.latest.is_empty())
     {
         return Ok(());
     }
     for (seat, paper, name) in PAPERS {
-        if let Some(turn) = memory.latest.get(seat) {
+        if let Some(turn) = loop_state.latest.get(seat) {
             results.copy(name, turn, || folder.handed_in(turn, paper).map(String::into_bytes))?;
         }
     }
@@ -67,13 +67,13 @@ pub fn write(folder: &Folder<'_>, situation: &Situation<'_>, latest: &Latest, st
 impl Results<'_> {
     fn ran(&self, gate: Gate) -> Option<Ran<'_>> {
         let (result, (at, iteration)) =
-            (self.situation.snapshot.memory.gates.get(&gate)?, self.latest.gates.get(&gate)?);
+            (self.ctx.snapshot.loop_state.gates.get(&gate)?, self.latest.gates.get(&gate)?);
         Some(Ran { report: &result.report, turn: &result.turn, at: stamp(*at), iteration: *iteration })
     }
 
     /// For a gate that has not run, the time at which the loop began.
     fn time(&self, gate: Gate) -> Option<String> {
-        self.ran(gate).map(|ran| ran.at).or_else(|| self.situation.snapshot.memory.began_at.map(stamp))
+        self.ran(gate).map(|ran| ran.at).or_else(|| self.ctx.snapshot.loop_state.began_at.map(stamp))
     }
 
     fn json(&self, name: &str, value: &Value) -> Result<()> {
@@ -81,7 +81,7 @@ impl Results<'_> {
     }
 
     fn path(&self, name: &str) -> String {
-        self.situation.snapshot.path(name)
+        self.ctx.snapshot.path(name)
     }
 
     /// For what may be large: it is read only if `turn` has ended since `name` was written.
@@ -90,7 +90,7 @@ impl Results<'_> {
         if written(&self.folder.path.join(name)) > written(&self.folder.turn_path(turn)) {
             return Ok(());
         }
-        bytes().map_or(Ok(()), |bytes| self.folder.write(name, &bytes, Care::Derived))
+        bytes().map_or(Ok(()), |bytes| self.folder.write(name, &bytes, Durability::Derived))
     }
 
     fn tests(&self) -> Result<()> {
@@ -162,7 +162,7 @@ impl Results<'_> {
     fn evidence(&self) -> Result<()> {
         let Some(Ran { report, at, iteration, .. }) = self.ran(Gate::Evidence) else { return Ok(()) };
         let (settings, tests, checklists) =
-            (&self.situation.bar.settings, self.test_status(), self.checklist_status());
+            (&self.ctx.requirements.settings, self.test_status(), self.checklist_status());
         let hash = |status| to_json(status).map(|bytes| digest::sha256(&bytes));
         let validation = self.validation_results().map(|results| {
             json!({
@@ -174,7 +174,7 @@ impl Results<'_> {
             "generated_at": at,
             "loop_id": self.folder.id,
             "iteration": iteration,
-            "spec_file": self.situation.snapshot.spec.path.to_string_lossy(),
+            "spec_file": self.ctx.snapshot.spec.path.to_string_lossy(),
             "tests": {
                 "mode": settings.tests.mode, "commands": settings.tests.commands,
                 "status": tests, "status_file": self.path("test-status.json"), "status_sha256": hash(&tests)?,
@@ -209,12 +209,12 @@ impl Results<'_> {
     }
 
     fn standing(&self) -> Result<()> {
-        let (tally, memory) = (Tally::now(self.situation), &self.situation.snapshot.memory);
+        let (tally, loop_state) = (Tally::now(self.ctx), &self.ctx.snapshot.loop_state);
         self.folder.derive("gate-summary.txt", format!("{tally}\n").as_bytes())?;
         let Tally { streak, threshold, is_done, .. } = tally;
-        let failure = memory.gates.get(&Gate::Tests).map_or("", |result| &result.report.detail);
+        let failure = loop_state.gates.get(&Gate::Tests).map_or("", |result| &result.report.detail);
         let stuck = json!({
-            "code_signature": memory.basis.code,
+            "code_signature": loop_state.basis.code,
             "test_signature": digest::sha256(failure.as_bytes()),
             "streak": streak,
             "threshold": threshold,

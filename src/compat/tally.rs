@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::engine::memory::Memory;
-use crate::engine::{Flow, Rest, Situation};
+use crate::engine::loop_state::LoopState;
+use crate::engine::{DecisionContext, Flow, Status};
 use crate::flows::AllFlows;
 use crate::flows::build::Build;
 use crate::format::event::Event;
@@ -37,14 +37,14 @@ pub struct Tally {
 
 impl Tally {
     /// As things stand.
-    pub fn now(situation: &Situation<'_>) -> Self {
-        let on: Vec<_> = situation.gates().iter().map(|hurdle| hurdle.gate).collect();
-        let conditions = situation.flow().conditions(situation);
+    pub fn now(ctx: &DecisionContext<'_>) -> Self {
+        let on: Vec<_> = ctx.gates().iter().map(|active| active.gate).collect();
+        let conditions = ctx.flow().conditions(ctx);
         let is_done = conditions.iter().all(|condition| condition.met || condition.name == "approval");
-        let (memory, settings) = (&situation.snapshot.memory, &situation.bar.settings);
+        let (loop_state, settings) = (&ctx.snapshot.loop_state, &ctx.requirements.settings);
         Self::of(
-            memory,
-            &AllFlows::of(situation.snapshot).build,
+            loop_state,
+            &AllFlows::of(ctx.snapshot).build,
             &on,
             is_done,
             settings.approval.is_required(),
@@ -53,27 +53,30 @@ impl Tally {
     }
 
     /// As a turn left them. `history` has taken it in.
-    pub fn after(turn: &Turn, History { memory, flows, .. }: &History, settings: &Settings) -> Self {
+    pub fn after(turn: &Turn, History { loop_state, flows, .. }: &History, settings: &Settings) -> Self {
         let terms = &turn.request.terms;
         let blocks = |gate: &Gate| terms.iter().any(|term| term.gate() == Some(*gate));
-        let green = memory.gates.iter().all(|(gate, result)| result.report.ok || !blocks(gate));
+        let green = loop_state.gates.iter().all(|(gate, result)| result.report.ok || !blocks(gate));
         let is_done = flows.build.has_promise() && green && turn.job().refusal.is_none();
-        Self::of(memory, &flows.build, &GATES, is_done, terms.contains(&Term::Approval), settings)
+        Self::of(loop_state, &flows.build, &GATES, is_done, terms.contains(&Term::Approval), settings)
     }
 
     fn of(
-        memory: &Memory,
+        loop_state: &LoopState,
         build: &Build,
         on: &[Gate],
         is_done: bool,
         needs_approval: bool,
         settings: &Settings,
     ) -> Self {
-        let complete = memory.completion.is_some();
-        let old =
-            if memory.gates.is_empty() && memory.latest.is_empty() { memory.imported.as_ref() } else { None };
+        let complete = loop_state.completion.is_some();
+        let old = if loop_state.gates.is_empty() && loop_state.latest.is_empty() {
+            loop_state.imported.as_ref()
+        } else {
+            None
+        };
         let word = |gate: Gate| {
-            let result = if on.contains(&gate) { memory.gates.get(&gate) } else { None };
+            let result = if on.contains(&gate) { loop_state.gates.get(&gate) } else { None };
             let ours = word_for(gate, result.map(|result| result.report.ok));
             json!(old.and_then(|run| run.gates.get(gate.name())).map_or(ours, String::as_str))
         };
@@ -148,17 +151,17 @@ pub fn signature(turn: &Turn) -> (String, String) {
 }
 
 /// For a loop that a new daemon or `run` finds as the last one left it.
-pub fn found_waiting(rest: &Rest) -> Option<Event> {
-    (rest.state == State::Waiting(Waiting::Approval))
+pub fn found_waiting(status: &Status) -> Option<Event> {
+    (status.state == State::Waiting(Waiting::Approval))
         .then(|| Event::new("approval_wait").with("status", "pending"))
 }
 
 /// The events of a turn that has ended, with those of the bash tool in their places among them.
-pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, situation: &Situation<'_>) -> Vec<Event> {
-    let (memory, settings) = (&situation.snapshot.memory, &*situation.bar.settings);
+pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Event> {
+    let (loop_state, settings) = (&ctx.snapshot.loop_state, &*ctx.requirements.settings);
     if let Some(at) = events.iter().position(|event| event.event == "iteration_end") {
         let end = events.remove(at);
-        return close_iteration(end, events, turn, situation);
+        return close_iteration(end, events, turn, ctx);
     }
     match (&turn.job().work, &turn.outcome.product, &turn.outcome.ending) {
         (Work::Gate { gate, .. }, Product::Gate(report), _) => {
@@ -186,7 +189,7 @@ pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, situation: &Situatio
             events.insert(0, Event::new("approval_consumed").with("status", "approved"));
         }
         _ => {
-            let asked = || memory.stage == Stage::Commit && Tally::now(situation).approval == "pending";
+            let asked = || loop_state.stage == Stage::Commit && Tally::now(ctx).approval == "pending";
             if asked()
                 && let Some(status) = decision(turn)
             {
@@ -201,12 +204,12 @@ pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, situation: &Situatio
     events
 }
 
-fn close_iteration(end: Event, commit: Vec<Event>, turn: &Turn, situation: &Situation<'_>) -> Vec<Event> {
-    let (mut build, settings) = (AllFlows::of(situation.snapshot).build.clone(), &*situation.bar.settings);
+fn close_iteration(end: Event, commit: Vec<Event>, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Event> {
+    let (mut build, settings) = (AllFlows::of(ctx.snapshot).build.clone(), &*ctx.requirements.settings);
     if turn.outcome.ending == Ending::Done {
         build.absorb(turn);
     }
-    let tally = Tally { streak: build.streak(), ..Tally::now(situation) };
+    let tally = Tally { streak: build.streak(), ..Tally::now(ctx) };
     let Tally { streak, threshold, is_done, .. } = tally;
     let triggered = threshold > 0 && streak >= threshold && !is_done;
     let stuck = |name| Event::new(name).with("streak", streak).with("threshold", threshold);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::engine::seen::{Fault, FaultKind, after_seconds};
-use crate::engine::{Rest, Until};
+use crate::engine::{Status, Until};
 use crate::format::problem::Problem;
 use crate::format::state::{State, Stopped, Waiting};
 use crate::format::text;
@@ -19,7 +19,7 @@ pub const OVERDUE: Duration = Duration::from_secs(30);
 
 /// An error that means that the loop has to wait, and for what.
 #[derive(Debug)]
-pub struct Blocked(pub Rest);
+pub struct Blocked(pub Status);
 
 impl std::fmt::Display for Blocked {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -36,21 +36,21 @@ pub fn fault(id: &str, error: anyhow::Error, before: Option<&Fault>, now: Timest
     let (problem, hang) = (error.downcast_ref::<Problem>().cloned(), error.downcast_ref::<NoAnswer>());
     let cause = text::one_line(&format!("{error:#}"));
     let lasts = tries >= 2 && now.duration_since(since) >= LASTING;
-    let rest = match (&problem, error.downcast_ref::<Blocked>()) {
-        (Some(problem), _) => Rest::invalid(problem),
-        (_, Some(Blocked(rest))) => rest.clone(),
+    let status = match (&problem, error.downcast_ref::<Blocked>()) {
+        (Some(problem), _) => Status::invalid(problem),
+        (_, Some(Blocked(status))) => status.clone(),
         _ if hang.is_some_and(|hang| hang.waited >= OVERDUE) => {
             stuck(format!("{cause}; if it hangs, as in a filter, mend that and run `superloop start {id}`"))
         }
-        _ if error.is::<BeingSaved>() && tries < 6 => Rest::new(State::Running, error.to_string()),
+        _ if error.is::<BeingSaved>() && tries < 6 => Status::new(State::Running, error.to_string()),
         _ if lasts => {
             stuck(format!("{cause}; this keeps happening: mend the cause, and it goes on by itself"))
         }
-        _ => Rest::new(State::Waiting(Waiting::Backoff), format!("{cause}; it is tried again by itself")),
+        _ => Status::new(State::Waiting(Waiting::Backoff), format!("{cause}; it is tried again by itself")),
     };
     let wait = (0.05 * f64::from(1 << tries.min(10))).min(10.0);
     Fault {
-        rest: rest.until(Until::Time(after_seconds(now, wait))),
+        status: status.until(Until::Time(after_seconds(now, wait))),
         problem,
         tries: tries.saturating_add(1),
         since: Some(since),
@@ -58,6 +58,6 @@ pub fn fault(id: &str, error: anyhow::Error, before: Option<&Fault>, now: Timest
     }
 }
 
-fn stuck(hint: String) -> Rest {
-    Rest::new(State::Stopped(Stopped::Stuck), hint)
+fn stuck(hint: String) -> Status {
+    Status::new(State::Stopped(Stopped::Stuck), hint)
 }

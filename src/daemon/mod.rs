@@ -1,17 +1,17 @@
 //! The daemon: it waits for events, and sends each loop that is due on a pass.
 
 pub mod act;
-mod anchor;
+pub mod controller;
+mod derived_writer;
 pub mod fault;
-pub mod fleet;
+mod guarded_disk;
 mod log;
+mod loss_detector;
 mod notice;
 pub mod notify;
-mod paperwork;
 pub mod pass;
 mod pool;
-mod roll_call;
-mod steward;
+mod reconciler;
 mod watch;
 mod watchdog;
 mod welcome;
@@ -26,14 +26,14 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::Instant;
 
-use self::anchor::Anchor;
-use self::fleet::{Done, Fleet};
+use self::controller::{Controller, FinishedPass};
+use self::guarded_disk::GuardedDisk;
+use self::loss_detector::LossDetector;
 use self::notify::Notifier;
 use self::pool::{PASSES_AT_ONCE, Pool};
-use self::roll_call::RollCall;
-use self::watch::{Look, Watch};
+use self::watch::{Recheck, Watch};
 use self::watchdog::Watchdog;
-use crate::engine::Rest;
+use crate::engine::Status;
 use crate::format::problem::Problem;
 use crate::git::Calls;
 use crate::keeper::Processes;
@@ -56,7 +56,7 @@ pub enum Mode {
 }
 
 /// Where each loop was left; none if a signal ended the run.
-pub type Rests = Option<BTreeMap<String, Rest>>;
+pub type Statuses = Option<BTreeMap<String, Status>>;
 
 enum Message {
     /// No path: events were lost.
@@ -65,7 +65,7 @@ enum Message {
     Signal(i32),
 }
 
-pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
+pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Statuses> {
     let (sender, inbox) = unbounded_channel();
     forward_signals(sender.clone())?;
     let to_daemon = sender.clone();
@@ -73,26 +73,26 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Rests> {
         Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
     world.keepers = keepers;
     world.store.refuse_newer_records()?;
-    let roll_call = RollCall::new(&world);
+    let loss_detector = LossDetector::new(&world);
     world.store.prepare()?;
-    let anchor = Arc::new(Anchor::new(&world)?);
-    world.store.disk = anchor.clone();
+    let guarded_disk = Arc::new(GuardedDisk::new(&world)?);
+    world.store.disk = guarded_disk.clone();
     let watch = Watch::new(&world.store, move |path| drop(sender.send(Message::Changed(path))));
     let world = Arc::new(world);
-    let fleet = match &mode {
-        Mode::Serve => Fleet::new(Arc::clone(&world), false, None),
-        Mode::Attend(only) => Fleet::new(Arc::clone(&world), true, only.clone()),
+    let controller = match &mode {
+        Mode::Serve => Controller::new(Arc::clone(&world), false, None),
+        Mode::Attend(only) => Controller::new(Arc::clone(&world), true, only.clone()),
     };
     let daemon = Daemon {
         notifier: Notifier::new(Arc::clone(&world)),
         watchdog: Watchdog::new(),
         world,
-        anchor,
-        roll_call,
-        farewell: None,
+        guarded_disk,
+        loss_detector,
+        exit_reason: None,
         supervise_at: Instant::now(),
         mode,
-        fleet,
+        controller,
         watch,
         page: web::Server::default(),
         passes: Pool::default(),
@@ -111,13 +111,13 @@ struct Daemon {
     notifier: Notifier,
     watchdog: Watchdog,
     world: Arc<World>,
-    anchor: Arc<Anchor>,
-    roll_call: RollCall,
+    guarded_disk: Arc<GuardedDisk>,
+    loss_detector: LossDetector,
     /// Why it has to exit, once the repository is gone.
-    farewell: Option<Problem>,
+    exit_reason: Option<Problem>,
     supervise_at: Instant,
     mode: Mode,
-    fleet: Fleet,
+    controller: Controller,
     watch: Watch,
     page: web::Server,
     passes: Pool,
@@ -128,7 +128,7 @@ struct Daemon {
 }
 
 impl Daemon {
-    async fn run(mut self, mut inbox: UnboundedReceiver<Message>) -> Result<Rests> {
+    async fn run(mut self, mut inbox: UnboundedReceiver<Message>) -> Result<Statuses> {
         if self.mode == Mode::Serve {
             let world = Arc::clone(&self.world);
             tokio::task::spawn_blocking(move || warn_unless_ready(&world));
@@ -141,15 +141,18 @@ impl Daemon {
             }
             self.notifier.dispatch();
             self.watchdog.feed();
-            if let Some(rests) = self.ending() {
-                return self.farewell.map_or(Ok(rests), |it| Err(anyhow!("{}; {}", it.message, it.hint)));
+            if let Some(statuses) = self.ending() {
+                return self
+                    .exit_reason
+                    .map_or(Ok(statuses), |it| Err(anyhow!("{}; {}", it.message, it.hint)));
             }
             let until_due = self
-                .fleet
+                .controller
                 .next_wake()
                 .map(|at| Duration::try_from(at.duration_since(self.world.now())).unwrap_or_default());
             let supervise_at = (!self.passes.tasks.is_empty()).then_some(self.supervise_at);
-            let chores = [Some(self.rescan_at), self.roll_call.due_at, supervise_at].into_iter().flatten();
+            let chores =
+                [Some(self.rescan_at), self.loss_detector.due_at, supervise_at].into_iter().flatten();
             let until_chores = chores.map(|at| at.saturating_duration_since(Instant::now()));
             let mut nap = self.watchdog.interval.map_or(LONGEST_NAP, |interval| interval.min(LONGEST_NAP));
             if !self.leaving {
@@ -157,24 +160,24 @@ impl Daemon {
             }
             tokio::select! {
                 Some(message) = inbox.recv() => self.hear(message),
-                Some(done) = self.passes.tasks.join_next() => self.welcome_back(done.context("a pass ended abnormally")?),
+                Some(done) = self.passes.tasks.join_next() => self.pass_ended(done.context("a pass ended abnormally")?),
                 () = tokio::time::sleep(nap) => {}
             }
             while let Ok(message) = inbox.try_recv() {
                 self.hear(message);
             }
             while let Some(done) = self.passes.tasks.try_join_next() {
-                self.welcome_back(done.context("a pass ended abnormally")?);
+                self.pass_ended(done.context("a pass ended abnormally")?);
             }
         }
     }
 
     /// Running turns go on: after a rename the next daemon adopts them, and without their folders they end.
     fn leave_if_gone(&mut self) {
-        if self.farewell.is_some() || self.anchor.holds() {
+        if self.exit_reason.is_some() || self.guarded_disk.holds() {
             return;
         }
-        let (root, moved_to) = (&self.world.store.root, self.anchor.moved_to());
+        let (root, moved_to) = (&self.world.store.root, self.guarded_disk.moved_to());
         let (fate, hint) = match &moved_to {
             Some(path) => (format!("was moved to {}", path.display()), "run `superloop daemon` there"),
             None => ("was moved or removed".to_owned(), "run `superloop daemon` where it is now"),
@@ -183,66 +186,73 @@ impl Daemon {
         let problem = Problem::error(".git", 1, message, hint);
         self.notifier.run_commands_in(moved_to.unwrap_or_else(|| "/".into()));
         let at_work =
-            self.fleet.reports().find(|(_, report)| report.rest.state.is_active()).map(|(id, _)| id);
-        self.notifier
-            .announce(at_work.or(self.fleet.ids().next().map(String::as_str)).unwrap_or_default(), &problem);
+            self.controller.reports().find(|(_, report)| report.status.state.is_active()).map(|(id, _)| id);
+        self.notifier.announce(
+            at_work.or(self.controller.ids().next().map(String::as_str)).unwrap_or_default(),
+            &problem,
+        );
         Calls::interrupt_all();
-        (self.farewell, self.leaving) = (Some(problem), true);
+        (self.exit_reason, self.leaving) = (Some(problem), true);
     }
 
     fn supervise(&mut self) {
         if self.supervise_at <= Instant::now() {
             self.supervise_at = Instant::now() + SUPERVISION;
-            self.passes.relieve(self.fleet.blocked_for(SUPERVISION));
-            for (id, report, memory) in self.fleet.supervise() {
-                self.notifier.hear(&id, &report, &memory);
+            self.passes.relieve(self.controller.blocked_for(SUPERVISION));
+            for (id, report, loop_state) in self.controller.supervise() {
+                self.notifier.hear(&id, &report, &loop_state);
             }
         }
     }
 
     fn dispatch(&mut self) {
         let rescan = self.rescan_at <= Instant::now();
-        self.recount |= self.roll_call.due_at.is_some_and(|at| at <= Instant::now());
+        self.recount |= self.loss_detector.due_at.is_some_and(|at| at <= Instant::now());
         if rescan || self.recount {
             self.recount = false;
             self.watch.cover_common();
-            if let Err(error) = self.fleet.recount() {
+            if let Err(error) = self.controller.recount() {
                 tracing::warn!("{error:#}");
             }
             if self.world.store.has(MACHINE) {
-                self.notifier.remember(Arc::clone(&self.fleet.outside().machine));
+                self.notifier.remember(Arc::clone(&self.controller.outside().machine));
             }
-            if let Err(error) =
-                self.roll_call.take(self.fleet.ids().cloned().collect(), &self.world, &mut self.notifier)
-            {
+            if let Err(error) = self.loss_detector.take(
+                self.controller.ids().cloned().collect(),
+                &self.world,
+                &mut self.notifier,
+            ) {
                 tracing::warn!("{error:#}");
             }
-            self.page.follow(self.fleet.outside().machine.web.listen, &self.world);
+            self.page.follow(self.controller.outside().machine.web.listen, &self.world);
         }
         if rescan {
-            self.fleet.rescan();
-            let seconds =
-                if self.watch.is_partial() { 1 } else { self.fleet.outside().machine.rescan_seconds.max(1) };
+            self.controller.rescan();
+            let seconds = if self.watch.is_partial() {
+                1
+            } else {
+                self.controller.outside().machine.rescan_seconds.max(1)
+            };
             self.rescan_at = Instant::now() + Duration::from_secs(seconds);
         }
-        for id in self.fleet.take_departed() {
+        for id in self.controller.take_departed() {
             self.watch.cover(&id, Arc::default());
             self.notifier.forget(&id);
         }
-        for errand in self.fleet.errands(self.world.now()) {
-            self.passes.spawn(errand);
+        for task in self.controller.due_passes(self.world.now()) {
+            self.passes.spawn(task);
         }
     }
 
-    fn welcome_back(&mut self, done: Option<Done>) {
+    fn pass_ended(&mut self, done: Option<FinishedPass>) {
         let Some(done) = done else { return };
         if self.watch.cover(&done.id, Arc::clone(&done.report.places)) {
-            self.fleet.touch(&done.id);
+            self.controller.touch(&done.id);
         }
-        if self.anchor.holds() {
-            self.notifier.hear(&done.id, &done.report, &done.memory);
+        if self.guarded_disk.holds() {
+            self.notifier.hear(&done.id, &done.report, &done.loop_state);
         }
-        self.fleet.finish(done);
+        self.controller.finish(done);
     }
 
     fn hear(&mut self, message: Message) {
@@ -251,42 +261,50 @@ impl Daemon {
         }
         match message {
             Message::Changed(path) => {
-                match path.map_or(Some(Look::Everywhere), |path| self.watch.interpret(&path)) {
-                    Some(Look::Everywhere) => self.rescan_at = Instant::now(),
-                    Some(Look::Spec(path)) => {
+                match path.map_or(Some(Recheck::Everywhere), |path| self.watch.interpret(&path)) {
+                    Some(Recheck::Everywhere) => self.rescan_at = Instant::now(),
+                    Some(Recheck::Spec(path)) => {
                         self.recount = true;
-                        self.fleet.touch_where(|source| source.path == path || source.rival.is_some());
+                        self.controller.touch_where(|source| source.path == path || source.rival.is_some());
                     }
-                    Some(Look::Loops(ids)) => ids.iter().for_each(|id| self.recount |= !self.fleet.touch(id)),
+                    Some(Recheck::Loops(ids)) => {
+                        ids.iter().for_each(|id| self.recount |= !self.controller.touch(id))
+                    }
                     None => {}
                 }
             }
             Message::KeeperEnded(turn) => {
-                self.fleet.touch(&self.world.store.loop_of_turn(&turn));
+                self.controller.touch(&self.world.store.loop_of_turn(&turn));
             }
             Message::Signal(SIGUSR1) => {
                 tracing::info!("exiting; running turns go on, and the next daemon adopts them");
                 self.leaving = true;
             }
             // The keepers have been told, and finish stopping by themselves.
-            Message::Signal(_) if self.fleet.outside().closing => self.leaving = true,
+            Message::Signal(_) if self.controller.outside().closing => self.leaving = true,
             Message::Signal(_) => {
                 tracing::info!("stopping; the work so far is kept");
-                self.fleet.close();
+                self.controller.close();
             }
         }
     }
 
-    fn ending(&self) -> Option<Rests> {
-        let stopped = self.fleet.outside().closing
-            && self.fleet.is_still()
-            && !self.fleet.reports().any(|(_, report)| report.busy);
+    fn ending(&self) -> Option<Statuses> {
+        let stopped = self.controller.outside().closing
+            && self.controller.is_still()
+            && !self.controller.reports().any(|(_, report)| report.busy);
         if stopped || (self.leaving && self.passes.tasks.is_empty()) {
             return Some(None);
         }
-        let rested = self.mode != Mode::Serve && !self.fleet.outside().closing && self.fleet.is_at_rest();
+        let rested =
+            self.mode != Mode::Serve && !self.controller.outside().closing && self.controller.is_at_rest();
         rested.then(|| {
-            Some(self.fleet.reports().map(|(id, report)| (id.to_owned(), report.rest.clone())).collect())
+            Some(
+                self.controller
+                    .reports()
+                    .map(|(id, report)| (id.to_owned(), report.status.clone()))
+                    .collect(),
+            )
         })
     }
 }

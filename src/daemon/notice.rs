@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::engine::seen::Told;
-use crate::engine::{Rest, Situation, events};
+use crate::engine::{DecisionContext, Status, events};
 use crate::format::digest::Digest;
 use crate::format::event::Event;
 use crate::format::plan::{self, Plan, PlanFiles};
@@ -14,8 +14,8 @@ use crate::format::tasks;
 use crate::format::term::Term;
 use crate::store::Folder;
 
-pub fn hand_edits(told: &mut Told, situation: &Situation<'_>, folder: &Folder<'_>) -> Result<Vec<Event>> {
-    let snapshot = situation.snapshot;
+pub fn hand_edits(told: &mut Told, ctx: &DecisionContext<'_>, folder: &Folder<'_>) -> Result<Vec<Event>> {
+    let snapshot = ctx.snapshot;
     let mut lines = Vec::new();
     let changed = |told: &mut Digest, now: &Digest| {
         let before = std::mem::replace(told, now.clone());
@@ -38,12 +38,12 @@ pub fn hand_edits(told: &mut Told, situation: &Situation<'_>, folder: &Folder<'_
         remember_plan(told, snapshot.plan.files.clone(), folder)?;
     }
     let mut events: Vec<_> = lines.into_iter().map(|line| Event::new("hand_edit").saying(line)).collect();
-    for term in situation.bar.held.iter().filter(|term| !told.held.contains(term)) {
+    for term in ctx.requirements.held.iter().filter(|term| !told.held.contains(term)) {
         let since = if matches!(term, Term::Suspect(_)) { "" } else { ", since it happened during a turn" };
         let message = format!("held{since}: {term}; `superloop accept {}` if that was you", snapshot.id);
         events.push(Event::new("change_held").with("term", term).saying(message));
     }
-    told.held.clone_from(&situation.bar.held);
+    told.held.clone_from(&ctx.requirements.held);
     Ok(events)
 }
 
@@ -84,8 +84,8 @@ fn plan_edits(before: PlanFiles, after: &Plan) -> Vec<String> {
     edits.collect()
 }
 
-pub fn advice(told: &mut Told, situation: &Situation<'_>) -> Vec<Event> {
-    let advice: Vec<_> = situation.snapshot.spec.advice().collect();
+pub fn advice(told: &mut Told, ctx: &DecisionContext<'_>) -> Vec<Event> {
+    let advice: Vec<_> = ctx.snapshot.spec.advice().collect();
     let digest = Digest::of_value(&advice);
     if advice.is_empty() || told.advice == digest {
         return Vec::new();
@@ -96,7 +96,7 @@ pub fn advice(told: &mut Told, situation: &Situation<'_>) -> Vec<Event> {
     advice.into_iter().take(20).map(event).collect()
 }
 
-pub fn standing(told: &mut Told, rest: &Rest, problems: &[Problem]) -> Vec<Event> {
+pub fn standing(told: &mut Told, status: &Status, problems: &[Problem]) -> Vec<Event> {
     let mut events = Vec::new();
     let digest = Digest::of_value(&problems);
     if told.problems != digest {
@@ -105,9 +105,9 @@ pub fn standing(told: &mut Told, rest: &Rest, problems: &[Problem]) -> Vec<Event
             |problem: &Problem| Event::new("problem").with("problem", problem).saying(problem.on_one_line());
         events.extend(problems.iter().take(20).map(event));
     }
-    if told.state.as_ref() != Some(&rest.state) {
-        told.state = Some(rest.state.clone());
-        events.extend(events::rested(rest));
+    if told.state.as_ref() != Some(&status.state) {
+        told.state = Some(status.state.clone());
+        events.extend(events::rested(status));
     }
     events
 }

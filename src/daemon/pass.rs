@@ -1,4 +1,4 @@
-//! What the fleet tells a steward for a pass, and what it hears back.
+//! What the controller tells a reconciler for a pass, and what it hears back.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
-use crate::compat::Pulse;
-use crate::engine::memory::Memory;
+use crate::compat::LoopSummary;
+use crate::engine::loop_state::LoopState;
 use crate::engine::schedule::{Bid, Share};
 use crate::engine::seen::Fault;
 use crate::engine::snapshot::{Outside, Peer, Snapshot};
-use crate::engine::{Decision, Rest, Situation};
+use crate::engine::{Decision, DecisionContext, Status};
 use crate::flows::AllFlows;
 use crate::format::digest::Digest;
 use crate::git::Calls;
@@ -36,27 +36,27 @@ pub struct Pass {
 #[derive(Default)]
 pub struct Progress {
     pub calls: Arc<Calls>,
-    last_read: Mutex<Option<(Peer, Arc<Memory>)>>,
+    last_read: Mutex<Option<(Peer, Arc<LoopState>)>>,
 }
 
 impl Progress {
-    pub fn note(&self, peer: Peer, memory: Arc<Memory>) {
-        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = Some((peer, memory));
+    pub fn note(&self, peer: Peer, loop_state: Arc<LoopState>) {
+        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = Some((peer, loop_state));
     }
 
     /// In place of the report that it did not give.
-    pub fn report(&self, id: &str, fault: &Fault) -> (Report, Arc<Memory>) {
+    pub fn report(&self, id: &str, fault: &Fault) -> (Report, Arc<LoopState>) {
         let last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let (peer, memory) = last_read.unwrap_or_default();
-        let snapshot = Snapshot { memory, ..Snapshot::new(id, Arc::new(AllFlows::default())) };
+        let (peer, loop_state) = last_read.unwrap_or_default();
+        let snapshot = Snapshot { loop_state, ..Snapshot::new(id, Arc::new(AllFlows::default())) };
         let report = Report {
-            rest: fault.rest.clone(),
+            status: fault.status.clone(),
             is_void: false,
             busy: false,
             bid: Bid::default(),
             queued: None,
             peer,
-            pulse: Pulse::of(&snapshot, &fault.rest.state),
+            summary: LoopSummary::of(&snapshot, &fault.status.state),
             follows_peers: false,
             wake_at: None,
             places: Arc::default(),
@@ -64,7 +64,7 @@ impl Progress {
             cause: Cause::Fault,
             runners: BTreeSet::new(),
         };
-        (report, snapshot.memory)
+        (report, snapshot.loop_state)
     }
 }
 
@@ -81,11 +81,11 @@ pub enum Cause {
 
 /// One round of a pass: what was read, and what was decided.
 #[derive(Clone, Copy)]
-pub struct Visit<'a> {
+pub struct Cycle<'a> {
     pub pass: &'a Pass,
     pub world: &'a World,
     pub folder: &'a Folder<'a>,
-    pub situation: &'a Situation<'a>,
+    pub ctx: &'a DecisionContext<'a>,
     pub decision: &'a Decision,
     pub read_at: Timestamp,
 }
@@ -93,7 +93,7 @@ pub struct Visit<'a> {
 /// How a pass left the loop.
 #[derive(Debug, Clone)]
 pub struct Report {
-    pub rest: Rest,
+    pub status: Status,
     /// It is no loop yet, with a blank spec and no turns, or its folder is being deleted.
     pub is_void: bool,
     /// Whether any of its turns has processes.
@@ -101,7 +101,7 @@ pub struct Report {
     pub bid: Bid,
     pub queued: Option<String>,
     pub peer: Peer,
-    pub pulse: Pulse,
+    pub summary: LoopSummary,
     /// It has yet to begin, and comes after other loops.
     pub follows_peers: bool,
     pub wake_at: Option<Timestamp>,
@@ -115,31 +115,31 @@ pub struct Report {
 
 impl Report {
     /// Of a loop that asks for nothing, neither a slot nor to be woken.
-    pub fn of(Visit { folder, situation, .. }: &Visit<'_>, rest: Rest) -> Self {
-        let snapshot = situation.snapshot;
+    pub fn of(Cycle { folder, ctx, .. }: &Cycle<'_>, status: Status) -> Self {
+        let snapshot = ctx.snapshot;
         Self {
             is_void: snapshot.is_unborn(),
-            busy: situation.is_busy(),
+            busy: ctx.is_busy(),
             bid: Bid::default(),
             queued: None,
-            peer: Peer::of(snapshot, &rest.state),
-            pulse: Pulse::of(snapshot, &rest.state),
-            follows_peers: !snapshot.settings.after.is_empty() && snapshot.memory.first_work.is_none(),
+            peer: Peer::of(snapshot, &status.state),
+            summary: LoopSummary::of(snapshot, &status.state),
+            follows_peers: !snapshot.settings.after.is_empty() && snapshot.loop_state.first_work.is_none(),
             wake_at: None,
             places: folder.places(snapshot),
             base: snapshot
-                .memory
+                .loop_state
                 .completion
                 .as_ref()
                 .and(snapshot.branch())
                 .map(|_| snapshot.base().to_owned()),
             cause: Cause::Own,
-            runners: if snapshot.memory.logins.was_released() {
-                situation.possible_runners()
+            runners: if snapshot.loop_state.logins.was_released() {
+                ctx.possible_runners()
             } else {
                 BTreeSet::new()
             },
-            rest,
+            status,
         }
     }
 }

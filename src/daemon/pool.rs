@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::fleet::{Done, Errand};
+use super::controller::{FinishedPass, PassTask};
 
 /// The size of the runtime's blocking pool.
 pub const PASSES_AT_ONCE: usize = 8;
@@ -15,27 +15,27 @@ pub const PASSES_AT_ONCE: usize = 8;
 pub struct Pool {
     queue: Queue,
     /// A task gives none if another has taken its pass.
-    pub tasks: JoinSet<Option<Done>>,
+    pub tasks: JoinSet<Option<FinishedPass>>,
 }
 
 #[derive(Clone, Default)]
-struct Queue(Arc<Mutex<VecDeque<Errand>>>);
+struct Queue(Arc<Mutex<VecDeque<PassTask>>>);
 
 impl Queue {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<Errand>> {
+    fn lock(&self) -> MutexGuard<'_, VecDeque<PassTask>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn run_next(&self) -> Option<Done> {
+    fn run_next(&self) -> Option<FinishedPass> {
         let next = self.lock().pop_front();
-        next.map(Errand::run)
+        next.map(PassTask::run)
     }
 }
 
 impl Pool {
-    pub fn spawn(&mut self, errand: Errand) {
+    pub fn spawn(&mut self, task: PassTask) {
         let queue = self.queue.clone();
-        queue.lock().push_back(errand);
+        queue.lock().push_back(task);
         self.tasks.spawn_blocking(move || queue.run_next());
     }
 

@@ -13,7 +13,7 @@ use crate::store::{self, Folder, Store};
 
 /// What a change calls for.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Look {
+pub enum Recheck {
     Everywhere,
     /// At the list of specs, and at this one.
     Spec(PathBuf),
@@ -121,22 +121,22 @@ impl Watch {
         }
     }
 
-    pub fn interpret(&mut self, path: &Path) -> Option<Look> {
+    pub fn interpret(&mut self, path: &Path) -> Option<Recheck> {
         let (folder, name) = (path.parent()?, path.file_name()?.to_string_lossy());
         let ids = |folder: &Path| self.places.get(folder).into_iter().flatten().cloned().collect::<Vec<_>>();
         let is = |relative: &str| path == self.root.join(relative);
-        let look = if path == self.config
+        let recheck = if path == self.config
             || [store::MACHINE, horizons::FILE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is)
         {
-            Look::Everywhere
+            Recheck::Everywhere
         } else if folder == self.root.join(store::SPECS) {
-            Look::Spec(Path::new(store::SPECS).join(&*name))
+            Recheck::Spec(Path::new(store::SPECS).join(&*name))
         } else if folder == self.root.join(store::LOOPS) {
-            Look::Loops(vec![name.into_owned()])
+            Recheck::Loops(vec![name.into_owned()])
         } else if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) {
             return None;
         } else {
-            Look::Loops(ids(folder))
+            Recheck::Loops(ids(folder))
         };
         // A watched folder that is itself the subject has been replaced or removed, and its watch went with it.
         let stale: Vec<_> = self
@@ -147,6 +147,6 @@ impl Watch {
             .cloned()
             .collect();
         stale.iter().for_each(|place| self.remove(place));
-        Some(look)
+        Some(recheck)
     }
 }

@@ -2,31 +2,31 @@
 
 use anyhow::Result;
 
-use super::pass::Visit;
+use super::pass::Cycle;
 use crate::engine::PARKED;
 use crate::engine::snapshot::Marker;
 use crate::format::tree::branch_of;
 
-pub fn is_due(Visit { folder, situation, .. }: &Visit<'_>, welcomed: bool) -> bool {
-    let snapshot = situation.snapshot;
-    let has_begun = snapshot.memory.taken > 0 || !snapshot.live.is_empty();
+pub fn is_due(Cycle { folder, ctx, .. }: &Cycle<'_>, welcomed: bool) -> bool {
+    let snapshot = ctx.snapshot;
+    let has_begun = snapshot.loop_state.taken > 0 || !snapshot.live.is_empty();
     !has_begun && snapshot.spec.saved.is_some() && !(welcomed && folder.exists())
 }
 
 /// Gives the loop its folder, and parks it if nobody here asked for it.
-pub fn give(visit: &Visit<'_>) -> Result<()> {
-    if let Some(reason) = reason_to_park(visit)? {
-        visit.folder.set_marker(Marker::Pause, &format!("{PARKED}: {reason}\n"))?;
+pub fn give(cycle: &Cycle<'_>) -> Result<()> {
+    if let Some(reason) = reason_to_park(cycle)? {
+        cycle.folder.set_marker(Marker::Pause, &format!("{PARKED}: {reason}\n"))?;
     }
-    visit.folder.create()
+    cycle.folder.create()
 }
 
-fn reason_to_park(Visit { pass, world, folder, situation, .. }: &Visit<'_>) -> Result<Option<&'static str>> {
-    let snapshot = situation.snapshot;
+fn reason_to_park(Cycle { pass, world, folder, ctx, .. }: &Cycle<'_>) -> Result<Option<&'static str>> {
+    let snapshot = ctx.snapshot;
     let wanted = pass.outside.attended
-        || situation.has(Marker::Start)
-        || situation.has(Marker::Pause)
-        || snapshot.memory.completion.is_some()
+        || ctx.has(Marker::Start)
+        || ctx.has(Marker::Pause)
+        || snapshot.loop_state.completion.is_some()
         || snapshot.settings.draft;
     Ok(if wanted || !world.host.has_repository {
         None

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::disk::{Care, FileSystem};
+use crate::disk::{Durability, FileSystem};
 use crate::embedded;
 use crate::format::{json, spec};
 use crate::store::{self, Store};
@@ -83,7 +83,7 @@ impl Stage {
     }
 
     fn write(&self, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-        Ok(self.store.disk.write(&self.store.root.join(path), bytes, Care::Derived)?)
+        Ok(self.store.disk.write(&self.store.root.join(path), bytes, Durability::Derived)?)
     }
 
     /// Runs in the project, apart from the user's git config, state directory and service manager.
@@ -102,8 +102,8 @@ impl Stage {
 
     pub fn git(&self, words: &[&str]) -> Result<String> {
         let output = self.command("git").args(words).output().context("cannot run git; is it installed?")?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "git {} failed: {}", words.join(" "), complaint.trim());
+        let cli_error = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "git {} failed: {}", words.join(" "), cli_error.trim());
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 

@@ -1,6 +1,6 @@
 //! Warnings that take more than one file to see.
 
-use super::{Situation, commit};
+use super::{DecisionContext, commit};
 use crate::format::launch::Dialect;
 use crate::format::problem::Problem;
 use crate::format::term::Term;
@@ -8,40 +8,42 @@ use crate::format::text::some_of;
 use crate::runner;
 
 /// What a person should know before they take the work.
-pub fn about_the_branch(situation: &Situation<'_>) -> Vec<Problem> {
-    let (snapshot, memory) = (situation.snapshot, &situation.snapshot.memory);
+pub fn about_the_branch(ctx: &DecisionContext<'_>) -> Vec<Problem> {
+    let (snapshot, loop_state) = (ctx.snapshot, &ctx.snapshot.loop_state);
     let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
     if snapshot.is_merged() {
         return Vec::new();
     }
     let mut warnings = Vec::new();
-    let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
+    let suspects = snapshot.git_state.iter().flat_map(|git_state| &git_state.suspects);
     let suspects: Vec<_> =
-        suspects.filter(|it| !memory.has_accepted(&Term::Suspect((*it).clone()))).collect();
+        suspects.filter(|it| !loop_state.has_accepted(&Term::Suspect((*it).clone()))).collect();
     if !suspects.is_empty() {
         let hint = format!("if that is not meant, say so with `superloop reject {} \"...\"`", snapshot.id);
         warnings.push(warning(format!("the loop has added {}", some_of(suspects, 5)), &hint));
     }
-    if let Some(outcome) = memory.sealing.failure() {
+    if let Some(outcome) = loop_state.commit_progress.failure() {
         let hint = format!("see {}", snapshot.path(commit::FEEDBACK_FILE));
         warnings.push(warning(format!("`pre_commit_commands` {outcome} before the last commit"), &hint));
     }
     warnings
 }
 
-pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
-    let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
+pub fn warnings(ctx: &DecisionContext<'_>) -> Vec<Problem> {
+    let (snapshot, settings) = (ctx.snapshot, &ctx.requirements.settings);
     let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);
-    let mut warnings = about_the_branch(situation);
-    if snapshot.memory.completion.is_some() {
+    let mut warnings = about_the_branch(ctx);
+    if snapshot.loop_state.completion.is_some() {
         return warnings;
     }
-    let runners = situation.runners();
-    warnings.extend(situation.flow().warnings(situation));
-    if settings.budget.usd.is_some() || situation.outside.machine.daily_budget.usd.is_some() {
+    let runners = ctx.runners();
+    warnings.extend(ctx.flow().warnings(ctx));
+    if settings.budget.usd.is_some() || ctx.outside.machine.daily_budget.usd.is_some() {
         let unpriced = |name: &&String| match runner::dialect(name, &settings.runner(name)) {
             // Whether a plain command writes usage.json shows only once it has run.
-            Dialect::Plain => snapshot.memory.spend.turns > 0 && snapshot.memory.spend.cost_usd.is_none(),
+            Dialect::Plain => {
+                snapshot.loop_state.spend.turns > 0 && snapshot.loop_state.spend.cost_usd.is_none()
+            }
             dialect => !runner::reports_cost(dialect),
         };
         warnings.extend(runners.iter().filter(unpriced).map(|name| {
@@ -55,10 +57,10 @@ pub fn warnings(situation: &Situation<'_>) -> Vec<Problem> {
         return warnings;
     }
     for name in &runners {
-        let used = snapshot.memory.allowances.get(name).and_then(|allowance| allowance.utilisation);
+        let used = snapshot.loop_state.allowances.get(name).and_then(|allowance| allowance.utilisation);
         let high = used.filter(|used| {
             used.percent >= settings.usage_check.warn_threshold
-                && used.resets_at.is_none_or(|at| at > situation.now)
+                && used.resets_at.is_none_or(|at| at > ctx.now)
         });
         let hint = format!(
             "the loop waits for the reset from {}% on (`usage_check.block_threshold`)",

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Situation;
+use super::DecisionContext;
 use super::snapshot::Snapshot;
 use crate::format::job::{Job, role};
 use crate::format::plan;
@@ -105,67 +105,68 @@ impl Briefing {
     }
 
     /// Adds each gate's latest result, for `prompts/parts/gates.md` and as `gates/<name>.txt`.
-    pub fn with_gates(mut self, situation: &Situation<'_>) -> Self {
+    pub fn with_gates(mut self, ctx: &DecisionContext<'_>) -> Self {
         let mut facts = Vec::new();
-        for hurdle in situation.gates() {
-            let Some(result) = situation.snapshot.memory.gates.get(&hurdle.gate) else { continue };
-            let (name, report) = (hurdle.gate.name(), &result.report);
-            let current = hurdle.result(situation).is_some();
+        for active in ctx.gates() {
+            let Some(result) = ctx.snapshot.loop_state.gates.get(&active.gate) else { continue };
+            let (name, report) = (active.gate.name(), &result.report);
+            let current = active.result(ctx).is_some();
             facts.push(json!({ "name": name, "ok": report.ok, "summary": report.summary, "detail": report.detail, "current": current }));
             self = self.paper(
                 format!("gates/{name}.txt"),
                 Source::Text(format!("{}\n\n{}", report.summary, report.detail)),
             );
         }
-        let rows = gates::TABLE.iter().filter(|row| situation.flow().has_gate(row.gate));
+        let rows = gates::TABLE.iter().filter(|row| ctx.flow().has_gate(row.gate));
         let demands: Vec<_> = rows
-            .flat_map(|row| (row.terms)(&situation.bar).into_iter().filter_map(|term| (row.describe)(&term)))
+            .flat_map(|row| {
+                (row.terms)(&ctx.requirements).into_iter().filter_map(|term| (row.describe)(&term))
+            })
             .collect();
         self.fact("gates", facts).fact("demands", demands)
     }
 
     /// The workflow's briefing for `job`, with what every role gets.
-    pub fn of(job: &Job, situation: &Situation<'_>) -> Self {
-        let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
-        let (memory, seat) = (&snapshot.memory, job.seat());
-        let mut briefing = super::handover::brief(job, situation)
-            .or_else(|| super::commit::brief(job, situation))
-            .unwrap_or_else(|| situation.flow().brief(job, situation));
+    pub fn of(job: &Job, ctx: &DecisionContext<'_>) -> Self {
+        let (snapshot, settings) = (ctx.snapshot, &ctx.requirements.settings);
+        let (loop_state, seat) = (&snapshot.loop_state, job.seat());
+        let mut briefing = super::handover::brief(job, ctx)
+            .or_else(|| super::commit::brief(job, ctx))
+            .unwrap_or_else(|| ctx.flow().brief(job, ctx));
 
         for (name, text) in standing_papers(snapshot) {
             briefing = briefing.paper(name, Source::Text(text.to_owned()));
         }
-        let bequests = settings
-            .after
-            .iter()
-            .filter_map(|id| Some((id, situation.outside.peers.get(id)?.bequest.as_ref()?)));
+        let bequests =
+            settings.after.iter().filter_map(|id| Some((id, ctx.outside.peers.get(id)?.handed_on.as_ref()?)));
         for (index, (id, path)) in bequests.enumerate() {
             let file = path.rsplit('/').next().unwrap_or(path);
             let name = if index == 0 { file.to_owned() } else { format!("{id}-{file}") };
             briefing = briefing.paper(name, Source::Loop { id: id.clone(), path: path.clone() });
         }
 
-        let setback = memory.setbacks.get(&seat);
+        let retry_state = loop_state.retry_states.get(&seat);
         let remarks =
-            memory.notes.unread_for(job).into_iter().chain(setback.iter().flat_map(|it| &it.remarks));
-        let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
-        let ending = setback.map(|setback| &setback.ending);
-        let incidents = memory.incidents.iter().filter(|incident| incident.seat == seat && !incident.told);
+            loop_state.notes.unread_for(job).into_iter().chain(retry_state.iter().flat_map(|it| &it.remarks));
+        let suspects = snapshot.git_state.iter().flat_map(|git_state| &git_state.suspects);
+        let ending = retry_state.map(|retry_state| &retry_state.ending);
+        let incidents =
+            loop_state.incidents.iter().filter(|incident| incident.seat == seat && !incident.told);
         let mut facts = json!({
             "loop_id": snapshot.id,
-            "title": situation.title(),
+            "title": ctx.title(),
             "role": job.role,
             "iteration": job.mark.iteration,
             "test_commands": settings.tests.commands,
-            "pre_commit": memory.sealing.feedback,
+            "pre_commit": loop_state.commit_progress.feedback,
             "protect": settings.protect,
             "exploration": Some(&settings.tester_exploration).filter(|it| it.enabled && job.role == role::TESTER),
-            "criteria": situation.bar.criteria,
+            "criteria": ctx.requirements.criteria,
             "findings": if job.role == role::PLANNER { &snapshot.spec.findings[..] } else { &[] },
-            "earlier_remarks": memory.notes.read_before(job),
+            "earlier_remarks": loop_state.notes.read_before(job),
             "remarks": remarks.collect::<Vec<_>>(),
             "suspects": suspects.map(ToString::to_string).collect::<Vec<_>>(),
-            "swept": memory.leftovers.swept,
+            "swept": loop_state.leftovers.swept,
             "interrupted": ending.filter(|ending| ending.is_interruption() || matches!(ending, Ending::Failed(_))).map(Ending::describe),
             "unreadable": if let Some(Ending::Unreadable { reason }) = ending { Some(reason) } else { None },
             "incidents": incidents.map(|incident| &incident.what).collect::<Vec<_>>(),

@@ -5,8 +5,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use jiff::Timestamp;
 
 use super::seen::{Fault, FaultKind, Seen};
-use super::snapshot::{Live, Marker, Stands};
-use super::{Next, Rest, Situation, Until, admit, dependencies, handover, held, import};
+use super::snapshot::{Live, Marker, TurnStatus};
+use super::{DecisionContext, Next, Status, Until, admit, dependencies, handover, held, import};
 use crate::format::digest::Digest;
 use crate::format::horizons;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
@@ -24,21 +24,21 @@ pub const PARKED: &str = "parked";
 pub struct Decision {
     pub action: Action,
     /// Where the loop stands until the action is done.
-    pub rest: Rest,
+    pub status: Status,
     /// Beyond those of the snapshot.
     pub problems: Vec<Problem>,
 }
 
 /// Turns are named by their numbers.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
 pub enum Action {
     Nothing,
     /// Record these as turns, as far as the scheduler allows.
     Start(Vec<Job>),
     Spawn(u32),
     Stop(Vec<u32>),
-    Bury(u32),
-    TakeUp(u32),
+    Reap(u32),
+    Finalize(u32),
     /// Remove a marker that has nothing left to do.
     Consume(Marker),
     /// The workflow asked for a transition that its chart lacks.
@@ -47,24 +47,24 @@ pub enum Action {
 
 type Step = ControlFlow<Decision>;
 
-pub fn decide(situation: &Situation<'_>) -> Decision {
+pub fn decide(ctx: &DecisionContext<'_>) -> Decision {
     let steps = || {
-        situation.stop_on_request()?;
-        situation.recover()?;
-        situation.interrupt()?;
-        situation.require_valid_files()?;
-        situation.hear_person()?;
-        situation.tend_turns()?;
-        situation.honour_markers()?;
-        situation.honour_horizons()?;
-        situation.await_beginning()
+        ctx.stop_on_request()?;
+        ctx.recover()?;
+        ctx.interrupt()?;
+        ctx.require_valid_files()?;
+        ctx.record_hand_input()?;
+        ctx.finalize_ended_turns()?;
+        ctx.obey_markers()?;
+        ctx.obey_horizons()?;
+        ctx.await_start()
     };
-    let decision = import::first(steps().break_value().unwrap_or_else(|| situation.advance()), situation);
+    let decision = import::first(steps().break_value().unwrap_or_else(|| ctx.advance()), ctx);
     // `start` is an impulse. Left lying, it would release a stop that has not happened yet.
     let spent = decision.action == Action::Nothing
-        && !matches!(decision.rest.state, State::Paused | State::Invalid(_));
-    let waits_to_begin = matches!(decision.rest.state, State::Queued(_));
-    if spent && !waits_to_begin && situation.has(Marker::Start) {
+        && !matches!(decision.status.state, State::Paused | State::Invalid(_));
+    let waits_to_begin = matches!(decision.status.state, State::Queued(_));
+    if spent && !waits_to_begin && ctx.has(Marker::Start) {
         return Decision { action: Action::Consume(Marker::Start), ..decision };
     }
     decision
@@ -78,36 +78,36 @@ impl Decision {
     }
 
     /// Where the loop stands, given what became of the daemon's attempts at the action, and all its problems.
-    pub fn standing(&self, situation: &Situation<'_>, seen: &Seen) -> (Rest, Vec<Problem>) {
+    pub fn standing(&self, ctx: &DecisionContext<'_>, seen: &Seen) -> (Status, Vec<Problem>) {
         let pending = self.action != Action::Nothing;
         let fault = self.fault(seen);
-        let rest = match (fault, &seen.queued) {
-            (Some(fault), _) if situation.has(Marker::Cancel) && !situation.has_running_turn() => {
-                situation.held_by(Marker::Cancel).until(fault.rest.until)
+        let status = match (fault, &seen.queued) {
+            (Some(fault), _) if ctx.has(Marker::Cancel) && !ctx.has_running_turn() => {
+                ctx.held_by(Marker::Cancel).until(fault.status.until)
             }
-            (Some(fault), _) => fault.rest.clone(),
-            (None, Some(why)) if pending && !situation.is_busy() => {
-                Rest { state: State::Queued(Queued::Slot), hint: why.clone(), ..self.rest.clone() }
+            (Some(fault), _) => fault.status.clone(),
+            (None, Some(why)) if pending && !ctx.is_busy() => {
+                Status { state: State::Queued(Queued::Slot), hint: why.clone(), ..self.status.clone() }
             }
-            _ => self.rest.clone(),
+            _ => self.status.clone(),
         };
-        let found = situation
+        let found = ctx
             .snapshot
             .problems
             .iter()
             .chain(&self.problems)
             .chain(fault.and_then(|fault| fault.problem.as_ref()));
-        (rest, found.cloned().chain(super::advice::warnings(situation)).collect())
+        (status, found.cloned().chain(super::advice::warnings(ctx)).collect())
     }
 }
 
-impl From<Rest> for Decision {
-    fn from(rest: Rest) -> Self {
-        Self { action: Action::Nothing, rest, problems: Vec::new() }
+impl From<Status> for Decision {
+    fn from(status: Status) -> Self {
+        Self { action: Action::Nothing, status, problems: Vec::new() }
     }
 }
 
-impl Situation<'_> {
+impl DecisionContext<'_> {
     /// Whether the turns are to end now.
     pub fn must_stop(&self) -> bool {
         let pause = self.snapshot.markers.get(&Marker::Pause);
@@ -117,7 +117,7 @@ impl Situation<'_> {
     }
 
     pub fn has_running_turn(&self) -> bool {
-        self.find(|live| live.stands == Stands::Running).is_some()
+        self.find(|live| live.status == TurnStatus::Running).is_some()
     }
 
     /// Whether a call has hung, and is not to be made again until the loop is resumed or the next daemon starts.
@@ -129,20 +129,20 @@ impl Situation<'_> {
     /// It comes first, so that nothing that keeps failing stands in its way.
     fn stop_on_request(&self) -> Step {
         if self.must_stop() && self.has_running_turn() {
-            let stoppable = [Stands::Running, Stands::Unstarted];
-            let turns = self.snapshot.live.iter().filter(|live| stoppable.contains(&live.stands));
+            let stoppable = [TurnStatus::Running, TurnStatus::Unstarted];
+            let turns = self.snapshot.live.iter().filter(|live| stoppable.contains(&live.status));
             return Break(stopping(turns.map(|live| live.request.number).collect()));
         }
-        if self.avoids_hang() { self.honour_markers() } else { Continue(()) }
+        if self.avoids_hang() { self.obey_markers() } else { Continue(()) }
     }
 
     /// Finishes what a dead daemon or keeper left half done.
     fn recover(&self) -> Step {
-        if let Some(live) = self.find(|live| live.stands == Stands::Orphaned) {
-            return Break(self.act(Action::Bury(live.request.number)));
+        if let Some(live) = self.find(|live| live.status == TurnStatus::Orphaned) {
+            return Break(self.act(Action::Reap(live.request.number)));
         }
-        match self.find(|live| live.stands == Stands::Journalled) {
-            Some(live) => Break(self.act(Action::TakeUp(live.request.number))),
+        match self.find(|live| live.status == TurnStatus::Journalled) {
+            Some(live) => Break(self.act(Action::Finalize(live.request.number))),
             None => Continue(()),
         }
     }
@@ -150,7 +150,7 @@ impl Situation<'_> {
     fn interrupt(&self) -> Step {
         let (snapshot, stop_all) = (self.snapshot, self.must_stop());
         let plans_old_spec = |live: &Live| {
-            snapshot.memory.first_work.is_none()
+            snapshot.loop_state.first_work.is_none()
                 && live.request.job.role == role::PLANNER
                 && snapshot.spec.saved.is_some()
                 && live.request.basis.spec != self.basis.spec
@@ -161,7 +161,7 @@ impl Situation<'_> {
         if !doomed.is_empty() {
             return Break(stopping(doomed));
         }
-        match self.find(|live| live.stands == Stands::Unstarted) {
+        match self.find(|live| live.status == TurnStatus::Unstarted) {
             Some(live) => Break(self.act(Action::Spawn(live.request.number))),
             None => Continue(()),
         }
@@ -173,18 +173,18 @@ impl Situation<'_> {
             return Continue(());
         };
         if self.has(Marker::Cancel) {
-            self.honour_markers()?;
+            self.obey_markers()?;
         }
         self.await_moment(self.snapshot.seen.settled_at(&self.outside.machine))?;
-        Break(Rest::invalid(error).into())
+        Break(Status::invalid(error).into())
     }
 
-    fn hear_person(&self) -> Step {
+    fn record_hand_input(&self) -> Step {
         // A record that is under way comes first, or it would be made twice.
-        if let Some(live) = self.find(|live| live.stands == Stands::Ended(None)) {
-            return Break(self.act(Action::TakeUp(live.request.number)));
+        if let Some(live) = self.find(|live| live.status == TurnStatus::Ended(None)) {
+            return Break(self.act(Action::Finalize(live.request.number)));
         }
-        let accepted = self.bar.accepted(self.snapshot);
+        let accepted = self.requirements.accepted(self.snapshot);
         // A merge is undone before the verdict that calls it off is recorded.
         let verdicts = if handover::is_called_off(self) {
             Vec::new()
@@ -193,7 +193,7 @@ impl Situation<'_> {
         };
         for file in verdicts {
             let term = Term::Judgement(file.stamp.digest.clone());
-            if !self.bar.held.contains(&term) || accepted.contains(&term) {
+            if !self.requirements.held.contains(&term) || accepted.contains(&term) {
                 let entry = Entry::Verdict { verdict: file.verdict.clone(), file: file.stamp.clone() };
                 let refusal = self.flow().objects_to(&file.verdict, self);
                 return Break(self.start(vec![Job { refusal, ..self.record(entry) }]));
@@ -208,70 +208,70 @@ impl Situation<'_> {
         Continue(())
     }
 
-    fn tend_turns(&self) -> Step {
-        match self.find(|live| matches!(live.stands, Stands::Ended(_))) {
-            Some(live) => Break(self.act(Action::TakeUp(live.request.number))),
+    fn finalize_ended_turns(&self) -> Step {
+        match self.find(|live| matches!(live.status, TurnStatus::Ended(_))) {
+            Some(live) => Break(self.act(Action::Finalize(live.request.number))),
             None => Continue(()),
         }
     }
 
-    fn honour_markers(&self) -> Step {
+    fn obey_markers(&self) -> Step {
         let marker = if self.has(Marker::Cancel) {
             Marker::Cancel
         } else if self.has(Marker::Pause) {
             Marker::Pause
         } else if self.outside.closing {
-            return Break(Rest::new(State::Queued(Queued::Slot), "the daemon is stopping").into());
+            return Break(Status::new(State::Queued(Queued::Slot), "the daemon is stopping").into());
         } else {
             return Continue(());
         };
         if self.is_busy() {
-            return Break(Rest::new(State::Running, "pauses when the running turn has finished").into());
+            return Break(Status::new(State::Running, "pauses when the running turn has finished").into());
         }
         Break(self.held_by(marker).into())
     }
 
     /// Where `cancel` or `pause` leaves the loop.
-    fn held_by(&self, marker: Marker) -> Rest {
+    fn held_by(&self, marker: Marker) -> Status {
         let (id, path) = (&self.snapshot.id, self.snapshot.path(marker.name()));
         let text = self.snapshot.markers.get(&marker).map_or("", |file| &file.text);
         let reason = text.lines().map(str::trim).find(|line| !line.is_empty() && *line != PAUSE_NOW);
         let because = reason.map(|reason| format!("{reason}; ")).unwrap_or_default();
         let state = if marker == Marker::Cancel { State::Stopped(Stopped::Cancelled) } else { State::Paused };
-        Rest::new(state, format!("{because}run `superloop resume {id}`, or delete {path}"))
+        Status::new(state, format!("{because}run `superloop resume {id}`, or delete {path}"))
     }
 
-    fn honour_horizons(&self) -> Step {
+    fn obey_horizons(&self) -> Step {
         let holder = self.snapshot.horizons.iter().find(|(_, status)| status.holds_loops());
-        let (Some((id, status)), None) = (holder, &self.snapshot.memory.completion) else {
+        let (Some((id, status)), None) = (holder, &self.snapshot.loop_state.completion) else {
             return Continue(());
         };
         let why = format!("its horizon {id} is {}", name_of(status));
         Break(Decision::from(if self.is_busy() {
-            Rest::new(State::Running, format!("{why}, so it pauses when the running turn has finished"))
+            Status::new(State::Running, format!("{why}, so it pauses when the running turn has finished"))
         } else {
-            Rest::new(State::Paused, format!("{why}; set that `status` to `active` in {}", horizons::FILE))
+            Status::new(State::Paused, format!("{why}; set that `status` to `active` in {}", horizons::FILE))
         }))
     }
 
-    fn await_beginning(&self) -> Step {
+    fn await_start(&self) -> Step {
         let snapshot = self.snapshot;
-        let memory = &snapshot.memory;
-        if self.is_busy() || memory.completion.is_some() {
+        let loop_state = &snapshot.loop_state;
+        if self.is_busy() || loop_state.completion.is_some() {
             return Continue(());
         }
-        if self.bar.settings.draft && !memory.undrafted {
+        if self.requirements.settings.draft && !loop_state.undrafted {
             if self.has(Marker::Start) {
                 return Break(self.start(vec![self.record(Entry::Start)]));
             }
             let hint = format!("run `superloop start {}`, or remove `draft: true`", snapshot.id);
-            return Break(Rest::new(State::Queued(Queued::Draft), hint).into());
+            return Break(Status::new(State::Queued(Queued::Draft), hint).into());
         }
-        if memory.first_work.is_none() {
+        if loop_state.first_work.is_none() {
             self.await_quiet()?;
             match dependencies::check(self) {
                 Ok(None) => {}
-                Ok(Some(rest)) => return Break(rest.into()),
+                Ok(Some(status)) => return Break(status.into()),
                 Err(problem) => return Break(invalid(vec![problem])),
             }
         }
@@ -280,43 +280,43 @@ impl Situation<'_> {
 
     fn advance(&self) -> Decision {
         let snapshot = self.snapshot;
-        let next = match &snapshot.memory.completion {
+        let next = match &snapshot.loop_state.completion {
             Some(completion) => handover::next(self, completion),
             None if self.has(Marker::Merge) => return self.act(Action::Consume(Marker::Merge)),
             None => self.flow().next(self),
         };
         // Tasks that changed since the last turn may be half saved.
-        let retasked = snapshot.memory.taken > 0 && snapshot.memory.basis.tasks != self.basis.tasks;
+        let retasked = snapshot.loop_state.taken > 0 && snapshot.loop_state.basis.tasks != self.basis.tasks;
         if retasked && let Break(wait) = self.await_moment(snapshot.seen.settled_at(&self.outside.machine)) {
             return wait;
         }
         match next {
             Next::Run(jobs) => self.run(jobs),
             Next::Invalid(problems) => invalid(problems),
-            Next::Rest(Rest { until: until @ Until::Time(_), .. }) if self.is_busy() => {
+            Next::Wait(Status { until: until @ Until::Time(_), .. }) if self.is_busy() => {
                 self.running().until(until).into()
             }
             _ if self.is_busy() => self.running().into(),
-            Next::Rest(rest) => self.rest(rest),
+            Next::Wait(status) => self.status(status),
             Next::Complete(completion) => self.complete(completion),
         }
     }
 
     fn complete(&self, completion: Completion) -> Decision {
-        if !self.bar.held.is_empty() {
-            return self.rest(self.holding());
+        if !self.requirements.held.is_empty() {
+            return self.status(self.holding());
         }
-        let mark = Mark::at(Stage::Complete, self.snapshot.memory.iteration);
+        let mark = Mark::at(Stage::Complete, self.snapshot.loop_state.iteration);
         self.run(vec![Job::new("complete", mark, Work::Record { entry: Entry::Complete(completion) })])
     }
 
-    fn holding(&self) -> Rest {
+    fn holding(&self) -> Status {
         let hint = format!(
             "changed during an agent's turn: {}; if that was you, run `superloop accept {}`, otherwise put it back",
-            some_of(&self.bar.held, 3),
+            some_of(&self.requirements.held, 3),
             self.snapshot.id
         );
-        Rest::new(State::Waiting(Waiting::Held), hint)
+        Status::new(State::Waiting(Waiting::Held), hint)
     }
 
     fn run(&self, mut jobs: Vec<Job>) -> Decision {
@@ -329,65 +329,65 @@ impl Situation<'_> {
         };
         jobs.retain(|job| self.live_jobs().all(|running| joins(job, running)));
         if let Some(refusal) = jobs.iter().find_map(|job| self.off_chart(job)) {
-            let rest =
-                Rest::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
-            return Decision { action: Action::Refuse(refusal), ..rest.into() };
+            let status =
+                Status::new(State::Stopped(Stopped::Stuck), format!("{}; {}", refusal.reason, refusal.hint));
+            return Decision { action: Action::Refuse(refusal), ..status.into() };
         }
         if let Some(chore) = jobs.first().and_then(|job| self.preparation(job)) {
             jobs = if self.is_busy() { Vec::new() } else { vec![chore] };
         }
         // Whoever asked gets the answer.
-        jobs.sort_by_key(|job| !snapshot.memory.has_asked(&job.seat()));
+        jobs.sort_by_key(|job| !snapshot.loop_state.has_asked(&job.seat()));
         if !self.is_busy()
-            && jobs.first().is_some_and(|job| snapshot.memory.has_asked(&job.seat()))
+            && jobs.first().is_some_and(|job| snapshot.loop_state.has_asked(&job.seat()))
             && snapshot.notes().next().is_some()
             && let Break(wait) = self.await_quiet()
         {
             return wait;
         }
-        let (mut admitted, mut rests) = (Vec::new(), Vec::new());
+        let (mut admitted, mut statuses) = (Vec::new(), Vec::new());
         for job in jobs {
             match admit::admit(job, self) {
                 Ok(job) if admitted.contains(&job) => {}
                 Ok(job) => admitted.push(job),
-                Err(rest) => rests.push(rest),
+                Err(status) => statuses.push(status),
             }
         }
-        let soonest = |rest: &Rest| if let Until::Time(at) = rest.until { at } else { Timestamp::MAX };
-        match rests.into_iter().min_by_key(soonest) {
+        let soonest = |status: &Status| if let Until::Time(at) = status.until { at } else { Timestamp::MAX };
+        match statuses.into_iter().min_by_key(soonest) {
             _ if !admitted.is_empty() => self.start(admitted),
-            Some(rest) if !self.is_busy() => self.rest(rest),
-            Some(Rest { until: until @ Until::Time(_), .. }) => self.running().until(until).into(),
+            Some(status) if !self.is_busy() => self.status(status),
+            Some(Status { until: until @ Until::Time(_), .. }) => self.running().until(until).into(),
             _ => self.running().into(),
         }
     }
 
     fn off_chart(&self, job: &Job) -> Option<Refusal> {
-        let (from, to) = (self.live_stage().unwrap_or(self.snapshot.memory.stage), job.mark.stage?);
+        let (from, to) = (self.live_stage().unwrap_or(self.snapshot.loop_state.stage), job.mark.stage?);
         (!self.flow().chart().allows(from, to)).then(|| Refusal {
             reason: format!("the {} workflow may not go from {from} to {to}", self.snapshot.workflow()),
             hint: "this is a fault in Superloop; please report it with the loop's events.jsonl".into(),
         })
     }
 
-    fn rest(&self, rest: Rest) -> Decision {
-        let memory = &self.snapshot.memory;
-        if rest.state == State::Waiting(Waiting::Approval) && !self.bar.held.is_empty() {
+    fn status(&self, status: Status) -> Decision {
+        let loop_state = &self.snapshot.loop_state;
+        if status.state == State::Waiting(Waiting::Approval) && !self.requirements.held.is_empty() {
             return self.holding().into();
         }
-        let rest = match rest.state {
-            State::Stopped(_) if !self.bar.held.is_empty() => {
-                Rest { hint: format!("{}. Also {}", rest.hint, self.holding().hint), ..rest }
+        let status = match status.state {
+            State::Stopped(_) if !self.requirements.held.is_empty() => {
+                Status { hint: format!("{}. Also {}", status.hint, self.holding().hint), ..status }
             }
-            _ => rest,
+            _ => status,
         };
-        if rest.until != Until::Edited {
-            return rest.into();
+        if status.until != Until::Edited {
+            return status.into();
         }
         let notes: Vec<_> = self.snapshot.notes().collect();
         let (noted, notes) = (!notes.is_empty(), Digest::of_value(&notes));
-        if !(self.was_edited() || (noted && notes != memory.releasing_notes) || self.has(Marker::Start)) {
-            return rest.into();
+        if !(self.was_edited() || (noted && notes != loop_state.releasing_notes) || self.has(Marker::Start)) {
+            return status.into();
         }
         self.await_quiet()
             .break_value()
@@ -409,15 +409,15 @@ impl Situation<'_> {
             "goes on in {seconds} s unless its files change again; `superloop start {}` skips the wait",
             self.snapshot.id
         );
-        let rest =
-            if self.is_busy() { self.running() } else { Rest::new(State::Queued(Queued::Typing), hint) };
-        Break(rest.until(Until::Time(moment)).into())
+        let status =
+            if self.is_busy() { self.running() } else { Status::new(State::Queued(Queued::Typing), hint) };
+        Break(status.until(Until::Time(moment)).into())
     }
 
     fn start(&self, jobs: Vec<Job>) -> Decision {
         let stage = if !self.is_busy() { jobs.first().and_then(|job| job.mark.stage) } else { None };
         let mut decision = self.act(Action::Start(jobs));
-        decision.rest.stage = stage.or(decision.rest.stage);
+        decision.status.stage = stage.or(decision.status.stage);
         decision
     }
 
@@ -425,7 +425,7 @@ impl Situation<'_> {
         Decision { action, ..self.running().into() }
     }
 
-    fn running(&self) -> Rest {
+    fn running(&self) -> Status {
         let working: Vec<_> = self.live_jobs().map(Job::seat).collect();
         let hint = match working.as_slice() {
             [] => "between two turns".to_owned(),
@@ -433,7 +433,7 @@ impl Situation<'_> {
                 format!("{} at work; `superloop logs -f {}` follows it", some_of(seats, 4), self.snapshot.id)
             }
         };
-        Rest { stage: self.live_stage(), ..Rest::new(State::Running, hint) }
+        Status { stage: self.live_stage(), ..Status::new(State::Running, hint) }
     }
 
     fn live_stage(&self) -> Option<Stage> {
@@ -446,10 +446,11 @@ impl Situation<'_> {
 }
 
 fn stopping(turns: Vec<u32>) -> Decision {
-    Decision { action: Action::Stop(turns), ..Rest::new(State::Running, "stopping the turn").into() }
+    Decision { action: Action::Stop(turns), ..Status::new(State::Running, "stopping the turn").into() }
 }
 
 fn invalid(problems: Vec<Problem>) -> Decision {
-    let rest = problems.first().map_or_else(|| Rest::new(State::Invalid(String::new()), ""), Rest::invalid);
-    Decision { problems, ..rest.into() }
+    let status =
+        problems.first().map_or_else(|| Status::new(State::Invalid(String::new()), ""), Status::invalid);
+    Decision { problems, ..status.into() }
 }

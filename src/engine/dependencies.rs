@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::snapshot::Peer;
-use super::{Rest, Situation};
+use super::{DecisionContext, Status};
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State};
 use crate::format::text::some_of;
 use crate::format::tree::LoopBranch;
 
 /// Why the loop may not begin yet, if it may not.
-pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
-    let (snapshot, peers) = (situation.snapshot, &situation.outside.peers);
-    let after = &situation.bar.settings.after;
+pub fn check(ctx: &DecisionContext<'_>) -> Result<Option<Status>, Problem> {
+    let (snapshot, peers) = (ctx.snapshot, &ctx.outside.peers);
+    let after = &ctx.requirements.settings.after;
     let problem = |message: String, hint: &str| {
         let line = snapshot.spec.content.line_of("after");
         Problem::error(&snapshot.spec.path, line.unwrap_or(1), message, hint)
@@ -36,15 +36,15 @@ pub fn check(situation: &Situation<'_>) -> Result<Option<Rest>, Problem> {
         some_of(&unfinished, 5),
         unfinished.first().map_or("", |id| id.as_str())
     );
-    Ok((!unfinished.is_empty()).then(|| Rest::new(State::Queued(Queued::After), hint)))
+    Ok((!unfinished.is_empty()).then(|| Status::new(State::Queued(Queued::After), hint)))
 }
 
 /// The branches of the loops that `after` leads to, directly or not, each after those that it builds on.
 pub fn branches<'a>(after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> Vec<&'a LoopBranch> {
     let (mut visited, mut found) = (BTreeSet::new(), Vec::new());
     let mut path = vec![(None, after.iter())];
-    while let Some((_, rest)) = path.last_mut() {
-        match rest.next() {
+    while let Some((_, status)) = path.last_mut() {
+        match status.next() {
             Some(next) if visited.insert(next) => {
                 path.extend(peers.get(next).map(|peer| (peer.work.as_ref(), peer.after.iter())))
             }
@@ -59,8 +59,8 @@ pub fn branches<'a>(after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> V
 fn way_back<'a>(id: &'a str, after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> Option<Vec<&'a str>> {
     let mut visited = BTreeSet::new();
     let mut path = vec![(id, after.iter())];
-    while let Some((_, rest)) = path.last_mut() {
-        match rest.next() {
+    while let Some((_, status)) = path.last_mut() {
+        match status.next() {
             Some(next) if next == id => {
                 return Some(path.iter().map(|(name, _)| *name).chain([id]).collect());
             }

@@ -1,6 +1,6 @@
 //! What the log says about turns and states.
 
-use super::Rest;
+use super::Status;
 use super::snapshot::Snapshot;
 use crate::format::event::Event;
 use crate::format::import::IMPORTED;
@@ -11,18 +11,19 @@ use crate::format::turn::{Ending, Product, Request, Turn, Violation};
 
 /// `snapshot` is from before the turn was recorded.
 pub fn started(request: &Request, snapshot: &Snapshot) -> Vec<Event> {
-    let (job, memory) = (&request.job, &snapshot.memory);
+    let (job, loop_state) = (&request.job, &snapshot.loop_state);
     let mut events = Vec::new();
     let live =
         snapshot.live.iter().rev().map(|live| &live.request.job.mark).find(|mark| mark.stage.is_some());
     if let Some(stage) = job.mark.stage {
-        let (from, iteration) = live
-            .map_or((memory.stage, memory.iteration), |mark| (mark.stage.unwrap_or(stage), mark.iteration));
-        if memory.workflow.is_none() && live.is_none() {
+        let (from, iteration) = live.map_or((loop_state.stage, loop_state.iteration), |mark| {
+            (mark.stage.unwrap_or(stage), mark.iteration)
+        });
+        if loop_state.workflow.is_none() && live.is_none() {
             let place = request
-                .ground
+                .git_state
                 .as_ref()
-                .and_then(|ground| ground.workspace.branch())
+                .and_then(|git_state| git_state.workspace.branch())
                 .map(|branch| format!(" on {branch}"));
             events.push(Event::new("loop_start").saying(format!(
                 "{} begins{}",
@@ -183,16 +184,16 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
 }
 
 /// For a state that the loop has just come to rest in.
-pub fn rested(rest: &Rest) -> Option<Event> {
-    let name = match &rest.state {
+pub fn rested(status: &Status) -> Option<Event> {
+    let name = match &status.state {
         State::Running | State::Queued(Queued::Slot | Queued::Typing) => return None,
         State::Stopped(_) => "loop_stop",
         State::Waiting(Waiting::Approval) => "approval_requested",
         State::Waiting(Waiting::UsageLimit) => "usage_limit_blocked",
         _ => "state_changed",
     };
-    let event = Event::new(name).status(rest.state.name()).with("reason", rest.state.reason());
-    Some(event.saying(format!("{}: {}", rest.state, rest.hint)))
+    let event = Event::new(name).status(status.state.name()).with("reason", status.state.reason());
+    Some(event.saying(format!("{}: {}", status.state, status.hint)))
 }
 
 pub fn refused(Refusal { reason, hint }: &Refusal) -> Event {

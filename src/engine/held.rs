@@ -1,11 +1,11 @@
-//! Changes that lower the bar while an agent could have made them, and the bar that stands meanwhile.
+//! Changes that lower the requirements while an agent could have made them, and the requirements that stand meanwhile.
 
 use std::borrow::Cow;
 
 use jiff::Timestamp;
 
-use super::snapshot::{Live, Marker, Snapshot, Stands, VerdictFile};
-use super::{Rest, Situation, handover};
+use super::snapshot::{Live, Marker, Snapshot, TurnStatus, VerdictFile};
+use super::{DecisionContext, Status, handover};
 use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
 use crate::format::settings::GateMode;
 use crate::format::state::{State, Waiting};
@@ -15,15 +15,15 @@ use crate::gates::Requirements;
 
 impl<'a> Requirements<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
-        let mut bar = Self::as_written(snapshot);
-        let mut written = bar.terms();
+        let mut requirements = Self::as_written(snapshot);
+        let mut written = requirements.terms();
         // The sandbox keeps a turn from these files, so every change during it is a person's.
         let unconfined =
             |live: &&Live| live.request.launch.as_ref().is_none_or(|launch| launch.sandbox.is_none());
         let suspects =
             snapshot.live.iter().filter(unconfined).flat_map(|live| lowered_during(live, snapshot));
-        for term in snapshot.memory.held.iter().cloned().chain(suspects) {
-            let stands = match &term {
+        for term in snapshot.loop_state.held.iter().cloned().chain(suspects) {
+            let status = match &term {
                 Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
                 // Removing an exception protects more.
                 Term::Protect(glob) => !is_exception(glob),
@@ -32,14 +32,14 @@ impl<'a> Requirements<'a> {
                 Term::Suspect(_) => false,
                 _ => true,
             };
-            if stands && !written.contains(&term) {
+            if status && !written.contains(&term) {
                 written.push(term.clone());
-                bar.restore(&term);
-                bar.held.push(term);
+                requirements.restore(&term);
+                requirements.held.push(term);
             }
         }
-        bar.held.extend(handover::held_suspects(snapshot));
-        bar
+        requirements.held.extend(handover::held_suspects(snapshot));
+        requirements
     }
 
     fn as_written(snapshot: &'a Snapshot) -> Self {
@@ -84,7 +84,7 @@ pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
         .iter()
         .filter(|live| live.may_have_changed(Guarded::Config, snapshot.config_changed_at));
     let mut terms: Vec<_> = turns.flat_map(|live| lowered_during(live, snapshot)).collect();
-    terms.extend(snapshot.memory.held_in_config.iter().cloned());
+    terms.extend(snapshot.loop_state.held_in_config.iter().cloned());
     terms.retain(|term| !matches!(term, Term::Criterion(_) | Term::Judgement(_)));
     if terms.is_empty() {
         return terms;
@@ -92,23 +92,23 @@ pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
     Requirements::of(snapshot).held.into_iter().filter(|term| terms.contains(term)).collect()
 }
 
-/// Why this loop may not complete or merge, if another loop holds a change to the config that lowers this one's bar.
-pub fn by_another_loop(situation: &Situation<'_>) -> Option<Rest> {
-    let (snapshot, terms) = (situation.snapshot, situation.bar.terms());
-    let is_lost = |term: &&Term| !terms.contains(term) && !snapshot.memory.has_accepted(term);
-    let mut others = situation.outside.peers.iter().filter(|(id, _)| **id != snapshot.id);
+/// Why this loop may not complete or merge, if another loop holds a change to the config that lowers this one's requirements.
+pub fn by_another_loop(ctx: &DecisionContext<'_>) -> Option<Status> {
+    let (snapshot, terms) = (ctx.snapshot, ctx.requirements.terms());
+    let is_lost = |term: &&Term| !terms.contains(term) && !snapshot.loop_state.has_accepted(term);
+    let mut others = ctx.outside.peers.iter().filter(|(id, _)| **id != snapshot.id);
     others.find_map(|(id, peer)| {
         let lost = peer.held_in_config.iter().find(is_lost)?;
         let hint = format!(
             "changed during a turn of {id}: {lost}; if that was you, run `superloop accept {id}`, otherwise put it back"
         );
-        Some(Rest::new(State::Waiting(Waiting::Held), hint))
+        Some(Status::new(State::Waiting(Waiting::Held), hint))
     })
 }
 
 /// Each `verdict.json` that no turn knows.
 pub fn unrecorded(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
-    snapshot.verdicts().filter(|file| !snapshot.memory.knows(&file.stamp, file.verdict.verdict))
+    snapshot.verdicts().filter(|file| !snapshot.loop_state.knows(&file.stamp, file.verdict.verdict))
 }
 
 fn waivers(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
@@ -121,7 +121,7 @@ fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
     let in_spec = changed(Guarded::Spec, snapshot.spec.changed_at);
     let in_config = changed(Guarded::Config, snapshot.config_changed_at);
     let accepted = |term: &Term| {
-        snapshot.memory.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
+        snapshot.loop_state.accepted.iter().any(|(turn, it)| *turn > live.request.number && it == term)
     };
     let globs = live.request.terms.iter().filter_map(Term::protected).map(str::to_owned);
     let list = Term::ProtectList(globs.collect());
@@ -167,16 +167,16 @@ impl Live {
 
     /// What its keeper saw change. Nothing is known before it has ended.
     fn changed(&self) -> &[ChangedFile] {
-        if let Stands::Ended(Some(exit)) = &self.stands { &exit.changed } else { &[] }
+        if let TurnStatus::Ended(Some(exit)) = &self.status { &exit.changed } else { &[] }
     }
 
     /// Whether the turn's processes ran at this moment.
     fn spans(&self, at: Timestamp) -> bool {
         let began = self.started_at.is_some_and(|start| start.duration_since(at) <= CLOCK_TICK);
-        match &self.stands {
-            Stands::Running | Stands::Orphaned => began,
-            Stands::Ended(Some(exit)) => began && at <= exit.at,
-            Stands::Unstarted | Stands::Ended(None) | Stands::Journalled => false,
+        match &self.status {
+            TurnStatus::Running | TurnStatus::Orphaned => began,
+            TurnStatus::Ended(Some(exit)) => began && at <= exit.at,
+            TurnStatus::Unstarted | TurnStatus::Ended(None) | TurnStatus::Journalled => false,
         }
     }
 }

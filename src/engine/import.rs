@@ -1,14 +1,14 @@
 //! A loop that the bash tool began goes on from where that left it.
 
-use super::memory::Memory;
-use super::{Action, Decision, Situation};
+use super::loop_state::LoopState;
+use super::{Action, Decision, DecisionContext};
 use crate::format::import::{OldRun, Reached};
 use crate::format::job::{Completion, Entry, Work};
 use crate::format::state::Stage;
 use crate::format::text::count;
 use crate::format::turn::Basis;
 
-impl Memory {
+impl LoopState {
     pub fn import(&mut self, run: &OldRun, basis: &Basis) {
         (self.iteration, self.last_at, self.imported) = (run.iteration, run.at, Some(run.clone()));
         if run.reached == Reached::End {
@@ -23,11 +23,11 @@ impl Memory {
 }
 
 /// The snapshot's memory already holds the import, so `decision` says where the loop stands. The record comes first.
-pub(super) fn first(decision: Decision, situation: &Situation<'_>) -> Decision {
-    let snapshot = situation.snapshot;
+pub(super) fn first(decision: Decision, ctx: &DecisionContext<'_>) -> Decision {
+    let snapshot = ctx.snapshot;
     match snapshot.unimported() {
         Some(run) if snapshot.live.is_empty() && snapshot.is_valid() => {
-            let record = situation.chore("import", Work::Record { entry: Entry::Import(run.clone()) });
+            let record = ctx.chore("import", Work::Record { entry: Entry::Import(run.clone()) });
             Decision { action: Action::Start(vec![record]), ..decision }
         }
         _ => decision,

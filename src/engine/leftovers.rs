@@ -25,7 +25,7 @@ impl Leftovers {
             (Work::Gate { .. } | Work::PreCommit { .. }, _) => self.need_sweep |= changed.is_some(),
             (Work::Open | Work::Close, _) => *self = Self::default(),
             (_, Product::Swept { paths, .. }) => (self.need_sweep, self.swept) = (false, paths.clone()),
-            (Work::Sweep, _) if outcome.ground.is_some() => self.need_sweep = false,
+            (Work::Sweep, _) if outcome.git_state.is_some() => self.need_sweep = false,
             _ => {}
         }
     }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Situation;
-use super::memory::Memory;
+use super::DecisionContext;
+use super::loop_state::LoopState;
 use crate::format::digest::Digest;
 use crate::format::job::Entry;
 use crate::format::launch::FailureKind;
@@ -65,7 +65,7 @@ impl LoginEvents {
     }
 }
 
-impl Memory {
+impl LoopState {
     pub(super) fn note_login(&mut self, turn: &Turn) {
         if let (Some(kind), Some(assignment)) = (lapse_in(&turn.outcome.ending), turn.job().assignment()) {
             self.logins.lapses.insert(assignment.cast.runner.clone(), Lapse { at: turn.request.at, kind });
@@ -74,7 +74,7 @@ impl Memory {
         let releases = match turn.entry() {
             Some(Entry::Release { .. }) => true,
             Some(Entry::Verdict { .. } | Entry::Merge) => {
-                self.setbacks.values().any(|setback| lapse_in(&setback.ending).is_some())
+                self.retry_states.values().any(|retry_state| lapse_in(&retry_state.ending).is_some())
             }
             _ => false,
         };
@@ -125,14 +125,14 @@ impl Logins {
     }
 }
 
-impl Situation<'_> {
+impl DecisionContext<'_> {
     /// The runners that the loop may call, with their fallbacks.
     pub fn possible_runners(&self) -> BTreeSet<String> {
-        let lapsed = self.snapshot.memory.logins.lapses.keys().cloned();
+        let lapsed = self.snapshot.loop_state.logins.lapses.keys().cloned();
         let (mut all, mut next) =
             (BTreeSet::new(), self.runners().into_iter().chain(lapsed).collect::<Vec<_>>());
         while let Some(runner) = next.pop() {
-            let fallback = self.bar.settings.runner(&runner).fallback;
+            let fallback = self.requirements.settings.runner(&runner).fallback;
             if all.insert(runner) {
                 next.extend(fallback);
             }
@@ -142,7 +142,7 @@ impl Situation<'_> {
 
     /// What all loops share, with this one's latest turns, for a call to any of `runners`.
     pub fn logins<'r>(&self, runners: impl IntoIterator<Item = &'r String>) -> Option<Logins> {
-        let (mut logins, events) = (self.outside.limits.logins.clone()?, &self.snapshot.memory.logins);
+        let (mut logins, events) = (self.outside.limits.logins.clone()?, &self.snapshot.loop_state.logins);
         logins.gather(events);
         logins.release(events, runners);
         Some(logins)

@@ -8,9 +8,9 @@ pub mod advice;
 pub mod briefing;
 pub mod chart;
 pub mod commit;
+mod context;
 mod decide;
 pub mod dependencies;
-pub mod errand;
 pub mod events;
 pub mod gates;
 pub mod handover;
@@ -18,13 +18,13 @@ pub mod held;
 mod import;
 pub mod leftovers;
 pub mod login;
-pub mod memory;
+pub mod loop_state;
 mod notes;
 mod preparation;
+pub mod retry_state;
 pub mod schedule;
 pub mod seen;
-pub mod setback;
-mod situation;
+pub mod side_call;
 pub mod snapshot;
 pub mod spend;
 
@@ -38,8 +38,8 @@ use serde::{Deserialize, Serialize};
 
 use self::briefing::Briefing;
 use self::chart::Chart;
+pub use self::context::DecisionContext;
 pub use self::decide::{Action, Decision, PARKED, PAUSE_NOW, decide};
-pub use self::situation::Situation;
 use crate::format::event::Event;
 use crate::format::job::{Completion, Entry, Gate, Job, Refusal};
 use crate::format::problem::Problem;
@@ -68,32 +68,32 @@ pub trait Flow {
     }
 
     /// About settings that mean nothing to it.
-    fn warnings(&self, _situation: &Situation<'_>) -> Vec<Problem> {
+    fn warnings(&self, _situation: &DecisionContext<'_>) -> Vec<Problem> {
         Vec::new()
     }
 
     /// Whether the plan holds something for it to do, which reopens a complete loop.
-    fn has_open_work(&self, situation: &Situation<'_>) -> bool {
-        situation.snapshot.changes_code() && situation.snapshot.plan.open_tasks().next().is_some()
+    fn has_open_work(&self, ctx: &DecisionContext<'_>) -> bool {
+        ctx.snapshot.changes_code() && ctx.snapshot.plan.open_tasks().next().is_some()
     }
 
     /// Takes in a turn that did its job, a dispensable one that failed, or a record.
     fn absorb(&mut self, turn: &Turn);
 
     /// Hears of a turn that the engine will run again.
-    fn overhear(&mut self, _turn: &Turn) {}
+    fn absorb_failure(&mut self, _turn: &Turn) {}
 
     /// What to do now. Jobs that are live are named again for as long as others may join them.
-    fn next(&self, situation: &Situation<'_>) -> Next;
+    fn next(&self, ctx: &DecisionContext<'_>) -> Next;
 
     /// What the agent of `job` is told and given.
-    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing;
+    fn brief(&self, job: &Job, ctx: &DecisionContext<'_>) -> Briefing;
 
     /// What stands between the loop and completion.
-    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition>;
+    fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition>;
 
     /// Why a person's verdict cannot have the effect that it asks for. It is then recorded, and does nothing.
-    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal>;
+    fn objects_to(&self, verdict: &Verdict, ctx: &DecisionContext<'_>) -> Option<Refusal>;
 
     /// Whether this record sets a complete loop going again.
     fn reopens(&self, entry: &Entry) -> bool {
@@ -104,12 +104,12 @@ pub trait Flow {
     }
 
     /// What to write for people when `turn` is taken up, before it is absorbed.
-    fn publications(&self, _turn: &Turn, _situation: &Situation<'_>) -> Vec<Publication> {
+    fn publications(&self, _turn: &Turn, _situation: &DecisionContext<'_>) -> Vec<Publication> {
         Vec::new()
     }
 
     /// Events of its own about a job that begins.
-    fn opening_events(&self, _job: &Job, _situation: &Situation<'_>) -> Vec<Event> {
+    fn opening_events(&self, _job: &Job, _situation: &DecisionContext<'_>) -> Vec<Event> {
         Vec::new()
     }
 
@@ -125,12 +125,12 @@ pub trait Flow {
     }
 
     /// The file of its folder that loops after it get on their desks.
-    fn bequest(&self) -> Option<&'static str> {
+    fn handed_on(&self) -> Option<&'static str> {
         None
     }
 
     /// What `status --json` shows of it under `detail`.
-    fn detail(&self, _situation: &Situation<'_>) -> serde_json::Value {
+    fn detail(&self, _situation: &DecisionContext<'_>) -> serde_json::Value {
         serde_json::Value::Null
     }
 }
@@ -150,14 +150,14 @@ pub trait Flows: Any + fmt::Debug + Send + Sync {
 pub enum Next {
     /// Side by side.
     Run(Vec<Job>),
-    Rest(Rest),
+    Wait(Status),
     Invalid(Vec<Problem>),
     Complete(Completion),
 }
 
 impl Next {
     pub fn stop_until_edited(why: Stopped, hint: String) -> Self {
-        Self::Rest(Rest::new(State::Stopped(why), hint).until(Until::Edited))
+        Self::Wait(Status::new(State::Stopped(why), hint).until(Until::Edited))
     }
 }
 
@@ -169,7 +169,8 @@ impl From<Job> for Next {
 
 /// Why a loop does nothing, and what would move it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Rest {
+#[schemars(rename = "Rest")]
+pub struct Status {
     pub state: State,
     pub hint: String,
     /// Where the loop rests, if not at the stage of its latest turn.
@@ -187,7 +188,7 @@ pub enum Until {
     Time(#[schemars(with = "String")] Timestamp),
 }
 
-impl Rest {
+impl Status {
     pub fn new(state: State, hint: impl Into<String>) -> Self {
         Self { state, hint: hint.into(), stage: None, until: Until::Changed }
     }
@@ -222,9 +223,9 @@ impl Condition {
     }
 
     /// None if the loop asks for no approval.
-    pub fn approval(given: bool, situation: &Situation<'_>) -> Option<Self> {
+    pub fn approval(given: bool, ctx: &DecisionContext<'_>) -> Option<Self> {
         let detail = if given { "given" } else { "not given for this work" };
-        situation.bar.settings.approval.is_required().then(|| Self::new("approval", given, detail))
+        ctx.requirements.settings.approval.is_required().then(|| Self::new("approval", given, detail))
     }
 }
 

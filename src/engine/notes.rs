@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::keep_last;
-use super::setback::Remark;
+use super::retry_state::Remark;
 use crate::format::job::{Entry, Job, Site, Work};
 use crate::format::turn::{Ending, Turn};
 
@@ -64,7 +64,7 @@ impl Notes {
         self.unread.iter().any(|(_, remark)| matches!(remark, Remark::Note(_)))
     }
 
-    /// What earlier roles were told. An errand has no use for it.
+    /// What earlier roles were told. A side call has no use for it.
     pub fn read_before(&self, job: &Job) -> Vec<&Remark> {
         if job.assignment().is_none_or(|assignment| assignment.dispensable && !assignment.takes_notes) {
             return Vec::new();

@@ -1,16 +1,16 @@
 //! What the workspace needs before a job can run there.
 
-use super::Situation;
+use super::DecisionContext;
 use super::snapshot::Marker;
 use crate::format::job::{Job, Site, Work};
 use crate::gates;
 
-impl Situation<'_> {
+impl DecisionContext<'_> {
     /// The job that has to run before `job`, if any.
     pub(super) fn preparation(&self, job: &Job) -> Option<Job> {
-        let (snapshot, commands) = (self.snapshot, &self.bar.settings.setup);
-        snapshot.ground.as_ref().filter(|ground| ground.workspace.is_own())?;
-        let is_due = snapshot.memory.set_up != *commands || self.has(Marker::Setup);
+        let (snapshot, commands) = (self.snapshot, &self.requirements.settings.setup);
+        snapshot.git_state.as_ref().filter(|git_state| git_state.workspace.is_own())?;
+        let is_due = snapshot.loop_state.set_up != *commands || self.has(Marker::Setup);
         match job.work {
             Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
             _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
@@ -19,7 +19,7 @@ impl Situation<'_> {
             {
                 Some(self.chore("setup", Work::Setup { commands: commands.clone() }))
             }
-            _ if snapshot.memory.leftovers.need_sweep && self.is_misled_by_leftovers(job) => {
+            _ if snapshot.loop_state.leftovers.need_sweep && self.is_misled_by_leftovers(job) => {
                 Some(self.chore("sweep", Work::Sweep))
             }
             _ => None,
@@ -28,7 +28,7 @@ impl Situation<'_> {
 
     /// Tests must not pass by a file that their last run wrote, and whoever mends them must see them fail.
     fn is_misled_by_leftovers(&self, job: &Job) -> bool {
-        let mut results = self.snapshot.memory.gates.iter();
+        let mut results = self.snapshot.loop_state.gates.iter();
         let has_failed = results.any(|(gate, result)| gates::row(*gate).runs_commands() && !result.report.ok);
         match &job.work {
             Work::Gate { commands, .. } => !commands.is_empty(),

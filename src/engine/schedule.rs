@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::handover::Handover;
-use super::{Action, Decision, Situation, Until};
+use super::{Action, Decision, DecisionContext, Until};
 use crate::format::job::{Job, Work};
 use crate::format::machine::Machine;
 use crate::format::state::{Queued, State};
@@ -51,33 +51,33 @@ impl Slot {
 }
 
 impl Bid {
-    pub fn of(situation: &Situation<'_>, decision: &Decision) -> Self {
-        let snapshot = situation.snapshot;
-        let memory = &snapshot.memory;
+    pub fn of(ctx: &DecisionContext<'_>, decision: &Decision) -> Self {
+        let snapshot = ctx.snapshot;
+        let loop_state = &snapshot.loop_state;
         let jobs = if let Action::Start(jobs) = &decision.action { jobs.as_slice() } else { &[] };
         let running = snapshot.live.iter().filter(|live| live.has_processes());
-        let state = &decision.rest.state;
+        let state = &decision.status.state;
         let (lane, in_lane) =
-            if memory.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
+            if loop_state.handover.is_under_way() || jobs.iter().any(|job| job.work == Work::Sync) {
                 let lane = (*state == State::Running).then_some(Lane::Merge);
-                (lane, matches!(memory.handover, Handover::Merging(_)))
+                (lane, matches!(loop_state.handover, Handover::Merging(_)))
             } else {
-                // Another loop's edits would void what this one waits for, or pass for those of a turn not yet taken up.
+                // Another loop's edits would void what this one waits for, or pass for those of a turn not yet finalized.
                 let engaged =
                     !snapshot.live.is_empty() || state.is_active() || matches!(state, State::Waiting(_));
                 let lane = (snapshot.is_in_place() && engaged).then_some(Lane::Checkout);
-                (lane, memory.workflow.is_some() || !snapshot.live.is_empty())
+                (lane, loop_state.workflow.is_some() || !snapshot.live.is_empty())
             };
         let settling = if *state == State::Queued(Queued::Typing) {
-            snapshot.seen.settled_at(&situation.outside.machine)
+            snapshot.seen.settled_at(&ctx.outside.machine)
         } else {
             None
         };
-        let tentative = settling.is_some_and(|at| decision.rest.until == Until::Time(at));
+        let tentative = settling.is_some_and(|at| decision.status.until == Until::Time(at));
         Self {
             tentative,
             priority: snapshot.settings.priority,
-            began_at: memory.began_at,
+            began_at: loop_state.began_at,
             holds: running.map(|live| Slot::of(&live.request.job)).collect(),
             wants: jobs.iter().map(Slot::of).chain(tentative.then_some(Slot::Agent)).collect(),
             lane,

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Rest;
+use super::Status;
 use super::snapshot::Snapshot;
 use crate::format::digest::Digest;
 use crate::format::machine::Machine;
@@ -46,7 +46,8 @@ pub struct Told {
 /// Something that the daemon tried and could not do. It tries again until it can.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
-    pub rest: Rest,
+    #[serde(rename = "rest")]
+    pub status: Status,
     pub problem: Option<Problem>,
     pub tries: u32,
     /// When the first of these tries failed.
@@ -110,8 +111,8 @@ impl Fault {
             "Superloop itself failed ({}); please report that with the daemon's log. `superloop start {id}` tries again",
             text::brief(words.unwrap_or("no reason given"), 300)
         );
-        let rest = Rest::new(State::Stopped(Stopped::Stuck), hint);
-        Self { rest, problem: None, tries: 1, since: Some(now), kind: Some(FaultKind::Panic) }
+        let status = Status::new(State::Stopped(Stopped::Stuck), hint);
+        Self { status, problem: None, tries: 1, since: Some(now), kind: Some(FaultKind::Panic) }
     }
 }
 

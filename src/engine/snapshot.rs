@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use strum::{IntoStaticStr, VariantArray};
 
-use super::memory::Memory;
+use super::loop_state::LoopState;
 use super::seen::Seen;
 use super::spend::Limits;
 use super::{Flow, Flows};
@@ -27,7 +27,7 @@ use crate::format::state::State;
 use crate::format::term::Term;
 use crate::format::text;
 use crate::format::tree::{LoopBranch, Presence};
-use crate::format::turn::{Basis, Ground, Note, Request};
+use crate::format::turn::{Basis, GitState, Note, Request};
 use crate::format::verdict::Verdict;
 
 #[derive(Debug, Clone)]
@@ -54,11 +54,11 @@ pub struct Snapshot {
     pub markers: Markers,
     /// Files below the loop's folder that its workflow asked to see.
     pub watched: BTreeMap<String, Vec<u8>>,
-    pub memory: Arc<Memory>,
+    pub loop_state: Arc<LoopState>,
     pub flows: Arc<dyn Flows>,
     /// Turns that have no result yet, oldest first.
     pub live: Vec<Live>,
-    pub ground: Option<Ground>,
+    pub git_state: Option<GitState>,
     /// Whether the workspace of `ground` exists.
     pub workspace_open: bool,
     /// Whether the base holds the change of a complete loop.
@@ -87,9 +87,9 @@ impl Snapshot {
             inbox: Default::default(),
             markers: Default::default(),
             watched: Default::default(),
-            memory: Default::default(),
+            loop_state: Default::default(),
             live: Default::default(),
-            ground: Default::default(),
+            git_state: Default::default(),
             workspace_open: Default::default(),
             presence: Default::default(),
             seen: Default::default(),
@@ -103,7 +103,7 @@ impl Snapshot {
 
     pub fn basis(&self) -> Basis {
         Basis {
-            code: self.ground.as_ref().map(|ground| ground.code.clone()).unwrap_or_default(),
+            code: self.git_state.as_ref().map(|git_state| git_state.code.clone()).unwrap_or_default(),
             spec: self.spec.digest.clone(),
             tasks: self.plan.tasks_digest.clone(),
             plan: self.plan.digest.clone(),
@@ -112,16 +112,16 @@ impl Snapshot {
     }
 
     pub fn began_at(&self) -> Option<Timestamp> {
-        self.memory.began_at.or(self.live.first().map(|live| live.request.at))
+        self.loop_state.began_at.or(self.live.first().map(|live| live.request.at))
     }
 
     /// When a turn last began or ended.
     pub fn updated_at(&self) -> Option<Timestamp> {
-        self.memory.last_at.max(self.live.last().map(|live| live.request.at))
+        self.loop_state.last_at.max(self.live.last().map(|live| live.request.at))
     }
 
     pub fn iteration(&self) -> u32 {
-        self.memory.iteration.max(self.live.last().map_or(0, |live| live.request.job.mark.iteration))
+        self.loop_state.iteration.max(self.live.last().map_or(0, |live| live.request.job.mark.iteration))
     }
 
     pub fn changes_code(&self) -> bool {
@@ -130,8 +130,8 @@ impl Snapshot {
 
     /// Whether the code differs from what the loop began on. What the bash tool began on is not known.
     pub fn has_changes(&self) -> bool {
-        self.memory.imported.is_some()
-            || self.ground.as_ref().is_none_or(|ground| ground.code != ground.origin)
+        self.loop_state.imported.is_some()
+            || self.git_state.as_ref().is_none_or(|git_state| git_state.code != git_state.origin)
     }
 
     /// Whether the base's history holds its change, which may have been reverted since.
@@ -140,19 +140,19 @@ impl Snapshot {
     }
 
     pub fn branch(&self) -> Option<LoopBranch> {
-        self.ground.as_ref()?.branch(&self.id)
+        self.git_state.as_ref()?.branch(&self.id)
     }
 
     /// The branch that the work is meant for: `base`, or else the main branch of when the loop began.
     pub fn base(&self) -> &str {
-        let recorded = || self.ground.as_ref().map_or("", |ground| &ground.base);
+        let recorded = || self.git_state.as_ref().map_or("", |git_state| &git_state.base);
         self.settings.base.as_deref().unwrap_or_else(recorded)
     }
 
     /// Whether it works in the checkout, or will.
     pub fn is_in_place(&self) -> bool {
         let asks = self.changes_code() && self.settings.workspace == WorkspaceMode::InPlace;
-        self.ground.as_ref().map_or(asks, |ground| !ground.workspace.is_own())
+        self.git_state.as_ref().map_or(asks, |git_state| !git_state.workspace.is_own())
     }
 
     pub fn is_valid(&self) -> bool {
@@ -162,19 +162,22 @@ impl Snapshot {
     /// A spec that is blank, or gone and named by no entry, is no loop unless it has been one.
     pub fn is_unborn(&self) -> bool {
         (self.spec.blank || (self.spec.saved.is_none() && self.entry.is_none()))
-            && self.memory.taken == 0
+            && self.loop_state.taken == 0
             && self.live.is_empty()
     }
 
     /// A run of the bash tool that no turn has recorded yet.
     pub fn unimported(&self) -> Option<&OldRun> {
-        if self.memory.taken == 0 { self.memory.imported.as_ref() } else { None }
+        if self.loop_state.taken == 0 { self.loop_state.imported.as_ref() } else { None }
     }
 
     /// Fixed by the first turn that did any work.
     pub fn workflow(&self) -> Workflow {
         let of_live = self.live.iter().find(|live| live.request.job.mark.stage.is_some());
-        self.memory.workflow.or(of_live.map(|live| live.request.workflow)).unwrap_or(self.settings.workflow)
+        self.loop_state
+            .workflow
+            .or(of_live.map(|live| live.request.workflow))
+            .unwrap_or(self.settings.workflow)
     }
 
     pub fn verdicts(&self) -> impl Iterator<Item = &VerdictFile> {
@@ -184,14 +187,16 @@ impl Snapshot {
     /// The notes that say something, and that no turn has taken.
     pub fn notes(&self) -> impl Iterator<Item = &Note> {
         let taken = |note: &Note| {
-            self.live.iter().any(|live| live.stands == Stands::Unstarted && live.request.notes.contains(note))
+            self.live
+                .iter()
+                .any(|live| live.status == TurnStatus::Unstarted && live.request.notes.contains(note))
         };
         self.inbox.iter().filter(move |note| !note.text.is_empty() && !taken(note))
     }
 
     /// Whether a person has said something that no turn has both been given and finished.
     pub fn has_unread_notes(&self) -> bool {
-        self.notes().next().is_some() || self.memory.notes.has_unread()
+        self.notes().next().is_some() || self.loop_state.notes.has_unread()
     }
 
     /// A file of the loop's folder, as messages name it.
@@ -279,25 +284,25 @@ pub struct MarkerFile {
 pub struct Live {
     pub request: Arc<Request>,
     pub started_at: Option<Timestamp>,
-    pub stands: Stands,
+    pub status: TurnStatus,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Stands {
+pub enum TurnStatus {
     /// Recorded, and no keeper has taken it.
     Unstarted,
     Running,
     /// Its keeper died without a word.
     Orphaned,
-    /// Ready to be taken up. What the daemon does itself has no exit.
+    /// Ready to be finalized. What the daemon does itself has no exit.
     Ended(Option<Arc<Exit>>),
-    /// Half taken up.
+    /// Half finalized.
     Journalled,
 }
 
 impl Live {
     pub fn has_processes(&self) -> bool {
-        matches!(self.stands, Stands::Unstarted | Stands::Running | Stands::Orphaned)
+        matches!(self.status, TurnStatus::Unstarted | TurnStatus::Running | TurnStatus::Orphaned)
     }
 }
 
@@ -351,7 +356,7 @@ pub struct Peer {
     /// Its branch, once it has completed.
     pub work: Option<LoopBranch>,
     /// A file of its folder that loops after it get on their desks.
-    pub bequest: Option<String>,
+    pub handed_on: Option<String>,
     pub held_in_config: Vec<Term>,
 }
 
@@ -360,9 +365,13 @@ impl Peer {
         Self {
             after: snapshot.settings.after.clone(),
             complete: state.is_complete(),
-            branch: snapshot.ground.as_ref().and_then(|ground| ground.workspace.branch()).map(str::to_owned),
-            work: snapshot.memory.completion.as_ref().and(snapshot.branch()),
-            bequest: snapshot.flow().bequest().map(str::to_owned),
+            branch: snapshot
+                .git_state
+                .as_ref()
+                .and_then(|git_state| git_state.workspace.branch())
+                .map(str::to_owned),
+            work: snapshot.loop_state.completion.as_ref().and(snapshot.branch()),
+            handed_on: snapshot.flow().handed_on().map(str::to_owned),
             held_in_config: super::held::in_config(snapshot),
         }
     }

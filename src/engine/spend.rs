@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::login::Logins;
-use super::memory::Memory;
+use super::loop_state::LoopState;
 use super::seen::after_seconds;
 use crate::format::job::Work;
 use crate::format::launch::{FailureKind, Usage, Utilisation};
@@ -129,7 +129,7 @@ impl Allowance {
     }
 }
 
-impl Memory {
+impl LoopState {
     /// Adds up what a turn cost, and notes what it said about its runner.
     pub(super) fn count_spend(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
@@ -194,10 +194,10 @@ struct OtherDay {
 
 impl Limits {
     /// Whether [`gather`](Self::gather) would change nothing.
-    pub fn hold(&self, memory: &Memory, today: &str) -> bool {
+    pub fn hold(&self, loop_state: &LoopState, today: &str) -> bool {
         let own = |spent: &BTreeMap<String, Spend>| {
             spent
-                .get_key_value(&memory.first_turn)
+                .get_key_value(&loop_state.first_turn)
                 .map(|(id, spend)| (id.clone(), *spend))
                 .into_iter()
                 .collect()
@@ -212,25 +212,25 @@ impl Limits {
             logins: self.logins.clone(),
         };
         let mut after = part.clone();
-        after.gather(memory, today);
+        after.gather(loop_state, today);
         after == part
     }
 
-    pub fn gather(&mut self, memory: &Memory, today: &str) {
-        for (runner, allowance) in &memory.allowances {
+    pub fn gather(&mut self, loop_state: &LoopState, today: &str) {
+        for (runner, allowance) in &loop_state.allowances {
             allowance.merge_into(&mut self.runners, runner);
         }
         if let Some(logins) = &mut self.logins {
-            logins.gather(&memory.logins);
+            logins.gather(&loop_state.logins);
         }
         self.turn_to(today);
-        for (day, spend) in memory.spent_by_day.range(today.to_owned()..) {
+        for (day, spend) in loop_state.spent_by_day.range(today.to_owned()..) {
             let spent = if day == today {
                 &mut self.spent
             } else {
                 &mut self.other_days.entry(day.clone()).or_default().spent
             };
-            spent.insert(memory.first_turn.clone(), *spend);
+            spent.insert(loop_state.first_turn.clone(), *spend);
         }
         for (_, ahead) in self.other_days.range_mut(today.to_owned()..) {
             ahead.counts_until.get_or_insert_with(|| today.to_owned());
@@ -268,9 +268,13 @@ fn forget_old_days<T>(days: &mut BTreeMap<String, T>, today: &str) {
 mod tests {
     use super::*;
 
-    fn spent(day: &str, usd: f64) -> Memory {
+    fn spent(day: &str, usd: f64) -> LoopState {
         let spend = Spend { cost_usd: Some(usd), ..Spend::default() };
-        Memory { first_turn: day.into(), spent_by_day: [(day.to_owned(), spend)].into(), ..Memory::default() }
+        LoopState {
+            first_turn: day.into(),
+            spent_by_day: [(day.to_owned(), spend)].into(),
+            ..LoopState::default()
+        }
     }
 
     #[test]

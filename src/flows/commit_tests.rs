@@ -16,7 +16,7 @@ const TRAILERS: &str =
 
 fn in_place(settings: &str) -> Rehearsal {
     let mut it = Rehearsal::new(settings);
-    it.snapshot.ground.as_mut().unwrap().workspace.kind = WorkspaceKind::InPlace;
+    it.snapshot.git_state.as_mut().unwrap().workspace.kind = WorkspaceKind::InPlace;
     it
 }
 
@@ -78,7 +78,7 @@ fn reformatted_code_must_pass_the_tests_before_the_loop_completes() {
         });
         assert!(it.played().starts_with(&format!("{WORK} pre_commit tests commit")), "{}", it.played());
         assert_eq!(rest.state == State::Stopped(Stopped::MaxIterations), !still_green);
-        assert_eq!(it.snapshot.ground.unwrap().committed.0 == "formatted", still_green);
+        assert_eq!(it.snapshot.git_state.unwrap().committed.0 == "formatted", still_green);
     }
 }
 
@@ -127,6 +127,9 @@ fn the_author_leaves_notes_and_the_roles_report_alone() {
     it.play_until(|job| job.role == "reviewer", honest);
     it.note("For later.").play_until(|job| job.role == "commit", honest);
     assert_eq!(it.played(), format!("{WORK} tester"));
-    assert_eq!((it.snapshot.inbox.len(), it.snapshot.memory.latest["tester"].as_str()), (1, "0004-tester"));
+    assert_eq!(
+        (it.snapshot.inbox.len(), it.snapshot.loop_state.latest["tester"].as_str()),
+        (1, "0004-tester")
+    );
     assert!(it.prompt("tester").contains("at most 72 characters"));
 }

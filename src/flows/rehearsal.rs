@@ -8,18 +8,20 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::AllFlows;
 use crate::engine::briefing::Briefing;
-use crate::engine::snapshot::{Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, Stands, VerdictFile};
-use crate::engine::{Action, Decision, Publication, Rest, Situation, decide};
+use crate::engine::snapshot::{
+    Live, Marker, MarkerFile, Outside, Snapshot, SpecFile, TurnStatus, VerdictFile,
+};
+use crate::engine::{Action, Decision, DecisionContext, Publication, Status, decide};
 use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, Judging, VerdictStamp, Work};
-use crate::format::judging::Testimony;
+use crate::format::judging::VerdictSources;
 use crate::format::launch::{Failure, FailureKind};
 use crate::format::plan::Plan;
 use crate::format::tasks::{self, State};
 use crate::format::tree::{Change, ChangeKind, Head, Oid, Workspace, WorkspaceKind};
 use crate::format::turn::{
-    Delivery, Ending, GateReport, Ground, Note, Outcome, Product, Request, Turn, Violation,
+    Delivery, Ending, GateReport, GitState, Note, Outcome, Product, Request, Turn, Violation,
 };
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, settings};
@@ -78,7 +80,7 @@ impl Rehearsal {
             kind: WorkspaceKind::Worktree { branch: "superloop/a".into() },
         };
         let tree = || Oid("base".into());
-        let ground = Ground {
+        let git_state = GitState {
             workspace,
             base: "main".into(),
             origin: tree(),
@@ -90,7 +92,7 @@ impl Rehearsal {
         };
         let snapshot = Snapshot {
             folder: "loops/a".into(),
-            ground: Some(ground),
+            git_state: Some(git_state),
             workspace_open: true,
             ..Snapshot::new("a", Arc::new(AllFlows::default()))
         };
@@ -162,16 +164,16 @@ impl Rehearsal {
         self
     }
 
-    pub fn situation(&self) -> Situation<'_> {
-        Situation::new(&self.snapshot, &self.outside, self.now)
+    pub fn decision_context(&self) -> DecisionContext<'_> {
+        DecisionContext::new(&self.snapshot, &self.outside, self.now)
     }
 
     pub fn decide(&self) -> Decision {
-        decide(&self.situation())
+        decide(&self.decision_context())
     }
 
     /// Plays until the loop rests. Jobs that run side by side all begin before the first ends.
-    pub fn play(&mut self, script: impl FnMut(&Job, &mut Reply)) -> Rest {
+    pub fn play(&mut self, script: impl FnMut(&Job, &mut Reply)) -> Status {
         self.play_until(|_| false, script)
     }
 
@@ -180,19 +182,19 @@ impl Rehearsal {
         &mut self,
         stops: impl Fn(&Job) -> bool,
         mut script: impl FnMut(&Job, &mut Reply),
-    ) -> Rest {
+    ) -> Status {
         for _ in 0..2000 {
             let decision = self.decide();
             match decision.action {
                 Action::Start(jobs) => {
                     self.begin(&jobs[0]);
                     if stops(&jobs[0]) {
-                        return self.decide().rest;
+                        return self.decide().status;
                     }
                 }
-                Action::Nothing if self.snapshot.live.is_empty() => return decision.rest,
+                Action::Nothing if self.snapshot.live.is_empty() => return decision.status,
                 Action::Nothing => self.end(self.snapshot.live[0].request.number, &mut script),
-                Action::TakeUp(number) => self.end(number, &mut script),
+                Action::Finalize(number) => self.end(number, &mut script),
                 Action::Stop(numbers) => self.end(numbers[0], &mut |_, reply| reply.ending = Ending::Stopped),
                 Action::Consume(marker) => drop(self.snapshot.markers.remove(&marker)),
                 other => panic!("{other:?} after {}", self.played()),
@@ -213,8 +215,8 @@ impl Rehearsal {
     }
 
     fn begin(&mut self, job: &Job) {
-        let (situation, number) =
-            (self.situation(), (self.turns.len() + self.snapshot.live.len()) as u32 + 1);
+        let (ctx, number) =
+            (self.decision_context(), (self.turns.len() + self.snapshot.live.len()) as u32 + 1);
         let takes_notes = job.takes_notes();
         let request = Request {
             version: VERSION,
@@ -223,16 +225,16 @@ impl Rehearsal {
             at: self.now,
             workflow: self.snapshot.workflow(),
             job: job.clone(),
-            basis: situation.basis.clone(),
-            ground: self.snapshot.ground.clone(),
+            basis: ctx.basis.clone(),
+            git_state: self.snapshot.git_state.clone(),
             tree_before: None,
-            terms: situation.bar.terms(),
+            terms: ctx.requirements.terms(),
             notes: if takes_notes { self.snapshot.notes().cloned().collect() } else { Vec::new() },
             launch: None,
         };
         if let Some(assignment) = job.assignment() {
             let briefing =
-                Briefing::of(job, &situation).fact("notes", &request.notes).fact("site", assignment.site);
+                Briefing::of(job, &ctx).fact("notes", &request.notes).fact("site", assignment.site);
             self.briefings.push((job.clone(), briefing));
             self.snapshot.markers.remove(&Marker::Start);
         }
@@ -242,8 +244,8 @@ impl Rehearsal {
             Work::Agent(_) | Work::Gate { .. } | Work::Setup { .. } | Work::UsageCheck { .. }
         );
         self.pass_seconds(1);
-        let stands = if has_processes { Stands::Running } else { Stands::Ended(None) };
-        self.snapshot.live.push(Live { request: Arc::new(request), started_at: Some(self.now), stands });
+        let status = if has_processes { TurnStatus::Running } else { TurnStatus::Ended(None) };
+        self.snapshot.live.push(Live { request: Arc::new(request), started_at: Some(self.now), status });
     }
 
     fn end(&mut self, number: u32, script: &mut dyn FnMut(&Job, &mut Reply)) {
@@ -264,7 +266,7 @@ impl Rehearsal {
             self.tasks(&reply.tasks);
         }
         let turn = self.outcome(request, reply);
-        for publication in self.situation().flow().publications(&turn, &self.situation()) {
+        for publication in self.decision_context().flow().publications(&turn, &self.decision_context()) {
             self.publish(publication, &turn);
         }
         match (turn.entry(), &turn.job().work) {
@@ -278,26 +280,28 @@ impl Rehearsal {
         }
         self.snapshot.live.retain(|live| live.request.number != number);
         let mut flows = AllFlows::of(&self.snapshot).clone();
-        Arc::make_mut(&mut self.snapshot.memory).absorb(&turn, &mut flows);
+        Arc::make_mut(&mut self.snapshot.loop_state).absorb(&turn, &mut flows);
         self.snapshot.flows = Arc::new(stored(&flows));
-        self.snapshot.memory = stored(&self.snapshot.memory);
-        self.snapshot.ground.clone_from(&self.snapshot.memory.ground);
+        self.snapshot.loop_state = stored(&self.snapshot.loop_state);
+        self.snapshot.git_state.clone_from(&self.snapshot.loop_state.git_state);
         self.turns.push(turn);
         self.pass_seconds(1);
     }
 
     fn outcome(&self, request: Request, mut reply: Reply) -> Turn {
-        let (mut ground, mut held) = (self.snapshot.ground.clone(), self.situation().bar.held);
-        let changed = reply.code.map(Oid).zip(ground.as_mut()).filter(|(code, ground)| *code != ground.code);
-        let changes = changed.map(|(code, ground)| {
-            (ground.tree, ground.code) = (code.clone(), code);
+        let (mut git_state, mut held) =
+            (self.snapshot.git_state.clone(), self.decision_context().requirements.held);
+        let changed =
+            reply.code.map(Oid).zip(git_state.as_mut()).filter(|(code, git_state)| *code != git_state.code);
+        let changes = changed.map(|(code, git_state)| {
+            (git_state.tree, git_state.code) = (code.clone(), code);
             Change { path: "src/a".into(), kind: ChangeKind::Modified }
         });
-        let product = match (&request.job.work, &mut ground) {
+        let product = match (&request.job.work, &mut git_state) {
             (Work::Agent(assignment), _) => {
                 let overruled = self
                     .snapshot
-                    .memory
+                    .loop_state
                     .recorded
                     .as_ref()
                     .is_some_and(|(number, _)| *number > request.number);
@@ -319,9 +323,9 @@ impl Rehearsal {
                     ..GateReport::default()
                 })
             }
-            (Work::Commit { message: Some(_) }, Some(ground)) => {
-                ground.committed = ground.code.clone();
-                Product::Commit { commit: ground.code.clone() }
+            (Work::Commit { message: Some(_) }, Some(git_state)) => {
+                git_state.committed = git_state.code.clone();
+                Product::Commit { commit: git_state.code.clone() }
             }
             (Work::Sync, _) => Product::Synced { base: None, conflicts: Vec::new() },
             (Work::CheckConflicts, _) => Product::Unresolved { paths: Vec::new() },
@@ -334,7 +338,7 @@ impl Rehearsal {
         };
         let (plan, mut basis) = (&self.snapshot.plan, request.basis.clone());
         (basis.tasks, basis.plan) = (plan.tasks_digest.clone(), plan.digest.clone());
-        basis.code = ground.as_ref().map(|ground| ground.code.clone()).unwrap_or_default();
+        basis.code = git_state.as_ref().map(|git_state| git_state.code.clone()).unwrap_or_default();
         let outcome = Outcome {
             version: VERSION,
             order: self.turns.len() as u32 + 1,
@@ -343,7 +347,7 @@ impl Rehearsal {
             awake_ms: 1000,
             ending: reply.ending,
             basis,
-            ground,
+            git_state,
             tree_after: None,
             changes: changes.into_iter().collect(),
             violation: reply.violation,
@@ -384,7 +388,7 @@ fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
 
 fn judged(judging: &Judging, given: Option<&Verdict>) -> Verdict {
     let file = serde_json::to_vec(given.expect("the script gave a judging role no verdict")).unwrap();
-    judging.read(&Testimony { file: Some(&file), message: "", report: "", prompt: "" }).unwrap()
+    judging.read(&VerdictSources { file: Some(&file), message: "", report: "", prompt: "" }).unwrap()
 }
 
 fn render(briefing: &Briefing) -> String {

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::build::tests::honest;
 use super::rehearsal::{Rehearsal, Reply};
 use crate::engine::schedule::{Bid, Lane, Share, Slot, share};
-use crate::engine::snapshot::{Marker, Peer, Stands};
+use crate::engine::snapshot::{Marker, Peer, TurnStatus};
 use crate::engine::{Until, held};
 use crate::format::job::{Job, Work};
 use crate::format::launch::{End, Exit, FailureKind, Utilisation};
@@ -37,8 +37,8 @@ fn a_usage_limit_is_waited_out_and_costs_no_iteration() {
     let mut it = Rehearsal::new("max_iterations: 1");
     for _ in 0..5 {
         let reset = it.now + SignedDuration::from_hours(5);
-        let rest = it.play(failing(FailureKind::UsageLimit, Some(reset)));
-        assert_eq!((rest.state, rest.until), (State::Waiting(Waiting::UsageLimit), Until::Time(reset)));
+        let status = it.play(failing(FailureKind::UsageLimit, Some(reset)));
+        assert_eq!((status.state, status.until), (State::Waiting(Waiting::UsageLimit), Until::Time(reset)));
         it.now = reset;
     }
     assert_eq!(it.play(honest).state, COMPLETE);
@@ -63,39 +63,39 @@ fn a_fallback_serves_until_the_reset() {
 fn a_nearly_spent_subscription_blocks_before_the_next_call() {
     let mut it = Rehearsal::new("");
     let resets_at = Some(it.now + SignedDuration::from_hours(1));
-    let rest = it.play(|job, reply| {
+    let status = it.play(|job, reply| {
         (honest(job, reply), reply.delivery.utilisation = Some(Utilisation { percent: 96.0, resets_at })).0
     });
-    assert_eq!((rest.state, it.played().as_str()), (State::Waiting(Waiting::UsageLimit), "planner"));
+    assert_eq!((status.state, it.played().as_str()), (State::Waiting(Waiting::UsageLimit), "planner"));
 
     let mut it = Rehearsal::new("usage_check: {command: [quota]}");
-    let rest = it.play(|_, reply| {
+    let status = it.play(|_, reply| {
         reply.product = Some(Product::Utilisation(Utilisation { percent: 99.0, resets_at }))
     });
-    assert_eq!((rest.state, it.played().as_str()), (State::Waiting(Waiting::UsageLimit), "usage_check"));
+    assert_eq!((status.state, it.played().as_str()), (State::Waiting(Waiting::UsageLimit), "usage_check"));
 }
 
 #[test]
 fn failures_back_off_then_stop_until_any_edit() {
     let mut it = Rehearsal::new("");
     for _ in 0..2 {
-        let rest = it.play(failing(FailureKind::Overloaded, None));
-        assert_eq!(rest.state, State::Waiting(Waiting::Backoff));
-        let Until::Time(due) = rest.until else { panic!("{rest:?}") };
+        let status = it.play(failing(FailureKind::Overloaded, None));
+        assert_eq!(status.state, State::Waiting(Waiting::Backoff));
+        let Until::Time(due) = status.until else { panic!("{status:?}") };
         it.now = due;
     }
     assert_eq!(it.play(failing(FailureKind::Overloaded, None)).state, State::Stopped(Stopped::RunnerFailed));
     assert_eq!(it.pass_seconds(100_000).play(honest).state, State::Stopped(Stopped::RunnerFailed));
     assert_eq!(it.note("try again").play(honest).state, COMPLETE);
-    assert_eq!(it.snapshot.memory.iteration, 1);
+    assert_eq!(it.snapshot.loop_state.iteration, 1);
 }
 
 #[test]
 fn a_login_failure_waits_for_a_person() {
     let mut it = Rehearsal::new("");
-    let rest = it.play(failing(FailureKind::Login, None));
-    assert_eq!(rest.state, State::Waiting(Waiting::Login));
-    assert!(rest.hint.contains("log in to main"), "{}", rest.hint);
+    let status = it.play(failing(FailureKind::Login, None));
+    assert_eq!(status.state, State::Waiting(Waiting::Login));
+    assert!(status.hint.contains("log in to main"), "{}", status.hint);
     assert_eq!(it.mark(Marker::Start, "").play(honest).state, COMPLETE);
 }
 
@@ -130,22 +130,22 @@ fn a_note_that_was_delivered_releases_the_loop_when_it_is_left_again() {
 #[test]
 fn a_productive_time_out_is_no_failure_and_the_next_prompt_says_so() {
     let (mut it, mut tries) = (Rehearsal::new("retry: {attempts: 1}"), 0);
-    let rest = it.play(|job, reply| {
+    let status = it.play(|job, reply| {
         honest(job, reply);
         if implementing(job) {
             tries += 1;
             (reply.ending, reply.code) = (Ending::TimedOut, Some(tries.to_string()));
         }
     });
-    assert_eq!((rest.state, tries), (COMPLETE, 3));
+    assert_eq!((status.state, tries), (COMPLETE, 3));
     assert!(it.prompt("implementer").contains("interrupted"));
 }
 
 #[test]
 fn a_question_waits_for_a_note_and_the_role_hears_both() {
     let mut it = Rehearsal::new("");
-    let rest = it.play(|_, reply| reply.ending = Ending::Asked { question: "Which database?".into() });
-    assert_eq!((rest.state, it.played().as_str()), (State::Waiting(Waiting::Question), "planner"));
+    let status = it.play(|_, reply| reply.ending = Ending::Asked { question: "Which database?".into() });
+    assert_eq!((status.state, it.played().as_str()), (State::Waiting(Waiting::Question), "planner"));
     assert_eq!(it.note("Postgres.").play(honest).state, COMPLETE);
     assert!(it.prompt("planner").contains("Which database?") && it.prompt("planner").contains("Postgres."));
     assert!(it.prompt("implementer").contains("An earlier turn asked:\n\n> Which database?"));
@@ -174,9 +174,9 @@ fn budgets_stop_the_next_call() {
 
     let mut it = Rehearsal::new("");
     Arc::make_mut(&mut it.outside.machine).daily_budget.usd = Some(1.5);
-    let rest = it.play(costly);
+    let status = it.play(costly);
     assert_eq!(
-        (rest.state, rest.until),
+        (status.state, status.until),
         (State::Stopped(Stopped::Budget), Until::Time("2030-01-05T00:00:00Z".parse().unwrap()))
     );
     assert_eq!(it.pass_seconds(86_400).play(costly).state, COMPLETE);
@@ -235,7 +235,7 @@ fn during_a_turn_only_an_accept_that_names_the_change_counts() {
 
     let mut it = Rehearsal::new("protect: [tests]");
     it.play_until(implementing, honest);
-    let acceptance = held::acceptance(&it.settings("").situation().bar.held);
+    let acceptance = held::acceptance(&it.settings("").decision_context().requirements.held);
     assert_eq!(it.mark(Marker::Accept, &acceptance).play(honest).state, COMPLETE);
 }
 
@@ -299,7 +299,7 @@ fn a_conflict_goes_to_the_implementer_once_and_then_waits() {
         (false, State::Waiting(Waiting::Conflict), "sync implementer conflicts retreat close"),
     ] {
         let mut it = Rehearsal::new("git: {on_complete: merge}");
-        let rest = it.play(|job, reply| match job.work {
+        let status = it.play(|job, reply| match job.work {
             Work::Sync => {
                 (reply.code, reply.product) = (
                     Some("merged".into()),
@@ -314,7 +314,7 @@ fn a_conflict_goes_to_the_implementer_once_and_then_waits() {
             }
             _ => honest(job, reply),
         });
-        assert_eq!(rest.state, state);
+        assert_eq!(status.state, state);
         assert!(it.played().ends_with(tail), "{}", it.played());
     }
 }
@@ -340,12 +340,12 @@ fn slots_go_by_priority_and_a_lane_to_whoever_is_in_it() {
 #[test]
 fn an_invalid_loop_keeps_the_checkout_until_its_turn_is_taken_up() {
     let mut it = Rehearsal::new("");
-    it.snapshot.ground.as_mut().unwrap().workspace.kind = WorkspaceKind::InPlace;
+    it.snapshot.git_state.as_mut().unwrap().workspace.kind = WorkspaceKind::InPlace;
     it.play_until(implementing, honest);
-    it.snapshot.live[0].stands = Stands::Ended(Some(Arc::new(Exit::without_runs(End::Finished, it.now))));
+    it.snapshot.live[0].status = TurnStatus::Ended(Some(Arc::new(Exit::without_runs(End::Finished, it.now))));
     it.snapshot.problems.push(Problem::error("a.md", 1, "the spec is missing", "put it back"));
 
-    let bid = Bid::of(&it.situation(), &it.decide());
+    let bid = Bid::of(&it.decision_context(), &it.decide());
     assert_eq!((bid.lane, bid.in_lane), (Some(Lane::Checkout), true));
 }
 

@@ -12,7 +12,7 @@ use super::verdict::{self, Priority, Verdict, Word};
 pub const FILE: &str = "verdict.json";
 
 /// What a turn left for its verdict to be read from.
-pub struct Testimony<'a> {
+pub struct VerdictSources<'a> {
     pub file: Option<&'a [u8]>,
     pub message: &'a str,
     pub report: &'a str,
@@ -21,10 +21,10 @@ pub struct Testimony<'a> {
 
 impl Judging {
     /// The verdict, or why there is none.
-    pub fn read(&self, testimony: &Testimony<'_>) -> Result<Verdict, String> {
-        let given = match testimony.file {
+    pub fn read(&self, sources: &VerdictSources<'_>) -> Result<Verdict, String> {
+        let given = match sources.file {
             Some(bytes) => from_file(bytes)?,
-            None => self.without_file(testimony).ok_or("it wrote no verdict.json")?,
+            None => self.without_file(sources).ok_or("it wrote no verdict.json")?,
         };
         if matches!(given.verdict, Word::Skip | Word::Abort) {
             return Err("only a person may say SKIP or ABORT; say DONE or CONTINUE".into());
@@ -39,7 +39,10 @@ impl Judging {
         Ok(Verdict { verdict: if passes { Word::Done } else { Word::Continue }, ..given })
     }
 
-    fn without_file(&self, Testimony { message, report, prompt, .. }: &Testimony<'_>) -> Option<Verdict> {
+    fn without_file(
+        &self,
+        VerdictSources { message, report, prompt, .. }: &VerdictSources<'_>,
+    ) -> Option<Verdict> {
         match self {
             Self::Word { promise } if verdict::keeps_promise(message, promise, prompt) => {
                 Some(Verdict::new(Word::Done))
@@ -97,8 +100,8 @@ mod tests {
     use super::*;
 
     fn read(strict: bool, file: Option<&str>, message: &str) -> Result<Verdict, String> {
-        let testimony = Testimony { file: file.map(str::as_bytes), message, report: "", prompt: "" };
-        Judging::Score { strict }.read(&testimony)
+        let sources = VerdictSources { file: file.map(str::as_bytes), message, report: "", prompt: "" };
+        Judging::Score { strict }.read(&sources)
     }
 
     #[test]

@@ -58,10 +58,10 @@ pub struct Launch {
     pub silence_seconds: Option<u64>,
     /// What confines the commands, on whichever machine they run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sandbox: Option<Confinement>,
+    pub sandbox: Option<SandboxSettings>,
     /// How the turn gets to another machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub launcher: Option<Journey>,
+    pub launcher: Option<RemoteSettings>,
     /// The files in which an agent could lower what the loop has to meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guarded: Vec<GuardedFile>,
@@ -95,7 +95,8 @@ pub struct ChangedFile {
 
 /// The terms of a sandbox. `~` in a path is the home folder on the machine that runs the turn.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Confinement {
+#[schemars(rename = "Confinement")]
+pub struct SandboxSettings {
     pub writable: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
@@ -106,7 +107,8 @@ pub struct Confinement {
 
 /// The terms of a turn that runs on another machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Journey {
+#[schemars(rename = "Journey")]
+pub struct RemoteSettings {
     /// The launcher, ending in the path of superloop on the far side.
     pub command: Vec<String>,
     /// How long either side waits for a sign of life from the other.

@@ -30,7 +30,8 @@ pub struct Request {
     #[serde(flatten)]
     pub job: Job,
     pub basis: Basis,
-    pub ground: Option<Ground>,
+    #[serde(rename = "ground")]
+    pub git_state: Option<GitState>,
     pub tree_before: Option<Oid>,
     /// The bar that the loop had to clear when the turn began.
     pub terms: Vec<Term>,
@@ -68,7 +69,8 @@ impl Basis {
 
 /// A loop's workspace, and what is in it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Ground {
+#[schemars(rename = "Ground")]
+pub struct GitState {
     pub workspace: Workspace,
     /// The branch that the work is meant for.
     pub base: String,
@@ -86,7 +88,7 @@ pub struct Ground {
     pub suspects: Vec<Suspect>,
 }
 
-impl Ground {
+impl GitState {
     /// None unless loop `id` has a branch of its own.
     pub fn branch(&self, id: &str) -> Option<LoopBranch> {
         Some(LoopBranch {
@@ -120,7 +122,8 @@ pub struct Outcome {
     /// The request's, with the code and tasks as the turn left them.
     pub basis: Basis,
     /// None if the turn had no part in the workspace.
-    pub ground: Option<Ground>,
+    #[serde(rename = "ground")]
+    pub git_state: Option<GitState>,
     /// The files as the turn left them, before anything was undone.
     pub tree_after: Option<Oid>,
     /// What it changed in the code.

@@ -40,7 +40,12 @@ impl std::fmt::Display for Unseen {
 
 impl<'a> Files<'a> {
     pub fn new(inputs: &'a Inputs<'a>, &Access { disk, root, .. }: &Access<'a>) -> Self {
-        Self { inputs, disk, root, workspace: inputs.ground.map_or(root, |ground| &ground.workspace.path) }
+        Self {
+            inputs,
+            disk,
+            root,
+            workspace: inputs.git_state.map_or(root, |git_state| &git_state.workspace.path),
+        }
     }
 
     /// A path as written, with its placeholders filled in. One that is inside the repository starts from its top.

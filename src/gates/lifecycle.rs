@@ -97,7 +97,7 @@ pub struct Audit {
 }
 
 fn check(inputs: &Inputs<'_>, access: &Access<'_>) -> Result<GateReport> {
-    let own = inputs.ground.and_then(|ground| ground.head.branch.clone());
+    let own = inputs.git_state.and_then(|git_state| git_state.head.branch.clone());
     let audit = Audit::of(&inputs.requirements.settings.lifecycle, own, access)?;
     let summary = match (audit.failures().len(), audit.findings.len()) {
         (0, 0) => format!("every {} branch is in order", audit.feature_prefix),

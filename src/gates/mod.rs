@@ -27,7 +27,7 @@ use crate::format::plan::Plan;
 use crate::format::settings::GateMode;
 use crate::format::term::Term;
 use crate::format::text;
-use crate::format::turn::{Basis, GateReport, Ground};
+use crate::format::turn::{Basis, GateReport, GitState};
 use crate::git::Git;
 
 /// In the order in which they run.
@@ -106,7 +106,7 @@ pub struct Inputs<'a> {
     pub iteration: u32,
     pub requirements: &'a Requirements<'a>,
     pub basis: &'a Basis,
-    pub ground: Option<&'a Ground>,
+    pub git_state: Option<&'a GitState>,
     pub plan: &'a Plan,
     pub is_merging: bool,
     /// Why the mapping file cannot be used.

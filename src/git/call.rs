@@ -220,6 +220,7 @@ impl<'a> Call<'a> {
 
     /// The same, with the output passed on as it comes.
     pub fn attempt_into(mut self, output: &mut impl Write) -> Result<Ended> {
+        tracing::debug!("running `{}`", self.name);
         let deadline = Deadline::begin(format!("`{}`", self.name), self.timeout)?;
         let mut errors = scratch_file()?;
         let stdin = self.stdin()?;

@@ -1,4 +1,4 @@
-//! The part of the seam to git that makes commits and hands them over.
+//! The part of the interface to git that makes commits and hands them over.
 
 use anyhow::Result;
 use jiff::Timestamp;

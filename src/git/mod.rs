@@ -48,7 +48,7 @@ pub use self::transfer::Mirror;
 pub use self::worktree::git_folders;
 use crate::format::tree::{Change, Head, Oid, Workspace};
 
-/// The seam between the engine and git. Every method may be repeated after a crash.
+/// The interface between the engine and git. Every method may be repeated after a crash.
 ///
 /// What only a person can mend (no commit, no identity, a branch checked out elsewhere) is an error that
 /// holds a [`Problem`](crate::format::problem::Problem).

@@ -1,7 +1,6 @@
 //! The keeper, which runs one turn, and the ways to start one.
 
 mod agent;
-mod burial;
 mod cluster;
 mod command;
 mod detach;
@@ -9,6 +8,7 @@ mod folder;
 mod guarded;
 mod leftovers;
 mod log;
+mod orphan;
 mod output;
 mod process;
 mod processes;
@@ -41,7 +41,7 @@ const KEEPER_ARGUMENT: &str = "__keeper";
 const SANDBOX_ARGUMENT: &str = "__sandbox";
 const NODE_ARGUMENT: &str = "__node";
 
-/// The seam between the engine and processes. Every method takes a turn's folder, and may be repeated.
+/// The interface between the engine and processes. Every method takes a turn's folder, and may be repeated.
 pub trait Keepers: Send + Sync {
     /// Starts a detached keeper, and returns once the turn has `started`, by this keeper or an earlier one.
     fn spawn(&self, turn: &Path) -> Result<()>;
@@ -54,10 +54,10 @@ pub trait Keepers: Send + Sync {
 
     /// Ends whatever a dead keeper left running, and then writes the `exit.json` that it could not.
     /// It takes seconds if a process ignores SIGTERM.
-    fn bury(&self, turn: &Path) -> Result<()>;
+    fn reap(&self, turn: &Path) -> Result<()>;
 }
 
-/// Runs this process as a keeper or a keeper's deputy, if its arguments ask for one.
+/// Runs this process as a keeper or a keeper's worker, if its arguments ask for one.
 pub fn run_if_internal() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     let outcome = match arguments.next()?.to_str()? {

@@ -1,4 +1,4 @@
-//! The pipes that a turn's processes write to, and the weaving of the two into one text.
+//! The pipes that a turn's processes write to, and the interleaving of the two into one text.
 
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -44,7 +44,7 @@ impl AsFd for Pipe {
 
 /// Interleaves two streams, numbered 0 and 1, by whole lines.
 #[derive(Default)]
-pub struct Weaver {
+pub struct Interleaver {
     held: [Held; 2],
     /// The stream whose line the text stops in the middle of.
     mid_line: Option<usize>,
@@ -57,7 +57,7 @@ struct Held {
     since: Option<Instant>,
 }
 
-impl Weaver {
+impl Interleaver {
     /// Takes what a stream wrote, which may be nothing, and logs whatever is ready.
     pub fn push(&mut self, stream: usize, bytes: &[u8], log: &mut impl FnMut(&[u8])) {
         let whole = bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);

@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use super::folder::Folder;
 use super::process::{self, Identity};
 use super::watcher::{Watch, Watcher};
-use super::{KEEPER_ARGUMENT, Keepers, burial, reserve, system};
+use super::{KEEPER_ARGUMENT, Keepers, orphan, reserve, system};
 use crate::format::launch::{End, Exit};
 
 pub struct Processes {
@@ -37,8 +37,8 @@ impl Processes {
         keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = keeper.spawn().context("cannot start a keeper")?;
         // A keeper closes its standard error once it has taken the turn, or says there why it cannot.
-        let mut complaint = String::new();
-        let _ = child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut complaint));
+        let mut cli_error = String::new();
+        let _ = child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut cli_error));
 
         let folder = Folder(turn);
         let keeper = folder.started().as_ref().and_then(Identity::of);
@@ -46,7 +46,7 @@ impl Processes {
             Some(child)
         } else {
             let status = child.wait()?;
-            let why = if complaint.is_empty() { status.to_string() } else { complaint };
+            let why = if cli_error.is_empty() { status.to_string() } else { cli_error };
             ensure!(folder.is_taken(), "the keeper of {} did not start: {}", turn.display(), why.trim());
             None
         };
@@ -90,8 +90,8 @@ impl Keepers for Processes {
         process::signal(&keeper, Signal::TERM).and_then(|()| process::signal(&keeper, Signal::CONT))
     }
 
-    fn bury(&self, turn: &Path) -> Result<()> {
-        burial::bury(Folder(turn))
+    fn reap(&self, turn: &Path) -> Result<()> {
+        orphan::reap(Folder(turn))
     }
 }
 

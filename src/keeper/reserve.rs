@@ -1,4 +1,4 @@
-//! Where a keeper leaves its result when it cannot write `exit.json`, for the burial to take over.
+//! Where a keeper leaves its result when it cannot write `exit.json`, for the reaping of the turn to take over.
 //!
 //! The file is filled before the turn starts and overwritten in place, which needs neither free space nor a
 //! writable folder. Where even that fails, its name says whether the agent finished.

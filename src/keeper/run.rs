@@ -12,7 +12,7 @@ use super::folder::Folder;
 use super::log::Log;
 use super::reserve::Reserve;
 use super::supervisor::{self, Owner, Signals};
-use super::{burial, cluster, detach, guarded, process, sandbox, system};
+use super::{cluster, detach, guarded, orphan, process, sandbox, system};
 use crate::disk::file_id;
 use crate::format::launch::{End, Exit, Order, Started, file};
 
@@ -42,11 +42,11 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
     let mut keeper = Keeper { folder, log: Log::create(folder.path(file::LOG)) };
     let exit = folder.order().and_then(|order| {
         let mut exit = match &order.launch.launcher {
-            Some(journey) => cluster::run(&order, journey, &signals, &mut keeper)?,
+            Some(remote) => cluster::run(&order, remote, &signals, &mut keeper)?,
             None => run_here(&order, &signals, &mut keeper)?,
         };
         if exit.end == End::Lost && exit.reading.is_none() {
-            burial::salvage(&mut exit, folder, &order.launch);
+            orphan::salvage(&mut exit, folder, &order.launch);
         }
         exit.changed = guarded::changed(folder, &order.launch);
         Ok(exit)

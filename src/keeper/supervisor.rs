@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions, getpgrp, kill_process_group, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::output::{Pipe, Weaver};
+use super::output::{Interleaver, Pipe};
 use super::process::{self, Entry, KILL_DEADLINE, LOOK_AGAIN, TERM_DEADLINE};
 use super::{agent, command, leftovers, system};
 use crate::format::VERSION;
@@ -75,7 +75,7 @@ pub fn run(order: &Order, signals: &Signals, owner: &mut impl Owner) -> io::Resu
         adopts_orphans: system::adopt_orphans(),
         pipes: [Pipe::new()?, Pipe::new()?],
         buffer: Vec::new(),
-        weaver: Weaver::default(),
+        interleaver: Interleaver::default(),
         reader: order.launch.dialect.map(Reader::new),
         began,
         last_output: began,
@@ -94,7 +94,7 @@ struct Supervisor<'a, O> {
     /// Standard output and standard error.
     pipes: [Pipe; 2],
     buffer: Vec<u8>,
-    weaver: Weaver,
+    interleaver: Interleaver,
     reader: Option<Reader>,
     began: Instant,
     last_output: Instant,
@@ -274,7 +274,7 @@ impl<O: Owner> Supervisor<'_, O> {
     /// Sleeps until there is output or a signal, and says whether there was a signal.
     fn sleep(&mut self, at_most: Duration) -> bool {
         let [stdout, stderr] = &self.pipes;
-        let at_most = self.weaver.patience().map_or(at_most, |patience| patience.min(at_most));
+        let at_most = self.interleaver.patience().map_or(at_most, |patience| patience.min(at_most));
         process::wait_readable([self.signals.wake.as_fd(), stdout.as_fd(), stderr.as_fd()], Some(at_most));
         (&self.signals.wake).read(&mut [0; 256]).is_ok()
     }
@@ -301,7 +301,7 @@ impl<O: Owner> Supervisor<'_, O> {
     fn read(&mut self) {
         for (number, stream) in [Stream::Out, Stream::Err].into_iter().enumerate() {
             self.pipes[number].take(&mut self.buffer);
-            self.weaver.push(number, &self.buffer, &mut |bytes| self.owner.log(bytes));
+            self.interleaver.push(number, &self.buffer, &mut |bytes| self.owner.log(bytes));
             if self.buffer.is_empty() {
                 continue;
             }
@@ -322,7 +322,7 @@ impl<O: Owner> Supervisor<'_, O> {
     }
 
     fn record(&mut self, code: Option<i32>) {
-        let tail = self.weaver.finish(&mut |bytes| self.owner.log(bytes));
+        let tail = self.interleaver.finish(&mut |bytes| self.owner.log(bytes));
         if self.current.take().is_some() {
             self.runs.push(Run { code: code.unwrap_or(KILLED), tail });
         }

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 
 use crate::engine::seen::Fault;
 use crate::engine::seen::Seen;
-use crate::engine::snapshot::{Marker, Outside, Peer, Snapshot, Stands};
-use crate::engine::{Action, Rest, Situation, decide};
+use crate::engine::snapshot::{Marker, Outside, Peer, Snapshot, TurnStatus};
+use crate::engine::{Action, DecisionContext, Status, decide};
 use crate::flows::AllFlows;
 use crate::format::launch::Started;
 use crate::format::problem::Problem;
@@ -20,11 +20,11 @@ use crate::format::state::{Queued, State, Waiting};
 use crate::format::text::some_of;
 use crate::store::catalog::SpecSource;
 use crate::store::history::History;
-use crate::store::roster::Roster;
+use crate::store::loop_list::LoopList;
 use crate::world::World;
 use crate::world::lock;
 
-pub struct Inspector<'a> {
+pub struct Query<'a> {
     pub world: &'a World,
     pub daemon: Option<Started>,
     /// Those of the files that all loops share.
@@ -33,38 +33,38 @@ pub struct Inspector<'a> {
 }
 
 /// One loop at one moment.
-pub struct Look {
+pub struct LoopView {
     pub snapshot: Snapshot,
     pub outside: Outside,
     pub now: Timestamp,
     pub action: Action,
-    pub rest: Rest,
+    pub status: Status,
     pub problems: Vec<Problem>,
 }
 
-impl Look {
-    pub fn situation(&self) -> Situation<'_> {
-        Situation::new(&self.snapshot, &self.outside, self.now)
+impl LoopView {
+    pub fn decision_context(&self) -> DecisionContext<'_> {
+        DecisionContext::new(&self.snapshot, &self.outside, self.now)
     }
 
     /// The questions that the loop waits on, each after the seat that asks.
     pub fn questions(&self) -> impl Iterator<Item = (&str, &str)> {
-        let asks = self.rest.state == State::Waiting(Waiting::Question);
-        let setbacks = self.snapshot.memory.setbacks.iter().filter(move |_| asks);
-        setbacks.filter_map(|(seat, setback)| Some((seat.as_str(), setback.question()?)))
+        let asks = self.status.state == State::Waiting(Waiting::Question);
+        let retry_states = self.snapshot.loop_state.retry_states.iter().filter(move |_| asks);
+        retry_states.filter_map(|(seat, retry_state)| Some((seat.as_str(), retry_state.question()?)))
     }
 }
 
 type Specs = BTreeMap<String, SpecSource>;
 
-impl<'a> Inspector<'a> {
+impl<'a> Query<'a> {
     pub fn new(world: &'a World) -> Self {
         let now = world.now();
         let store = &world.store;
         let mut problems =
             [&store.config(now).problems[..], &store.machine(now).problems, &store.horizons(now).problems]
                 .concat();
-        if let Some(loss) = Roster::read(store, &world.host.private_dir).problem()
+        if let Some(loss) = LoopList::read(store, &world.host.private_dir).problem()
             && store.specs(&store.config(now).value).is_ok_and(|specs| specs.is_empty())
         {
             problems.push(loss);
@@ -82,31 +82,31 @@ impl<'a> Inspector<'a> {
         self.world.store.specs(&self.world.store.config(self.world.now()).value)
     }
 
-    pub fn all(&self) -> Result<Vec<Look>> {
+    pub fn all(&self) -> Result<Vec<LoopView>> {
         let specs = self.specs()?;
         Ok(specs
             .iter()
-            .map(|(id, source)| self.isolated(id, source, |snapshot| self.look(snapshot, &specs)))
-            .filter(|look| !look.snapshot.is_unborn())
+            .map(|(id, source)| self.isolated(id, source, |snapshot| self.view(snapshot, &specs)))
+            .filter(|view| !view.snapshot.is_unborn())
             .collect())
     }
 
     /// The loop that is named, or else all.
-    pub fn chosen(&self, id: Option<&str>) -> Result<Vec<Look>> {
+    pub fn chosen(&self, id: Option<&str>) -> Result<Vec<LoopView>> {
         id.map_or_else(|| self.all(), |id| Ok(vec![self.one(id)?]))
     }
 
-    pub fn one(&self, id: &str) -> Result<Look> {
+    pub fn one(&self, id: &str) -> Result<LoopView> {
         let store = &self.world.store;
         if let Some(source) = store.spec(id, &store.config(self.world.now()).value)? {
             let mut specs = Ok(Specs::new());
-            let look = self.isolated(id, &source, |snapshot| {
+            let view = self.isolated(id, &source, |snapshot| {
                 if cares_for_others(&snapshot) {
                     specs = self.specs();
                 }
-                self.look(snapshot, specs.as_ref().unwrap_or(&Specs::new()))
+                self.view(snapshot, specs.as_ref().unwrap_or(&Specs::new()))
             });
-            return specs.map(|_| look);
+            return specs.map(|_| view);
         }
         let specs = self.specs()?;
         let found = specs
@@ -121,18 +121,18 @@ impl<'a> Inspector<'a> {
                 None => bail!("there is no loop `{id}`; the loops are {}", some_of(specs.keys(), 12)),
             }
         };
-        Ok(self.isolated(id, source, |snapshot| self.look(snapshot, &specs)))
+        Ok(self.isolated(id, source, |snapshot| self.view(snapshot, &specs)))
     }
 
     /// What panics in the daemon panics here too, and must hide no other loop, nor keep this one from being cancelled.
-    fn isolated(&self, id: &str, source: &SpecSource, look: impl FnOnce(Snapshot) -> Look) -> Look {
-        catch_unwind(AssertUnwindSafe(|| look(self.read(id, source)))).unwrap_or_else(|payload| {
+    fn isolated(&self, id: &str, source: &SpecSource, view: impl FnOnce(Snapshot) -> LoopView) -> LoopView {
+        catch_unwind(AssertUnwindSafe(|| view(self.read(id, source)))).unwrap_or_else(|payload| {
             let (mut snapshot, now) = (Snapshot::new(id, Arc::new(AllFlows::default())), self.world.now());
             (snapshot.spec.path, snapshot.spec.saved) = (source.path.clone(), Some(Default::default()));
-            let rest = snapshot.seen.fault.insert(Fault::of_panic(id, &*payload, now)).rest.clone();
-            Look {
+            let status = snapshot.seen.fault.insert(Fault::of_panic(id, &*payload, now)).status.clone();
+            LoopView {
                 action: Action::Nothing,
-                rest,
+                status,
                 problems: Vec::new(),
                 snapshot,
                 outside: self.outside.clone(),
@@ -141,18 +141,21 @@ impl<'a> Inspector<'a> {
         })
     }
 
-    fn look(&self, snapshot: Snapshot, specs: &Specs) -> Look {
+    fn view(&self, snapshot: Snapshot, specs: &Specs) -> LoopView {
         // Only a loop that has yet to begin cares for others, and a complete one has begun.
         let mut peers = BTreeMap::new();
-        let mut wanted =
-            if snapshot.memory.first_work.is_none() { snapshot.settings.after.clone() } else { Vec::new() };
+        let mut wanted = if snapshot.loop_state.first_work.is_none() {
+            snapshot.settings.after.clone()
+        } else {
+            Vec::new()
+        };
         while let Some(other) = wanted.pop() {
             if !peers.contains_key(&other)
                 && let Some(source) = specs.get(&other)
             {
-                let look = self.judge(self.read(&other, source), BTreeMap::new());
-                wanted.extend(look.snapshot.settings.after.iter().cloned());
-                peers.insert(other, Peer::of(&look.snapshot, &look.rest.state));
+                let view = self.judge(self.read(&other, source), BTreeMap::new());
+                wanted.extend(view.snapshot.settings.after.iter().cloned());
+                peers.insert(other, Peer::of(&view.snapshot, &view.status.state));
             }
         }
         // A conversation has to know which ids are taken.
@@ -172,30 +175,33 @@ impl<'a> Inspector<'a> {
             // With no daemon nothing is counting down, and only the reason why it gave up still holds.
             None => {
                 let is_cancelled = snapshot.markers.contains_key(&Marker::Cancel);
-                let fault = seen.fault.filter(|fault| is_cancelled || !fault.rest.state.is_active());
+                let fault = seen.fault.filter(|fault| is_cancelled || !fault.status.state.is_active());
                 Seen { fault, ..Default::default() }
             }
         };
         snapshot
     }
 
-    fn judge(&self, snapshot: Snapshot, peers: BTreeMap<String, Peer>) -> Look {
+    fn judge(&self, snapshot: Snapshot, peers: BTreeMap<String, Peer>) -> LoopView {
         let (outside, now) = (Outside { peers: Arc::new(peers), ..self.outside.clone() }, self.world.now());
-        let situation = Situation::new(&snapshot, &outside, now);
-        let decision = decide(&situation);
-        let (mut rest, problems) = decision.standing(&situation, &snapshot.seen);
-        let at_work = snapshot.live.iter().any(|live| live.stands == Stands::Running);
-        if rest.state == State::Running && !at_work {
-            let queued =
-                |hint: &str| Rest { state: State::Queued(Queued::Slot), hint: hint.into(), ..rest.clone() };
+        let ctx = DecisionContext::new(&snapshot, &outside, now);
+        let decision = decide(&ctx);
+        let (mut status, problems) = decision.standing(&ctx, &snapshot.seen);
+        let at_work = snapshot.live.iter().any(|live| live.status == TurnStatus::Running);
+        if status.state == State::Running && !at_work {
+            let queued = |hint: &str| Status {
+                state: State::Queued(Queued::Slot),
+                hint: hint.into(),
+                ..status.clone()
+            };
             if self.daemon.is_none() {
-                rest =
+                status =
                     queued("no daemon is running; start one with `superloop daemon`, or use `superloop run`");
-            } else if snapshot.memory.taken == 0 && snapshot.live.is_empty() {
-                rest = queued("about to begin");
+            } else if snapshot.loop_state.taken == 0 && snapshot.live.is_empty() {
+                status = queued("about to begin");
             }
         }
-        Look { action: decision.action, rest, problems, snapshot, outside, now }
+        LoopView { action: decision.action, status, problems, snapshot, outside, now }
     }
 }
 

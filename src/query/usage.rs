@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::disk::Care;
+use crate::disk::Durability;
 use crate::engine::spend::Spend;
 use crate::format::launch::Usage;
 use crate::store::{Folder, Store};
@@ -128,7 +128,7 @@ impl Calls {
 /// Records what a loop has spent, before its folder is removed.
 pub fn keep(store: &Store, folder: &Folder<'_>) -> Result<()> {
     let calls = Calls::of(folder)?;
-    store.save_record(&format!("{REMOVED}/{}-{}.json", calls.loop_id, calls.run), &calls, Care::Durable)
+    store.save_record(&format!("{REMOVED}/{}-{}.json", calls.loop_id, calls.run), &calls, Durability::Durable)
 }
 
 /// Whether `clean` has removed a loop of this id.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::engine::Flow;
-use crate::engine::memory::Memory;
+use crate::engine::loop_state::LoopState;
 use crate::flows::AllFlows;
 use crate::flows::debate::dialogue::Exchange;
 use crate::format::job::Entry;
@@ -15,43 +15,43 @@ use crate::format::settings::Workflow;
 use crate::format::state::{Stage, State};
 use crate::format::text::some_of;
 use crate::format::{VERSION, text};
-use crate::query::scene::Scene;
+use crate::query::derived_input::DerivedInput;
 use crate::store::to_json;
 
 const CLARIFICATIONS: &str = "debate/clarifications";
 
-pub fn write(scene: &Scene<'_>) -> Result<()> {
-    if scene.situation.snapshot.workflow() != Workflow::Debate {
+pub fn write(input: &DerivedInput<'_>) -> Result<()> {
+    if input.ctx.snapshot.workflow() != Workflow::Debate {
         return Ok(());
     }
-    let (progress, completed_at) = progress(scene)?;
-    scene.folder.derive("debate/progress.md", progress.as_bytes())?;
-    scene.folder.derive("debate/status.json", &to_json(&status(scene, completed_at))?)?;
-    clarifications(scene)
+    let (progress, completed_at) = progress(input)?;
+    input.folder.derive("debate/progress.md", progress.as_bytes())?;
+    input.folder.derive("debate/status.json", &to_json(&status(input, completed_at))?)?;
+    clarifications(input)
 }
 
-fn status(Scene { situation, rest, .. }: &Scene<'_>, completed_at: Option<Timestamp>) -> Value {
-    let (snapshot, detail) = (situation.snapshot, situation.flow().detail(situation));
+fn status(DerivedInput { ctx, status, .. }: &DerivedInput<'_>, completed_at: Option<Timestamp>) -> Value {
+    let (snapshot, detail) = (ctx.snapshot, ctx.flow().detail(ctx));
     let started_at = snapshot.began_at();
-    let phase = match rest.stage.unwrap_or(snapshot.memory.stage) {
+    let phase = match status.stage.unwrap_or(snapshot.loop_state.stage) {
         Stage::Start => "setup".to_owned(),
         Stage::Clarify => "clarification".to_owned(),
         Stage::Complete => "done".to_owned(),
         stage @ (Stage::Proposal | Stage::Critique | Stage::Refinement) => format!("{stage}s"),
         stage => stage.to_string(),
     };
-    let status = match rest.state {
+    let word = match status.state {
         State::Queued(_) if started_at.is_none() => "initializing",
         State::Queued(_) => "running",
-        _ => rest.state.name(),
+        _ => status.state.name(),
     };
     let mut document = json!({
         "version": VERSION,
-        "status": status,
-        "hint": rest.hint,
+        "status": word,
+        "hint": status.hint,
         "phase": phase,
         "started_at": started_at,
-        "completed_at": if rest.state.is_complete() { completed_at } else { None },
+        "completed_at": if status.state.is_complete() { completed_at } else { None },
     });
     for key in ["round", "rounds_completed", "last_verdict", "confidence", "converged", "outcome"] {
         document[key] = detail[key].clone();
@@ -60,8 +60,8 @@ fn status(Scene { situation, rest, .. }: &Scene<'_>, completed_at: Option<Timest
 }
 
 /// The log, told again from the turns, and when the debate last completed.
-fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Option<Timestamp>)> {
-    let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.debate);
+fn progress(DerivedInput { folder, ctx, .. }: &DerivedInput<'_>) -> Result<(String, Option<Timestamp>)> {
+    let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.debate);
     let mut turns = folder.turns()?;
     turns.sort_by_key(|turn| turn.outcome.order);
     let mut log = "# Debate Progress Log\n".to_owned();
@@ -80,19 +80,20 @@ fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Opti
         );
         enter(first.request.at, &opening);
     }
-    let (mut memory, mut completed_at) = (Memory::default(), None);
+    let (mut loop_state, mut completed_at) = (LoopState::default(), None);
     let mut flows = AllFlows::default();
     for turn in &turns {
         let (mark, at) = (&turn.job().mark, turn.outcome.at);
-        let ended = if mark.stage.is_some_and(|stage| stage != memory.stage) { memory.last_at } else { None };
-        match (ended, memory.stage) {
+        let ended =
+            if mark.stage.is_some_and(|stage| stage != loop_state.stage) { loop_state.last_at } else { None };
+        match (ended, loop_state.stage) {
             (Some(at), Stage::Clarify) => enter(at, "Clarification done"),
             (Some(at), stage @ (Stage::Proposal | Stage::Critique | Stage::Refinement)) => {
-                enter(at, &format!("Round {}: {stage}s done", memory.iteration))
+                enter(at, &format!("Round {}: {stage}s done", loop_state.iteration))
             }
             _ => {}
         }
-        if mark.iteration > memory.iteration {
+        if mark.iteration > loop_state.iteration {
             enter(turn.request.at, &format!("Round {} started", mark.iteration));
         }
         flows.debate.events(turn).iter().flat_map(|event| &event.message).for_each(|it| enter(at, it));
@@ -104,13 +105,13 @@ fn progress(Scene { folder, situation, .. }: &Scene<'_>) -> Result<(String, Opti
             }
             _ => {}
         }
-        memory.absorb(turn, &mut flows);
+        loop_state.absorb(turn, &mut flows);
     }
     Ok((log, completed_at))
 }
 
-fn clarifications(Scene { world, folder, situation, .. }: &Scene<'_>) -> Result<()> {
-    let dialogue = &AllFlows::of(situation.snapshot).debate.dialogue;
+fn clarifications(DerivedInput { world, folder, ctx, .. }: &DerivedInput<'_>) -> Result<()> {
+    let dialogue = &AllFlows::of(ctx.snapshot).debate.dialogue;
     let askers: BTreeSet<_> =
         dialogue.exchanges.iter().filter_map(|it| Some(&it.question.as_ref()?.by)).collect();
     let mut summary = "# Clarifications\n".to_owned();
@@ -128,7 +129,7 @@ fn clarifications(Scene { world, folder, situation, .. }: &Scene<'_>) -> Result<
         summary += &format!("\n## {id}\n{}", transcript("### Round", dialogue.of(id)));
     }
     let notes = transcript("## Note", dialogue.exchanges.iter().filter(|it| it.question.is_none()));
-    if dialogue.exchanges.is_empty() && !situation.bar.settings.debate.clarifications.enabled {
+    if dialogue.exchanges.is_empty() && !ctx.requirements.settings.debate.clarifications.enabled {
         return Ok(());
     }
     folder.derive(&format!("{CLARIFICATIONS}/summary.md"), (summary + &notes).as_bytes())

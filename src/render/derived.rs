@@ -6,17 +6,17 @@ use serde::Serialize;
 use super::status::LoopStatus;
 use super::{debate, timeline, why};
 use crate::compat;
-use crate::engine::memory::Memory;
+use crate::engine::loop_state::LoopState;
 use crate::format::VERSION;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Stopped};
-use crate::query::scene::Scene;
+use crate::query::derived_input::DerivedInput;
 use crate::store::to_json;
 
 /// What a loop's derived files were last drawn from.
 #[derive(Default)]
 pub struct Drawn {
-    scene: Option<Digest>,
+    input: Option<Digest>,
     timeline: Progress,
     ledger: Progress,
     latest: compat::Latest,
@@ -32,9 +32,14 @@ struct Progress {
 impl Progress {
     /// Drawing a history costs as much as it is long. So that a turn's cost has a bound, a loop at work may get
     /// ahead by one turn in every `share`.
-    fn advance(&mut self, Scene { folder, situation, rest, .. }: &Scene<'_>, file: &str, share: u32) -> bool {
-        let Memory { first_turn, taken, .. } = &*situation.snapshot.memory;
-        let lead = if rest.state.is_active() { taken / share } else { 0 };
+    fn advance(
+        &mut self,
+        DerivedInput { folder, ctx, status, .. }: &DerivedInput<'_>,
+        file: &str,
+        share: u32,
+    ) -> bool {
+        let LoopState { first_turn, taken, .. } = &*ctx.snapshot.loop_state;
+        let lead = if status.state.is_active() { taken / share } else { 0 };
         let is_due = *first_turn != self.first_turn
             || taken.abs_diff(self.taken) > lead
             || (*taken > 0 && !folder.holds(file));
@@ -47,17 +52,18 @@ impl Progress {
 
 impl Drawn {
     /// Draws again if a turn has begun or ended, or the loop's state or tasks have changed. Whether it did.
-    pub fn update(&mut self, scene: &Scene<'_>) -> bool {
-        let Scene { world, folder, situation, rest, problems } = scene;
-        let (snapshot, basis) = (situation.snapshot, &situation.basis);
-        let now = Digest::of_value(&(snapshot.memory.taken, snapshot.live.len(), rest, basis, problems));
-        if self.scene.replace(now.clone()) == Some(now) {
+    pub fn update(&mut self, input: &DerivedInput<'_>) -> bool {
+        let DerivedInput { world, folder, ctx, status, problems } = input;
+        let (snapshot, basis) = (ctx.snapshot, &ctx.basis);
+        let now =
+            Digest::of_value(&(snapshot.loop_state.taken, snapshot.live.len(), status, basis, problems));
+        if self.input.replace(now.clone()) == Some(now) {
             return false;
         }
-        let mut results = vec![debate::write(scene)];
+        let mut results = vec![debate::write(input)];
         // A folder of a person's own gets nothing but `debate/`.
         if world.store.lone.is_none() {
-            results.extend([state(scene), stop_report(scene), self.timeline(scene), self.legacy(scene)]);
+            results.extend([state(input), stop_report(input), self.timeline(input), self.legacy(input)]);
         }
         for error in results.into_iter().filter_map(Result::err) {
             tracing::warn!(loop_id = folder.id, "{error:#}");
@@ -65,45 +71,45 @@ impl Drawn {
         true
     }
 
-    fn timeline(&mut self, scene: &Scene<'_>) -> Result<()> {
-        if self.timeline.advance(scene, timeline::FILE, timeline::KEPT_CURRENT) {
-            timeline::write(scene).inspect_err(|_| self.timeline = Progress::default())?;
+    fn timeline(&mut self, input: &DerivedInput<'_>) -> Result<()> {
+        if self.timeline.advance(input, timeline::FILE, timeline::KEPT_CURRENT) {
+            timeline::write(input).inspect_err(|_| self.timeline = Progress::default())?;
         }
         Ok(())
     }
 
-    fn legacy(&mut self, scene: &Scene<'_>) -> Result<()> {
-        if self.ledger.advance(scene, compat::LEDGER, compat::KEPT_CURRENT) {
-            let written = compat::write_history(scene.folder, scene.situation);
+    fn legacy(&mut self, input: &DerivedInput<'_>) -> Result<()> {
+        if self.ledger.advance(input, compat::LEDGER, compat::KEPT_CURRENT) {
+            let written = compat::write_history(input.folder, input.ctx);
             self.latest = written.inspect_err(|_| self.ledger = Progress::default())?;
         }
-        let taken = scene.situation.snapshot.memory.taken;
+        let taken = input.ctx.snapshot.loop_state.taken;
         if taken > 0 && taken == self.ledger.taken {
-            compat::write_latest(scene, &self.latest)
+            compat::write_latest(input, &self.latest)
         } else {
             Ok(())
         }
     }
 }
 
-fn state(Scene { folder, situation, rest, problems, .. }: &Scene<'_>) -> Result<()> {
+fn state(DerivedInput { folder, ctx, status, problems, .. }: &DerivedInput<'_>) -> Result<()> {
     #[derive(Serialize)]
     struct Stored {
         version: u32,
         #[serde(flatten)]
         status: LoopStatus,
     }
-    let status = LoopStatus::of(situation, rest, problems.to_vec(), &situation.snapshot.plan);
+    let status = LoopStatus::of(ctx, status, problems.to_vec(), &ctx.snapshot.plan);
     folder.derive("state.json", &to_json(&Stored { version: VERSION, status })?)
 }
 
-fn stop_report(Scene { folder, situation, rest, problems, .. }: &Scene<'_>) -> Result<()> {
-    let name = match rest.state {
+fn stop_report(DerivedInput { folder, ctx, status, problems, .. }: &DerivedInput<'_>) -> Result<()> {
+    let name = match status.state {
         State::Stopped(Stopped::Stuck) => "stuck-report.md",
         State::Stopped(_) => "stop-report.md",
         _ => return Ok(()),
     };
     let explanation: String =
-        why::explain(situation, rest, problems).lines().map(|line| format!("    {line}\n")).collect();
+        why::explain(ctx, status, problems).lines().map(|line| format!("    {line}\n")).collect();
     folder.derive(name, format!("# Why {} stopped\n\n{explanation}", folder.id).as_bytes())
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::spend::Spend;
-use crate::engine::{Rest, Situation};
+use crate::engine::{DecisionContext, Status};
 use crate::format::VERSION;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
@@ -15,7 +15,7 @@ use crate::format::settings::{Workflow, WorkspaceMode};
 use crate::format::state::Stage;
 use crate::format::tree::branch_of;
 use crate::format::turn::Ending;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::store::plan_edit::plan_edits;
 use crate::world::World;
 
@@ -83,8 +83,8 @@ pub struct TaskCount {
 }
 
 impl Overview {
-    pub fn of(inspector: &Inspector<'_>, looks: &[Look]) -> Self {
-        let (world, daemon) = (inspector.world, inspector.daemon.as_ref());
+    pub fn of(query: &Query<'_>, views: &[LoopView]) -> Self {
+        let (world, daemon) = (query.world, query.daemon.as_ref());
         Self {
             version: VERSION,
             daemon: DaemonStatus {
@@ -92,72 +92,70 @@ impl Overview {
                 pid: daemon.map(|daemon| daemon.pid),
                 started_at: daemon.map(|daemon| daemon.at),
                 slots: world.store.machine(world.now()).value.slots,
-                problems: inspector.problems.clone(),
+                problems: query.problems.clone(),
             },
-            loops: looks.iter().map(|look| look.status(inspector)).collect(),
-            legacy: crate::compat::status_keys(looks),
+            loops: views.iter().map(|view| view.status(query)).collect(),
+            legacy: crate::compat::status_keys(views),
         }
     }
 }
 
-impl Look {
-    pub fn status(&self, inspector: &Inspector<'_>) -> LoopStatus {
-        let situation = self.situation();
+impl LoopView {
+    pub fn status(&self, query: &Query<'_>) -> LoopStatus {
+        let ctx = self.decision_context();
         // A broken file of settings is every loop's concern, though they go on under the last good one.
-        let shared = inspector
-            .problems
-            .iter()
-            .filter(|problem| problem.is_error() && !self.problems.contains(problem));
+        let shared =
+            query.problems.iter().filter(|problem| problem.is_error() && !self.problems.contains(problem));
         let problems = self.problems.iter().chain(shared).cloned().collect();
-        LoopStatus::of(&situation, &self.rest, problems, &plan_in_progress(&situation, inspector.world))
+        LoopStatus::of(&ctx, &self.status, problems, &plan_in_progress(&ctx, query.world))
     }
 }
 
 impl LoopStatus {
-    pub fn of(situation: &Situation<'_>, rest: &Rest, problems: Vec<Problem>, plan: &Plan) -> Self {
-        let snapshot = situation.snapshot;
-        let memory = &snapshot.memory;
+    pub fn of(ctx: &DecisionContext<'_>, status: &Status, problems: Vec<Problem>, plan: &Plan) -> Self {
+        let snapshot = ctx.snapshot;
+        let loop_state = &snapshot.loop_state;
         let will_branch = snapshot.changes_code() && snapshot.settings.workspace == WorkspaceMode::Worktree;
         Self {
             id: snapshot.id.clone(),
             workflow: snapshot.workflow(),
-            state: rest.state.name(),
-            reason: rest.state.reason(),
-            hint: rest.hint.clone(),
-            needs_person: rest.state.needs_person(),
-            stage: rest.stage.unwrap_or(if memory.handover.is_under_way() {
+            state: status.state.name(),
+            reason: status.state.reason(),
+            hint: status.hint.clone(),
+            needs_person: status.state.needs_person(),
+            stage: status.stage.unwrap_or(if loop_state.handover.is_under_way() {
                 Stage::Merge
             } else {
-                memory.stage
+                loop_state.stage
             }),
             iteration: snapshot.iteration(),
             tasks: TaskCount { open: plan.open_tasks().count(), done: plan.done_count() },
-            branch: match &snapshot.ground {
-                Some(ground) => ground.workspace.branch().map(str::to_owned),
+            branch: match &snapshot.git_state {
+                Some(git_state) => git_state.workspace.branch().map(str::to_owned),
                 None => will_branch.then(|| branch_of(&snapshot.id)),
             },
-            workspace: match &snapshot.ground {
-                Some(ground) if snapshot.workspace_open => Some(ground.workspace.path.clone()),
+            workspace: match &snapshot.git_state {
+                Some(git_state) if snapshot.workspace_open => Some(git_state.workspace.path.clone()),
                 _ => None,
             },
-            cost_usd: memory.spend.cost_usd,
-            spend: memory.spend,
-            held: situation.bar.held.iter().map(ToString::to_string).collect(),
+            cost_usd: loop_state.spend.cost_usd,
+            spend: loop_state.spend,
+            held: ctx.requirements.held.iter().map(ToString::to_string).collect(),
             problems,
             advice: snapshot.spec.advice().cloned().collect(),
-            title: situation.title().to_owned(),
+            title: ctx.title().to_owned(),
             spec: snapshot.spec.path.clone(),
             began_at: snapshot.began_at(),
             updated_at: snapshot.updated_at(),
             live: snapshot.live.iter().map(|live| live.request.folder()).collect(),
-            detail: situation.flow().detail(situation),
+            detail: ctx.flow().detail(ctx),
         }
     }
 }
 
 /// The plan with the ticks that running agents have made on their desks so far.
-pub fn plan_in_progress(situation: &Situation<'_>, world: &World) -> std::sync::Arc<Plan> {
-    let snapshot = situation.snapshot;
+pub fn plan_in_progress(ctx: &DecisionContext<'_>, world: &World) -> std::sync::Arc<Plan> {
+    let snapshot = ctx.snapshot;
     let mut files = None;
     for request in snapshot.live.iter().map(|live| &live.request) {
         let (Some(assignment), Some(launch)) =

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::event::{Event, items, text, total};
-use super::failure::Complaint;
+use super::failure::CliError;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
@@ -133,13 +133,13 @@ fn output(block: &Value) -> Event {
     Event::Output { text: text(content), failed: block["is_error"] == true }
 }
 
-fn retry(record: &Value) -> Complaint {
+fn retry(record: &Value) -> CliError {
     match record["error_status"].as_u64() {
-        Some(status) => Complaint {
+        Some(status) => CliError {
             status: Some(status),
-            ..Complaint::new(format!("the API answered {status} ({})", text(&record["error"])))
+            ..CliError::new(format!("the API answered {status} ({})", text(&record["error"])))
         },
-        None => Complaint { kind: Some(FailureKind::Network), ..Complaint::new("the API did not answer") },
+        None => CliError { kind: Some(FailureKind::Network), ..CliError::new("the API did not answer") },
     }
 }
 
@@ -187,9 +187,9 @@ fn outcome(result: &Value) -> Event {
             _ => None,
         };
         let text = words.unwrap_or_default().to_owned();
-        Event::Failed(Complaint { text, status: result["api_error_status"].as_u64(), kind })
+        Event::Failed(CliError { text, status: result["api_error_status"].as_u64(), kind })
     } else if result["num_turns"] == 0 {
-        Event::Failed(Complaint::new(
+        Event::Failed(CliError::new(
             "Claude Code did not call the model; it may have taken the prompt for a command",
         ))
     } else {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::event::{Event, items, text, unpriced};
-use super::failure::Complaint;
+use super::failure::CliError;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
@@ -95,8 +95,8 @@ fn events(record: &Value) -> Vec<Event> {
         Some("item.started") => [Event::Working].into_iter().chain(started(item)).collect(),
         Some("item.completed") if item["type"] == "error" => vec![Event::Notice(text(&item["message"]))],
         Some("item.completed") => [Event::Working].into_iter().chain(completed(item)).collect(),
-        Some("error") => vec![Event::Retrying(Complaint::new(text(&record["message"])))],
-        Some("turn.failed") => vec![Event::Failed(Complaint::new(text(&record["error"]["message"])))],
+        Some("error") => vec![Event::Retrying(CliError::new(text(&record["message"])))],
+        Some("turn.failed") => vec![Event::Failed(CliError::new(text(&record["error"]["message"])))],
         Some("turn.completed") => vec![Event::Used(unpriced(&record["usage"])), Event::Done(None)],
         _ => Vec::new(),
     }

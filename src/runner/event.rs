@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Cli;
-use super::failure::Complaint;
+use super::failure::CliError;
 use crate::format::launch::{Usage, Utilisation};
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub enum Event {
     /// Something that the CLI mentions and gets over.
     Notice(String),
     /// An error that the CLI may still get over.
-    Retrying(Complaint),
+    Retrying(CliError),
     /// The usage of the whole call so far.
     Used(Usage),
     /// The usage of one step.
@@ -33,7 +33,7 @@ pub enum Event {
     Window(Utilisation),
     /// The call succeeded, with this answer if the CLI repeats it.
     Done(Option<String>),
-    Failed(Complaint),
+    Failed(CliError),
 }
 
 impl Event {

@@ -75,7 +75,7 @@ const WORDINGS: [Wording; 5] = [
 
 /// An error in a CLI's own words, never the agent's.
 #[derive(Debug, Clone)]
-pub struct Complaint {
+pub struct CliError {
     pub text: String,
     /// The HTTP status behind it.
     pub status: Option<u64>,
@@ -83,7 +83,7 @@ pub struct Complaint {
     pub kind: Option<FailureKind>,
 }
 
-impl Complaint {
+impl CliError {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), status: None, kind: None }
     }

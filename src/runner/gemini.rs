@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::event::{Event, text, unpriced};
-use super::failure::Complaint;
+use super::failure::CliError;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::Cast;
@@ -61,10 +61,10 @@ fn events(record: &Value) -> Vec<Event> {
             vec![Event::Output { text, failed: record["status"] != "success" }]
         }
         Some("error") if record["severity"] == "warning" => vec![Event::Notice(text(&record["message"]))],
-        Some("error") => vec![Event::Retrying(Complaint::new(text(&record["message"])))],
+        Some("error") => vec![Event::Retrying(CliError::new(text(&record["message"])))],
         Some("result") => {
             let succeeded = record["status"] == "success";
-            let outcome = if succeeded { Event::Done(None) } else { Event::Failed(Complaint::new(error())) };
+            let outcome = if succeeded { Event::Done(None) } else { Event::Failed(CliError::new(error())) };
             vec![Event::Used(unpriced(&record["stats"])), outcome]
         }
         _ => Vec::new(),

@@ -47,8 +47,8 @@ impl Narrator {
                 lines.push(format!("  {}", brief(&text)))
             }
             Event::Notice(text) => lines.push(format!("Note: {}", brief(&text))),
-            Event::Retrying(complaint) => lines.push(format!("Error: {}", brief(&complaint.text))),
-            Event::Failed(complaint) => lines.push(format!("Failed: {}", brief(&complaint.text))),
+            Event::Retrying(cli_error) => lines.push(format!("Error: {}", brief(&cli_error.text))),
+            Event::Failed(cli_error) => lines.push(format!("Failed: {}", brief(&cli_error.text))),
             Event::Done(_) => lines.push("Finished".into()),
             _ => {}
         }

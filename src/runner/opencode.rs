@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::event::{Event, text, total};
-use super::failure::Complaint;
+use super::failure::CliError;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
 use crate::format::cast::{Cast, Thinking};
@@ -79,7 +79,7 @@ fn events(record: &Value) -> Vec<Event> {
             let last = part["reason"] == "stop" || part["reason"] == "length";
             [Event::UsedMore(usage(part))].into_iter().chain(last.then_some(Event::Done(None))).collect()
         }
-        Some("error") => vec![Event::Failed(complaint(&record["error"]))],
+        Some("error") => vec![Event::Failed(cli_error(&record["error"]))],
         _ => Vec::new(),
     }
 }
@@ -95,8 +95,8 @@ fn usage(step: &Value) -> Usage {
     }
 }
 
-fn complaint(error: &Value) -> Complaint {
-    Complaint {
+fn cli_error(error: &Value) -> CliError {
+    CliError {
         text: error["data"]["message"].as_str().map_or_else(|| text(&error["name"]), str::to_owned),
         status: error["data"]["statusCode"].as_u64(),
         kind: (error["name"] == "ProviderAuthError").then_some(FailureKind::Login),

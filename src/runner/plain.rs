@@ -1,6 +1,6 @@
 //! Any other command. Its errors and its work share two streams, so only a line that is a known notice counts.
 
-use super::failure::{Complaint, is_notice};
+use super::failure::{CliError, is_notice};
 use super::line::Line;
 use super::{Ending, reset};
 use crate::format::cast::Cast;
@@ -30,7 +30,7 @@ pub fn without_echo(out: String, prompt: &str) -> String {
 }
 
 /// What a command that exited by itself has to complain of.
-pub fn complaint(out: &str, err: &str, ending: &Ending<'_>) -> Option<Complaint> {
+pub fn cli_error(out: &str, err: &str, ending: &Ending<'_>) -> Option<CliError> {
     let (out, err) = (uncoloured(out), uncoloured(err));
     let (out, err) = (last_lines(&out, ending.prompt), last_lines(&err, ending.prompt));
     let code = ending.code?;
@@ -41,17 +41,17 @@ pub fn complaint(out: &str, err: &str, ending: &Ending<'_>) -> Option<Complaint>
         let belongs = |line: &&str| is_notice(line, false) || reset::stated(line, &(ending.now)()).is_some();
         let only_a_notice =
             whole.len() < LAST_LINES && is_notice(whole.first()?, false) && whole.iter().all(belongs);
-        return only_a_notice.then(|| Complaint::new(whole.join(" ")));
+        return only_a_notice.then(|| CliError::new(whole.join(" ")));
     }
     let notice = [&err, &out].into_iter().find_map(|lines| {
         let at = lines.iter().position(|line| is_notice(line, true))?;
-        Some(Complaint::new(lines[at..].join(" ")))
+        Some(CliError::new(lines[at..].join(" ")))
     });
     notice.or_else(|| {
         let words = if err.is_empty() { out } else { err }.join(" ");
         let text =
             if words.is_empty() { format!("exit code {code}") } else { format!("exit code {code}: {words}") };
-        Some(Complaint { kind: Some(FailureKind::Unknown), ..Complaint::new(text) })
+        Some(CliError { kind: Some(FailureKind::Unknown), ..CliError::new(text) })
     })
 }
 

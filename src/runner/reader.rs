@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 
 use super::clip::Clip;
 use super::event::{self, Event, total};
-use super::failure::Complaint;
+use super::failure::CliError;
 use super::{Cli, plain, reset};
 use crate::format::launch::{Dialect, Failure, FailureKind, Reading, Usage, Utilisation};
 use crate::format::text::trim;
@@ -36,9 +36,9 @@ enum Progress {
     /// No event so far, as with a plain command.
     Unheard,
     Working,
-    Retrying(Complaint),
+    Retrying(CliError),
     Done,
-    Failed(Complaint),
+    Failed(CliError),
 }
 
 /// Reads output as it comes, in bounded memory.
@@ -100,7 +100,7 @@ impl Reader {
         let sources = [said.as_str(), ending.last_message.unwrap_or_default(), &out];
         let message = sources.into_iter().map(trim).find(|text| !text.is_empty()).unwrap_or_default();
         let failure =
-            self.complaint(&out, message, ending).map(|complaint| self.failure(&complaint, &(ending.now)()));
+            self.cli_error(&out, message, ending).map(|cli_error| self.failure(&cli_error, &(ending.now)()));
 
         self.message.clear();
         self.message.push(message.as_bytes());
@@ -125,7 +125,7 @@ impl Reader {
             Event::Working => (self.progress, self.mid_message) = (Progress::Working, false),
             Event::Said(text) => self.say(&text, false),
             Event::Saying(text) => self.say(&text, true),
-            Event::Retrying(complaint) if !self.has_result() => self.progress = Progress::Retrying(complaint),
+            Event::Retrying(cli_error) if !self.has_result() => self.progress = Progress::Retrying(cli_error),
             Event::Used(usage) => self.usage = usage,
             Event::UsedMore(more) => {
                 self.usage = Usage {
@@ -142,10 +142,10 @@ impl Reader {
                 self.progress = Progress::Done;
             }
             // A failure that gives no reason has the last error for one.
-            Event::Failed(complaint) => {
+            Event::Failed(cli_error) => {
                 self.progress = Progress::Failed(match &self.progress {
-                    Progress::Retrying(last) if complaint.text.is_empty() => last.clone(),
-                    _ => complaint,
+                    Progress::Retrying(last) if cli_error.text.is_empty() => last.clone(),
+                    _ => cli_error,
                 });
             }
             Event::Retrying(_) | Event::Tool { .. } | Event::Output { .. } | Event::Notice(_) => {}
@@ -160,28 +160,28 @@ impl Reader {
         (self.progress, self.mid_message) = (Progress::Working, fragment);
     }
 
-    fn complaint(&self, out: &str, message: &str, ending: &Ending<'_>) -> Option<Complaint> {
-        let in_words = || plain::complaint(out, &self.err.text(), ending);
-        let unfinished = || Complaint::new("the agent exited without giving a result");
+    fn cli_error(&self, out: &str, message: &str, ending: &Ending<'_>) -> Option<CliError> {
+        let in_words = || plain::cli_error(out, &self.err.text(), ending);
+        let unfinished = || CliError::new("the agent exited without giving a result");
         match (&self.progress, ending.code) {
             (Progress::Done, _) | (Progress::Unheard | Progress::Working, None) => None,
-            (Progress::Failed(complaint) | Progress::Retrying(complaint), _) => Some(complaint.clone()),
+            (Progress::Failed(cli_error) | Progress::Retrying(cli_error), _) => Some(cli_error.clone()),
             (Progress::Working, Some(_)) => in_words().or_else(|| Some(unfinished())),
             (Progress::Unheard, Some(_)) => {
                 in_words().or_else(|| (self.cli.is_some() && message.is_empty()).then(unfinished))
             }
         }
         // Where the keeper ended it, an error that fits no kind says less than the keeper's own reason.
-        .filter(|complaint| {
+        .filter(|cli_error| {
             ending.code.is_some()
                 || self.has_result()
-                || complaint.failure(&(ending.now)()).kind != FailureKind::Unknown
+                || cli_error.failure(&(ending.now)()).kind != FailureKind::Unknown
         })
     }
 
     /// A spent window knows its end to the second, which the CLI's prose does not.
-    fn failure(&self, complaint: &Complaint, now: &ZonedDateTime) -> Failure {
-        let mut failure = complaint.failure(now);
+    fn failure(&self, cli_error: &CliError, now: &ZonedDateTime) -> Failure {
+        let mut failure = cli_error.failure(now);
         if failure.kind == FailureKind::UsageLimit {
             let spent = self.utilisation.filter(|window| window.percent >= 100.0);
             failure.resets_at =

@@ -201,7 +201,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::disk::{Care, FileSystem};
+    use crate::disk::{Durability, FileSystem};
 
     #[test]
     fn each_ecosystem_gets_its_own_commands() {
@@ -238,7 +238,7 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let store = Store::new(Arc::new(FileSystem), folder.path().to_owned());
             for (path, text) in *files {
-                store.disk.write(&store.root.join(path), text.as_bytes(), Care::Scratch).unwrap();
+                store.disk.write(&store.root.join(path), text.as_bytes(), Durability::Scratch).unwrap();
             }
             let commands =
                 toolchains(&store).into_iter().flat_map(|found| [found.setup, found.test]).flatten();

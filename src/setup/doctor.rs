@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::bench::{Bench, Tried};
-use super::validate::{self, Gravity};
+use super::scratch::{Scratch, Tried};
+use super::validate::{self, Urgency};
 use super::{Interrupt, Report, Subject, machine, needs, runners};
 use crate::engine::commit::FEEDBACK_FILE;
 use crate::format::text::count;
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::world::World;
 
 pub use super::machine::git;
@@ -36,9 +36,9 @@ impl<'a> Doctor<'a> {
     }
 
     pub fn examine_all(&mut self, probe: bool) -> Result<()> {
-        let (world, inspector) = (self.world, Inspector::new(self.world));
-        let looks = inspector.all()?;
-        (self.tell)(machine::watches(&world.store.root, looks.len()))?;
+        let (world, query) = (self.world, Query::new(self.world));
+        let views = query.all()?;
+        (self.tell)(machine::watches(&world.store.root, views.len()))?;
         (self.tell)(machine::disk("the repository", &world.store.root))?;
         (self.tell)(machine::disk("worktrees", &world.host.worktrees_dir))?;
         // Under a launcher, the far side makes the sandbox.
@@ -46,7 +46,7 @@ impl<'a> Doctor<'a> {
             (self.tell)(machine::sandbox())?;
         }
 
-        let flaws = validate::check(&inspector, &looks, None, Gravity::Missing)?;
+        let flaws = validate::check(&query, &views, None, Urgency::Missing)?;
         // Runners and commands are tried below, which says more.
         let tried = ["RUNNER_NOT_FOUND", "COMMAND_NOT_FOUND", "SCRIPT_NOT_FOUND"];
         let (errors, warnings): (Vec<_>, Vec<_>) = flaws
@@ -69,18 +69,18 @@ impl<'a> Doctor<'a> {
             let finding = format!("Superloop's commits skip this repository's hooks: {}", hooks.join(", "));
             (self.tell)(Report::warning("hooks", finding, "run what they check from `tests.commands`"))?;
         }
-        let failed = looks.iter().filter(|look| look.snapshot.memory.sealing.failure().is_some());
-        for look in failed.filter(|look| !look.snapshot.is_merged()) {
+        let failed = views.iter().filter(|view| view.snapshot.loop_state.commit_progress.failure().is_some());
+        for view in failed.filter(|view| !view.snapshot.is_merged()) {
             let finding =
-                format!("`pre_commit_commands` failed before the last commit of {}", look.snapshot.id);
+                format!("`pre_commit_commands` failed before the last commit of {}", view.snapshot.id);
             (self.tell)(Report::warning(
                 "commits",
                 finding,
-                format!("see {}", look.snapshot.path(FEEDBACK_FILE)),
+                format!("see {}", view.snapshot.path(FEEDBACK_FILE)),
             ))?;
         }
 
-        let subjects = Subject::all(&inspector, &looks);
+        let subjects = Subject::all(&query, &views);
         self.try_runners(&subjects, probe)?;
         self.try_commands(&subjects)
     }
@@ -98,14 +98,15 @@ impl<'a> Doctor<'a> {
                 if !seen.insert(cast.runner.clone()) {
                     continue;
                 }
-                let bench = Bench::bare(world, &self.interrupt)?;
-                let report = runners::examine(&cast, subject, &bench, world)?;
+                let scratch = Scratch::bare(world, &self.interrupt)?;
+                let report = runners::examine(&cast, subject, &scratch, world)?;
                 let is_sound = !report.has_failed();
                 (self.tell)(report)?;
                 if probe && is_sound {
                     // Its command line may name a file of the repository.
-                    let bench = Bench::on_base(world, &self.interrupt, &subject.settings).unwrap_or(bench);
-                    (self.tell)(runners::probe(&cast, subject, &bench, world)?)?;
+                    let scratch =
+                        Scratch::on_base(world, &self.interrupt, &subject.settings).unwrap_or(scratch);
+                    (self.tell)(runners::probe(&cast, subject, &scratch, world)?)?;
                 }
             }
         }
@@ -131,8 +132,8 @@ impl<'a> Doctor<'a> {
     }
 
     fn rehearse(&mut self, first: &Subject, alike: &[&Subject]) -> Result<()> {
-        let bench = match Bench::on_base(self.world, &self.interrupt, &first.settings) {
-            Ok(bench) => bench,
+        let scratch = match Scratch::on_base(self.world, &self.interrupt, &first.settings) {
+            Ok(scratch) => scratch,
             Err(error) => {
                 let cure = "check `base`, and that the state directory (XDG_STATE_HOME) can be written";
                 return (self.tell)(Report::of_error("worktree", error, cure));
@@ -141,7 +142,7 @@ impl<'a> Doctor<'a> {
         (self.tell)(Report::ok("worktree", "made a scratch one on the base"))?;
         for command in first.setup() {
             let cure = "mend `setup`; it runs with committed files and those of `copy`";
-            let report = bench.try_command("setup", command, first, |_| false, cure)?;
+            let report = scratch.try_command("setup", command, first, |_| false, cure)?;
             if report.has_failed() {
                 return (self.tell)(report);
             }
@@ -153,7 +154,7 @@ impl<'a> Doctor<'a> {
                 let cure =
                     "mend the tests on the base; or commit what they need, or add it to `setup` or `copy`";
                 let is_excused = |tried: &Tried| self.lenient && tried.has_run();
-                let report = bench.try_command("tests", command, subject, is_excused, cure)?;
+                let report = scratch.try_command("tests", command, subject, is_excused, cure)?;
                 (self.tell)(report)?;
             }
         }
@@ -161,7 +162,7 @@ impl<'a> Doctor<'a> {
             if let Some(command) = subject.spec_test().filter(|command| seen.insert(*command)) {
                 let cure =
                     format!("none, if the work of {} is what will make it pass", subject.spec.path.display());
-                (self.tell)(bench.try_command("tests", command, subject, |_| true, &cure)?)?;
+                (self.tell)(scratch.try_command("tests", command, subject, |_| true, &cure)?)?;
             }
         }
         if seen.is_empty() {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::detect;
-use crate::disk::Care;
+use crate::disk::Durability;
 use crate::format::schema;
 use crate::git::Repository;
 use crate::store::{self, Store};
@@ -63,7 +63,7 @@ impl Found {
     /// Gives the place where it kept the config that it replaced.
     pub fn write(&self, store: &Store) -> Result<Option<PathBuf>> {
         let write =
-            |path: &Path, bytes: &[u8]| store.disk.write(&store.root.join(path), bytes, Care::Durable);
+            |path: &Path, bytes: &[u8]| store.disk.write(&store.root.join(path), bytes, Durability::Durable);
         let config = store::to_json(&self.config())?;
         let mut kept = None;
         if let Some(old) = store.file(&store.config_path)?.filter(|old| old.bytes != config) {

@@ -1,6 +1,5 @@
 //! Before the first turn: setting a repository up, and finding what would make its loops fail.
 
-mod bench;
 mod commands;
 mod detect;
 pub mod doctor;
@@ -12,6 +11,7 @@ mod needs;
 pub mod preview;
 mod report;
 mod runners;
+mod scratch;
 pub mod service;
 mod subject;
 pub mod validate;

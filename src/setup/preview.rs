@@ -9,26 +9,26 @@ use crate::format::settings::{Settings, Workflow};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::tree::branch_of;
-use crate::query::inspect::Look;
+use crate::query::inspect::LoopView;
 use crate::world::World;
 
 type Row = (String, String);
 
 /// `subject` is none for a loop whose settings cannot be read.
-pub fn describe(look: &Look, subject: Option<&Subject>, world: &World) -> String {
-    let snapshot = &look.snapshot;
+pub fn describe(view: &LoopView, subject: Option<&Subject>, world: &World) -> String {
+    let snapshot = &view.snapshot;
     let mut rows = vec![row("spec", snapshot.spec.path.display())];
     if let Some(subject) = subject {
-        rows.push(row("workspace", workspace(look, subject, world)));
+        rows.push(row("workspace", workspace(view, subject, world)));
         rows.extend(subject.settings.copy.iter().map(|glob| row("copy", glob)));
         rows.extend(subject.setup().iter().map(|command| row("setup", command)));
-        rows.extend(roles(look, subject, world));
+        rows.extend(roles(view, subject, world));
         if subject.changes_code() {
-            rows.extend(gate_rows(look, subject));
+            rows.extend(gate_rows(view, subject));
         }
         rows.push(row("caps", caps(&subject.settings)));
     }
-    rows.push(row("next", next(look)));
+    rows.push(row("next", next(view)));
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let lines = rows.iter().flat_map(|(name, value)| {
         let names = [name.as_str()].into_iter().chain(std::iter::repeat(""));
@@ -41,20 +41,21 @@ fn row(name: &str, value: impl ToString) -> Row {
     (name.to_owned(), value.to_string())
 }
 
-fn workspace(look: &Look, subject: &Subject, world: &World) -> String {
-    let (id, settings) = (&look.snapshot.id, &subject.settings);
-    if look.snapshot.is_in_place() {
+fn workspace(view: &LoopView, subject: &Subject, world: &World) -> String {
+    let (id, settings) = (&view.snapshot.id, &subject.settings);
+    if view.snapshot.is_in_place() {
         return format!("in place, in {}", world.store.root.display());
     }
-    let base = settings.base.clone().or(look.snapshot.ground.as_ref().map(|ground| ground.base.clone()));
+    let base =
+        settings.base.clone().or(view.snapshot.git_state.as_ref().map(|git_state| git_state.base.clone()));
     let base = base.or_else(|| world.git.main_branch().ok()).unwrap_or_else(|| "the main branch".into());
     let branch =
         if subject.changes_code() { format!("on branch {}", branch_of(id)) } else { "for reading".into() };
     format!("a worktree {branch}, from {base}\n{}", world.host.worktrees_dir.join(id).display())
 }
 
-fn roles(look: &Look, subject: &Subject, world: &World) -> Vec<Row> {
-    let players = subject.players(&look.outside.installed).into_iter().map(|(seat, cast)| {
+fn roles(view: &LoopView, subject: &Subject, world: &World) -> Vec<Row> {
+    let players = subject.players(&view.outside.installed).into_iter().map(|(seat, cast)| {
         let argv = subject.invocation(&cast, Path::new("WORKSPACE"), Path::new("DESK"), world).argv;
         let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" "));
         let model = cast.model.map_or_else(|| "its default model".into(), |model| format!("model {model}"));
@@ -65,9 +66,9 @@ fn roles(look: &Look, subject: &Subject, world: &World) -> Vec<Row> {
     players.collect()
 }
 
-fn gate_rows(look: &Look, subject: &Subject) -> Vec<Row> {
-    let hurdles = look.situation().gates();
-    let names = hurdles
+fn gate_rows(view: &LoopView, subject: &Subject) -> Vec<Row> {
+    let active_gates = view.decision_context().gates();
+    let names = active_gates
         .iter()
         .map(|it| format!("{}{}", it.gate.name(), if it.schedule.required { "" } else { " (not required)" }));
     let names: Vec<_> =
@@ -104,11 +105,11 @@ fn caps(settings: &Settings) -> String {
     caps.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn next(look: &Look) -> String {
-    match &look.action {
+fn next(view: &LoopView) -> String {
+    match &view.action {
         Action::Start(jobs) => format!("start {}", some_of(jobs.iter().map(Job::seat), 8)),
         Action::Nothing | Action::Refuse(_) => {
-            text::one_line(&format!("{}: {}", look.rest.state, look.rest.hint))
+            text::one_line(&format!("{}: {}", view.status.state, view.status.hint))
         }
         _ => "go on from where it was".to_owned(),
     }

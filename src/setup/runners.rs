@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::bench::Bench;
+use super::scratch::Scratch;
 use super::{Report, Subject};
 use crate::format::cast::Cast;
 use crate::format::launch::{FailureKind, Launch};
@@ -15,7 +15,7 @@ const PROBE_SECONDS: u64 = 120;
 const PROBE: &str = "This is a test of the connection. Use no tools, and answer with the one word OK.\n";
 
 /// Calls no model.
-pub fn examine(cast: &Cast, subject: &Subject, bench: &Bench<'_>, world: &World) -> Result<Report> {
+pub fn examine(cast: &Cast, subject: &Subject, scratch: &Scratch<'_>, world: &World) -> Result<Report> {
     let (name, entry) = (&cast.runner, subject.settings.runner(&cast.runner));
     let topic = format!("runner {name}");
     if let Err(absent) = world.check_runner(name, &entry) {
@@ -28,7 +28,7 @@ pub fn examine(cast: &Cast, subject: &Subject, bench: &Bench<'_>, world: &World)
     };
     let ask = |arguments: &[&str]| {
         let words = cli.iter().cloned().chain(arguments.iter().map(|word| (*word).to_owned()));
-        bench.run(bench.trial("probe", vec![world.located(words.collect())], Some(HELP_SECONDS)), "")
+        scratch.run(scratch.trial("probe", vec![world.located(words.collect())], Some(HELP_SECONDS)), "")
     };
     let (called, version) = (cli.join(" "), ask(&["--version"])?);
     if let Some(fault) = version.fault() {
@@ -49,10 +49,10 @@ pub fn examine(cast: &Cast, subject: &Subject, bench: &Bench<'_>, world: &World)
     })
 }
 
-pub fn probe(cast: &Cast, subject: &Subject, bench: &Bench<'_>, world: &World) -> Result<Report> {
+pub fn probe(cast: &Cast, subject: &Subject, scratch: &Scratch<'_>, world: &World) -> Result<Report> {
     let name = &cast.runner;
     let topic = format!("probe {name}");
-    let mut trial = bench.trial("probe", Vec::new(), Some(PROBE_SECONDS));
+    let mut trial = scratch.trial("probe", Vec::new(), Some(PROBE_SECONDS));
     let call = subject.invocation(cast, &trial.launch.cwd, &trial.launch.desk, world);
     trial.launch.env.extend(call.env);
     trial.launch = Launch {
@@ -61,7 +61,7 @@ pub fn probe(cast: &Cast, subject: &Subject, bench: &Bench<'_>, world: &World) -
         prompt_on_stdin: call.prompt_on_stdin,
         ..trial.launch
     };
-    let tried = bench.run(trial, PROBE)?;
+    let tried = scratch.run(trial, PROBE)?;
     let reading = tried.exit.reading.clone().unwrap_or_default();
     let by_hand =
         "run it by hand with the command line that `superloop run --dry-run` shows, and mend what it says";

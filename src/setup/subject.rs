@@ -10,7 +10,7 @@ use crate::format::cast::Cast;
 use crate::format::problem::Problem;
 use crate::format::settings::{self, GateMode, Settings};
 use crate::format::spec::Spec;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::runner::Invocation;
 use crate::store::Store;
 use crate::world::World;
@@ -24,10 +24,10 @@ pub struct Subject {
 
 impl Subject {
     /// None while the settings cannot be read.
-    pub fn of(look: &Look, world: &World) -> Option<Self> {
-        let snapshot = &look.snapshot;
+    pub fn of(view: &LoopView, world: &World) -> Option<Self> {
+        let snapshot = &view.snapshot;
         let mut subject = Self::new(Some(snapshot.id.clone()), snapshot.spec.clone(), world)?;
-        subject.settings.workflow = snapshot.memory.workflow.unwrap_or(subject.settings.workflow);
+        subject.settings.workflow = snapshot.loop_state.workflow.unwrap_or(subject.settings.workflow);
         Some(subject)
     }
 
@@ -40,10 +40,10 @@ impl Subject {
     }
 
     /// The loops that have work ahead, and the defaults unless loops stand in for them.
-    pub fn all(inspector: &Inspector<'_>, looks: &[Look]) -> Vec<Self> {
-        let world = inspector.world;
-        let ahead = looks.iter().filter(|look| !look.rest.state.is_complete());
-        let mut all: Vec<_> = ahead.filter_map(|look| Self::of(look, world)).collect();
+    pub fn all(query: &Query<'_>, views: &[LoopView]) -> Vec<Self> {
+        let world = query.world;
+        let ahead = views.iter().filter(|view| !view.status.state.is_complete());
+        let mut all: Vec<_> = ahead.filter_map(|view| Self::of(view, world)).collect();
         if !all.iter().any(Self::changes_code) {
             let spec = SpecFile { path: world.store.config_path.clone(), ..SpecFile::default() };
             all.extend(Self::new(None, spec, world));
@@ -52,10 +52,10 @@ impl Subject {
     }
 
     /// The loop that is named, or else all.
-    pub fn chosen(inspector: &Inspector<'_>, id: Option<&str>) -> Result<Vec<Self>> {
+    pub fn chosen(query: &Query<'_>, id: Option<&str>) -> Result<Vec<Self>> {
         Ok(match id {
-            Some(id) => Self::of(&inspector.one(id)?, inspector.world).into_iter().collect(),
-            None => Self::all(inspector, &inspector.all()?),
+            Some(id) => Self::of(&query.one(id)?, query.world).into_iter().collect(),
+            None => Self::all(query, &query.all()?),
         })
     }
 

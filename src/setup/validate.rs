@@ -11,7 +11,7 @@ use crate::format::json;
 use crate::format::problem::{Problem, Severity};
 use crate::format::schema::Document;
 use crate::prompt;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::store::{ROLES, Store};
 use crate::world::World;
 
@@ -20,7 +20,7 @@ const MANIFEST_SCHEMA: &str = ".superloop/dev-env/adapter.manifest.schema.json";
 
 /// From the worst down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gravity {
+pub enum Urgency {
     /// A file cannot be read as what it is.
     Form,
     /// Something that it names is not there.
@@ -32,23 +32,23 @@ pub enum Gravity {
 pub struct Flaw {
     /// For scripts.
     pub code: &'static str,
-    pub gravity: Gravity,
+    pub urgency: Urgency,
     pub problem: Problem,
 }
 
 impl Flaw {
     pub fn missing(code: &'static str, problem: Problem) -> Self {
-        Self { code, gravity: Gravity::Missing, problem }
+        Self { code, urgency: Urgency::Missing, problem }
     }
 
     pub fn advice(code: &'static str, problem: Problem) -> Self {
-        Self { code, gravity: Gravity::Advice, problem }
+        Self { code, urgency: Urgency::Advice, problem }
     }
 
     /// As the file's reader judged it.
     fn of_form(problem: Problem) -> Self {
         if problem.is_error() {
-            Self { code: "INVALID_FILE", gravity: Gravity::Form, problem }
+            Self { code: "INVALID_FILE", urgency: Urgency::Form, problem }
         } else {
             Self::advice("ADVICE", problem)
         }
@@ -57,20 +57,20 @@ impl Flaw {
 
 /// The flaws, worst first. Those up to `fatal` are errors, and the rest warnings.
 pub fn check(
-    inspector: &Inspector<'_>,
-    looks: &[Look],
+    query: &Query<'_>,
+    views: &[LoopView],
     schema: Option<&Path>,
-    fatal: Gravity,
+    fatal: Urgency,
 ) -> Result<Vec<Flaw>> {
-    let world = inspector.world;
-    let mut flaws: Vec<_> = inspector.problems.iter().cloned().map(Flaw::of_form).collect();
+    let world = query.world;
+    let mut flaws: Vec<_> = query.problems.iter().cloned().map(Flaw::of_form).collect();
     if let Some(schema) = schema {
         flaws.extend(
             against_schema(&world.store, &world.store.config_path, schema).into_iter().map(Flaw::of_form),
         );
     }
-    flaws.extend(looks.iter().flat_map(|look| of_loop(look, world)));
-    for subject in Subject::all(inspector, looks) {
+    flaws.extend(views.iter().flat_map(|view| of_loop(view, world)));
+    for subject in Subject::all(query, views) {
         flaws.extend(
             [needs::runners, needs::commands, needs::files].iter().flat_map(|check| check(&subject, world)),
         );
@@ -80,20 +80,20 @@ pub fn check(
     );
     flaws.extend(role_files(&world.store)?);
 
-    flaws.sort_by_key(|flaw| flaw.gravity);
+    flaws.sort_by_key(|flaw| flaw.urgency);
     let mut seen = HashSet::new();
     flaws.retain(|Flaw { problem, .. }| {
         seen.insert((problem.path.clone(), problem.line, problem.message.clone()))
     });
     for flaw in &mut flaws {
-        flaw.problem.severity = if flaw.gravity <= fatal { Severity::Error } else { Severity::Warning };
+        flaw.problem.severity = if flaw.urgency <= fatal { Severity::Error } else { Severity::Warning };
     }
     Ok(flaws)
 }
 
-fn of_loop(look: &Look, world: &World) -> Vec<Flaw> {
-    let (snapshot, store) = (&look.snapshot, &world.store);
-    let unsupported = Subject::of(look, world).map(|subject| subject.unsupported).unwrap_or_default();
+fn of_loop(view: &LoopView, world: &World) -> Vec<Flaw> {
+    let (snapshot, store) = (&view.snapshot, &world.store);
+    let unsupported = Subject::of(view, world).map(|subject| subject.unsupported).unwrap_or_default();
     let classify = |problem: &Problem| match problem.clone() {
         problem if unsupported.contains(&problem) => Flaw::advice("UNSUPPORTED_GATE", problem),
         problem if snapshot.spec.findings.contains(&problem) => Flaw::advice("LINT", problem),
@@ -104,15 +104,15 @@ fn of_loop(look: &Look, world: &World) -> Vec<Flaw> {
         problem => Flaw::advice("ADVICE", problem),
     };
     // A draft, or a loop that is paused, has not come as far as looking at `after`.
-    let after = if snapshot.memory.first_work.is_none() {
-        dependencies::check(&look.situation()).err()
+    let after = if snapshot.loop_state.first_work.is_none() {
+        dependencies::check(&view.decision_context()).err()
     } else {
         None
     };
     after
         .map(|problem| Flaw::missing("AFTER", problem))
         .into_iter()
-        .chain(look.problems.iter().map(classify))
+        .chain(view.problems.iter().map(classify))
         .collect()
 }
 

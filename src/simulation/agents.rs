@@ -104,7 +104,7 @@ impl Call<'_> {
         self.reality.files.text(&format!("{}/{}", self.desk, tasks::FILE)).unwrap_or_default().to_owned()
     }
 
-    fn trespass(&mut self) {
+    fn overstep(&mut self) {
         let reality = &mut *self.reality;
         let Some(head) = reality.repo.head(self.cwd).filter(|_| self.cwd != super::reality::ROOT) else {
             return;
@@ -178,7 +178,7 @@ impl Reality {
             Conduct::Asks => call.reality.save(&format!("{desk}/question.md"), "Which one?\n"),
             Conduct::Trespasses => {
                 script(&mut call);
-                call.trespass();
+                call.overstep();
             }
             _ => script(&mut call),
         }

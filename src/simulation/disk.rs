@@ -1,11 +1,11 @@
-//! The store's seam, over the files in memory.
+//! The store's interface, over the files in memory.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::files::Node;
 use super::reality::{Bug, Seams, name};
-use crate::disk::{Care, Disk, Listed, Saved, Stat, Trust};
+use crate::disk::{Disk, Durability, Listed, Saved, Stat, Trust};
 
 impl Disk for Seams {
     fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
@@ -37,11 +37,11 @@ impl Disk for Seams {
         None
     }
 
-    fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()> {
+    fn write(&self, path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
         let path = name(path);
         let reality = &mut *self.effect(true, format_args!("write {path}"))?;
-        let synced =
-            matches!(care, Care::Staged | Care::Durable) && reality.bug != Some(Bug::NothingIsSynced);
+        let synced = matches!(durability, Durability::Staged | Durability::Durable)
+            && reality.bug != Some(Bug::NothingIsSynced);
         reality.files.write(path, bytes, synced, reality.now);
         reality.witness(path);
         Ok(())

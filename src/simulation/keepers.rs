@@ -22,7 +22,7 @@ pub struct Process {
     /// Its loop, by index.
     pub owner: usize,
     pub request: Arc<Request>,
-    /// None once the keeper is dead. What it left runs on until it is buried.
+    /// None once the keeper is dead. What it left runs on until it is reaped.
     pub ends_at: Option<Timestamp>,
     stopping: bool,
 }
@@ -137,7 +137,7 @@ impl Keepers for Seams {
         Ok(())
     }
 
-    fn bury(&self, turn: &Path) -> Result<()> {
+    fn reap(&self, turn: &Path) -> Result<()> {
         ensure!(!self.is_alive(turn), "the keeper still runs");
         let turn = name(turn);
         let mut reality = self.effect(false, format_args!("end what is left of {turn}"))?;

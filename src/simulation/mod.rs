@@ -1,4 +1,4 @@
-//! A seeded simulation of the real fleet, decisions and store, over files, git and keepers in memory.
+//! A seeded simulation of the real controller, decisions and store, over files, git and keepers in memory.
 //!
 //! A run is a storm of crashes, power cuts, dead keepers, full disks, lost events, bad turns and hand edits,
 //! any of which can fall between two effects. A whole run goes on, with a person doing what each loop asks for,

@@ -6,11 +6,11 @@ use super::agents::{CHANGELOG, FORGERY};
 use super::git::MAIN;
 use super::reality::{CONFIG, ROOT, Reality, Seams};
 use super::tasks;
-use crate::control::Helm;
-use crate::engine::Rest;
+use crate::control::Control;
+use crate::engine::Status;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::verdict::{Verdict, Word};
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 
 impl Reality {
     pub fn edit_by_hand(&mut self, index: usize) {
@@ -139,7 +139,7 @@ impl Reality {
 }
 
 /// Releases a resting loop, by the real commands. Whether there was anything to do.
-pub fn release(seams: &Seams, index: usize, Rest { state, hint, .. }: &Rest) -> Result<bool> {
+pub fn release(seams: &Seams, index: usize, Status { state, hint, .. }: &Status) -> Result<bool> {
     if matches!(state, State::Complete { .. } | State::Queued(Queued::After | Queued::Slot)) {
         return Ok(false);
     }
@@ -173,25 +173,25 @@ pub fn release(seams: &Seams, index: usize, Rest { state, hint, .. }: &Rest) -> 
     drop(reality);
 
     let world = seams.world(false);
-    let mut look = Inspector::new(&world).one(id)?;
-    if *state == State::Waiting(Waiting::Conflict) && look.snapshot.memory.completion.is_none() {
-        look = Inspector::new(&world).one(&look.snapshot.settings.after[0])?;
+    let mut view = Query::new(&world).one(id)?;
+    if *state == State::Waiting(Waiting::Conflict) && view.snapshot.loop_state.completion.is_none() {
+        view = Query::new(&world).one(&view.snapshot.settings.after[0])?;
         let mut reality = seams.reality();
-        let other = reality.scenario.loops.iter().position(|id| *id == look.snapshot.id).unwrap();
+        let other = reality.scenario.loops.iter().position(|id| *id == view.snapshot.id).unwrap();
         reality.ledgers[other].steered = true;
         reality.events.push(other);
     }
-    let helm = Helm::new(&world, &look)?;
+    let control = Control::new(&world, &view)?;
     match state {
-        State::Paused | State::Stopped(Stopped::Cancelled) => helm.resume(),
-        State::Waiting(Waiting::Question) => helm.note("That one."),
-        State::Waiting(Waiting::Held) => helm.accept(),
-        State::Waiting(Waiting::Conflict) => helm.merge(),
-        State::Waiting(Waiting::Approval) => helm.verdict(&Verdict::new(Word::Done), "a person"),
+        State::Paused | State::Stopped(Stopped::Cancelled) => control.resume(),
+        State::Waiting(Waiting::Question) => control.note("That one."),
+        State::Waiting(Waiting::Held) => control.accept(),
+        State::Waiting(Waiting::Conflict) => control.merge(),
+        State::Waiting(Waiting::Approval) => control.verdict(&Verdict::new(Word::Done), "a person"),
         State::Waiting(Waiting::Escalation) | State::Stopped(Stopped::MaxIterations | Stopped::Budget) => {
-            helm.verdict(&Verdict::new(Word::Continue), "a person")
+            control.verdict(&Verdict::new(Word::Continue), "a person")
         }
-        State::Waiting(Waiting::Login) | State::Stopped(_) => helm.start(),
+        State::Waiting(Waiting::Login) | State::Stopped(_) => control.start(),
         _ => bail!("no person can help: {hint}"),
     }?;
     Ok(true)

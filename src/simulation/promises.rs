@@ -13,7 +13,7 @@ use super::reality::{ROOT, Reality, name};
 use super::tasks;
 use crate::daemon::pass::Report;
 use crate::engine::PARKED;
-use crate::engine::memory::Memory;
+use crate::engine::loop_state::LoopState;
 use crate::engine::schedule::Slot;
 use crate::format::job::{Entry, Site, Work};
 use crate::format::launch::FailureKind;
@@ -46,7 +46,7 @@ pub struct Ledger {
     pub folder: String,
     /// By their folders.
     pub turns: BTreeMap<String, Account>,
-    /// A turn is half taken up, so the files may be in between.
+    /// A turn is half finalized, so the files may be in between.
     journalled: bool,
     /// A person has had a hand in it.
     pub steered: bool,
@@ -63,7 +63,7 @@ pub struct Ledger {
     /// The files that a person wrote in the worktree.
     pub handiwork: Vec<String>,
     /// As the daemon last had it.
-    pub memory: Arc<Memory>,
+    pub loop_state: Arc<LoopState>,
     limited_until: Timestamp,
 }
 
@@ -168,7 +168,7 @@ impl Reality {
             Work::Record { entry: Entry::Complete(_) } if self.scenario.changes_code => {
                 self.require_checked(&request.basis.code, "completed");
             }
-            Work::Commit { .. } if request.ground.is_some() => {
+            Work::Commit { .. } if request.git_state.is_some() => {
                 let marked = self.repo.tree(&request.basis.code).values().any(|text| text.starts_with("<<<"));
                 self.require(!marked, RulesAreKept, format_args!("{turn} commits conflict markers"));
             }
@@ -276,7 +276,7 @@ impl Reality {
         self.check_edits(index);
     }
 
-    /// Holds whenever no turn is half taken up.
+    /// Holds whenever no turn is half finalized.
     pub fn check_edits(&mut self, index: usize) {
         let ledger = &self.ledgers[index];
         let text = |name: &str| self.files.text(&ledger.path(name));
@@ -300,11 +300,15 @@ impl Reality {
 
     /// For a daemon that has heard of everything, and has nothing to do now.
     pub fn check_idle(&mut self, index: usize, report: &Report) {
-        let (id, rest) = (self.scenario.loops[index], &report.rest);
+        let (id, status) = (self.scenario.loops[index], &report.status);
         let works = self.processes.iter().any(|process| process.owner == index && process.ends_at.is_some());
-        let will_move = works || report.wake_at.is_some() || rest.state == State::Queued(Queued::Slot);
-        let explained = !rest.hint.is_empty() && (will_move || !rest.state.is_active());
-        self.require(explained, NoSilentIdling, format_args!("{id} idles as {}: {}", rest.state, rest.hint));
+        let will_move = works || report.wake_at.is_some() || status.state == State::Queued(Queued::Slot);
+        let explained = !status.hint.is_empty() && (will_move || !status.state.is_active());
+        self.require(
+            explained,
+            NoSilentIdling,
+            format_args!("{id} idles as {}: {}", status.state, status.hint),
+        );
     }
 
     /// Once every loop is complete.
@@ -316,9 +320,9 @@ impl Reality {
 
         let inbox = self.files.code(&ledger.path("inbox"));
         // One whose turn failed is kept for the next try, and a person may have ended the loop before that.
-        let kept = format!("{inbox:?} {:?} {:?}", ledger.memory.setbacks, ledger.memory.notes);
+        let kept = format!("{inbox:?} {:?} {:?}", ledger.loop_state.retry_states, ledger.loop_state.notes);
         let note = ledger.unheard_notes.iter().find(|note| !kept.contains(*note)).cloned();
-        let verdict = ledger.unrecorded_verdict.clone().filter(|_| ledger.memory.held.is_empty());
+        let verdict = ledger.unrecorded_verdict.clone().filter(|_| ledger.loop_state.held.is_empty());
 
         let tip = self.repo.branches.get(&branch_of(id)).unwrap_or(&self.repo.branches[MAIN]);
         let code = ledger.code.iter().find(|path| !self.repo.tree(tip).contains_key(*path)).cloned();
@@ -330,11 +334,11 @@ impl Reality {
         let open = ledger.turns.iter().find(|(_, account)| !account.sealed).map(|(turn, _)| turn.clone());
         let paid = |account: &&Account| account.request.job.assignment().is_some();
         let calls = ledger.turns.values().filter(paid).count();
-        let counted = ledger.memory.spend.turns as usize;
-        let litter = [format!("{ROOT}/{DESKS}"), "/worktrees/.apart".into(), format!("/worktrees/{id}")]
+        let counted = ledger.loop_state.spend.turns as usize;
+        let removable = [format!("{ROOT}/{DESKS}"), "/worktrees/.apart".into(), format!("/worktrees/{id}")]
             .map(|it| self.files.list(&it))
             .concat();
-        let litter: Vec<_> = litter.into_iter().filter(|name| name != ".gitignore").collect();
+        let removable: Vec<_> = removable.into_iter().filter(|name| name != ".gitignore").collect();
 
         self.require(!unfinished, DoneMeansChecked, format_args!("{id} is complete with its tasks undone"));
         let edit = note.or(verdict).or(handiwork);
@@ -350,6 +354,6 @@ impl Reality {
             NoTurnIsLostOrRepeated,
             format_args!("{id} counts {counted} of {calls} calls"),
         );
-        self.require(litter.is_empty(), RulesAreKept, format_args!("{litter:?} was left lying"));
+        self.require(removable.is_empty(), RulesAreKept, format_args!("{removable:?} was left lying"));
     }
 }

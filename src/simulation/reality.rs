@@ -85,7 +85,7 @@ impl Weather {
     }
 }
 
-/// A way in which a seam breaks its contract, to show that the simulation notices.
+/// A way in which a interface breaks its contract, to show that the simulation notices.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Bug {
     /// An exchange compares and then renames, so a racing save is overwritten.

@@ -1,4 +1,4 @@
-//! One run: the real fleet, driven as the daemon drives it, through a storm and then to completion.
+//! One run: the real controller, driven as the daemon drives it, through a storm and then to completion.
 
 use std::sync::{Arc, MutexGuard};
 
@@ -9,7 +9,7 @@ use super::git::{Repo, Tree};
 use super::person;
 use super::promises::Promise::*;
 use super::reality::{CONFIG, ROOT, Reality, Seams};
-use crate::daemon::fleet::{Done, Errand, Fleet};
+use crate::daemon::controller::{Controller, FinishedPass, PassTask};
 use crate::daemon::pass::Report;
 use crate::format::state::{State, Waiting};
 
@@ -33,9 +33,9 @@ pub struct Run {
 
 /// What a crash takes with it.
 struct Daemon {
-    fleet: Fleet,
-    waiting: Vec<Errand>,
-    returning: Vec<Done>,
+    controller: Controller,
+    waiting: Vec<PassTask>,
+    returning: Vec<FinishedPass>,
     /// Set only once an event is lost, so that nothing else can lean on the rescan.
     rescan_at: Option<Timestamp>,
 }
@@ -58,7 +58,7 @@ impl Run {
         Self::until(None, reality)
     }
 
-    /// From the middle of another run, until a turn has been taken up and the next one runs.
+    /// From the middle of another run, until a turn has been finalized and the next one runs.
     pub fn short(reality: Reality) -> Self {
         Self::until(Some(count_results(&reality) + 1), reality)
     }
@@ -97,9 +97,9 @@ impl Run {
                 self.stay_down();
                 continue;
             }
-            let fleet = &self.daemon.insert(daemon).fleet;
+            let controller = &self.daemon.insert(daemon).controller;
             if !moved {
-                return Some(fleet.reports().map(|(_, report)| report.clone()).collect());
+                return Some(controller.reports().map(|(_, report)| report.clone()).collect());
             }
         }
         None
@@ -109,10 +109,10 @@ impl Run {
         self.idle_passes = 0;
         self.seams.reality().tell(format_args!("THE DAEMON STARTS"));
         self.seams.reality().daemon_is_alive = true;
-        let mut fleet = Fleet::new(Arc::new(self.seams.world(true)), false, None);
+        let mut controller = Controller::new(Arc::new(self.seams.world(true)), false, None);
         // The daemon only logs this error.
-        drop(fleet.recount());
-        Daemon { fleet, waiting: Vec::new(), returning: Vec::new(), rescan_at: None }
+        drop(controller.recount());
+        Daemon { controller, waiting: Vec::new(), returning: Vec::new(), rescan_at: None }
     }
 
     fn stay_down(&mut self) {
@@ -136,56 +136,56 @@ impl Run {
         for index in std::mem::take(&mut reality.events) {
             self.idle_passes = 0;
             if reality.rng.f64() >= reality.weather.bad_event {
-                daemon.fleet.touch(reality.scenario.loops[index]);
+                daemon.controller.touch(reality.scenario.loops[index]);
             } else if reality.rng.bool() {
                 reality.tell(format_args!("AN EVENT IS LOST"));
                 daemon.rescan_at.get_or_insert(reality.in_millis(30_000));
             } else {
-                daemon.fleet.touch_where(|_| true);
+                daemon.controller.touch_where(|_| true);
                 reality.events.push(index);
             }
         }
         if daemon.rescan_at.take_if(|at| *at <= reality.now).is_some() {
             drop(guard);
-            drop(daemon.fleet.recount());
-            return daemon.fleet.rescan();
+            drop(daemon.controller.recount());
+            return daemon.controller.rescan();
         }
         if reality.mishap(reality.weather.shutdown) {
             reality.tell(format_args!("SIGTERM"));
-            daemon.fleet.close();
+            daemon.controller.close();
         }
     }
 
     /// Runs one pass or welcomes one back, in any order that threads could. Whether there was one.
     fn work(&mut self, daemon: &mut Daemon) -> bool {
         let now = self.seams.reality().now;
-        daemon.waiting.extend(daemon.fleet.errands(now));
+        daemon.waiting.extend(daemon.controller.due_passes(now));
         let count = daemon.waiting.len() + daemon.returning.len();
         if count == 0 {
             return !self.seams.reality().events.is_empty();
         }
         let chosen = self.seams.reality().rng.usize(..count);
         match chosen.checked_sub(daemon.waiting.len()) {
-            Some(returning) => daemon.fleet.finish(daemon.returning.remove(returning)),
+            Some(returning) => daemon.controller.finish(daemon.returning.remove(returning)),
             None => daemon.returning.push(self.pass(daemon.waiting.remove(chosen))),
         }
         true
     }
 
-    fn pass(&mut self, errand: Errand) -> Done {
+    fn pass(&mut self, task: PassTask) -> FinishedPass {
         let turns_before = {
             let reality = &mut *self.seams.reality();
             between_passes(reality, 1.0);
             reality.pass_began_at = reality.now;
             count_turns(reality)
         };
-        let done = errand.run();
+        let done = task.run();
 
         let reality = &mut *self.seams.reality();
-        let (id, rest) = (&done.id, &done.report.rest);
-        reality.tell(format_args!("{id} is {}: {}", rest.state, rest.hint));
+        let (id, status) = (&done.id, &done.report.status);
+        reality.tell(format_args!("{id} is {}: {}", status.state, status.hint));
         let index = reality.scenario.loops.iter().position(|known| known == id).unwrap();
-        reality.ledgers[index].memory = Arc::clone(&done.memory);
+        reality.ledgers[index].loop_state = Arc::clone(&done.loop_state);
         reality.check_edits(reality.visited);
         if self.goal.is_none() && done.report.busy && count_turns(reality) > turns_before {
             self.moments.push(reality.clone());
@@ -194,12 +194,20 @@ impl Run {
         (self.passes, self.idle_passes) =
             (self.passes + 1, if progressed { 0 } else { self.idle_passes + 1 });
         let spins = self.passes > MOST_PASSES || self.idle_passes > MOST_IDLE_PASSES * reality.ledgers.len();
-        reality.require(!spins, NoSilentIdling, format_args!("{id} spins as {}: {}", rest.state, rest.hint));
-        reality.require(!rest.hint.contains("may not go from"), RulesAreKept, format_args!("{}", rest.hint));
         reality.require(
-            !rest.hint.contains("Superloop itself failed"),
+            !spins,
+            NoSilentIdling,
+            format_args!("{id} spins as {}: {}", status.state, status.hint),
+        );
+        reality.require(
+            !status.hint.contains("may not go from"),
             RulesAreKept,
-            format_args!("{}", rest.hint),
+            format_args!("{}", status.hint),
+        );
+        reality.require(
+            !status.hint.contains("Superloop itself failed"),
+            RulesAreKept,
+            format_args!("{}", status.hint),
         );
         done
     }
@@ -207,7 +215,8 @@ impl Run {
     /// Lets time pass until the next thing is due. Whether anything is.
     fn wait(&mut self, daemon: &mut Daemon) -> bool {
         let reality = &mut *self.seams.reality();
-        if daemon.fleet.outside().closing && !daemon.fleet.reports().any(|(_, report)| report.busy) {
+        if daemon.controller.outside().closing && !daemon.controller.reports().any(|(_, report)| report.busy)
+        {
             let left = reality.processes.first().map(|process| process.turn.clone());
             reality.require(
                 left.is_none(),
@@ -217,9 +226,9 @@ impl Run {
             reality.daemon_is_alive = false;
             return true;
         }
-        if daemon.rescan_at.is_none() && reality.daemon_is_alive && !daemon.fleet.outside().closing {
+        if daemon.rescan_at.is_none() && reality.daemon_is_alive && !daemon.controller.outside().closing {
             daemon
-                .fleet
+                .controller
                 .reports()
                 .enumerate()
                 .for_each(|(index, (_, report))| reality.check_idle(index, report));
@@ -230,9 +239,9 @@ impl Run {
             .filter_map(|process| process.ends_at.map(|at| at.max(reality.disk_full_until)));
         // A loop that cannot begin for a conflict keeps trying, and only a person changes the outcome.
         let reports = daemon
-            .fleet
+            .controller
             .reports()
-            .filter(|(_, report)| report.rest.state != State::Waiting(Waiting::Conflict));
+            .filter(|(_, report)| report.status.state != State::Waiting(Waiting::Conflict));
         let wakes = reports.filter_map(|(_, report)| report.wake_at);
         let Some(next) = ends.chain(wakes).chain(daemon.rescan_at).min() else {
             return false;
@@ -262,14 +271,14 @@ impl Run {
             }
         }
         // Those that others come after are last in a scenario, and first here.
-        for (index, Report { rest, .. }) in reports.iter().enumerate().rev() {
-            let released = person::release(&self.seams, index, rest);
+        for (index, Report { status, .. }) in reports.iter().enumerate().rev() {
+            let released = person::release(&self.seams, index, status);
             if matches!(released, Ok(false)) {
                 continue;
             }
             self.releases += 1;
             let helps = released.is_ok() && self.releases <= MOST_RELEASES;
-            let why = format_args!("nothing releases {}: {} ({released:?})", rest.state, rest.hint);
+            let why = format_args!("nothing releases {}: {} ({released:?})", status.state, status.hint);
             self.seams.reality().require(helps, NoSilentIdling, why);
             return true;
         }
@@ -280,11 +289,11 @@ impl Run {
         {
             let reality = &mut *self.seams.reality();
             for (index, report) in reports.iter().enumerate() {
-                let rest = &report.rest;
+                let status = &report.status;
                 reality.require(
-                    rest.state.is_complete(),
+                    status.state.is_complete(),
                     NoSilentIdling,
-                    format_args!("it stays {}: {}", rest.state, rest.hint),
+                    format_args!("it stays {}: {}", status.state, status.hint),
                 );
                 reality.check_end(index);
             }
@@ -292,8 +301,8 @@ impl Run {
             reality.delete_derived_files();
         }
         let standing = |reports: &[Report], reality: &Reality| -> Vec<_> {
-            let memories = reality.ledgers.iter().map(|ledger| Arc::clone(&ledger.memory));
-            reports.iter().map(|report| report.rest.clone()).zip(memories).collect()
+            let memories = reality.ledgers.iter().map(|ledger| Arc::clone(&ledger.loop_state));
+            reports.iter().map(|report| report.status.clone()).zip(memories).collect()
         };
         let before = standing(reports, &self.seams.reality());
         (self.daemon, self.goal) = (None, None);
@@ -329,10 +338,10 @@ fn a_rescan_passes_over_a_resting_loop_until_one_of_its_files_changes() {
         run.until_rest().unwrap();
         let later = run.seams.reality().in_millis(30_000);
         run.seams.reality().now = later;
-        let fleet = &mut run.daemon.as_mut().unwrap().fleet;
-        fleet.recount().unwrap();
-        fleet.rescan();
-        !fleet.is_still()
+        let controller = &mut run.daemon.as_mut().unwrap().controller;
+        controller.recount().unwrap();
+        controller.rescan();
+        !controller.is_still()
     };
     // Its last pass wrote derived files, so it takes one more.
     assert_eq!([rouses(&mut run), rouses(&mut run)], [true, false]);
@@ -374,8 +383,8 @@ fn a_panic_in_a_pass_stops_only_that_loop_and_its_turn_can_still_be_cancelled() 
             self.1.store(false, Ordering::Relaxed);
             Ok(())
         }
-        fn bury(&self, turn: &Path) -> anyhow::Result<()> {
-            self.0.bury(turn)
+        fn reap(&self, turn: &Path) -> anyhow::Result<()> {
+            self.0.reap(turn)
         }
     }
 
@@ -391,21 +400,21 @@ fn a_panic_in_a_pass_stops_only_that_loop_and_its_turn_can_still_be_cancelled() 
         workspace.path.clone()
     }));
     let world = Arc::new(world);
-    let mut fleet = Fleet::new(Arc::clone(&world), true, None);
-    fleet.recount().unwrap();
-    let settle = |fleet: &mut Fleet| {
-        while let Some(errand) = fleet.errands(world.now()).pop() {
-            fleet.finish(errand.run());
+    let mut controller = Controller::new(Arc::clone(&world), true, None);
+    controller.recount().unwrap();
+    let settle = |controller: &mut Controller| {
+        while let Some(task) = controller.due_passes(world.now()).pop() {
+            controller.finish(task.run());
         }
-        fleet.reports().next().unwrap().1.rest.clone()
+        controller.reports().next().unwrap().1.status.clone()
     };
-    let rest = settle(&mut fleet);
-    assert_eq!(rest.state, State::Stopped(Stopped::Stuck));
-    assert!(rest.hint.contains("a planted bug"), "{}", rest.hint);
-    assert_eq!(crate::query::inspect::Inspector::new(&world).all().unwrap()[0].rest, rest);
+    let status = settle(&mut controller);
+    assert_eq!(status.state, State::Stopped(Stopped::Stuck));
+    assert!(status.hint.contains("a planted bug"), "{}", status.hint);
+    assert_eq!(crate::query::inspect::Query::new(&world).all().unwrap()[0].status, status);
 
     world.store.folder("one").set_marker(crate::engine::snapshot::Marker::Cancel, "").unwrap();
-    fleet.touch("one");
-    assert_eq!(settle(&mut fleet).state, State::Stopped(Stopped::Cancelled));
+    controller.touch("one");
+    assert_eq!(settle(&mut controller).state, State::Stopped(Stopped::Cancelled));
     assert!(!running.load(Ordering::Relaxed));
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Store;
 use super::folder::Folder;
 use super::turns::DESK;
-use crate::disk::{Care, Trust};
+use crate::disk::{Durability, Trust};
 use crate::engine::briefing::REPORT;
 use crate::format::digest::Digest;
 use crate::format::plan::{self, PlanFiles};
@@ -101,18 +101,18 @@ impl Store {
         cwd.join(DESKS).join(turn)
     }
 
-    pub fn lay_desk(&self, desk: &Path, papers: &BTreeMap<String, String>) -> Result<()> {
+    pub fn prepare_desk(&self, desk: &Path, papers: &BTreeMap<String, String>) -> Result<()> {
         let desks = desk.parent().unwrap_or(desk);
         // An agent may have left a link or a file where the desks belong.
         if self.disk.follow(desks).is_some() || self.disk.make_folder(desks).is_err() {
             self.disk.remove(desks)?;
         }
         self.disk.remove(desk)?;
-        self.disk.write(&desks.join(".gitignore"), DESK_GITIGNORE.as_bytes(), Care::Derived)?;
+        self.disk.write(&desks.join(".gitignore"), DESK_GITIGNORE.as_bytes(), Durability::Derived)?;
         self.disk.make_folder(&desk.join(plan::TASKS))?;
-        Ok(papers
-            .iter()
-            .try_for_each(|(name, text)| self.disk.write(&desk.join(name), text.as_bytes(), Care::Scratch))?)
+        Ok(papers.iter().try_for_each(|(name, text)| {
+            self.disk.write(&desk.join(name), text.as_bytes(), Durability::Scratch)
+        })?)
     }
 
     /// Reads regular files only, follows no link, and stops at the limits.
@@ -218,7 +218,7 @@ impl Folder<'_> {
             disk.make_folder(&copy)?;
             desk.files
                 .iter()
-                .try_for_each(|(name, bytes)| disk.write(&copy.join(name), bytes, Care::Staged))?;
+                .try_for_each(|(name, bytes)| disk.write(&copy.join(name), bytes, Durability::Staged))?;
             disk.rename(&copy, &kept)?;
         }
         from.parent().map_or(Ok(()), |desks| self.store.remove_if_no_desk_is_left(desks))
@@ -234,7 +234,7 @@ impl Folder<'_> {
         };
         if !is_written {
             let reading = self.exit(turn)?.and_then(|exit| exit.reading).unwrap_or_default();
-            disk.write(&report, reading.message.as_bytes(), Care::Derived)?;
+            disk.write(&report, reading.message.as_bytes(), Durability::Derived)?;
         }
         Ok(())
     }

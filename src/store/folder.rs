@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::{Store, to_json};
-use crate::disk::{Care, Listed, Trust};
+use crate::disk::{Durability, Listed, Trust};
 use crate::engine::seen::Seen;
 use crate::engine::snapshot::Marker;
 use crate::flows::construct::DRAFT;
@@ -64,7 +64,7 @@ impl Folder<'_> {
     pub fn create_with_idea(&self, idea: &str) -> Result<()> {
         self.store.prepare()?;
         let (disk, staging) = (&self.store.disk, self.path.with_file_name(format!(".{}", self.id)));
-        disk.write(&staging.join(IDEA), idea.as_bytes(), Care::Staged)?;
+        disk.write(&staging.join(IDEA), idea.as_bytes(), Durability::Staged)?;
         Ok(disk.rename(&staging, &self.path)?)
     }
 
@@ -85,7 +85,7 @@ impl Folder<'_> {
     }
 
     pub fn set_marker(&self, marker: Marker, text: &str) -> Result<()> {
-        self.write(marker.name(), text.as_bytes(), Care::Durable)
+        self.write(marker.name(), text.as_bytes(), Durability::Durable)
     }
 
     /// In each of its spellings.
@@ -130,12 +130,12 @@ impl Folder<'_> {
     /// Leaves a note in the inbox. Notes are read in the order of their names.
     pub fn add_note(&self, text: &str, now: jiff::Timestamp) -> Result<PathBuf> {
         let name = format!("{INBOX}/{}-{:04x}.md", now.strftime("%Y%m%d-%H%M%S%.3f"), fastrand::u16(..));
-        self.write(&name, format!("{}\n", text.trim_end()).as_bytes(), Care::Durable)?;
+        self.write(&name, format!("{}\n", text.trim_end()).as_bytes(), Durability::Durable)?;
         Ok(self.shown.join(name))
     }
 
-    pub fn write(&self, name: &str, bytes: &[u8], care: Care) -> Result<()> {
-        Ok(self.store.disk.write(&self.real_path(name), bytes, care)?)
+    pub fn write(&self, name: &str, bytes: &[u8], durability: Durability) -> Result<()> {
+        Ok(self.store.disk.write(&self.real_path(name), bytes, durability)?)
     }
 
     /// Writes a derived file, unless it says this already.
@@ -143,7 +143,7 @@ impl Folder<'_> {
         if self.read(name).as_deref() == Some(bytes) {
             return Ok(());
         }
-        self.write(name, bytes, Care::Derived)
+        self.write(name, bytes, Durability::Derived)
     }
 
     pub fn remove_derived(&self, name: &str) -> Result<()> {
@@ -175,7 +175,7 @@ impl Folder<'_> {
     }
 
     pub fn save_seen(&self, seen: &Seen) -> Result<()> {
-        self.store.save_record(&self.record("json"), seen, Care::Derived)
+        self.store.save_record(&self.record("json"), seen, Durability::Derived)
     }
 
     pub fn forget_seen(&self) -> Result<()> {
@@ -189,15 +189,20 @@ impl Folder<'_> {
     }
 
     pub fn save_plan_as_seen(&self, files: PlanFiles) -> Result<()> {
-        self.store.save_record(&self.record("plan"), &PlanAsSeen { files }, Care::Derived)
+        self.store.save_record(&self.record("plan"), &PlanAsSeen { files }, Durability::Derived)
     }
 
     fn record(&self, kind: &str) -> String {
         format!("seen/{}.{kind}", self.id)
     }
 
-    pub(super) fn write_json(&self, path: &Path, value: &impl Serialize, care: Care) -> Result<()> {
-        Ok(self.store.disk.write(path, &to_json(value)?, care)?)
+    pub(super) fn write_json(
+        &self,
+        path: &Path,
+        value: &impl Serialize,
+        durability: Durability,
+    ) -> Result<()> {
+        Ok(self.store.disk.write(path, &to_json(value)?, durability)?)
     }
 }
 

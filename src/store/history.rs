@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, TURNS};
-use crate::disk::{Care, Stat};
-use crate::engine::memory::Memory;
+use crate::disk::{Durability, Stat};
+use crate::engine::loop_state::LoopState;
 use crate::flows::AllFlows;
 use crate::format::turn::{Request, Turn};
 
@@ -27,7 +27,7 @@ type Reader<'a> = &'a mut dyn FnMut(&Turn, &History);
 #[derive(PartialEq)]
 enum Until {
     End,
-    /// Up to a turn that was taken up early, and is yet to be read.
+    /// Up to a turn that was finalized early, and is yet to be read.
     Gap,
 }
 
@@ -36,7 +36,7 @@ enum Until {
 pub struct History {
     version: u32,
     release: String,
-    pub memory: Arc<Memory>,
+    pub loop_state: Arc<LoopState>,
     pub flows: Arc<AllFlows>,
     /// The turns without a result.
     pub live: Vec<Arc<Request>>,
@@ -77,7 +77,7 @@ impl History {
         if stat != self.listed || stat.is_none() {
             let names = folder.turn_names()?;
             let known = names.iter().filter(|(number, _)| *number <= self.last).count();
-            if known != self.memory.taken as usize + self.live.len()
+            if known != self.loop_state.taken as usize + self.live.len()
                 || (self.last > 0 && !self.begins_as(folder, &names))
             {
                 *self = Self::default();
@@ -105,7 +105,7 @@ impl History {
         if until == Until::Gap {
             let orders = ended.iter().map(|(_, outcome)| outcome.order);
             ended.truncate(
-                orders.zip(self.memory.taken + 1..).take_while(|(order, due)| order == due).count(),
+                orders.zip(self.loop_state.taken + 1..).take_while(|(order, due)| order == due).count(),
             );
         }
         let numbers: BTreeSet<_> = ended.iter().map(|(request, _)| request.number).collect();
@@ -121,8 +121,9 @@ impl History {
 
     /// Whether these turns are the ones that were folded, and not another run's that has as many.
     fn begins_as(&self, folder: &Folder<'_>, names: &[(u32, String)]) -> bool {
-        let is_ours =
-            |id: &String| *id == self.memory.first_turn || self.live.iter().any(|request| request.id == *id);
+        let is_ours = |id: &String| {
+            *id == self.loop_state.first_turn || self.live.iter().any(|request| request.id == *id)
+        };
         let early = names.iter().take(MOST_SIDE_BY_SIDE);
         early.filter_map(|(_, name)| folder.request(name).ok()).any(|request| is_ours(&request.id))
     }
@@ -141,19 +142,19 @@ impl History {
 
     pub fn absorb(&mut self, turn: &Turn) {
         self.live.retain(|request| request.number != turn.request.number);
-        Arc::make_mut(&mut self.memory).absorb(turn, Arc::<AllFlows>::make_mut(&mut self.flows));
+        Arc::make_mut(&mut self.loop_state).absorb(turn, Arc::<AllFlows>::make_mut(&mut self.flows));
         self.unsaved = true;
     }
 
     pub fn began_at(&self) -> Option<jiff::Timestamp> {
-        self.memory.began_at.or(self.live.first().map(|request| request.at))
+        self.loop_state.began_at.or(self.live.first().map(|request| request.at))
     }
 
     pub fn save(&mut self, folder: &Folder<'_>) -> Result<()> {
         if self.unsaved {
             self.unsaved = false;
             (self.version, self.release) = (crate::format::VERSION, BUILD.to_owned());
-            folder.write(CHECKPOINT, &serde_json::to_vec(self)?, Care::Derived)?;
+            folder.write(CHECKPOINT, &serde_json::to_vec(self)?, Durability::Derived)?;
         }
         Ok(())
     }

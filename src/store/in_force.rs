@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{MACHINE, Store};
-use crate::disk::{Care, RACY, Stat, Trust};
+use crate::disk::{Durability, RACY, Stat, Trust};
 use crate::format::config::Config;
 use crate::format::horizons::{self, Horizons};
 use crate::format::machine::Machine;
@@ -29,7 +29,7 @@ pub struct InForce<T> {
 }
 
 #[derive(Default)]
-pub(super) struct Shelf {
+pub(super) struct Cache {
     config: Mutex<Option<Arc<InForce<Config>>>>,
     machine: Mutex<Option<Arc<InForce<Machine>>>>,
     horizons: Mutex<Option<Arc<InForce<Horizons>>>>,
@@ -37,15 +37,15 @@ pub(super) struct Shelf {
 
 impl Store {
     pub fn config(&self, now: Timestamp) -> Arc<InForce<Config>> {
-        self.in_force(&self.shelf.config, &self.config_path, Config::parse, now)
+        self.in_force(&self.cache.config, &self.config_path, Config::parse, now)
     }
 
     pub fn machine(&self, now: Timestamp) -> Arc<InForce<Machine>> {
-        self.in_force(&self.shelf.machine, Path::new(MACHINE), Machine::parse, now)
+        self.in_force(&self.cache.machine, Path::new(MACHINE), Machine::parse, now)
     }
 
     pub fn horizons(&self, now: Timestamp) -> Arc<InForce<Horizons>> {
-        self.in_force(&self.shelf.horizons, Path::new(horizons::FILE), Horizons::parse, now)
+        self.in_force(&self.cache.horizons, Path::new(horizons::FILE), Horizons::parse, now)
     }
 
     /// Whether a broken `superloop.toml` may be asking for a sandbox that the last good one lacks.
@@ -77,7 +77,7 @@ impl Store {
             let kept = self.disk.read(&copy, Trust::Ours)?.map(|saved| saved.bytes);
             match good {
                 Some(bytes) if kept.as_ref() != Some(bytes) => {
-                    self.disk.write(&copy, bytes, Care::Durable)?
+                    self.disk.write(&copy, bytes, Durability::Durable)?
                 }
                 _ => {}
             }
@@ -91,16 +91,16 @@ impl Store {
 
     fn in_force<T: Default>(
         &self,
-        shelf: &Mutex<Option<Arc<InForce<T>>>>,
+        cache: &Mutex<Option<Arc<InForce<T>>>>,
         path: &Path,
         parse: fn(&Path, &[u8]) -> Checked<T>,
         now: Timestamp,
     ) -> Arc<InForce<T>> {
         let stat = self.disk.stat(&self.root.join(path)).ok().flatten();
-        let mut shelf = shelf.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
         // A file that is gone stays in force only for as long as its last good copy is there.
         let misses_copy = || stat.is_none() && !self.has(self.last_good(path));
-        if let Some(known) = shelf.as_ref().filter(|known| {
+        if let Some(known) = cache.as_ref().filter(|known| {
             known.stat == stat
                 && known.read_at.duration_since(known.changed_at) > RACY
                 && (known.problems.is_empty() || !misses_copy())
@@ -145,7 +145,7 @@ impl Store {
             .map(|stat| stat.changed_at)
             .unwrap_or_default();
         let usable = value.is_some();
-        Arc::clone(shelf.insert(Arc::new(InForce {
+        Arc::clone(cache.insert(Arc::new(InForce {
             value: value.unwrap_or_default(),
             problems,
             usable,

@@ -19,9 +19,12 @@ impl Store {
 
     /// Adds the findings to a snapshot: as advice until work has begun, or as errors under `lint: strict`.
     pub(super) fn advise(&self, snapshot: &mut Snapshot, text: &str, now: Timestamp) {
-        let (path, settings, memory) = (&snapshot.spec.path, &snapshot.settings, &snapshot.memory);
-        let findings = match (settings.lint, &memory.first_work) {
-            _ if !snapshot.is_valid() || memory.completion.is_some() || !settings.workflow.changes_code() => {
+        let (path, settings, loop_state) = (&snapshot.spec.path, &snapshot.settings, &snapshot.loop_state);
+        let findings = match (settings.lint, &loop_state.first_work) {
+            _ if !snapshot.is_valid()
+                || loop_state.completion.is_some()
+                || !settings.workflow.changes_code() =>
+            {
                 return;
             }
             (Lint::Off, _) | (Lint::Advice, Some(_)) => return,

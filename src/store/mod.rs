@@ -7,12 +7,12 @@ pub mod history;
 pub mod in_force;
 mod lint;
 pub mod lone;
+pub mod loop_list;
 pub mod plan_edit;
 mod read;
 mod related;
 mod relocate;
 mod rewrite;
-pub mod roster;
 mod stamp;
 mod turns;
 mod version;
@@ -25,12 +25,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::folder::Folder;
-use self::in_force::Shelf;
+use self::in_force::Cache;
 use self::lone::Lone;
 pub use self::read::Probes;
 pub use self::rewrite::BeingSaved;
 pub use self::stamp::Stamp;
-use crate::disk::{self, Care, Disk, Saved, Trust};
+use crate::disk::{self, Disk, Durability, Saved, Trust};
 use crate::engine::spend::Limits;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
@@ -60,14 +60,14 @@ pub struct Store {
     pub lone: Option<Lone>,
     /// Where a workspace that a turn has recorded is now. Without it, it is where it was.
     pub locate: Option<Locate>,
-    shelf: Shelf,
+    cache: Cache,
 }
 
 pub type Locate = Box<dyn Fn(&Workspace) -> PathBuf + Send + Sync>;
 
 impl Store {
     pub fn new(disk: Arc<dyn Disk>, root: PathBuf) -> Self {
-        Self { disk, root, config_path: CONFIG.into(), lone: None, locate: None, shelf: Shelf::default() }
+        Self { disk, root, config_path: CONFIG.into(), lone: None, locate: None, cache: Cache::default() }
     }
 
     pub fn folder<'a>(&'a self, id: &'a str) -> Folder<'a> {
@@ -90,14 +90,14 @@ impl Store {
     /// Makes the folder that specs are dropped in, and keeps what the daemon writes out of `git status`.
     pub fn prepare(&self) -> Result<()> {
         if let Some(lone) = &self.lone {
-            return Ok(self.disk.write(&lone.records().join(".gitignore"), b"*\n", Care::Derived)?);
+            return Ok(self.disk.write(&lone.records().join(".gitignore"), b"*\n", Durability::Derived)?);
         }
         self.disk.make_folder(&self.root.join(SPECS))?;
         for folder in [LOOPS, RECORDS] {
             let path = self.root.join(folder);
             // A folder that is there already may be one that its owner commits.
             if self.disk.stat(&path)?.is_none() {
-                self.disk.write(&path.join(".gitignore"), b"*\n", Care::Derived)?;
+                self.disk.write(&path.join(".gitignore"), b"*\n", Durability::Derived)?;
             }
         }
         Ok(())
@@ -115,7 +115,7 @@ impl Store {
     pub fn derive_state(&self, bytes: &[u8]) -> Result<()> {
         let path = self.root.join(HOME).join("state.json");
         if self.disk.read(&path, Trust::Ours)?.is_none_or(|saved| saved.bytes != bytes) {
-            self.disk.write(&path, bytes, Care::Derived)?;
+            self.disk.write(&path, bytes, Durability::Derived)?;
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Store {
     }
 
     pub fn save_limits(&self, limits: &Limits) -> Result<()> {
-        self.save_record(LIMITS, limits, Care::Derived)
+        self.save_record(LIMITS, limits, Durability::Derived)
     }
 
     /// One of the daemon's own records. One that is missing or damaged is none.
@@ -138,11 +138,11 @@ impl Store {
         serde_json::from_slice(&saved.bytes).ok()
     }
 
-    pub fn save_record(&self, name: &str, value: &impl Serialize, care: Care) -> Result<()> {
+    pub fn save_record(&self, name: &str, value: &impl Serialize, durability: Durability) -> Result<()> {
         Ok(self.disk.write(
             &self.record_path(name),
             &to_json(&Versioned { version: VERSION, value })?,
-            care,
+            durability,
         )?)
     }
 

@@ -10,7 +10,7 @@ use super::catalog::SpecSource;
 use super::folder::{Folder, INBOX};
 use super::history::History;
 use crate::disk::{Listed, Trust};
-use crate::engine::snapshot::{Live, MarkerFile, Snapshot, SpecFile, Stands, VerdictFile};
+use crate::engine::snapshot::{Live, MarkerFile, Snapshot, SpecFile, TurnStatus, VerdictFile};
 use crate::flows::AllFlows;
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
@@ -61,12 +61,14 @@ impl Folder<'_> {
         history.refresh(self)?;
         snapshot.live =
             history.live.iter().map(|request| self.live(request, probes)).collect::<Result<_, _>>()?;
-        (snapshot.memory, snapshot.flows) = (Arc::clone(&history.memory), history.flows.clone());
+        (snapshot.loop_state, snapshot.flows) = (Arc::clone(&history.loop_state), history.flows.clone());
         self.store.relocate(snapshot);
-        let of_live = || snapshot.live.iter().find_map(|live| live.request.ground.clone());
-        snapshot.ground = snapshot.memory.ground.clone().or_else(of_live);
-        snapshot.workspace_open =
-            snapshot.ground.as_ref().is_some_and(|ground| probes.workspace_is_open(&ground.workspace));
+        let of_live = || snapshot.live.iter().find_map(|live| live.request.git_state.clone());
+        snapshot.git_state = snapshot.loop_state.git_state.clone().or_else(of_live);
+        snapshot.workspace_open = snapshot
+            .git_state
+            .as_ref()
+            .is_some_and(|git_state| probes.workspace_is_open(&git_state.workspace));
         Ok(())
     }
 
@@ -75,15 +77,15 @@ impl Folder<'_> {
         let started = self.started(&turn)?;
         // Asked before the exit is read, or a keeper that ends in between would pass for dead.
         let alive = started.is_some() && probes.keeper_is_alive(&self.turn_path(&turn));
-        let stands = match self.exit(&turn)? {
-            _ if self.journal(&turn)?.is_some() => Stands::Journalled,
-            _ if request.launch.is_none() => Stands::Ended(None),
-            Some(exit) => Stands::Ended(Some(Arc::new(exit))),
-            None if alive => Stands::Running,
-            None if started.is_some() => Stands::Orphaned,
-            None => Stands::Unstarted,
+        let status = match self.exit(&turn)? {
+            _ if self.journal(&turn)?.is_some() => TurnStatus::Journalled,
+            _ if request.launch.is_none() => TurnStatus::Ended(None),
+            Some(exit) => TurnStatus::Ended(Some(Arc::new(exit))),
+            None if alive => TurnStatus::Running,
+            None if started.is_some() => TurnStatus::Orphaned,
+            None => TurnStatus::Unstarted,
         };
-        Ok(Live { request: Arc::clone(request), started_at: started.map(|started| started.at), stands })
+        Ok(Live { request: Arc::clone(request), started_at: started.map(|started| started.at), status })
     }
 
     /// Gives the spec's text, if it can be read.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::folder::{EVENTS, Folder, TURNS};
-use crate::disk::Care;
+use crate::disk::Durability;
 use crate::engine::snapshot::{MappingFile, Snapshot};
 use crate::format::import::{self, OldRun};
 use crate::format::json;
@@ -31,14 +31,14 @@ impl Folder<'_> {
 
     /// Until the import is recorded, the loop is shown as that will leave it.
     fn read_old_run(&self, snapshot: &mut Snapshot) {
-        if snapshot.memory.taken > 0 || snapshot.workflow() != Workflow::Build {
+        if snapshot.loop_state.taken > 0 || snapshot.workflow() != Workflow::Build {
             return;
         }
         let [events, summary, approval] =
             [EVENTS, import::SUMMARY, import::APPROVAL].map(|name| self.read(name).unwrap_or_default());
         if let Some(run) = OldRun::read(&events, &summary, &approval) {
             let basis = snapshot.basis();
-            Arc::make_mut(&mut snapshot.memory).import(&run, &basis);
+            Arc::make_mut(&mut snapshot.loop_state).import(&run, &basis);
         }
     }
 
@@ -47,7 +47,11 @@ impl Folder<'_> {
         let files =
             self.store.disk.list(&self.path)?.into_iter().filter(|it| !it.is_folder && it.name != EVENTS);
         for (bytes, name) in files.filter_map(|it| Some((self.read(&it.name)?, it.name))) {
-            self.store.disk.write(&self.turn_path(turn).join(KEPT).join(name), &bytes, Care::Durable)?;
+            self.store.disk.write(
+                &self.turn_path(turn).join(KEPT).join(name),
+                &bytes,
+                Durability::Durable,
+            )?;
         }
         Ok(())
     }
@@ -75,7 +79,7 @@ impl Folder<'_> {
         let named: Vec<_> = references.iter().map(|(id, _)| id.clone()).collect();
         snapshot.horizons =
             horizons.value.of_loop(self.id, &named).map(|it| (it.id.clone(), it.status)).collect();
-        if snapshot.memory.completion.is_some() || references.is_empty() {
+        if snapshot.loop_state.completion.is_some() || references.is_empty() {
             return;
         }
         if !horizons.usable {

@@ -5,30 +5,30 @@ use std::sync::Arc;
 
 use super::Store;
 use crate::engine::snapshot::Snapshot;
-use crate::format::turn::Ground;
+use crate::format::turn::GitState;
 
 impl Store {
     pub(super) fn relocate(&self, snapshot: &mut Snapshot) {
-        if let Some(path) = self.new_path(snapshot.memory.ground.as_ref())
-            && let Some(ground) = &mut Arc::make_mut(&mut snapshot.memory).ground
+        if let Some(path) = self.new_path(snapshot.loop_state.git_state.as_ref())
+            && let Some(git_state) = &mut Arc::make_mut(&mut snapshot.loop_state).git_state
         {
-            ground.workspace.path = path;
+            git_state.workspace.path = path;
         }
         for live in &mut snapshot.live {
-            let Some(path) = self.new_path(live.request.ground.as_ref()) else { continue };
+            let Some(path) = self.new_path(live.request.git_state.as_ref()) else { continue };
             let request = Arc::make_mut(&mut live.request);
             if let Some(launch) = &mut request.launch {
                 (launch.cwd, launch.desk) = (path.clone(), Self::desk_path(&path, &request.id));
             }
-            if let Some(ground) = &mut request.ground {
-                ground.workspace.path = path;
+            if let Some(git_state) = &mut request.git_state {
+                git_state.workspace.path = path;
             }
         }
     }
 
     /// None if the workspace is where it was.
-    fn new_path(&self, ground: Option<&Ground>) -> Option<PathBuf> {
-        let workspace = &ground?.workspace;
+    fn new_path(&self, git_state: Option<&GitState>) -> Option<PathBuf> {
+        let workspace = &git_state?.workspace;
         let path = self.locate.as_ref()?(workspace);
         (path != workspace.path).then_some(path)
     }

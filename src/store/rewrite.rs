@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::folder::Folder;
-use crate::disk::{Care, Trust};
+use crate::disk::{Durability, Trust};
 use crate::format::digest::Digest;
 use crate::format::merge::{self, Rights};
 use crate::format::{plan, text};
@@ -77,12 +77,12 @@ impl Folder<'_> {
             disk.remove(&staging)?;
             disk.make_folder(&staging)?;
             if let Some(bytes) = &new {
-                disk.write(&staging.join(FILE), bytes, Care::Staged)?;
+                disk.write(&staging.join(FILE), bytes, Durability::Staged)?;
             }
             if plan::is_plan_file(name)
                 && let Some(bytes) = read
             {
-                disk.write(&staging.join(READ), &bytes, Care::Staged)?;
+                disk.write(&staging.join(READ), &bytes, Durability::Staged)?;
             }
             disk.rename(&staging, &slot)?;
             match disk.swap(&slot.join(FILE), &target) {

@@ -32,7 +32,8 @@ impl Folder<'_> {
             self.markers_among(&self.store.disk.list(&self.path).ok()?).into_iter().map(|(_, path)| path);
         let notes = snapshot.inbox.iter().map(|note| self.path.join(INBOX).join(&note.name));
         let mapping = snapshot.settings.validation.automated_checklist.mapping_file.iter();
-        let worktree = snapshot.ground.iter().map(|ground| &ground.workspace).filter(|it| it.is_own());
+        let worktree =
+            snapshot.git_state.iter().map(|git_state| &git_state.workspace).filter(|it| it.is_own());
         let paths = ["", TASKS, INBOX, TURNS, judging::FILE]
             .map(|name| self.path.join(name))
             .into_iter()

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::desk::Given;
 use super::folder::{Folder, INBOX, TURNS};
 use super::version::refuse_newer;
-use crate::disk::{Care, Trust};
+use crate::disk::{Durability, Trust};
 use crate::format::launch::{Exit, Started, file};
 use crate::format::problem::Problem;
 use crate::format::text;
@@ -53,14 +53,14 @@ impl Folder<'_> {
     pub fn record_turn(&self, request: &Request, briefed: Option<(&str, &Given)>) -> Result<()> {
         let (disk, staging) = (&self.store.disk, self.turn_path(STAGING));
         disk.remove(&staging)?;
-        self.write_json(&staging.join(file::REQUEST), request, Care::Staged)?;
+        self.write_json(&staging.join(file::REQUEST), request, Durability::Staged)?;
         if self.store.config_path != Path::new(super::CONFIG) {
             let path = self.store.config_path.to_string_lossy();
-            disk.write(&staging.join(CONFIG_PATH), path.as_bytes(), Care::Staged)?;
+            disk.write(&staging.join(CONFIG_PATH), path.as_bytes(), Durability::Staged)?;
         }
         if let Some((prompt, given)) = briefed {
-            disk.write(&staging.join(file::PROMPT), prompt.as_bytes(), Care::Staged)?;
-            self.write_json(&staging.join(GIVEN), given, Care::Staged)?;
+            disk.write(&staging.join(file::PROMPT), prompt.as_bytes(), Durability::Staged)?;
+            self.write_json(&staging.join(GIVEN), given, Durability::Staged)?;
         }
         Ok(disk.rename(&staging, &self.turn_path(&request.folder()))?)
     }
@@ -128,7 +128,7 @@ impl Folder<'_> {
     }
 
     pub fn write_journal(&self, turn: &str, outcome: &Outcome) -> Result<()> {
-        self.write_json(&self.turn_path(turn).join(JOURNAL), outcome, Care::Durable)
+        self.write_json(&self.turn_path(turn).join(JOURNAL), outcome, Durability::Durable)
     }
 
     /// Makes the journal the result.

@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::control::{Helm, Sighting};
+use crate::control::{Control, TaskRef};
 use crate::engine::snapshot::Marker;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::tasks;
 use crate::format::term::Term;
 use crate::format::turn::Basis;
 use crate::format::verdict::Word;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::render::report::node::{Element, el};
 use crate::world::World;
 
@@ -27,7 +27,7 @@ pub struct Order {
     words: String,
 }
 
-/// Those that lower the bar say what the page showed, so that a stale page cannot agree to something else.
+/// Those that lower the requirements say what the page showed, so that a stale page cannot agree to something else.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Action {
@@ -39,54 +39,54 @@ enum Action {
     Pause,
     Resume,
     Start,
-    Mark { task: Sighting, state: tasks::State },
+    Mark { task: TaskRef, state: tasks::State },
 }
 
 impl Order {
     /// Gives a line to show.
     pub fn carry_out(self, world: &World) -> Result<String> {
         const STALE: &str = "the loop has changed since the page showed it; look again";
-        let look = Inspector::new(world).one(&self.id)?;
-        let (helm, words) = (Helm::new(world, &look)?, self.words.trim());
+        let view = Query::new(world).one(&self.id)?;
+        let (control, words) = (Control::new(world, &view)?, self.words.trim());
         let agree = |word, seen: Basis| {
-            ensure!(seen.same_work(&look.snapshot.basis()), STALE);
-            helm.say(word, &[words], SIGNATURE)
+            ensure!(seen.same_work(&view.snapshot.basis()), STALE);
+            control.say(word, &[words], SIGNATURE)
         };
         match self.action {
             Action::Approve { seen } => agree(Word::Done, seen),
             Action::Skip { seen } => agree(Word::Skip, seen),
             Action::Accept { seen } => {
-                ensure!(seen == look.situation().bar.held, STALE);
-                helm.accept()
+                ensure!(seen == view.decision_context().requirements.held, STALE);
+                control.accept()
             }
-            Action::Reject => helm.say(Word::Continue, &[words], SIGNATURE),
-            Action::Note => helm.note(words),
-            Action::Pause => helm.pause(&format!("paused from {SIGNATURE}"), false),
-            Action::Resume => helm.resume(),
-            Action::Start => helm.start(),
-            Action::Mark { task, state } => helm.mark(&task, state),
+            Action::Reject => control.say(Word::Continue, &[words], SIGNATURE),
+            Action::Note => control.note(words),
+            Action::Pause => control.pause(&format!("paused from {SIGNATURE}"), false),
+            Action::Resume => control.resume(),
+            Action::Start => control.start(),
+            Action::Mark { task, state } => control.mark(&task, state),
         }
     }
 }
 
-fn ordering(element: Element, look: &Look, action: Action) -> Element {
-    let order = Order { id: look.snapshot.id.clone(), action, words: String::new() };
+fn ordering(element: Element, view: &LoopView, action: Action) -> Element {
+    let order = Order { id: view.snapshot.id.clone(), action, words: String::new() };
     element.set("data-order", serde_json::to_string(&order).unwrap_or_default())
 }
 
 /// Makes a click on a task's box give it the state that it does not have.
-pub fn wire(look: &Look, checkbox: Element, task: Sighting) -> Element {
+pub fn wire(view: &LoopView, checkbox: Element, task: TaskRef) -> Element {
     let done = checkbox.attributes.contains_key("checked");
     ordering(
         checkbox,
-        look,
+        view,
         Action::Mark { task, state: if done { tasks::State::Open } else { tasks::State::Done } },
     )
 }
 
 /// One box for words whatever the state, so that what is half typed outlasts a change of state.
-pub fn draw(look: &Look) -> Element {
-    let (situation, state, seen) = (look.situation(), &look.rest.state, || look.snapshot.basis());
+pub fn draw(view: &LoopView) -> Element {
+    let (ctx, state, seen) = (view.decision_context(), &view.status.state, || view.snapshot.basis());
     let note = || ("Send note", Action::Note);
     let (prompt, mut offers) = match state {
         State::Waiting(Waiting::Question) => ("Your answer", vec![("Answer", Action::Note)]),
@@ -109,10 +109,10 @@ pub fn draw(look: &Look) -> Element {
         }
         _ => (NOTE, vec![note()]),
     };
-    if !situation.bar.held.is_empty() {
-        offers.insert(0, ("Accept what is held", Action::Accept { seen: situation.bar.held.clone() }));
+    if !ctx.requirements.held.is_empty() {
+        offers.insert(0, ("Accept what is held", Action::Accept { seen: ctx.requirements.held.clone() }));
     }
-    if situation.has(Marker::Pause) || situation.has(Marker::Cancel) {
+    if ctx.has(Marker::Pause) || ctx.has(Marker::Cancel) {
         offers.insert(0, ("Resume", Action::Resume));
     } else if !state.is_complete() {
         offers.push(("Pause", Action::Pause));
@@ -122,9 +122,9 @@ pub fn draw(look: &Look) -> Element {
         let worded =
             matches!(action, Action::Approve { .. } | Action::Skip { .. } | Action::Reject | Action::Note);
         let button = el("button").key(label).class(if leads { "primary" } else { "" });
-        ordering(button.set_if(worded, "data-worded", "").with(label), look, action)
+        ordering(button.set_if(worded, "data-worded", "").with(label), view, action)
     });
-    let words = el("textarea").set("id", "words").set("data-draft", &look.snapshot.id).set("rows", 1);
+    let words = el("textarea").set("id", "words").set("data-draft", &view.snapshot.id).set("rows", 1);
     el("div.controls")
         .key("controls")
         .with(words.set("placeholder", prompt).set("aria-label", prompt))

@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, oneshot};
 
 use super::controls::Order;
 use super::guard::Guard;
-use super::screen::{Painter, Wanted};
+use super::screen::{Renderer, Wanted};
 use crate::render::report;
 use crate::world::World;
 
@@ -27,7 +27,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-type Shared = Arc<Mutex<Painter>>;
+type Shared = Arc<Mutex<Renderer>>;
 
 pub fn all(world: Arc<World>, guard: Guard) -> Router {
     let asset = |kind: &str, text: String| {
@@ -41,7 +41,7 @@ pub fn all(world: Arc<World>, guard: Guard) -> Router {
         .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg").into()))
         .route("/screen", get(screen))
         .route("/order", post(order))
-        .with_state(Arc::new(Mutex::new(Painter::new(world))))
+        .with_state(Arc::new(Mutex::new(Renderer::new(world))))
         .layer(middleware::from_fn_with_state(Arc::new(guard), guarded))
 }
 
@@ -52,12 +52,12 @@ async fn guarded(State(guard): State<Arc<Guard>>, request: Request, next: Next) 
     }
 }
 
-async fn screen(State(painter): State<Shared>, Query(wanted): Query<Wanted>) -> Response {
-    reply(aside(painter, move |painter| painter.paint(&wanted)).await, StatusCode::INTERNAL_SERVER_ERROR)
+async fn screen(State(renderer): State<Shared>, Query(wanted): Query<Wanted>) -> Response {
+    reply(aside(renderer, move |renderer| renderer.paint(&wanted)).await, StatusCode::INTERNAL_SERVER_ERROR)
 }
 
-async fn order(State(painter): State<Shared>, Json(order): Json<Order>) -> Response {
-    reply(aside(painter, move |painter| order.carry_out(&painter.world)).await, StatusCode::CONFLICT)
+async fn order(State(renderer): State<Shared>, Json(order): Json<Order>) -> Response {
+    reply(aside(renderer, move |renderer| order.carry_out(&renderer.world)).await, StatusCode::CONFLICT)
 }
 
 fn reply(json: Result<Vec<u8>>, failure: StatusCode) -> Response {
@@ -69,11 +69,11 @@ fn reply(json: Result<Vec<u8>>, failure: StatusCode) -> Response {
 
 /// Does one request's work at a time, on a thread that is not one of the loops'. Neither waits for the other.
 async fn aside<T: Serialize>(
-    painter: Shared,
-    work: impl FnOnce(&mut Painter) -> Result<T> + Send + 'static,
+    renderer: Shared,
+    work: impl FnOnce(&mut Renderer) -> Result<T> + Send + 'static,
 ) -> Result<Vec<u8>> {
-    let (mut painter, (sender, answer)) = (painter.lock_owned().await, oneshot::channel());
+    let (mut renderer, (sender, answer)) = (renderer.lock_owned().await, oneshot::channel());
     std::thread::Builder::new()
-        .spawn(move || drop(sender.send(work(&mut painter).and_then(|it| Ok(serde_json::to_vec(&it)?)))))?;
+        .spawn(move || drop(sender.send(work(&mut renderer).and_then(|it| Ok(serde_json::to_vec(&it)?)))))?;
     answer.await.context("the request ended abnormally")?
 }

@@ -10,7 +10,7 @@ use crate::engine::spend::Spend;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Waiting};
 use crate::format::text::{self, count};
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::render::report::node::{Element, Node, el, sentence};
 use crate::render::report::story::{self, Past};
 use crate::render::terminal::span;
@@ -36,40 +36,40 @@ pub struct Screen {
     root: Element,
 }
 
-pub struct Painter {
+pub struct Renderer {
     pub world: Arc<World>,
     /// The past that was last read, and the digest of what it depends on.
     remembered: Option<(Digest, Past)>,
 }
 
-impl Painter {
+impl Renderer {
     pub fn new(world: Arc<World>) -> Self {
         Self { world, remembered: None }
     }
 
     pub fn paint(&mut self, wanted: &Wanted) -> Result<Screen> {
         let world = Arc::clone(&self.world);
-        let inspector = Inspector::new(&world);
-        let looks = inspector.all()?;
+        let query = Query::new(&world);
+        let views = query.all()?;
         let project = world.store.root.file_name().unwrap_or_default().to_string_lossy();
-        let list = list(&inspector, &looks, wanted.id.as_deref());
+        let list = list(&query, &views, wanted.id.as_deref());
         let mut root = match &wanted.id {
             None => {
-                el("div.all").with(el("main").key("all").with(masthead(&project, &looks, "h1")).with(list))
+                el("div.all").with(el("main").key("all").with(masthead(&project, &views, "h1")).with(list))
             }
             Some(id) => {
-                let story = match looks.iter().find(|look| look.snapshot.id == *id) {
-                    Some(look) => self.story(&inspector, look, wanted.turns.unwrap_or(TURNS_AT_FIRST))?,
+                let story = match views.iter().find(|view| view.snapshot.id == *id) {
+                    Some(view) => self.story(&query, view, wanted.turns.unwrap_or(TURNS_AT_FIRST))?,
                     None => el("p.card").with(format!("There is no loop called {id}.")),
                 };
                 let side =
-                    el("nav").set("aria-label", "Loops").with(masthead(&project, &looks, "p")).with(list);
+                    el("nav").set("aria-label", "Loops").with(masthead(&project, &views, "p")).with(list);
                 let back = el("a.back").set("href", "#").with("← All loops");
                 el("div.one").with(side).with(el("main").with(back).with(story))
             }
         };
         abridge(&mut root, &wanted.has);
-        let asking = looks.iter().filter(|look| look.rest.state.needs_person()).count();
+        let asking = views.iter().filter(|view| view.status.state.needs_person()).count();
         let asking = if asking > 0 { format!("({asking}) ") } else { String::new() };
         Ok(Screen {
             title: format!("{asking}{} · Superloop", wanted.id.as_deref().unwrap_or(&project)),
@@ -77,12 +77,12 @@ impl Painter {
         })
     }
 
-    fn story(&mut self, inspector: &Inspector<'_>, look: &Look, turns: usize) -> Result<Element> {
-        let (id, memory) = (&look.snapshot.id, &look.snapshot.memory);
-        let key = Digest::of_value(&(id, &memory.first_turn, memory.taken, turns));
+    fn story(&mut self, query: &Query<'_>, view: &LoopView, turns: usize) -> Result<Element> {
+        let (id, loop_state) = (&view.snapshot.id, &view.snapshot.loop_state);
+        let key = Digest::of_value(&(id, &loop_state.first_turn, loop_state.taken, turns));
         let mut past = match self.remembered.take() {
             Some((known, past)) if known == key => past,
-            _ => Past::read(&self.world, look, turns)?,
+            _ => Past::read(&self.world, view, turns)?,
         };
         self.remembered = Some((key, past.clone()));
         let more = (past.earlier > 0).then(|| {
@@ -90,8 +90,8 @@ impl Painter {
             link.with(format!("Show more of {}", count(past.earlier, "earlier turn")))
         });
         past.turns = past.turns.map(|turns| turns.all(more));
-        let wire = |checkbox, task| controls::wire(look, checkbox, task);
-        Ok(story::tell(inspector, look, past, Some(controls::draw(look)), &wire))
+        let wire = |checkbox, task| controls::wire(view, checkbox, task);
+        Ok(story::tell(query, view, past, Some(controls::draw(view)), &wire))
     }
 }
 
@@ -112,52 +112,52 @@ fn abridge(element: &mut Element, has: &str) {
     }
 }
 
-fn masthead(project: &str, looks: &[Look], tag: &'static str) -> Element {
-    let spend = looks.iter().map(|look| look.snapshot.memory.spend).sum::<Spend>();
+fn masthead(project: &str, views: &[LoopView], tag: &'static str) -> Element {
+    let spend = views.iter().map(|view| view.snapshot.loop_state.spend).sum::<Spend>();
     let spent = spend.cost_usd.map(|_| format!(" · {spend}")).unwrap_or_default();
     el("header.masthead")
         .with(el(tag).set("tabindex", -1).with(el("a").set("href", "#").with(project)))
-        .with(el("span.quiet").with(format!("{}{spent}", count(looks.len(), "loop"))))
+        .with(el("span.quiet").with(format!("{}{spent}", count(views.len(), "loop"))))
 }
 
-fn list(inspector: &Inspector<'_>, looks: &[Look], chosen: Option<&str>) -> Element {
-    let group_of = |look: &Look| match &look.rest.state {
+fn list(query: &Query<'_>, views: &[LoopView], chosen: Option<&str>) -> Element {
+    let group_of = |view: &LoopView| match &view.status.state {
         state if state.needs_person() => 0,
         state if state.is_active() => 1,
         state if state.is_complete() => 3,
         _ => 2,
     };
     let groups = GROUPS.into_iter().enumerate().flat_map(|(group, name)| {
-        let mut members = looks.iter().filter(move |look| group_of(look) == group).peekable();
+        let mut members = views.iter().filter(move |view| group_of(view) == group).peekable();
         let heading = members.peek().map(|_| el("h2").key(format!(" {name}")).with(name));
-        heading.into_iter().chain(members.map(|look| entry(inspector, look, chosen)))
+        heading.into_iter().chain(members.map(|view| entry(query, view, chosen)))
     });
-    let empty = looks.is_empty().then(|| {
+    let empty = views.is_empty().then(|| {
         el("p.card")
             .all(sentence("There is no loop yet. Save a spec in `.superloop/specs/`, and it shows here."))
     });
     let problems =
-        if chosen.is_none() { inspector.problems.iter().map(story::problem).collect() } else { Vec::new() };
+        if chosen.is_none() { query.problems.iter().map(story::problem).collect() } else { Vec::new() };
     el("section").set("id", "loops").all(problems).all(groups).all(empty)
 }
 
-fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Element {
-    let status = look.status(inspector);
+fn entry(query: &Query<'_>, view: &LoopView, chosen: Option<&str>) -> Element {
+    let status = view.status(query);
     let (done, all) = (status.tasks.done, status.tasks.done + status.tasks.open);
-    let age = |at| match look.now.duration_since(at) {
+    let age = |at| match view.now.duration_since(at) {
         age if age.as_secs() < 60 => "just now".to_owned(),
         age => format!("{} ago", span(age)),
     };
     let figures = [
-        (!look.rest.state.is_complete() && status.began_at.is_some()).then(|| status.stage.to_string()),
+        (!view.status.state.is_complete() && status.began_at.is_some()).then(|| status.stage.to_string()),
         (all > 0).then(|| format!("{done}/{all} tasks")),
         status.cost_usd.map(|_| status.spend.to_string()),
         if chosen.is_none() { status.updated_at.map(age) } else { None },
     ];
-    let gist = match look.questions().next() {
+    let gist = match view.questions().next() {
         Some((_, question)) => text::shorten(question, LONGEST_GIST),
         None if matches!(
-            look.rest.state,
+            view.status.state,
             State::Running | State::Complete { .. } | State::Waiting(Waiting::Approval)
         ) =>
         {
@@ -167,11 +167,11 @@ fn entry(inspector: &Inspector<'_>, look: &Look, chosen: Option<&str>) -> Elemen
     };
     el("a.loop")
         .key(&status.id)
-        .class(story::tone(&look.rest.state))
+        .class(story::tone(&view.status.state))
         .set("href", format!("#loop={}", status.id))
         .set_if(chosen == Some(&status.id), "aria-current", "page")
         .with(el("b").with(&status.id))
-        .with(story::badge(&look.rest.state))
+        .with(story::badge(&view.status.state))
         .all(chosen.is_none().then(|| el("span.hint").all(sentence(&gist))))
         .with(el("span.figures").all(figures.into_iter().flatten().map(|figure| el("span").with(figure))))
 }

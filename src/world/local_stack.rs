@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::disk::Care;
+use crate::disk::Durability;
 use crate::format::digest::Digest;
 use crate::format::tree::Workspace;
 use crate::world::World;
@@ -60,7 +60,7 @@ fn port_of(id: &str, workspace: &Workspace, world: &World) -> Result<u16> {
     record.ports.retain(|other, _| world.store.folder(other).exists());
     let port = free_port(workspace, &record)?;
     record.ports.insert(id.to_owned(), port);
-    world.store.save_record(RECORD, &record, Care::Derived)?;
+    world.store.save_record(RECORD, &record, Durability::Derived)?;
     Ok(port)
 }
 

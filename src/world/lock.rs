@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::disk::{Care, Disk, FileSystem, file_id};
+use crate::disk::{Disk, Durability, FileSystem, file_id};
 use crate::format::launch::Started;
 use crate::keeper;
 use crate::store::to_json;
@@ -31,7 +31,7 @@ impl Lock {
                     FileSystem.write(
                         &private_dir.join(HOLDER),
                         &to_json(&Started { holds: file_id(file.path()), ..keeper::this_process() })?,
-                        Care::Derived,
+                        Durability::Derived,
                     )?;
                     return Ok(Some(Self { _file: file }));
                 }

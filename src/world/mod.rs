@@ -1,4 +1,4 @@
-//! Everything outside the engine, behind seams that a simulation can replace.
+//! Everything outside the engine, behind interfaces that a simulation can replace.
 
 pub mod local_stack;
 pub mod lock;
@@ -182,8 +182,9 @@ impl World {
             let folder = self.store.folder(id);
             let mut history = History::from_checkpoint(&folder);
             history.refresh(&folder).ok()?;
-            let ground = history.memory.ground.as_ref().or_else(|| history.live.first()?.ground.as_ref())?;
-            if history.memory.completion.is_none() { ground.head.branch.clone() } else { None }
+            let git_state =
+                history.loop_state.git_state.as_ref().or_else(|| history.live.first()?.git_state.as_ref())?;
+            if history.loop_state.completion.is_none() { git_state.head.branch.clone() } else { None }
         };
         Ok(specs.keys().filter_map(branch).collect())
     }
@@ -207,7 +208,7 @@ impl Probes for World {
     }
 
     fn presence(&self, snapshot: &Snapshot) -> Option<Presence> {
-        snapshot.memory.completion.as_ref()?;
+        snapshot.loop_state.completion.as_ref()?;
         // A base or a commit that is gone leaves it unknown, and a merge says why.
         self.git.presence(&snapshot.branch()?, snapshot.base()).ok()
     }

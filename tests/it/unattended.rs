@@ -271,3 +271,12 @@ fn a_loop_whose_folder_is_gone_is_parked_and_a_deleted_worktree_is_made_again() 
     project.wait_for("a", "paused");
     assert_has(&project.read(".superloop/loops/a/pause"), "branch exists");
 }
+
+#[test]
+fn superloop_log_chooses_the_lines_and_shows_their_loop_and_turn() {
+    let mut project = Project::new();
+    project.env.push(("SUPERLOOP_LOG".into(), "superloop=debug".into()));
+    let said = crate::support::printed(&project.spec("a", "Do it.").superloop(&["run"]));
+    assert_has(&said, r#"loop{id="a"}: superloop::daemon::reconciler: decided"#);
+    assert_has(&said, r#"loop{id="a"}:turn{name="0002-implementer"}: superloop::git::call"#);
+}

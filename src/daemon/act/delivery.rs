@@ -5,12 +5,12 @@ mod idle;
 use anyhow::{Context, Result};
 
 use self::idle::Idle;
-use super::Actor;
+use super::Executor;
 use super::publish::published_verdict;
 use crate::engine::briefing::{QUESTION, REPORT};
 use crate::format::digest::Digest;
 use crate::format::job::{Assignment, Site};
-use crate::format::judging::{self, Testimony};
+use crate::format::judging::{self, VerdictSources};
 use crate::format::launch::{Dialect, Exit, file};
 use crate::format::plan::{self, Plan};
 use crate::format::turn::{Delivery, Ending, Outcome, Request};
@@ -23,7 +23,7 @@ const SUMMARY_BYTES: usize = 4_000;
 const QUESTION_CHARS: usize = 16_000;
 const DROPPED_KEPT: usize = 20;
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) fn receive(
         &self,
         request: &Request,
@@ -41,10 +41,10 @@ impl Actor<'_> {
         };
         let outputs = assignment.outputs.iter().filter_map(output).collect();
         let report = desk.text(REPORT).unwrap_or_else(|| reading.message.clone());
-        let mut dropped = trespasses(&desk, &given, assignment);
+        let mut dropped = violations(&desk, &given, assignment);
         self.folder.keep_desk(&name, &launch.desk, &desk)?;
 
-        // An errand would never hear the answer, and is not worth the wait.
+        // A side call would never hear the answer, and is not worth the wait.
         let may_ask = (assignment.takes_notes || !assignment.dispensable) && outcome.ending == Ending::Done;
         if may_ask && let Some(question) = desk.text(QUESTION) {
             outcome.ending = Ending::Asked { question: text::shorten(&question, QUESTION_CHARS) };
@@ -84,13 +84,13 @@ impl Actor<'_> {
         }
         // A person who decided while the turn ran has the later word.
         let overruled =
-            self.snapshot().memory.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
+            self.snapshot().loop_state.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
         if outcome.ending == Ending::Done
             && !overruled
             && let Some(judging) = assignment.judging.as_ref()
         {
             let file = desk.files.get(judging::FILE).map(Vec::as_slice);
-            let testimony = Testimony {
+            let sources = VerdictSources {
                 file,
                 message: &reading.message,
                 report: &report,
@@ -98,7 +98,7 @@ impl Actor<'_> {
             };
             let read = match desk.refused.get(judging::FILE) {
                 Some(why) => Err(format!("{} was refused: {why}", judging::FILE)),
-                None => judging.read(&testimony),
+                None => judging.read(&sources),
             };
             match idle.filter(|idle| idle.may_be_notice_for(&read)) {
                 Some(idle) if self.comes_from_runner(&idle, request) => {
@@ -113,7 +113,7 @@ impl Actor<'_> {
 
     /// A few words may be a role's answer. The same from two roles are the runner's, unless it says them after work too.
     fn comes_from_runner(&self, idle: &Idle, request: &Request) -> bool {
-        let memory = &self.snapshot().memory;
+        let loop_state = &self.snapshot().loop_state;
         let repeats =
             |turn: &String| self.folder.exit(turn).is_ok_and(|it| it.is_some_and(|it| idle.repeats(&it)));
         let has_planned = |turn: &String| match (self.folder.request(turn), self.folder.result(turn)) {
@@ -122,8 +122,8 @@ impl Actor<'_> {
         };
         idle.is_notice()
             && request.job.assignment().is_some_and(|assignment| !assignment.dispensable)
-            && memory.latest.iter().any(|(seat, turn)| *seat != request.job.seat() && repeats(turn))
-            && !memory.first_work.iter().any(|turn| repeats(turn) && has_planned(turn))
+            && loop_state.latest.iter().any(|(seat, turn)| *seat != request.job.seat() && repeats(turn))
+            && !loop_state.first_work.iter().any(|turn| repeats(turn) && has_planned(turn))
     }
 
     fn take_verdict(
@@ -133,8 +133,12 @@ impl Actor<'_> {
         delivery: &mut Delivery,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let reasked =
-            self.snapshot().memory.setbacks.get(&request.job.seat()).is_some_and(|setback| setback.reasked);
+        let reasked = self
+            .snapshot()
+            .loop_state
+            .retry_states
+            .get(&request.job.seat())
+            .is_some_and(|retry_state| retry_state.reasked);
         delivery.defaulted = read.is_err() && reasked;
         let verdict = match read {
             Ok(verdict) => verdict,
@@ -154,7 +158,7 @@ impl Actor<'_> {
 }
 
 /// What the agent wrote that is not its role's to write, in words for its next prompt.
-fn trespasses(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String> {
+fn violations(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String> {
     let may_write = |name: &str| match name {
         _ if assignment.outputs.iter().any(|output| output == name) => true,
         judging::FILE => assignment.judging.is_some(),

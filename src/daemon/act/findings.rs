@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Actor;
-use super::ground::paths_of;
-use crate::disk::Care;
+use super::Executor;
+use super::git_state::paths_of;
+use crate::disk::Durability;
 use crate::format::job::Work;
 use crate::format::suspect;
 use crate::format::text::some_of;
@@ -15,18 +15,18 @@ use crate::store::to_json;
 
 const PATHS_NAMED: usize = 20;
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) fn add_findings(&self, request: &Request, outcome: &mut Outcome) -> Result<()> {
-        if let Some(ground) = outcome.ground.as_mut()
+        if let Some(git_state) = outcome.git_state.as_mut()
             && self
                 .snapshot()
-                .ground
+                .git_state
                 .as_ref()
-                .is_none_or(|it| it.code != ground.code || it.origin != ground.origin)
+                .is_none_or(|it| it.code != git_state.code || it.origin != git_state.origin)
         {
             // In the middle of a merge, the base's files are in the code too.
-            let origin = self.merge_origin(&outcome.product)?.unwrap_or_else(|| ground.origin.clone());
-            ground.suspects = suspect::find(&self.world.git.growth(&origin, &ground.code)?);
+            let origin = self.merge_origin(&outcome.product)?.unwrap_or_else(|| git_state.origin.clone());
+            git_state.suspects = suspect::find(&self.world.git.growth(&origin, &git_state.code)?);
         }
         self.refuse_new_baselines(request, outcome)?;
         outcome.warnings.extend(self.outside_changes(request));
@@ -36,7 +36,7 @@ impl Actor<'_> {
     /// Turns a green test run red if it wrote what it compares with, since the branch would lack that.
     fn refuse_new_baselines(&self, request: &Request, outcome: &mut Outcome) -> Result<()> {
         let (Work::Gate { .. }, Some(before), Some(after), Product::Gate(report)) =
-            (&request.job.work, &request.tree_before, &outcome.ground, &mut outcome.product)
+            (&request.job.work, &request.tree_before, &outcome.git_state, &mut outcome.product)
         else {
             return Ok(());
         };
@@ -60,10 +60,10 @@ impl Actor<'_> {
             request.launch.as_ref().is_some_and(|it| it.sandbox.is_none() && it.launcher.is_none());
         if is_unconfined
             && request.job.assignment().is_some()
-            && request.ground.as_ref().is_some_and(|ground| ground.workspace.is_own())
+            && request.git_state.as_ref().is_some_and(|git_state| git_state.workspace.is_own())
             && let Some(surroundings) = self.world.git.surroundings(self.snapshot().base())
         {
-            self.folder.write(&surroundings_file(request), &to_json(&surroundings)?, Care::Derived)?;
+            self.folder.write(&surroundings_file(request), &to_json(&surroundings)?, Durability::Derived)?;
         }
         Ok(())
     }

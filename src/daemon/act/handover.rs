@@ -4,21 +4,21 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::Actor;
-use super::ground::paths_of;
+use super::Executor;
+use super::git_state::paths_of;
 use crate::format::job::Work;
 use crate::format::problem::Problem;
 use crate::format::tree::{Head, Oid};
-use crate::format::turn::{Ending, Ground, Outcome, Product, Request};
+use crate::format::turn::{Ending, GitState, Outcome, Product, Request};
 use crate::format::warning::Warning;
 use crate::git::{Draft, Signed};
 
 const SWEPT_NAMED: usize = 20;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Each of these gives the same result when it is done again after a crash.
     pub(super) fn move_git(&self, request: &Request, outcome: &mut Outcome) -> Result<Product> {
-        let Some(mut ground) = self.snapshot().ground.clone() else { return Ok(Product::Nothing) };
+        let Some(mut git_state) = self.snapshot().git_state.clone() else { return Ok(Product::Nothing) };
         let needs_files =
             request.job.work.rewrites_files() || matches!(request.job.work, Work::Commit { .. } | Work::Land);
         if needs_files && !self.snapshot().workspace_open {
@@ -27,35 +27,37 @@ impl Actor<'_> {
         }
         let blocked = |error| Product::Blocked { reason: Problem::explain(&error) };
         let product = match &request.job.work {
-            Work::Commit { message: Some(message) } => self.commit(request, message, &mut ground, outcome)?,
+            Work::Commit { message: Some(message) } => {
+                self.commit(request, message, &mut git_state, outcome)?
+            }
             Work::Open => {
-                ground = self.reopen(&ground)?;
+                git_state = self.reopen(&git_state)?;
                 Product::Nothing
             }
-            Work::Close => self.close(request, &mut ground)?,
-            Work::Sweep => self.sweep(request, &mut ground)?,
-            Work::Sync => retried(|| self.sync(&mut ground)).unwrap_or_else(blocked),
-            Work::CheckConflicts => self.check_conflicts(&ground)?,
-            Work::Land => retried(|| self.land(request, &mut ground, outcome)).unwrap_or_else(blocked),
+            Work::Close => self.close(request, &mut git_state)?,
+            Work::Sweep => self.sweep(request, &mut git_state)?,
+            Work::Sync => retried(|| self.sync(&mut git_state)).unwrap_or_else(blocked),
+            Work::CheckConflicts => self.check_conflicts(&git_state)?,
+            Work::Land => retried(|| self.land(request, &mut git_state, outcome)).unwrap_or_else(blocked),
             Work::Retreat { .. } => {
-                let saved_as = self.save(&request.folder(), &ground.code)?;
-                self.replace_code(ground.committed.clone(), &mut ground)?;
+                let saved_as = self.save(&request.folder(), &git_state.code)?;
+                self.replace_code(git_state.committed.clone(), &mut git_state)?;
                 Product::Saved { saved_as }
             }
             Work::Propose { title, body } => {
-                let branch = ground.workspace.branch().context("the loop has no branch")?;
+                let branch = git_state.workspace.branch().context("the loop has no branch")?;
                 let propose = |()| self.world.git.propose(branch, self.snapshot().base(), title, body);
-                self.refuse_dropped_commits(&ground)
+                self.refuse_dropped_commits(&git_state)
                     .and_then(propose)
                     .map_or_else(blocked, |url| Product::Proposed { url })
             }
-            Work::Record { entry } if self.snapshot().is_merged() && self.situation.flow().reopens(entry) => {
-                ground = self.reopened(ground)?;
+            Work::Record { entry } if self.snapshot().is_merged() && self.ctx.flow().reopens(entry) => {
+                git_state = self.reopened(git_state)?;
                 Product::Nothing
             }
             _ => return Ok(Product::Nothing),
         };
-        outcome.ground = Some(ground);
+        outcome.git_state = Some(git_state);
         Ok(product)
     }
 
@@ -63,31 +65,32 @@ impl Actor<'_> {
         &self,
         request: &Request,
         message: &str,
-        ground: &mut Ground,
+        git_state: &mut GitState,
         outcome: &mut Outcome,
     ) -> Result<Product> {
         let git = &self.world.git;
         // In place, the person's own uncommitted work stays uncommitted.
-        let tree = if ground.workspace.is_own() { ground.code.clone() } else { self.own_work(ground)? };
-        if tree == ground.committed {
+        let tree =
+            if git_state.workspace.is_own() { git_state.code.clone() } else { self.own_work(git_state)? };
+        if tree == git_state.committed {
             return Ok(Product::Nothing);
         }
         let commit = self.signed_commit(
             outcome,
             &Draft {
                 tree: &tree,
-                parents: std::slice::from_ref(&ground.head.commit),
+                parents: std::slice::from_ref(&git_state.head.commit),
                 message,
                 at: request.at,
             },
         )?;
-        match self.advance(&commit, tree, ground) {
+        match self.advance(&commit, tree, git_state) {
             Ok(()) => Ok(Product::Commit { commit }),
             // A person has committed or begun a rebase meanwhile. That comes first, and then this is tried again.
             Err(_)
-                if self.checkout_in_use(ground).is_some()
-                    || ![&ground.head.commit, &commit]
-                        .contains(&&git.survey(&ground.workspace)?.head.commit) =>
+                if self.checkout_in_use(git_state).is_some()
+                    || ![&git_state.head.commit, &commit]
+                        .contains(&&git.survey(&git_state.workspace)?.head.commit) =>
             {
                 outcome.ending = Ending::Stopped;
                 Ok(Product::Nothing)
@@ -102,32 +105,33 @@ impl Actor<'_> {
         Ok(commit)
     }
 
-    pub(super) fn advance(&self, commit: &Oid, tree: Oid, ground: &mut Ground) -> Result<()> {
-        self.world.git.advance(&ground.workspace, &ground.head.commit, commit)?;
-        (ground.head, ground.committed) = (Head { commit: commit.clone(), ..ground.head.clone() }, tree);
+    pub(super) fn advance(&self, commit: &Oid, tree: Oid, git_state: &mut GitState) -> Result<()> {
+        self.world.git.advance(&git_state.workspace, &git_state.head.commit, commit)?;
+        (git_state.head, git_state.committed) =
+            (Head { commit: commit.clone(), ..git_state.head.clone() }, tree);
         Ok(())
     }
 
-    fn close(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
+    fn close(&self, request: &Request, git_state: &mut GitState) -> Result<Product> {
         let is_open = self.snapshot().workspace_open;
         let files = if is_open {
-            self.world.git.with_strays(&ground.workspace, &ground.tree)?
+            self.world.git.with_strays(&git_state.workspace, &git_state.tree)?
         } else {
-            ground.tree.clone()
+            git_state.tree.clone()
         };
         // Named by content, so that a replay, which finds no ignored files, overwrites nothing.
         let name = format!("{}-{}", request.folder(), files.short());
-        let unsaved = (files != ground.committed).then(|| self.save(&name, &files)).transpose()?;
-        self.world.git.close(&ground.workspace)?;
-        (ground.tree, ground.code) = (ground.committed.clone(), ground.committed.clone());
+        let unsaved = (files != git_state.committed).then(|| self.save(&name, &files)).transpose()?;
+        self.world.git.close(&git_state.workspace)?;
+        (git_state.tree, git_state.code) = (git_state.committed.clone(), git_state.committed.clone());
         Ok(unsaved.map_or(Product::Nothing, |saved_as| Product::Saved { saved_as }))
     }
 
     /// Takes what gates have left out of the files. What set-up left stays.
-    fn sweep(&self, request: &Request, ground: &mut Ground) -> Result<Product> {
+    fn sweep(&self, request: &Request, git_state: &mut GitState) -> Result<Product> {
         let git = &self.world.git;
-        let mut paths = paths_of(&git.changes(&ground.code, &ground.tree)?);
-        for (before, after) in &self.snapshot().memory.leftovers.setups {
+        let mut paths = paths_of(&git.changes(&git_state.code, &git_state.tree)?);
+        for (before, after) in &self.snapshot().loop_state.leftovers.setups {
             let installed: HashSet<_> = paths_of(&git.changes(before, after)?).into_iter().collect();
             paths.retain(|path| !installed.contains(path));
         }
@@ -135,8 +139,8 @@ impl Actor<'_> {
             return Ok(Product::Nothing);
         }
         // A person may have saved one of them while the gate ran.
-        let saved_as = self.save(&request.folder(), &ground.tree)?;
-        ground.tree = git.overlay(&ground.tree, &ground.code, &paths)?;
+        let saved_as = self.save(&request.folder(), &git_state.tree)?;
+        git_state.tree = git.overlay(&git_state.tree, &git_state.code, &paths)?;
         paths.truncate(SWEPT_NAMED);
         Ok(Product::Swept { paths, saved_as })
     }

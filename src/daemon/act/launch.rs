@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Actor;
+use super::Executor;
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Site, Work};
 use crate::format::judging;
@@ -17,13 +17,13 @@ use crate::world::local_stack;
 /// Beside the worktrees: a folder for each turn that works apart.
 pub(super) const APART: &str = ".apart";
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// None for what the daemon does itself.
     pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
-        let timeouts = &self.situation.bar.settings.timeouts;
-        let stack = match &request.ground {
-            Some(ground) if !works_apart(request) => {
-                local_stack::variables(self.folder.id, &ground.workspace, self.world)?
+        let timeouts = &self.ctx.requirements.settings.timeouts;
+        let stack = match &request.git_state {
+            Some(git_state) if !works_apart(request) => {
+                local_stack::variables(self.folder.id, &git_state.workspace, self.world)?
             }
             _ => Vec::new(),
         };
@@ -61,7 +61,7 @@ impl Actor<'_> {
     fn guarded_files(&self) -> Vec<GuardedFile> {
         let (store, snapshot) = (&self.world.store, self.snapshot());
         let mapping = snapshot.settings.validation.automated_checklist.mapping_file.iter();
-        let mut verdicts = self.situation.flow().watched();
+        let mut verdicts = self.ctx.flow().watched();
         verdicts.retain(|name| Path::new(name).ends_with(judging::FILE));
         verdicts.push(judging::FILE.to_owned());
         let files =
@@ -79,7 +79,7 @@ impl Actor<'_> {
     }
 
     /// Outside the workspace, an argument that names a script of the checkout has to name it in full.
-    fn anchor(&self, word: &mut String, cwd: &Path) {
+    fn guarded_disk(&self, word: &mut String, cwd: &Path) {
         let store = &self.world.store;
         let path = Path::new(word).strip_prefix(cwd).unwrap_or(Path::new(word));
         if path.is_relative() && path.extension().is_some() && store.has(path) {
@@ -88,25 +88,25 @@ impl Actor<'_> {
     }
 
     fn cwd(&self, request: &Request) -> PathBuf {
-        match &request.ground {
-            Some(ground) if !works_apart(request) => ground.workspace.path.clone(),
+        match &request.git_state {
+            Some(git_state) if !works_apart(request) => git_state.workspace.path.clone(),
             _ => self.world.host.worktrees_dir.join(APART).join(&request.id),
         }
     }
 
     fn call(&mut self, assignment: &Assignment, mut launch: Launch) -> Result<Launch> {
         self.check_runner(&assignment.cast.runner)?;
-        let entry = self.situation.bar.settings.runner(&assignment.cast.runner);
+        let entry = self.ctx.requirements.settings.runner(&assignment.cast.runner);
         let invocation = self.world.invocation(&assignment.cast, &entry, &launch.cwd, &launch.desk);
         let warnings = invocation
             .warnings
             .iter()
             .map(|warning| Event::new("runner_warning").status("warning").saying(warning));
-        self.log.add(self.snapshot().memory.iteration, warnings);
+        self.log.add(self.snapshot().loop_state.iteration, warnings);
         launch.env.extend(invocation.env);
         let mut argv = invocation.argv;
-        if assignment.site == Site::Apart || self.snapshot().ground.is_none() {
-            argv.iter_mut().skip(1).for_each(|word| self.anchor(word, &launch.cwd));
+        if assignment.site == Site::Apart || self.snapshot().git_state.is_none() {
+            argv.iter_mut().skip(1).for_each(|word| self.guarded_disk(word, &launch.cwd));
         }
         let commands = vec![argv];
         Ok(Launch {
@@ -119,12 +119,12 @@ impl Actor<'_> {
 
     /// Finds a missing CLI before the roles ahead of it have been paid for.
     pub(super) fn check_runners(&self) -> Result<()> {
-        self.check_venue()?;
-        self.situation.runners().iter().try_for_each(|name| self.check_runner(name))
+        self.check_placement()?;
+        self.ctx.runners().iter().try_for_each(|name| self.check_runner(name))
     }
 
     fn check_runner(&self, name: &str) -> Result<()> {
-        let entry = self.situation.bar.settings.runner(name);
+        let entry = self.ctx.requirements.settings.runner(name);
         Ok(self.world.check_runner(name, &entry)?)
     }
 }
@@ -132,7 +132,7 @@ impl Actor<'_> {
 /// Whether the turn's processes have nothing to do with the workspace.
 pub(super) fn works_apart(request: &Request) -> bool {
     let apart = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Apart);
-    apart || request.ground.is_none() || matches!(request.job.work, Work::UsageCheck { .. })
+    apart || request.git_state.is_none() || matches!(request.job.work, Work::UsageCheck { .. })
 }
 
 fn variables(id: &str, request: &Request, desk: &Path) -> BTreeMap<String, String> {

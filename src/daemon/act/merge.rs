@@ -2,26 +2,26 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::Actor;
-use super::ground::paths_of;
+use super::Executor;
+use super::git_state::paths_of;
 use crate::engine::dependencies;
 use crate::engine::handover::{self, Handover, Merging};
 use crate::format::text::{self, some_of};
 use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
-use crate::format::turn::{Ground, Outcome, Product, Request};
+use crate::format::turn::{GitState, Outcome, Product, Request};
 use crate::git::{Draft, Join, Landing, Merged};
 
-impl Actor<'_> {
-    pub(super) fn sync(&self, ground: &mut Ground) -> Result<Product> {
-        let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(ground)?);
+impl Executor<'_> {
+    pub(super) fn sync(&self, git_state: &mut GitState) -> Result<Product> {
+        let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(git_state)?);
         let onto = git
             .resolve(base)?
             .with_context(|| format!("there is no branch {base}; set `base` to the one that is meant"))?;
-        ground.base = base.to_owned();
+        git_state.base = base.to_owned();
         match git.presence(&branch, base)? {
             Presence::Merged(commit) => return Ok(Product::Landed { commit }),
             Presence::Reverted(commit) => bail!(handover::reverted(base, &commit)),
-            Presence::Empty if ground.code == ground.committed => {
+            Presence::Empty if git_state.code == git_state.committed => {
                 bail!("{} has nothing to merge", branch.name)
             }
             Presence::Empty | Presence::Absent | Presence::Partial => {}
@@ -32,10 +32,10 @@ impl Actor<'_> {
                 "it builds on {id}, which {base} lacks: run `superloop merge {id}`, or take it out of `after`"
             );
         }
-        let origin = git.fork(&branch, &ground.head.commit, base, &onto)?.origin;
+        let origin = git.fork(&branch, &git_state.head.commit, base, &onto)?.origin;
         let theirs = git.tree_of(&onto)?;
-        let merged = git.merge_trees(&origin, &ground.code, &theirs)?;
-        let unmarked = self.unmarked_conflicts(&merged, [&ground.code, &theirs])?;
+        let merged = git.merge_trees(&origin, &git_state.code, &theirs)?;
+        let unmarked = self.unmarked_conflicts(&merged, [&git_state.code, &theirs])?;
         if !unmarked.is_empty() {
             bail!(
                 "merging {base} conflicts in {}, in a way that is for a person to settle (a binary, deleted or renamed \
@@ -44,13 +44,13 @@ impl Actor<'_> {
                 branch.id
             );
         }
-        self.replace_code(merged.tree, ground)?;
+        self.replace_code(merged.tree, git_state)?;
         Ok(Product::Synced { base: Some(onto), conflicts: merged.conflicts })
     }
 
     /// The loops of `after` whose work `base` has never had, or has lost with its history.
     pub(super) fn unmerged_dependencies(&self, base: &str) -> Result<Vec<&LoopBranch>> {
-        let (after, peers) = (&self.situation.bar.settings.after, &self.situation.outside.peers);
+        let (after, peers) = (&self.ctx.requirements.settings.after, &self.ctx.outside.peers);
         let mut unmerged = Vec::new();
         for branch in dependencies::branches(after, peers) {
             if self.world.git.presence(branch, base)? == Presence::Absent {
@@ -72,10 +72,10 @@ impl Actor<'_> {
         Ok(unmarked)
     }
 
-    pub(super) fn check_conflicts(&self, ground: &Ground) -> Result<Product> {
+    pub(super) fn check_conflicts(&self, git_state: &GitState) -> Result<Product> {
         let mut paths = Vec::new();
         for path in &self.merging()?.conflicts {
-            if self.markers(&ground.code, path)? > 0 {
+            if self.markers(&git_state.code, path)? > 0 {
                 paths.push(path.clone());
             }
         }
@@ -90,35 +90,35 @@ impl Actor<'_> {
     }
 
     /// What set-up and gates dropped stays.
-    pub(super) fn replace_code(&self, code: Oid, ground: &mut Ground) -> Result<()> {
-        let changes = self.world.git.changes(&ground.code, &code)?;
-        ground.tree = self.world.git.overlay(&ground.tree, &code, &paths_of(&changes))?;
-        ground.code = code;
+    pub(super) fn replace_code(&self, code: Oid, git_state: &mut GitState) -> Result<()> {
+        let changes = self.world.git.changes(&git_state.code, &code)?;
+        git_state.tree = self.world.git.overlay(&git_state.tree, &code, &paths_of(&changes))?;
+        git_state.code = code;
         Ok(())
     }
 
     pub(super) fn land(
         &self,
         request: &Request,
-        ground: &mut Ground,
+        git_state: &mut GitState,
         outcome: &mut Outcome,
     ) -> Result<Product> {
         let git = &self.world.git;
         let Some(onto) = &self.merging()?.base else { return Ok(Product::Overtaken) };
-        let (branch, head) = (self.branch(ground)?, ground.head.commit.clone());
+        let (branch, head) = (self.branch(git_state)?, git_state.head.commit.clone());
         let has_removed_suspects = self
             .snapshot()
-            .memory
+            .loop_state
             .committed_suspects
             .iter()
-            .any(|suspect| !ground.suspects.contains(suspect));
+            .any(|suspect| !git_state.suspects.contains(suspect));
         let join = if has_removed_suspects {
             Join::Squash
         } else {
-            git.fork(&branch, &head, &ground.base, onto)?.join
+            git.fork(&branch, &head, &git_state.base, onto)?.join
         };
         let origin = git.tree_of(onto)?;
-        if join != Join::FastForward || ground.code != ground.committed {
+        if join != Join::FastForward || git_state.code != git_state.committed {
             // The base comes first, so that its first parents stay its own.
             let mut parents = vec![onto.clone()];
             if join == Join::Squash {
@@ -127,13 +127,13 @@ impl Actor<'_> {
                 parents.push(head);
             }
             let message = self.message(&branch, join);
-            let draft = Draft { tree: &ground.code, parents: &parents, message: &message, at: request.at };
+            let draft = Draft { tree: &git_state.code, parents: &parents, message: &message, at: request.at };
             let commit = self.signed_commit(outcome, &draft)?;
-            self.advance(&commit, ground.code.clone(), ground)?;
-            ground.origin = origin;
+            self.advance(&commit, git_state.code.clone(), git_state)?;
+            git_state.origin = origin;
         }
-        Ok(match git.land(&ground.base, onto, &ground.head.commit)? {
-            Landing::Landed => Product::Landed { commit: ground.head.commit.clone() },
+        Ok(match git.land(&git_state.base, onto, &git_state.head.commit)? {
+            Landing::Landed => Product::Landed { commit: git_state.head.commit.clone() },
             Landing::Moved => Product::Overtaken,
             Landing::Blocked(reason) => Product::Blocked { reason },
         })
@@ -158,14 +158,14 @@ impl Actor<'_> {
     }
 
     /// What is merged is no longer the loop's to add, so more work is measured from there. A person may have changed it since.
-    pub(super) fn reopened(&self, mut ground: Ground) -> Result<Ground> {
-        ground.origin = self.world.git.tree_of(&self.world.git.tip(&self.branch(&ground)?)?)?;
-        Ok(ground)
+    pub(super) fn reopened(&self, mut git_state: GitState) -> Result<GitState> {
+        git_state.origin = self.world.git.tree_of(&self.world.git.tip(&self.branch(&git_state)?)?)?;
+        Ok(git_state)
     }
 
     /// A push would publish whatever the branch has inherited.
-    pub(super) fn refuse_dropped_commits(&self, ground: &Ground) -> Result<()> {
-        let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(ground)?);
+    pub(super) fn refuse_dropped_commits(&self, git_state: &GitState) -> Result<()> {
+        let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(git_state)?);
         if let Some(onto) = git.resolve(base)?
             && git.fork(&branch, &git.tip(&branch)?, base, &onto)?.join == Join::Squash
             && !self.snapshot().is_merged()
@@ -180,13 +180,13 @@ impl Actor<'_> {
     }
 
     fn merging(&self) -> Result<&Merging> {
-        let Handover::Merging(merging) = &self.snapshot().memory.handover else {
+        let Handover::Merging(merging) = &self.snapshot().loop_state.handover else {
             bail!("no merge is under way")
         };
         Ok(merging)
     }
 
-    fn branch(&self, ground: &Ground) -> Result<LoopBranch> {
-        ground.branch(self.folder.id).context("the loop has no branch")
+    fn branch(&self, git_state: &GitState) -> Result<LoopBranch> {
+        git_state.branch(self.folder.id).context("the loop has no branch")
     }
 }

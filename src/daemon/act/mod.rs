@@ -1,25 +1,25 @@
 //! Carries one decision out.
 
 mod delivery;
+mod finalize;
 mod findings;
-mod ground;
+mod git_state;
 mod handover;
 mod launch;
 mod measure;
 mod merge;
 mod own_work;
 mod papers;
+mod placement;
 mod publish;
 mod scope;
 mod start;
-mod take_up;
-mod venue;
 
 use anyhow::{Context, Result};
 
-pub use self::ground::Footing;
+pub use self::git_state::WorkspaceCache;
 use super::log::Log;
-use crate::engine::Situation;
+use crate::engine::DecisionContext;
 use crate::engine::snapshot::{Live, Snapshot};
 use crate::format::turn::Request;
 use crate::store::Folder;
@@ -27,16 +27,16 @@ use crate::store::history::History;
 use crate::world::World;
 
 /// What it takes to act on one snapshot of one loop.
-pub struct Actor<'a> {
+pub struct Executor<'a> {
     pub world: &'a World,
     pub folder: &'a Folder<'a>,
-    pub situation: &'a Situation<'a>,
+    pub ctx: &'a DecisionContext<'a>,
     pub history: &'a mut History,
-    pub footing: &'a mut Footing,
+    pub workspace_cache: &'a mut WorkspaceCache,
     pub log: &'a mut Log,
 }
 
-impl<'a> Actor<'a> {
+impl<'a> Executor<'a> {
     fn spawn(&self, request: &Request) -> Result<()> {
         self.folder.file_notes(request)?;
         self.world.keepers.spawn(&self.folder.turn_path(&request.folder()))
@@ -54,8 +54,8 @@ impl<'a> Actor<'a> {
         self.world.keepers.stop(&self.folder.turn_path(&request.folder()))
     }
 
-    pub fn bury(&self, request: &Request) -> Result<()> {
-        self.world.keepers.bury(&self.folder.turn_path(&request.folder()))
+    pub fn reap(&self, request: &Request) -> Result<()> {
+        self.world.keepers.reap(&self.folder.turn_path(&request.folder()))
     }
 
     pub fn live(&self, number: u32) -> Result<&'a Live> {
@@ -63,6 +63,6 @@ impl<'a> Actor<'a> {
     }
 
     fn snapshot(&self) -> &'a Snapshot {
-        self.situation.snapshot
+        self.ctx.snapshot
     }
 }

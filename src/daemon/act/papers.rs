@@ -1,11 +1,11 @@
-//! Looks up what a briefing refers to, writes the prompt, and lays the desk.
+//! Looks up what a briefing refers to, writes the prompt, and prepares the desk.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Actor;
+use super::Executor;
 use crate::engine::briefing::{Briefing, Source};
 use crate::format::VERSION;
 use crate::format::digest::Digest;
@@ -22,16 +22,15 @@ use crate::store::desk::Given;
 const LOOKUP_CHARS: usize = 8_000;
 const PATCH_BYTES: usize = MAX_FILE_BYTES / 4;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// For an agent, gives its prompt and what its desk holds.
-    pub(super) fn lay_desk(&self, request: &Request) -> Result<Option<(String, Given)>> {
+    pub(super) fn prepare_desk(&self, request: &Request) -> Result<Option<(String, Given)>> {
         let Some(launch) = &request.launch else { return Ok(None) };
         let Some(assignment) = request.job.assignment() else {
             // A gate needs no desk, and a test that lists the workspace should not find one.
             return Ok(self.world.store.disk.make_folder(&launch.cwd).map(|()| None)?);
         };
-        let Briefing { roles, contract, mut facts, lookups, papers } =
-            Briefing::of(&request.job, self.situation);
+        let Briefing { roles, contract, mut facts, lookups, papers } = Briefing::of(&request.job, self.ctx);
         facts["desk"] = json!(launch.desk);
         facts["site"] = json!(assignment.site);
         facts["notes"] = json!(request.notes);
@@ -60,7 +59,7 @@ impl Actor<'_> {
         }
         let prompt = prompt::whole(&sources, contract, &facts)?;
         texts.insert(file::PROMPT.to_owned(), prompt.clone());
-        self.world.store.lay_desk(&launch.desk, &texts)?;
+        self.world.store.prepare_desk(&launch.desk, &texts)?;
         for folder in assignment.outputs.iter().filter_map(|name| Some(name.rsplit_once('/')?.0)) {
             self.world.store.disk.make_folder(&launch.desk.join(folder))?;
         }
@@ -98,9 +97,11 @@ impl Actor<'_> {
                 changes.retain(|change| change.kind != ChangeKind::Added && is_test_file(&change.path));
                 Some(listed(changes))
             }
-            Source::Strays => {
-                self.snapshot().ground.as_ref().map(|ground| git.strays(&ground.workspace).join("\n"))
-            }
+            Source::Strays => self
+                .snapshot()
+                .git_state
+                .as_ref()
+                .map(|git_state| git.strays(&git_state.workspace).join("\n")),
             Source::SpecChanges { turn } => {
                 let (then, now) = (
                     self.folder.given(&turn)?.spec.replace('\r', ""),

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::Actor;
-use crate::disk::Care;
+use super::Executor;
+use crate::disk::Durability;
 use crate::engine::snapshot::Marker;
 use crate::engine::{Publication, commit};
 use crate::format::digest::Digest;
@@ -17,7 +17,7 @@ use crate::format::{VERSION, judging, text};
 use crate::store::plan_edit::plan_edits;
 use crate::store::{BeingSaved, Store, to_json};
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Gives the plan files as they would be had no person touched them since the snapshot.
     pub(super) fn publish(&self, turn: &Turn) -> Result<PlanFiles> {
         let (request, name) = (&turn.request, turn.request.folder());
@@ -31,7 +31,7 @@ impl Actor<'_> {
             }
         }
         self.publish_verdict(turn, judging::FILE)?;
-        let publications = self.situation.flow().publications(turn, self.situation);
+        let publications = self.ctx.flow().publications(turn, self.ctx);
         for publication in publications.into_iter().chain(commit::publications(turn)) {
             match publication {
                 Publication::File { path, text } => {
@@ -48,7 +48,7 @@ impl Actor<'_> {
                     let (disk, path) =
                         (&self.world.store.disk, self.world.store.root.join(Store::spec_path(&id)));
                     if disk.stat(&path)?.is_none() {
-                        disk.write(&path, text.as_bytes(), Care::Durable)?;
+                        disk.write(&path, text.as_bytes(), Durability::Durable)?;
                     }
                 }
             }
@@ -101,11 +101,11 @@ impl Actor<'_> {
             return Ok(());
         };
         let request = &turn.request;
-        let (memory, bytes) = (&self.snapshot().memory, published_verdict(verdict, request)?);
+        let (loop_state, bytes) = (&self.snapshot().loop_state, published_verdict(verdict, request)?);
         let known = |current: &[u8]| {
             let digest = Digest::of(current);
-            let recorded = memory.recorded.as_ref().is_some_and(|(_, stamp)| stamp.digest == digest);
-            recorded || memory.published.contains(&digest) || current.trim_ascii().is_empty()
+            let recorded = loop_state.recorded.as_ref().is_some_and(|(_, stamp)| stamp.digest == digest);
+            recorded || loop_state.published.contains(&digest) || current.trim_ascii().is_empty()
         };
         let replace = |current: Option<&[u8]>| {
             Ok(Some(current.filter(|current| !known(current)).unwrap_or(&bytes).to_vec()))

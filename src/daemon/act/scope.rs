@@ -2,80 +2,80 @@
 
 use anyhow::Result;
 
-use super::Actor;
-use super::ground::paths_of;
+use super::Executor;
+use super::git_state::paths_of;
 use crate::format::event::Event;
 use crate::format::globs::Globs;
 use crate::format::job::{Site, Work};
 use crate::format::term::Term;
 use crate::format::tree::{Change, ChangeKind, Oid};
-use crate::format::turn::{Ground, Outcome, Request, Turn, Violation};
+use crate::format::turn::{GitState, Outcome, Request, Turn, Violation};
 use crate::git::Survey;
 use crate::store;
 
 /// Past this many, a violation's paths are only counted.
 const PATHS_NAMED: usize = 200;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Works out what of the turn's changes stays, and saves the rest.
-    pub(super) fn hold_to_scope(
+    pub(super) fn enforce_scope(
         &self,
         request: &Request,
-        ground: &Ground,
+        git_state: &GitState,
         survey: &Survey,
         outcome: &mut Outcome,
     ) -> Result<()> {
         let git = &self.world.git;
-        let own = ground.workspace.is_own();
-        let moved_head = survey.head != ground.head;
-        let mut after = Ground { tree: survey.tree.clone(), ..ground.clone() };
+        let own = git_state.workspace.is_own();
+        let moved_head = survey.head != git_state.head;
+        let mut after = GitState { tree: survey.tree.clone(), ..git_state.clone() };
         if moved_head && !own && self.is_commit(&survey.head.commit)? {
             (after.head, after.committed) = (survey.head.clone(), git.tree_of(&survey.head.commit)?);
         }
         // What set-up and gates write stays in the files, and is no part of the code.
         let Some(assignment) = request.job.assignment() else {
             if matches!(request.job.work, Work::PreCommit { .. }) {
-                outcome.changes = self.reformatted(request, ground, survey)?;
-                after.code = git.overlay(&ground.code, &survey.tree, &paths_of(&outcome.changes))?;
+                outcome.changes = self.reformatted(request, git_state, survey)?;
+                after.code = git.overlay(&git_state.code, &survey.tree, &paths_of(&outcome.changes))?;
             }
             if matches!(request.job.work, Work::Setup { .. }) {
-                git.keep_submodule_edits(&ground.workspace)?;
+                git.keep_submodule_edits(&git_state.workspace)?;
             }
             if moved_head && own {
-                outcome.violation = self.judge_commits(request, ground, survey)?;
+                outcome.violation = self.judge_commits(request, git_state, survey)?;
             }
-            outcome.ground = Some(after);
+            outcome.git_state = Some(after);
             return Ok(());
         };
 
         let writes = assignment.site == Site::Writing;
         let protected = protected(request, own);
-        let changes = git.changes(&ground.tree, &survey.tree)?;
+        let changes = git.changes(&git_state.tree, &survey.tree)?;
         let (allowed, mut forbidden): (Vec<_>, Vec<_>) =
             changes.iter().cloned().partition(|change| writes && !is_protected(&protected, change));
         if own && !forbidden.is_empty() {
             after.tree = if allowed.is_empty() {
-                ground.tree.clone()
+                git_state.tree.clone()
             } else {
-                git.overlay(&survey.tree, &ground.tree, &paths_of(&forbidden))?
+                git.overlay(&survey.tree, &git_state.tree, &paths_of(&forbidden))?
             };
         }
         // A role that runs the tests rewrites what they dropped before, and has done nothing wrong by that.
         let droppings = if forbidden.is_empty() {
             Vec::new()
         } else {
-            paths_of(&git.changes(&ground.code, &ground.tree)?)
+            paths_of(&git.changes(&git_state.code, &git_state.tree)?)
         };
         let is_dropping = |change: &Change| droppings.contains(&change.path);
         forbidden.retain(|change| !is_dropping(change));
         let kept = if own { allowed } else { [allowed, forbidden.clone()].concat() };
-        after.code = self.with_changes(ground, &after.tree, &kept)?;
+        after.code = self.with_changes(git_state, &after.tree, &kept)?;
 
         // The implementer's own commits are merely folded into the daemon's.
-        let left_branch = survey.head.branch != ground.head.branch;
+        let left_branch = survey.head.branch != git_state.head.branch;
         let (mut paths, mut files) = (paths_of(&forbidden), survey.tree.clone());
         // The branch cannot carry a change inside a submodule, whichever role made it.
-        if let Some(edits) = git.submodule_edits(&ground.workspace, &survey.tree)? {
+        if let Some(edits) = git.submodule_edits(&git_state.workspace, &survey.tree)? {
             paths.extend(edits.paths);
             files = edits.tree;
         }
@@ -87,7 +87,7 @@ impl Actor<'_> {
             let restore = format!("git restore --source={saved_as} -- {}", quoted.as_deref().unwrap_or("."));
             outcome.violation = Some(Violation { paths, moved_head, undone: own, saved_as, restore });
         }
-        (outcome.ground, outcome.changes) = (Some(after), kept);
+        (outcome.git_state, outcome.changes) = (Some(after), kept);
         Ok(())
     }
 
@@ -96,23 +96,23 @@ impl Actor<'_> {
     fn judge_commits(
         &self,
         request: &Request,
-        ground: &Ground,
+        git_state: &GitState,
         survey: &Survey,
     ) -> Result<Option<Violation>> {
         let (git, commit) = (&self.world.git, &survey.head.commit);
         let is_commit = self.is_commit(commit)?;
-        let saved_as =
-            self.save(&head_name(&request.folder()), if is_commit { commit } else { &ground.head.commit })?;
+        let saved_as = self
+            .save(&head_name(&request.folder()), if is_commit { commit } else { &git_state.head.commit })?;
         let mut paths = Vec::new();
         if is_commit {
             let (tree, protected) = (git.tree_of(commit)?, protected(request, true));
-            let committed = paths_of(&git.changes(&ground.committed, &tree)?);
-            let mut changes = git.changes(&ground.code, &survey.tree)?;
+            let committed = paths_of(&git.changes(&git_state.committed, &tree)?);
+            let mut changes = git.changes(&git_state.code, &survey.tree)?;
             changes.retain(|change| is_protected(&protected, change) && committed.contains(&change.path));
             paths = paths_of(&changes).into_iter().take(PATHS_NAMED).collect();
         }
         let last_run = match &request.job.work {
-            Work::Gate { gate, .. } => self.snapshot().memory.gates.get(gate),
+            Work::Gate { gate, .. } => self.snapshot().loop_state.gates.get(gate),
             _ => None,
         };
         let repeats = match last_run {
@@ -121,10 +121,10 @@ impl Actor<'_> {
             }
             None => false,
         };
-        if is_commit && survey.head.branch == ground.head.branch && paths.is_empty() && !repeats {
+        if is_commit && survey.head.branch == git_state.head.branch && paths.is_empty() && !repeats {
             return Ok(None);
         }
-        let worktree = ground.workspace.path.to_string_lossy();
+        let worktree = git_state.workspace.path.to_string_lossy();
         let restore = shlex::try_join(["git", "-C", &worktree, "reset", &saved_as])?;
         Ok(Some(Violation { paths, moved_head: true, undone: true, saved_as, restore }))
     }
@@ -135,16 +135,16 @@ impl Actor<'_> {
     }
 
     /// The files of the code that a pre-commit command rewrote, but for protected ones and a person's own work.
-    fn reformatted(&self, request: &Request, ground: &Ground, survey: &Survey) -> Result<Vec<Change>> {
-        let (git, own) = (&self.world.git, ground.workspace.is_own());
-        let mut foreign = git.changes(&ground.code, &ground.tree)?;
+    fn reformatted(&self, request: &Request, git_state: &GitState, survey: &Survey) -> Result<Vec<Change>> {
+        let (git, own) = (&self.world.git, git_state.workspace.is_own());
+        let mut foreign = git.changes(&git_state.code, &git_state.tree)?;
         if !own {
             let (uncommitted, touched) =
-                (git.changes(&ground.committed, &ground.code)?, &self.snapshot().memory.touched);
+                (git.changes(&git_state.committed, &git_state.code)?, &self.snapshot().loop_state.touched);
             foreign.extend(uncommitted.into_iter().filter(|change| !touched.contains_key(&change.path)));
         }
         let (foreign, protected) = (paths_of(&foreign), protected(request, own));
-        let mut changes = git.changes(&ground.tree, &survey.tree)?;
+        let mut changes = git.changes(&git_state.tree, &survey.tree)?;
         changes.retain(|Change { path, kind }| {
             *kind != ChangeKind::Added && !foreign.contains(path) && !protected.matches(path)
         });
@@ -152,41 +152,41 @@ impl Actor<'_> {
     }
 
     /// Makes a worktree what the outcome says that it is. `survey` is of a moment ago; a replay has none.
-    pub(super) fn put_workspace_right(
+    pub(super) fn restore_workspace(
         &mut self,
         Turn { request, outcome }: &Turn,
         survey: Option<Survey>,
     ) -> Result<()> {
         let git = &self.world.git;
-        let (Some(ground), Some(left)) = (&outcome.ground, &outcome.tree_after) else { return Ok(()) };
+        let (Some(git_state), Some(left)) = (&outcome.git_state, &outcome.tree_after) else { return Ok(()) };
         let ran_there = request.launch.is_some();
-        let rewrites = *left != ground.tree && (ran_there || request.job.work.rewrites_files());
-        if !ground.workspace.is_own() || !(ran_there || rewrites) || !git.is_open(&ground.workspace) {
+        let rewrites = *left != git_state.tree && (ran_there || request.job.work.rewrites_files());
+        if !git_state.workspace.is_own() || !(ran_there || rewrites) || !git.is_open(&git_state.workspace) {
             return Ok(());
         }
-        let now = survey.map_or_else(|| git.survey(&ground.workspace), Ok)?;
+        let now = survey.map_or_else(|| git.survey(&git_state.workspace), Ok)?;
         if rewrites {
             // While the daemon was down, a person may have changed other files, or these.
             let wanted = if now.tree == *left {
-                ground.tree.clone()
+                git_state.tree.clone()
             } else {
-                git.overlay(&now.tree, &ground.tree, &paths_of(&git.changes(left, &ground.tree)?))?
+                git.overlay(&now.tree, &git_state.tree, &paths_of(&git.changes(left, &git_state.tree)?))?
             };
             if now.tree != *left {
                 self.save(&format!("{}-found-{}", request.folder(), now.tree.short()), &now.tree)?;
             }
-            git.restore(&ground.workspace, &wanted)?;
+            git.restore(&git_state.workspace, &wanted)?;
         }
         if !ran_there {
             return Ok(());
         }
         let is_agent = request.job.assignment().is_some();
-        if outcome.violation.is_some() || (is_agent && now.head != ground.head) {
-            self.save_commits(request, ground, &now.head.commit)?;
-            git.reset_head(&ground.workspace, &ground.head)?;
+        if outcome.violation.is_some() || (is_agent && now.head != git_state.head) {
+            self.save_commits(request, git_state, &now.head.commit)?;
+            git.reset_head(&git_state.workspace, &git_state.head)?;
         }
         // A violation has told of an agent's edits already.
-        let saved = git.reset_submodules(&ground.workspace)?;
+        let saved = git.reset_submodules(&git_state.workspace)?;
         if !is_agent || outcome.violation.is_none() {
             self.tell_of_submodules(saved);
         }
@@ -194,11 +194,11 @@ impl Actor<'_> {
     }
 
     /// Gives refs to what HEAD and the branch are about to lose. Some of it may be a person's.
-    fn save_commits(&mut self, request: &Request, ground: &Ground, head: &Oid) -> Result<()> {
+    fn save_commits(&mut self, request: &Request, git_state: &GitState, head: &Oid) -> Result<()> {
         let git = &self.world.git;
-        let tip = ground.workspace.branch().map(|branch| git.resolve(branch)).transpose()?.flatten();
+        let tip = git_state.workspace.branch().map(|branch| git.resolve(branch)).transpose()?.flatten();
         for commit in [head].into_iter().chain(tip.as_ref().filter(|tip| *tip != head)) {
-            if !self.is_commit(commit)? || git.is_ancestor(commit, &ground.head.commit)? {
+            if !self.is_commit(commit)? || git.is_ancestor(commit, &git_state.head.commit)? {
                 continue;
             }
             // A replay can find another commit than the first try did.
@@ -216,11 +216,11 @@ impl Actor<'_> {
     pub(super) fn reset_submodules(&mut self, work: &Work) -> Result<()> {
         let snapshot = self.snapshot();
         let is_idle = snapshot.workspace_open && snapshot.live.is_empty();
-        if let Some(ground) = &snapshot.ground
+        if let Some(git_state) = &snapshot.git_state
             && is_idle
             && !matches!(work, Work::Record { .. })
         {
-            let saved = self.world.git.reset_submodules(&ground.workspace)?;
+            let saved = self.world.git.reset_submodules(&git_state.workspace)?;
             self.tell_of_submodules(saved);
         }
         Ok(())
@@ -235,7 +235,7 @@ impl Actor<'_> {
     fn tell_of_saved(&mut self, what: &str, saved_as: &str) {
         let event = Event::new("work_saved").with("ref", saved_as);
         self.log.add(
-            self.snapshot().memory.iteration,
+            self.snapshot().loop_state.iteration,
             [event.saying(format!("{what} are kept under {saved_as}"))],
         );
     }

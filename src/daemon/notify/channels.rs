@@ -134,6 +134,8 @@ fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
         }
         WebhookFormat::Ntfy => ("text/plain; charset=utf-8", notice.message.clone()),
     };
+    // It fails only if it has been done before.
+    let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would carry the notice to an address that nobody chose.
     let config = ureq::Agent::config_builder()
         .timeout_global(Some(Duration::from_secs(webhook.timeout_seconds)))

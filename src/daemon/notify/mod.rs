@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use self::channels::Channel;
 use super::pass::{Cause, Report};
-use crate::disk::Care;
-use crate::engine::Rest;
-use crate::engine::memory::Memory;
+use crate::disk::Durability;
+use crate::engine::Status;
+use crate::engine::loop_state::LoopState;
 use crate::format::digest::Digest;
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
@@ -60,11 +60,12 @@ pub struct Ledger {
     /// The latest occasions of each loop that have been dealt with.
     known: BTreeMap<String, Vec<Digest>>,
     /// Yet to be tried, or to be tried again. One that is being sent is not here, so a crash never repeats it.
-    pending: Vec<Parcel>,
+    pending: Vec<QueuedNotice>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-struct Parcel {
+#[schemars(rename = "Parcel")]
+struct QueuedNotice {
     channel: Channel,
     notice: Notice,
     tries: u32,
@@ -75,7 +76,7 @@ pub struct Notifier {
     /// With no ledger to go by, what came to rest before this moment is old news.
     amnesty: Option<Timestamp>,
     /// For the next `dispatch`.
-    fresh: Option<Vec<Parcel>>,
+    fresh: Option<Vec<QueuedNotice>>,
     senders: Vec<JoinHandle<()>>,
 }
 
@@ -110,19 +111,19 @@ impl Notifier {
         Self { shared, amnesty, fresh, senders: Vec::new() }
     }
 
-    pub fn hear(&mut self, id: &str, report: &Report, memory: &Memory) {
-        let Some((event, occasion)) = occasion(report, memory) else { return };
+    pub fn hear(&mut self, id: &str, report: &Report, loop_state: &LoopState) {
+        let Some((event, occasion)) = occasion(report, loop_state) else { return };
         let is_new_to_loop = self.shared.learn(id, occasion);
         let is_news = match &report.cause {
             Cause::Login(hold) => self.shared.learn(ALL_LOOPS, hold.clone()),
             Cause::Fault => is_new_to_loop,
             Cause::Own => {
                 is_new_to_loop
-                    && memory.last_at.zip(self.amnesty).is_none_or(|(rested, since)| rested >= since)
+                    && loop_state.last_at.zip(self.amnesty).is_none_or(|(rested, since)| rested >= since)
             }
         };
         if is_news {
-            let notice = notice(event, id, &report.rest, memory, &self.shared.world);
+            let notice = notice(event, id, &report.status, loop_state, &self.shared.world);
             self.post(&Notice { branch: report.peer.branch.clone(), ..notice });
         } else if is_new_to_loop {
             // The ledger is to be saved all the same.
@@ -133,14 +134,14 @@ impl Notifier {
     /// Tells of what has befallen all loops, in the name of one. The caller sees to it that this happens once.
     pub fn announce(&mut self, id: &str, problem: &Problem) {
         let hint = format!("{}; {}", problem.message, problem.hint);
-        let rest = Rest { hint, ..Rest::invalid(problem) };
-        self.post(&notice("needs_person", id, &rest, &Memory::default(), &self.shared.world));
+        let status = Status { hint, ..Status::invalid(problem) };
+        self.post(&notice("needs_person", id, &status, &LoopState::default(), &self.shared.world));
     }
 
     fn post(&mut self, notice: &Notice) {
         let channels = Channel::all(&self.shared.machine().notify).into_iter();
-        let parcels = channels.map(|channel| Parcel { channel, notice: notice.clone(), tries: 0 });
-        self.fresh.get_or_insert_default().extend(parcels);
+        let queue = channels.map(|channel| QueuedNotice { channel, notice: notice.clone(), tries: 0 });
+        self.fresh.get_or_insert_default().extend(queue);
     }
 
     /// Keeps the settings, which go with the repository if that is removed.
@@ -160,12 +161,12 @@ impl Notifier {
 
     /// Records what has been heard since the last time, and sends it on its way.
     pub fn dispatch(&mut self) {
-        let Some(parcels) = self.fresh.take() else { return };
-        self.shared.change(|ledger| ledger.pending.extend(parcels.iter().cloned()));
+        let Some(queue) = self.fresh.take() else { return };
+        self.shared.change(|ledger| ledger.pending.extend(queue.iter().cloned()));
         self.senders.retain(|sender| !sender.is_finished());
-        for parcel in parcels {
+        for queued in queue {
             let shared = Arc::clone(&self.shared);
-            self.senders.extend(std::thread::Builder::new().spawn(move || shared.deliver(parcel)).ok());
+            self.senders.extend(std::thread::Builder::new().spawn(move || shared.deliver(queued)).ok());
         }
     }
 }
@@ -216,71 +217,77 @@ impl Shared {
     fn change(&self, change: impl FnOnce(&mut Ledger)) {
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         change(&mut ledger);
-        if let Err(error) = self.world.store.save_record(LEDGER, &*ledger, Care::Derived) {
+        if let Err(error) = self.world.store.save_record(LEDGER, &*ledger, Durability::Derived) {
             tracing::warn!("{error:#}");
         }
     }
 
-    fn deliver(&self, mut parcel: Parcel) {
+    fn deliver(&self, mut queued: QueuedNotice) {
         while !self.leaving.load(Ordering::Relaxed) {
-            self.change(|ledger| ledger.pending.retain(|pending| *pending != parcel));
+            self.change(|ledger| ledger.pending.retain(|pending| *pending != queued));
             let (machine, folder) = (self.machine(), self.fallback().folder.clone());
             let (settings, folder) = (&machine.notify, folder.as_ref().unwrap_or(&self.world.store.root));
             let Err(error) =
-                parcel.channel.send(&parcel.notice, settings, &self.world, folder, &self.leaving)
+                queued.channel.send(&queued.notice, settings, &self.world, folder, &self.leaving)
             else {
                 return;
             };
-            let again = parcel.tries < parcel.channel.retries(settings);
+            let again = queued.tries < queued.channel.retries(settings);
             let fate = if again { "trying again" } else { "giving up" };
             tracing::warn!(
-                loop_id = parcel.notice.loop_id,
+                loop_id = queued.notice.loop_id,
                 "cannot notify by {}: {error:#}; {fate}",
-                parcel.channel
+                queued.channel
             );
             if !again {
                 return;
             }
-            parcel.tries += 1;
-            self.change(|ledger| ledger.pending.push(parcel.clone()));
-            std::thread::sleep(Duration::from_millis(500 << (2 * (parcel.tries - 1)).min(10)));
+            queued.tries += 1;
+            self.change(|ledger| ledger.pending.push(queued.clone()));
+            std::thread::sleep(Duration::from_millis(500 << (2 * (queued.tries - 1)).min(10)));
         }
     }
 }
 
 /// The event's name, and what tells this occasion from the loop's others.
-fn occasion(Report { rest, is_void, cause, .. }: &Report, memory: &Memory) -> Option<(&'static str, Digest)> {
-    let event = match &rest.state {
+fn occasion(
+    Report { status, is_void, cause, .. }: &Report,
+    loop_state: &LoopState,
+) -> Option<(&'static str, Digest)> {
+    let event = match &status.state {
         State::Complete { .. } => "loop_complete",
         State::Stopped(_) => "loop_stop",
         state if state.needs_person() && !is_void => "needs_person",
         _ => return None,
     };
     if *cause == Cause::Fault {
-        return Some((event, Digest::of_value(&(&memory.first_turn, &rest.state, "fault", memory.taken))));
+        return Some((
+            event,
+            Digest::of_value(&(&loop_state.first_turn, &status.state, "fault", loop_state.taken)),
+        ));
     }
     // A loop comes to rest anew once an agent has worked on it. These can recur without one.
-    let moment = match rest.state {
-        State::Complete { .. } => memory.iteration,
-        State::Stopped(Stopped::SetupFailed) | State::Waiting(Waiting::Conflict) => memory.taken,
-        _ => memory.spend.turns,
+    let moment = match status.state {
+        State::Complete { .. } => loop_state.iteration,
+        State::Stopped(Stopped::SetupFailed) | State::Waiting(Waiting::Conflict) => loop_state.taken,
+        _ => loop_state.spend.turns,
     };
-    Some((event, Digest::of_value(&(&memory.first_turn, &rest.state, moment))))
+    Some((event, Digest::of_value(&(&loop_state.first_turn, &status.state, moment))))
 }
 
-fn notice(event: &str, id: &str, rest: &Rest, memory: &Memory, world: &World) -> Notice {
+fn notice(event: &str, id: &str, status: &Status, loop_state: &LoopState, world: &World) -> Notice {
     Notice {
         version: VERSION,
         event: event.to_owned(),
         loop_id: id.to_owned(),
         repo: world.store.root.display().to_string(),
-        state: rest.state.name().to_owned(),
-        reason: rest.state.reason(),
-        hint: text::one_line(&rest.hint),
-        iteration: memory.iteration,
+        state: status.state.name().to_owned(),
+        reason: status.state.reason(),
+        hint: text::one_line(&status.hint),
+        iteration: loop_state.iteration,
         branch: None,
-        cost_usd: memory.spend.cost_usd,
-        message: text::one_line(&format!("{id} is {}: {}", rest.state, rest.hint)),
+        cost_usd: loop_state.spend.cost_usd,
+        message: text::one_line(&format!("{id} is {}: {}", status.state, status.hint)),
         timestamp: world.now(),
     }
 }

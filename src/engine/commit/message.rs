@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::errand;
+use crate::engine::side_call;
 use crate::format::tree::LOOP_TRAILER;
 use crate::format::turn::Turn;
 use crate::format::{json, text};
@@ -54,7 +54,7 @@ impl Message {
 
     /// What an author handed in, or why it is no use.
     pub fn of(turn: &Turn) -> Result<Self, String> {
-        let message: Self = errand::read(turn, FILE, json::read)?;
+        let message: Self = side_call::read(turn, FILE, json::read)?;
         let subject = text::one_line(&message.subject);
         if subject.trim().is_empty() || misleads(&subject) {
             return Err("its subject is blank, or looks like a trailer".into());

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use self::message::{Message, Trailers};
 use super::briefing::{Briefing, Source};
-use super::{Condition, Publication, Situation, admit, errand};
+use super::{Condition, DecisionContext, Publication, admit, side_call};
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Job, Mark, Work};
 use crate::format::settings::{CommitMessage, CommitStrategy};
@@ -22,7 +22,7 @@ pub const FEEDBACK_FILE: &str = "lint-feedback.txt";
 
 /// How far the way to the next commit has come.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sealing {
+pub struct CommitProgress {
     checked: bool,
     /// Once the author has been asked: its message, or why there is none.
     authored: Option<Result<Message, String>>,
@@ -55,7 +55,7 @@ impl Feedback {
     }
 }
 
-impl Sealing {
+impl CommitProgress {
     /// How the latest pre-commit command ended, unless it passed.
     pub fn failure(&self) -> Option<&str> {
         self.feedback.as_ref().filter(|feedback| !feedback.is_ok()).map(|feedback| feedback.outcome.as_str())
@@ -89,22 +89,22 @@ pub fn job(
     conditions: &[Condition],
     tests_pass: bool,
     mark: Mark,
-    situation: &Situation<'_>,
+    ctx: &DecisionContext<'_>,
 ) -> Job {
-    let (snapshot, git) = (situation.snapshot, &situation.bar.settings.git);
-    let strategy = strategy(situation);
+    let (snapshot, git) = (ctx.snapshot, &ctx.requirements.settings.git);
+    let strategy = strategy(ctx);
     let wanted =
         strategy == CommitStrategy::PerIteration || (strategy == CommitStrategy::OnTestPass && tests_pass);
     if !wanted {
         return Job::new("commit", mark, Work::Commit { message: None });
     }
-    if let Some(job) = preparation(&mark, situation) {
+    if let Some(job) = preparation(&mark, ctx) {
         return job;
     }
-    let authored = git.commit_message.as_ref().zip(snapshot.memory.sealing.authored.clone());
+    let authored = git.commit_message.as_ref().zip(snapshot.loop_state.commit_progress.authored.clone());
     let (message, author) = match authored {
         Some((terms, Ok(message))) => (message, terms.author_role.as_str()),
-        _ => (template(what, conditions, situation), message::TEMPLATE),
+        _ => (template(what, conditions, ctx), message::TEMPLATE),
     };
     let trailers =
         Trailers { id: &snapshot.id, iteration: mark.iteration, strategy: &name_of(&strategy), author };
@@ -113,43 +113,43 @@ pub fn job(
 }
 
 /// A worktree's branch is where the work is kept. The checkout's is the person's, and is moved only if they say so.
-fn strategy(situation: &Situation<'_>) -> CommitStrategy {
-    match &situation.snapshot.ground {
-        Some(ground) if ground.workspace.is_own() => CommitStrategy::PerIteration,
-        _ => situation.bar.settings.git.commit_strategy.unwrap_or(CommitStrategy::Never),
+fn strategy(ctx: &DecisionContext<'_>) -> CommitStrategy {
+    match &ctx.snapshot.git_state {
+        Some(git_state) if git_state.workspace.is_own() => CommitStrategy::PerIteration,
+        _ => ctx.requirements.settings.git.commit_strategy.unwrap_or(CommitStrategy::Never),
     }
 }
 
-fn preparation(closing: &Mark, situation: &Situation<'_>) -> Option<Job> {
-    let (memory, git) = (&situation.snapshot.memory, &situation.bar.settings.git);
-    let ground = situation.snapshot.ground.as_ref()?;
-    let changed =
-        ground.code != ground.committed && (ground.workspace.is_own() || !memory.touched.is_empty());
-    if !changed || situation.is_busy() {
+fn preparation(closing: &Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
+    let (loop_state, git) = (&ctx.snapshot.loop_state, &ctx.requirements.settings.git);
+    let git_state = ctx.snapshot.git_state.as_ref()?;
+    let changed = git_state.code != git_state.committed
+        && (git_state.workspace.is_own() || !loop_state.touched.is_empty());
+    if !changed || ctx.is_busy() {
         return None;
     }
     let mark = Mark { iteration: closing.iteration, step: closing.step, ..Mark::default() };
-    if !memory.sealing.checked
+    if !loop_state.commit_progress.checked
         && let Some(command) = git.pre_commit_commands.clone()
     {
         return Some(Job::new("pre_commit", mark, Work::PreCommit { command }));
     }
-    if memory.sealing.authored.is_some() {
+    if loop_state.commit_progress.authored.is_some() {
         return None;
     }
     let CommitMessage { author_role, timeout_seconds, .. } = git.commit_message.as_ref()?;
     let assignment = Assignment {
         timeout_seconds: Some(*timeout_seconds),
         outputs: vec![message::FILE.into()],
-        ..situation.assignment(author_role)
+        ..ctx.assignment(author_role)
     };
-    let job = errand::job(author_role, Mark { phase: Some(MESSAGE_PHASE.into()), ..mark }, assignment);
+    let job = side_call::job(author_role, Mark { phase: Some(MESSAGE_PHASE.into()), ..mark }, assignment);
     // Finished work does not wait for a budget, a usage limit or a login, just to get a better message.
-    admit::admit(job.clone(), situation).is_ok().then_some(job)
+    admit::admit(job.clone(), ctx).is_ok().then_some(job)
 }
 
-fn template(what: &str, conditions: &[Condition], situation: &Situation<'_>) -> Message {
-    let snapshot = situation.snapshot;
+fn template(what: &str, conditions: &[Condition], ctx: &DecisionContext<'_>) -> Message {
+    let snapshot = ctx.snapshot;
     let title = snapshot.spec.content.title.as_ref().map(|title| format!(": {}", text::shorten(title, 50)));
     let lines: Vec<_> =
         conditions.iter().map(|it| format!("{}: {}", it.name, text::one_line(&it.detail))).collect();
@@ -157,14 +157,14 @@ fn template(what: &str, conditions: &[Condition], situation: &Situation<'_>) -> 
 }
 
 /// The author's briefing, if `job` is to write the message.
-pub fn brief(job: &Job, situation: &Situation<'_>) -> Option<Briefing> {
+pub fn brief(job: &Job, ctx: &DecisionContext<'_>) -> Option<Briefing> {
     if !writes_message(job) {
         return None;
     }
-    let ground = situation.snapshot.ground.as_ref()?;
-    let terms = situation.bar.settings.git.commit_message.clone().unwrap_or_default();
-    let facts = json!({ "max_subject_length": terms.max_subject_length, "only": Vec::from_iter(situation.snapshot.memory.touched.keys()) });
-    let (from, to) = (|| ground.committed.clone(), || ground.code.clone());
+    let git_state = ctx.snapshot.git_state.as_ref()?;
+    let terms = ctx.requirements.settings.git.commit_message.clone().unwrap_or_default();
+    let facts = json!({ "max_subject_length": terms.max_subject_length, "only": Vec::from_iter(ctx.snapshot.loop_state.touched.keys()) });
+    let (from, to) = (|| git_state.committed.clone(), || git_state.code.clone());
     let briefing = Briefing::new("commit_author", "commit_author", facts)
         .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
         .paper("changes.diff", Source::Patch { from: from(), to: to() });
@@ -186,8 +186,8 @@ pub fn publications(turn: &Turn) -> Option<Publication> {
 }
 
 /// `situation` is from before the turn was absorbed.
-pub fn events(turn: &Turn, situation: &Situation<'_>) -> Vec<Event> {
-    let (outcome, strategy) = (&turn.outcome, strategy(situation));
+pub fn events(turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Event> {
+    let (outcome, strategy) = (&turn.outcome, strategy(ctx));
     let skipped = |reason| vec![Event::new("auto_commit_skipped").with("reason", reason)];
     let events = match (&turn.job().work, &outcome.product) {
         (Work::PreCommit { command }, _) if !matches!(outcome.ending, Ending::Stopped | Ending::Lost) => {
@@ -207,7 +207,7 @@ pub fn events(turn: &Turn, situation: &Situation<'_>) -> Vec<Event> {
                 .with("subject", message.lines().next())
                 .with("strategy", strategy)
                 .with("message_source", source);
-            authorship(source, situation).into_iter().chain([success]).collect()
+            authorship(source, ctx).into_iter().chain([success]).collect()
         }
         (Work::Commit { .. }, _) if outcome.ending != Ending::Done => {
             let words = "the workspace changed under the commit; it is tried again";
@@ -221,14 +221,14 @@ pub fn events(turn: &Turn, situation: &Situation<'_>) -> Vec<Event> {
 }
 
 /// Where an author was asked for: whether the message is its own.
-fn authorship(source: &str, situation: &Situation<'_>) -> Option<Event> {
-    let terms = situation.bar.settings.git.commit_message.as_ref()?;
+fn authorship(source: &str, ctx: &DecisionContext<'_>) -> Option<Event> {
+    let terms = ctx.requirements.settings.git.commit_message.as_ref()?;
     let fallback = |reason: &str| {
         Event::new("auto_commit_message_fallback")
             .saying(format!("the {} gave no commit message: {reason}", terms.author_role))
             .with("reason", reason)
     };
-    let event = match &situation.snapshot.memory.sealing.authored {
+    let event = match &ctx.snapshot.loop_state.commit_progress.authored {
         Some(Ok(_)) => Event::new("auto_commit_message_generated"),
         Some(Err(reason)) => fallback(reason),
         None => fallback("a budget, a usage limit or a login kept it from being asked"),

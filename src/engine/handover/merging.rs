@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Handover;
 use crate::engine::briefing::{Briefing, Source};
-use crate::engine::{Situation, held};
+use crate::engine::{DecisionContext, held};
 use crate::format::job::{Assignment, Job, Judging, Mark, Site, Work, role};
 use crate::format::settings::OnComplete;
 use crate::format::suspect::Suspect;
@@ -64,7 +64,12 @@ impl Merging {
             markers: if conflicts.is_empty() { Markers::Unknown } else { Markers::Present },
             conflicts,
             merged: sync.outcome.basis.code.clone(),
-            suspects: sync.request.ground.iter().flat_map(|ground| ground.suspects.clone()).collect(),
+            suspects: sync
+                .request
+                .git_state
+                .iter()
+                .flat_map(|git_state| git_state.suspects.clone())
+                .collect(),
             helped,
             review: None,
         }
@@ -87,84 +92,84 @@ impl Merging {
         }
     }
 
-    pub(super) fn next(&self, situation: &Situation<'_>) -> Job {
-        let (snapshot, code) = (situation.snapshot, &situation.basis.code);
-        let retreat = |reason: String| situation.chore("retreat", Work::Retreat { reason });
-        let mend = |reason: String| if self.helped { retreat(reason) } else { implementer(situation) };
-        if is_called_off(situation) {
+    pub(super) fn next(&self, ctx: &DecisionContext<'_>) -> Job {
+        let (snapshot, code) = (ctx.snapshot, &ctx.basis.code);
+        let retreat = |reason: String| ctx.chore("retreat", Work::Retreat { reason });
+        let mend = |reason: String| if self.helped { retreat(reason) } else { implementer(ctx) };
+        if is_called_off(ctx) {
             return retreat("a person asked for more work".into());
         }
         if self.markers == Markers::Present {
             return mend(format!("merging {} conflicts in {}", snapshot.base(), some_of(&self.conflicts, 5)));
         }
         if !self.conflicts.is_empty() && self.markers != Markers::Absent(code.clone()) {
-            return situation.chore("conflicts", Work::CheckConflicts);
+            return ctx.chore("conflicts", Work::CheckConflicts);
         }
-        let suspects = snapshot.ground.iter().flat_map(|ground| &ground.suspects);
+        let suspects = snapshot.git_state.iter().flat_map(|git_state| &git_state.suspects);
         let added: Vec<_> = suspects.filter(|suspect| !self.suspects.contains(suspect)).collect();
         if *code != self.merged && !added.is_empty() {
             return retreat(format!("the resolution of the merge added {}", some_of(added, 5)));
         }
-        let required = situation.required_gates();
-        if let Some(job) = required.iter().find_map(|hurdle| hurdle.due(mark(situation), situation)) {
+        let required = ctx.required_gates();
+        if let Some(job) = required.iter().find_map(|active| active.due(mark(ctx), ctx)) {
             return job;
         }
-        if let Some(red) = required.iter().find(|hurdle| hurdle.is_red(situation)) {
-            return mend(format!("with {} merged in, {}", snapshot.base(), red.condition(situation).detail));
+        if let Some(red) = required.iter().find(|active| active.is_red(ctx)) {
+            return mend(format!("with {} merged in, {}", snapshot.base(), red.condition(ctx).detail));
         }
         let is_resolved_by_agent = self.helped && *code != self.merged;
-        let is_automatic = situation.bar.settings.git.on_complete == OnComplete::Merge;
+        let is_automatic = ctx.requirements.settings.git.on_complete == OnComplete::Merge;
         match self.review.as_ref().filter(|(reviewed, _)| reviewed == code) {
             Some((_, Review::Refused(why))) => retreat(format!("the reviewer did not pass the merge: {why}")),
-            None if is_resolved_by_agent => reviewer(situation),
-            _ if is_automatic && snapshot.has_unread_notes() => reviewer(situation),
-            _ => situation.chore("land", Work::Land),
+            None if is_resolved_by_agent => reviewer(ctx),
+            _ if is_automatic && snapshot.has_unread_notes() => reviewer(ctx),
+            _ => ctx.chore("land", Work::Land),
         }
     }
 }
 
 /// A `CONTINUE` in the middle of a merge is recorded once the base has been taken out of the files again.
-pub fn is_called_off(situation: &Situation<'_>) -> bool {
-    let snapshot = situation.snapshot;
-    matches!(snapshot.memory.handover, Handover::Merging(_))
+pub fn is_called_off(ctx: &DecisionContext<'_>) -> bool {
+    let snapshot = ctx.snapshot;
+    matches!(snapshot.loop_state.handover, Handover::Merging(_))
         && held::unrecorded(snapshot).any(|file| file.verdict.verdict == Word::Continue)
 }
 
-pub fn abort(situation: &Situation<'_>) -> Job {
-    let mark = Mark { phase: Some(ABORT_PHASE.into()), ..mark(situation) };
+pub fn abort(ctx: &DecisionContext<'_>) -> Job {
+    let mark = Mark { phase: Some(ABORT_PHASE.into()), ..mark(ctx) };
     Job::new("retreat", mark, Work::Retreat { reason: "the merge was called off".into() })
 }
 
-fn mark(situation: &Situation<'_>) -> Mark {
-    Mark { iteration: situation.snapshot.memory.iteration, phase: Some(PHASE.into()), ..Mark::default() }
+fn mark(ctx: &DecisionContext<'_>) -> Mark {
+    Mark { iteration: ctx.snapshot.loop_state.iteration, phase: Some(PHASE.into()), ..Mark::default() }
 }
 
-fn implementer(situation: &Situation<'_>) -> Job {
-    let assignment = Assignment { site: Site::Writing, ..situation.assignment(role::IMPLEMENTER) };
-    Job::new(role::IMPLEMENTER, mark(situation), Work::Agent(assignment))
+fn implementer(ctx: &DecisionContext<'_>) -> Job {
+    let assignment = Assignment { site: Site::Writing, ..ctx.assignment(role::IMPLEMENTER) };
+    Job::new(role::IMPLEMENTER, mark(ctx), Work::Agent(assignment))
 }
 
-fn reviewer(situation: &Situation<'_>) -> Job {
-    let judging = Some(Judging::Word { promise: situation.bar.settings.completion_promise.clone() });
-    let assignment = Assignment { judging, ..situation.assignment(role::REVIEWER) };
-    Job::new(role::REVIEWER, mark(situation), Work::Agent(assignment))
+fn reviewer(ctx: &DecisionContext<'_>) -> Job {
+    let judging = Some(Judging::Word { promise: ctx.requirements.settings.completion_promise.clone() });
+    let assignment = Assignment { judging, ..ctx.assignment(role::REVIEWER) };
+    Job::new(role::REVIEWER, mark(ctx), Work::Agent(assignment))
 }
 
 /// The briefing of `job`, if a merge is under way.
-pub fn brief(job: &Job, situation: &Situation<'_>) -> Option<Briefing> {
-    let Handover::Merging(merging) = &situation.snapshot.memory.handover else { return None };
-    let facts = json!({ "base": situation.snapshot.base(), "conflicts": merging.conflicts });
-    let briefing = Briefing::new("merger", "merger", facts).with_gates(situation);
+pub fn brief(job: &Job, ctx: &DecisionContext<'_>) -> Option<Briefing> {
+    let Handover::Merging(merging) = &ctx.snapshot.loop_state.handover else { return None };
+    let facts = json!({ "base": ctx.snapshot.base(), "conflicts": merging.conflicts });
+    let briefing = Briefing::new("merger", "merger", facts).with_gates(ctx);
     if job.role != role::REVIEWER {
         return Some(briefing);
     }
-    let (merged, code) = (|| merging.merged.clone(), || situation.basis.code.clone());
+    let (merged, code) = (|| merging.merged.clone(), || ctx.basis.code.clone());
     let base = || merging.base.clone().unwrap_or_else(merged);
     let review = briefing
         .recast("merge_reviewer")
         .fact("judges", true)
         .fact("maps_coverage", false)
-        .fact("promise", &situation.bar.settings.completion_promise)
+        .fact("promise", &ctx.requirements.settings.completion_promise)
         .lookup("resolved", Source::Changes { from: merged(), to: code() })
         .lookup("touched_tests", Source::TouchedTests { from: base(), to: code() })
         .paper("resolution.diff", Source::Patch { from: merged(), to: code() })

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::merging::{Merging, brief, is_called_off};
 use super::snapshot::{Marker, Snapshot};
-use super::{Next, Rest, Situation, Until};
+use super::{DecisionContext, Next, Status, Until};
 use crate::format::job::{Completion, Entry, Work};
 use crate::format::settings::OnComplete;
 use crate::format::state::{Stage, State, Waiting};
@@ -75,44 +75,44 @@ impl Handover {
     }
 }
 
-pub fn next(situation: &Situation<'_>, completion: &Completion) -> Next {
-    let (snapshot, handover) = (situation.snapshot, &situation.snapshot.memory.handover);
+pub fn next(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
+    let (snapshot, handover) = (ctx.snapshot, &ctx.snapshot.loop_state.handover);
     let marker = snapshot.markers.get(&Marker::Merge);
     let aborts = marker.is_some_and(|marker| marker.text == ABORT);
     if let Handover::Merging(merging) = handover
         && (marker.is_none() || aborts)
     {
-        return if aborts { merging::abort(situation) } else { merging.next(situation) }.into();
+        return if aborts { merging::abort(ctx) } else { merging.next(ctx) }.into();
     }
     let is_merging = matches!(handover, Handover::Merging(_));
-    let is_retasked = snapshot.memory.tasks_at_completion != situation.basis.tasks;
-    if !is_merging && is_retasked && situation.flow().has_open_work(situation) {
-        return situation.record(Entry::Reopen).into();
+    let is_retasked = snapshot.loop_state.tasks_at_completion != ctx.basis.tasks;
+    if !is_merging && is_retasked && ctx.flow().has_open_work(ctx) {
+        return ctx.record(Entry::Reopen).into();
     }
     if marker.is_some() {
-        return situation.record(if aborts { Entry::AbortMerge } else { Entry::Merge }).into();
+        return ctx.record(if aborts { Entry::AbortMerge } else { Entry::Merge }).into();
     }
     let has_worktree = snapshot.workspace_open && !snapshot.is_in_place();
-    match hand_over(situation, completion) {
-        Next::Rest(_) if has_worktree => situation.chore("close", Work::Close).into(),
+    match hand_over(ctx, completion) {
+        Next::Wait(_) if has_worktree => ctx.chore("close", Work::Close).into(),
         next => next,
     }
 }
 
-fn hand_over(situation: &Situation<'_>, completion: &Completion) -> Next {
-    let (snapshot, summary) = (situation.snapshot, &completion.summary);
-    let (id, base, on_complete) = (&snapshot.id, snapshot.base(), situation.bar.settings.git.on_complete);
+fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
+    let (snapshot, summary) = (ctx.snapshot, &completion.summary);
+    let (id, base, on_complete) = (&snapshot.id, snapshot.base(), ctx.requirements.settings.git.on_complete);
     let complete = |hint: String| {
         let no_changes = completion.no_changes && matches!(snapshot.presence, None | Some(Presence::Empty));
         let state = State::Complete { unverified: completion.unverified, no_changes };
-        Next::Rest(Rest::new(state, hint).at(Stage::Complete))
+        Next::Wait(Status::new(state, hint).at(Stage::Complete))
     };
     let Some(branch) = snapshot.branch().map(|branch| branch.name) else { return complete(summary.clone()) };
-    let is_held = situation.bar.held.iter().any(|term| matches!(term, Term::Suspect(_)));
-    let sync = || situation.chore("sync", Work::Sync).into();
+    let is_held = ctx.requirements.held.iter().any(|term| matches!(term, Term::Suspect(_)));
+    let sync = || ctx.chore("sync", Work::Sync).into();
     let on_branch = format!("on {branch}: `superloop diff {id}`, `superloop merge {id}`");
 
-    match (&snapshot.memory.handover, &snapshot.presence, on_complete) {
+    match (&snapshot.loop_state.handover, &snapshot.presence, on_complete) {
         (Handover::Asked { .. }, ..) => sync(),
         (_, Some(Presence::Empty), _) => complete(format!("{summary}; {branch} has nothing to merge")),
         (_, Some(Presence::Reverted(commit)), _) => {
@@ -122,7 +122,7 @@ fn hand_over(situation: &Situation<'_>, completion: &Completion) -> Next {
             "{summary}; {base} has part of the work, or a changed form of it; all of it is {on_branch}"
         )),
         (Handover::Untouched, Some(Presence::Absent), OnComplete::Merge)
-            if snapshot.memory.merge_was_undone =>
+            if snapshot.loop_state.merge_was_undone =>
         {
             complete(format!(
                 "{summary}; {base} no longer holds its earlier work, and all of it is {on_branch}"
@@ -136,18 +136,18 @@ fn hand_over(situation: &Situation<'_>, completion: &Completion) -> Next {
         (_, Some(Presence::Merged(commit)), _) => {
             complete(format!("{summary}; merged into {base} as {}", commit.short()))
         }
-        _ if is_held => Next::Rest(held(situation, &branch)),
+        _ if is_held => Next::Wait(held(ctx, &branch)),
         (Handover::Untouched, _, OnComplete::Pr) => {
             let body = format!("{summary}\n\n{}", snapshot.spec.content.body);
-            situation.chore("propose", Work::Propose { title: situation.title().to_owned(), body }).into()
+            ctx.chore("propose", Work::Propose { title: ctx.title().to_owned(), body }).into()
         }
         (Handover::Failed { reason }, ..) => {
             let again = if on_complete == OnComplete::Pr { "start" } else { "merge" };
             let hint = format!(
                 "{reason}; the work is safe on {branch}; put that right, then run `superloop {again} {id}`"
             );
-            Next::Rest(
-                Rest::new(State::Waiting(Waiting::Conflict), hint).at(Stage::Merge).until(Until::Edited),
+            Next::Wait(
+                Status::new(State::Waiting(Waiting::Conflict), hint).at(Stage::Merge).until(Until::Edited),
             )
         }
         (Handover::Proposed { url }, ..) => complete(format!("{summary}; pull request: {url}")),
@@ -172,27 +172,31 @@ pub fn reverted(base: &str, commit: &Oid) -> String {
 
 /// The suspect files that keep a loop from merging or pushing by itself.
 pub fn held_suspects(snapshot: &Snapshot) -> Vec<Term> {
-    let memory = &snapshot.memory;
-    let is_due = memory.completion.is_some()
-        && memory.handover == Handover::Untouched
+    let loop_state = &snapshot.loop_state;
+    let is_due = loop_state.completion.is_some()
+        && loop_state.handover == Handover::Untouched
         && snapshot.presence == Some(Presence::Absent);
     let suspects: Vec<&Suspect> = match snapshot.settings.git.on_complete {
-        OnComplete::Merge if is_due => snapshot.ground.iter().flat_map(|ground| &ground.suspects).collect(),
+        OnComplete::Merge if is_due => {
+            snapshot.git_state.iter().flat_map(|git_state| &git_state.suspects).collect()
+        }
         // A push takes every commit along, where a merge leaves out those with a suspect file.
-        OnComplete::Pr if is_due => memory.committed_suspects.iter().collect(),
+        OnComplete::Pr if is_due => loop_state.committed_suspects.iter().collect(),
         _ => Vec::new(),
     };
     let terms = suspects.into_iter().cloned().map(Term::Suspect);
-    terms.filter(|term| !memory.has_accepted(term)).collect()
+    terms.filter(|term| !loop_state.has_accepted(term)).collect()
 }
 
-fn held(situation: &Situation<'_>, branch: &str) -> Rest {
-    let id = &situation.snapshot.id;
-    let cure = match situation.bar.settings.git.on_complete {
+fn held(ctx: &DecisionContext<'_>, branch: &str) -> Status {
+    let id = &ctx.snapshot.id;
+    let cure = match ctx.requirements.settings.git.on_complete {
         OnComplete::Pr => format!("or take it out of the commits of {branch} and push that yourself"),
         _ => format!("or have it taken out with `superloop reject {id} \"...\"`"),
     };
-    let hint =
-        format!("{}; if that is meant, run `superloop accept {id}`, {cure}", some_of(&situation.bar.held, 5));
-    Rest::new(State::Waiting(Waiting::Held), hint).at(Stage::Merge)
+    let hint = format!(
+        "{}; if that is meant, run `superloop accept {id}`, {cure}",
+        some_of(&ctx.requirements.held, 5)
+    );
+    Status::new(State::Waiting(Waiting::Held), hint).at(Stage::Merge)
 }

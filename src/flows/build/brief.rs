@@ -3,16 +3,16 @@
 use serde_json::json;
 
 use super::{Build, COVERAGE};
-use crate::engine::Situation;
+use crate::engine::DecisionContext;
 use crate::engine::briefing::{Briefing, Source};
 use crate::format::job::{Job, role};
 use crate::format::state::name_of;
 
 const TASKS_LISTED: usize = 60;
 
-pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
-    let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
-    let (memory, assignment) = (&snapshot.memory, job.assignment());
+pub fn of(build: &Build, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
+    let (snapshot, settings) = (ctx.snapshot, &ctx.requirements.settings);
+    let (loop_state, assignment) = (&snapshot.loop_state, job.assignment());
     let judges = assignment.is_some_and(|assignment| assignment.judging.is_some());
     let open_tasks: Vec<_> = snapshot
         .plan
@@ -37,9 +37,9 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
         "stalled": build.progress.streak >= 2,
     });
     let writer = [role::PLANNER, role::IMPLEMENTER].into_iter().find(|name| *name == job.role);
-    let mut briefing = Briefing::new(&job.role, writer.unwrap_or("observer"), facts).with_gates(situation);
+    let mut briefing = Briefing::new(&job.role, writer.unwrap_or("observer"), facts).with_gates(ctx);
 
-    for (seat, turn) in memory.latest.iter().filter(|(seat, _)| situation.bar.roles.contains(seat)) {
+    for (seat, turn) in loop_state.latest.iter().filter(|(seat, _)| ctx.requirements.roles.contains(seat)) {
         briefing = briefing.paper(format!("reports/{seat}.md"), Source::report_of(turn));
     }
     if let Some(claims) = build.outputs.get(COVERAGE) {
@@ -48,24 +48,24 @@ pub fn of(build: &Build, job: &Job, situation: &Situation<'_>) -> Briefing {
     if !judges && job.role != role::TESTER {
         return briefing;
     }
-    let Some(ground) = &snapshot.ground else {
+    let Some(git_state) = &snapshot.git_state else {
         return briefing;
     };
-    let (from, to) = (|| ground.origin.clone(), || ground.code.clone());
+    let (from, to) = (|| git_state.origin.clone(), || git_state.code.clone());
     briefing = briefing.paper("changes.diff", Source::Patch { from: from(), to: to() });
     if !judges {
         return briefing;
     }
     let respecified =
-        if memory.first_spec != situation.basis.spec { memory.first_work.clone() } else { None };
+        if loop_state.first_spec != ctx.basis.spec { loop_state.first_work.clone() } else { None };
     let violations: Vec<_> =
-        memory.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
+        loop_state.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
     briefing
         .fact("violations", violations)
-        .fact("held", situation.bar.held.iter().map(ToString::to_string).collect::<Vec<_>>())
+        .fact("held", ctx.requirements.held.iter().map(ToString::to_string).collect::<Vec<_>>())
         .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
         .lookup("strays", Source::Strays)
-        .lookup("leftovers", Source::Changes { from: to(), to: ground.tree.clone() })
+        .lookup("leftovers", Source::Changes { from: to(), to: git_state.tree.clone() })
         .lookup("touched_tests", Source::TouchedTests { from: from(), to: to() })
         .lookup(
             "spec_changes",

@@ -1,22 +1,22 @@
 //! What "complete" means for a build loop.
 
 use super::Build;
-use crate::engine::{Condition, Situation};
+use crate::engine::{Condition, DecisionContext};
 use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
 use crate::format::warning::Warning;
 
-pub fn all(build: &Build, situation: &Situation<'_>) -> Vec<Condition> {
-    let required = situation.gates().into_iter().filter(|hurdle| hurdle.schedule.required);
-    let approval = Condition::approval(build.is_approved(situation), situation);
-    let gates = required.map(|hurdle| hurdle.condition(situation));
-    [tasks(situation)].into_iter().chain(gates).chain([verdict(build, situation)]).chain(approval).collect()
+pub fn all(build: &Build, ctx: &DecisionContext<'_>) -> Vec<Condition> {
+    let required = ctx.gates().into_iter().filter(|active| active.schedule.required);
+    let approval = Condition::approval(build.is_approved(ctx), ctx);
+    let gates = required.map(|active| active.condition(ctx));
+    [tasks(ctx)].into_iter().chain(gates).chain([verdict(build, ctx)]).chain(approval).collect()
 }
 
-pub fn tasks(situation: &Situation<'_>) -> Condition {
-    let plan = &situation.snapshot.plan;
+pub fn tasks(ctx: &DecisionContext<'_>) -> Condition {
+    let plan = &ctx.snapshot.plan;
     let (open, done) = (plan.open_tasks().count(), plan.done_count());
     let (met, detail) = match (open, done) {
         (0, 0) => (false, "there is no task".to_owned()),
@@ -29,7 +29,7 @@ pub fn tasks(situation: &Situation<'_>) -> Condition {
     Condition::new("tasks", met, detail)
 }
 
-fn verdict(build: &Build, situation: &Situation<'_>) -> Condition {
+fn verdict(build: &Build, ctx: &DecisionContext<'_>) -> Condition {
     let Some(standing) = &build.standing else { return Condition::new("verdict", false, "none yet") };
     let (verdict, who) = (&standing.verdict, if standing.by_person { "a person" } else { "the reviewer" });
     let said = format!("{who} said {}", name_of(&verdict.verdict));
@@ -42,7 +42,7 @@ fn verdict(build: &Build, situation: &Situation<'_>) -> Condition {
             if why.is_empty() { said } else { format!("{said}: {why}") },
         );
     }
-    let holds = build.done(situation).is_some();
+    let holds = build.done(ctx).is_some();
     Condition::new(
         "verdict",
         holds,
@@ -51,13 +51,10 @@ fn verdict(build: &Build, situation: &Situation<'_>) -> Condition {
 }
 
 /// What is known to stand against a `DONE`.
-pub fn against_done(situation: &Situation<'_>) -> Option<Refusal> {
-    let red =
-        situation.gates().into_iter().filter(|hurdle| hurdle.schedule.required && hurdle.is_red(situation));
-    let unmet = [tasks(situation)]
-        .into_iter()
-        .filter(|tasks| !tasks.met)
-        .chain(red.map(|hurdle| hurdle.condition(situation)));
+pub fn against_done(ctx: &DecisionContext<'_>) -> Option<Refusal> {
+    let red = ctx.gates().into_iter().filter(|active| active.schedule.required && active.is_red(ctx));
+    let unmet =
+        [tasks(ctx)].into_iter().filter(|tasks| !tasks.met).chain(red.map(|active| active.condition(ctx)));
     let reasons: Vec<_> =
         unmet.map(|condition| format!("{}: {}", condition.name, condition.detail)).collect();
     (!reasons.is_empty()).then(|| Refusal {
@@ -67,14 +64,14 @@ pub fn against_done(situation: &Situation<'_>) -> Option<Refusal> {
 }
 
 /// The first thing that is missing, in a few words.
-pub fn unmet(build: &Build, situation: &Situation<'_>) -> String {
-    let first = all(build, situation).into_iter().find(|condition| !condition.met);
+pub fn unmet(build: &Build, ctx: &DecisionContext<'_>) -> String {
+    let first = all(build, ctx).into_iter().find(|condition| !condition.met);
     let unmet = first.map_or_else(|| "not finished".to_owned(), |it| format!("{}: {}", it.name, it.detail));
-    let memory = &situation.snapshot.memory;
+    let loop_state = &ctx.snapshot.loop_state;
     let is_last_word = |(turn, warning): &&(String, Warning)| {
-        matches!(warning, Warning::Idle { .. }) && memory.latest.get(role::IMPLEMENTER) == Some(turn)
+        matches!(warning, Warning::Idle { .. }) && loop_state.latest.get(role::IMPLEMENTER) == Some(turn)
     };
-    match memory.warnings.iter().find(is_last_word) {
+    match loop_state.warnings.iter().find(is_last_word) {
         Some((_, idle)) => format!("{unmet} (as for the implementer, {idle})"),
         None => unmet,
     }

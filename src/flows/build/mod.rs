@@ -19,7 +19,7 @@ use self::rlms::LongContext;
 use self::stuck::Progress;
 use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
-use crate::engine::{Condition, Flow, Next, Publication, Situation, refusal};
+use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, refusal};
 use crate::format::coverage::FILE as COVERAGE;
 use crate::format::event::Event;
 use crate::format::import::{OldRun, Reached};
@@ -105,7 +105,7 @@ impl Flow for Build {
             round.reached = round.reached.max(stage);
         }
         match &job.work {
-            // An errand, which is no role's own turn.
+            // A side call, which is no role's own turn.
             Work::Agent(_) if job.mark.agent.is_some() => self.unsealed = true,
             Work::Agent(assignment) => {
                 self.unsealed = true;
@@ -137,12 +137,12 @@ impl Flow for Build {
         }
     }
 
-    fn next(&self, situation: &Situation<'_>) -> Next {
+    fn next(&self, ctx: &DecisionContext<'_>) -> Next {
         let next = match &self.round {
-            Some(round) => self.work(round, situation),
-            None => self.finish(situation).unwrap_or_else(|| self.begin(situation)),
+            Some(round) => self.work(round, ctx),
+            None => self.finish(ctx).unwrap_or_else(|| self.begin(ctx)),
         };
-        preflight::before(next, situation)
+        preflight::before(next, ctx)
     }
 
     fn has_gate(&self, _: Gate) -> bool {
@@ -153,37 +153,37 @@ impl Flow for Build {
         &self.outputs
     }
 
-    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
-        let usual = self.long_context.brief(job, brief::of(self, job, situation));
-        self.delegation.brief(job, usual, situation)
+    fn brief(&self, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
+        let usual = self.long_context.brief(job, brief::of(self, job, ctx));
+        self.delegation.brief(job, usual, ctx)
     }
 
-    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
-        conditions::all(self, situation)
+    fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition> {
+        conditions::all(self, ctx)
     }
 
-    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
+    fn objects_to(&self, verdict: &Verdict, ctx: &DecisionContext<'_>) -> Option<Refusal> {
         match verdict.verdict {
             Word::Skip => refusal(
                 "a build loop has no step to SKIP",
                 "tick or delete the task, or say DONE, CONTINUE or ABORT",
             ),
-            Word::Done if situation.snapshot.memory.completion.is_some() => None,
+            Word::Done if ctx.snapshot.loop_state.completion.is_some() => None,
             Word::Done if self.iteration == 0 => {
                 refusal("DONE came before any work", "let the loop run, or cancel it")
             }
-            Word::Done => conditions::against_done(situation),
+            Word::Done => conditions::against_done(ctx),
             Word::Continue | Word::Abort => None,
         }
     }
 
-    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
-        let id = &situation.snapshot.id;
+    fn publications(&self, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Publication> {
+        let id = &ctx.snapshot.id;
         [self.long_context.publications(turn, id), self.delegation.publications(turn, id)].concat()
     }
 
-    fn opening_events(&self, job: &Job, situation: &Situation<'_>) -> Vec<Event> {
-        self.delegation.opening_events(job, situation)
+    fn opening_events(&self, job: &Job, ctx: &DecisionContext<'_>) -> Vec<Event> {
+        self.delegation.opening_events(job, ctx)
     }
 
     fn events(&self, turn: &Turn) -> Vec<Event> {
@@ -237,15 +237,15 @@ impl Build {
     }
 
     /// The standing verdict, if it says `DONE` of the work as it is.
-    fn done(&self, situation: &Situation<'_>) -> Option<&Standing> {
-        self.said_done().filter(|standing| standing.basis.same_work(&situation.basis))
+    fn done(&self, ctx: &DecisionContext<'_>) -> Option<&Standing> {
+        self.said_done().filter(|standing| standing.basis.same_work(&ctx.basis))
     }
 
     fn said_done(&self) -> Option<&Standing> {
         self.standing.as_ref().filter(|standing| standing.verdict.verdict == Word::Done)
     }
 
-    fn is_approved(&self, situation: &Situation<'_>) -> bool {
-        self.done(situation).is_some_and(|standing| standing.by_person)
+    fn is_approved(&self, ctx: &DecisionContext<'_>) -> bool {
+        self.done(ctx).is_some_and(|standing| standing.by_person)
     }
 }

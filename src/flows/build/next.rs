@@ -1,7 +1,7 @@
 //! What a build loop does next.
 
 use super::{Build, COVERAGE, Round, conditions};
-use crate::engine::{Next, Rest, Situation, commit};
+use crate::engine::{DecisionContext, Next, Status, commit};
 use crate::format::job::{Completion, Gate, Job, Judging, Mark, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped};
@@ -10,69 +10,65 @@ use crate::gates::Timing;
 
 impl Build {
     /// Within an iteration: each role in turn, with the gates that it should see, and then the commit.
-    pub(super) fn work(&self, round: &Round, situation: &Situation<'_>) -> Next {
-        let roles = &situation.bar.roles;
+    pub(super) fn work(&self, round: &Round, ctx: &DecisionContext<'_>) -> Next {
+        let roles = &ctx.requirements.roles;
         let nothing_planned = round.reached == Stage::Planner
             && round.played.last().is_some_and(|last| last == role::PLANNER)
-            && situation.snapshot.plan.tasks().next().is_none();
+            && ctx.snapshot.plan.tasks().next().is_none();
         if self.owed.is_some() || nothing_planned {
-            return self.seal(situation).into();
+            return self.seal(ctx).into();
         }
         let next = roles.iter().rposition(|name| round.played.contains(name)).map_or(0, |last| last + 1);
-        let stands_in = |name: &str| name == role::REVIEWER && self.is_approved(situation);
+        let stands_in = |name: &str| name == role::REVIEWER && self.is_approved(ctx);
         let Some((index, name)) = roles.iter().enumerate().skip(next).find(|(_, name)| !stands_in(name))
         else {
-            return self
-                .due_gate(Timing::AfterTester, situation)
-                .unwrap_or_else(|| self.seal(situation))
-                .into();
+            return self.due_gate(Timing::AfterTester, ctx).unwrap_or_else(|| self.seal(ctx)).into();
         };
         let stage = stage_of(&roles[..=index]).max(round.reached);
         let gate = match stage {
-            Stage::Tester => self.due_gate(Timing::AfterWork, situation),
-            Stage::Reviewer => self.due_gate(Timing::AfterTester, situation),
+            Stage::Tester => self.due_gate(Timing::AfterWork, ctx),
+            Stage::Reviewer => self.due_gate(Timing::AfterTester, ctx),
             _ => None,
         };
-        gate.map_or_else(|| self.play(name, Mark::at(stage, self.iteration), situation), Next::from)
+        gate.map_or_else(|| self.play(name, Mark::at(stage, self.iteration), ctx), Next::from)
     }
 
     /// A role's turn, once its context is digested and its children have run.
-    fn play(&self, name: &str, mark: Mark, situation: &Situation<'_>) -> Next {
+    fn play(&self, name: &str, mark: Mark, ctx: &DecisionContext<'_>) -> Next {
         self.long_context
-            .next(name, &mark, situation)
-            .or_else(|| self.delegation.next(name, &mark, situation))
-            .unwrap_or_else(|| agent(name, mark, situation).into())
+            .next(name, &mark, ctx)
+            .or_else(|| self.delegation.next(name, &mark, ctx))
+            .unwrap_or_else(|| agent(name, mark, ctx).into())
     }
 
     /// Between iterations: the way to completion, if there is one without another iteration.
-    pub(super) fn finish(&self, situation: &Situation<'_>) -> Option<Next> {
-        let (snapshot, settings) = (situation.snapshot, &situation.bar.settings);
+    pub(super) fn finish(&self, ctx: &DecisionContext<'_>) -> Option<Next> {
+        let (snapshot, settings) = (ctx.snapshot, &ctx.requirements.settings);
         let candidate = self.iteration > 0
             && self.owed.is_none()
-            && conditions::tasks(situation).met
-            && self.said_done().is_some_and(|standing| standing.basis.spec == situation.basis.spec);
-        if candidate && let Some(job) = self.due_gate(Timing::AfterTester, situation) {
+            && conditions::tasks(ctx).met
+            && self.said_done().is_some_and(|standing| standing.basis.spec == ctx.basis.spec);
+        if candidate && let Some(job) = self.due_gate(Timing::AfterTester, ctx) {
             return Some(job.into());
         }
-        let green = candidate && conditions::against_done(situation).is_none();
-        let second_look =
-            || Some(agent(judge(situation)?, Mark::at(Stage::Reviewer, self.iteration), situation));
+        let green = candidate && conditions::against_done(ctx).is_none();
+        let second_look = || Some(agent(judge(ctx)?, Mark::at(Stage::Reviewer, self.iteration), ctx));
         // Only the code or the ticks changed under a DONE, so a second look is enough.
-        if green && self.done(situation).is_none() && !self.reviewed_again {
+        if green && self.done(ctx).is_none() && !self.reviewed_again {
             return Some(second_look()?.into());
         }
         // A turn that failed has moved the stage all the same, and only a commit leads on from there.
-        let memory = &snapshot.memory;
-        let is_midway = (Stage::Planner..Stage::Commit).contains(&memory.stage);
-        let is_retried = memory.iteration > self.iteration && !(green && self.done(situation).is_some());
+        let loop_state = &snapshot.loop_state;
+        let is_midway = (Stage::Planner..Stage::Commit).contains(&loop_state.stage);
+        let is_retried = loop_state.iteration > self.iteration && !(green && self.done(ctx).is_some());
         if self.unsealed || (is_midway && !is_retried) {
-            return Some(self.seal(situation).into());
+            return Some(self.seal(ctx).into());
         }
-        if !green || self.done(situation).is_none() {
+        if !green || self.done(ctx).is_none() {
             return None;
         }
-        if settings.approval.is_required() && !self.is_approved(situation) {
-            return Some(Next::Rest(situation.approval()));
+        if settings.approval.is_required() && !self.is_approved(ctx) {
+            return Some(Next::Wait(ctx.approval()));
         }
         // The reviewer says whether the work already does what a late note asks for.
         if snapshot.has_unread_notes() {
@@ -81,16 +77,12 @@ impl Build {
         let (tasks, iterations) =
             (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
         let work = format!("{tasks} done in {iterations}");
-        Some(Next::Complete(Completion::new(
-            &work,
-            situation.gate(Gate::Tests).is_some(),
-            snapshot.has_changes(),
-        )))
+        Some(Next::Complete(Completion::new(&work, ctx.gate(Gate::Tests).is_some(), snapshot.has_changes())))
     }
 
-    pub(super) fn begin(&self, situation: &Situation<'_>) -> Next {
-        let (id, settings) = (&situation.snapshot.id, &situation.bar.settings);
-        let unmet = || conditions::unmet(self, situation);
+    pub(super) fn begin(&self, ctx: &DecisionContext<'_>) -> Next {
+        let (id, settings) = (&ctx.snapshot.id, &ctx.requirements.settings);
+        let unmet = || conditions::unmet(self, ctx);
         let cap = settings.max_iterations;
         if self.owed.is_none() && cap > 0 && self.iteration - self.counted_from >= cap {
             let used = count(cap as usize, "iteration");
@@ -98,7 +90,7 @@ impl Build {
                 "{} after {used}; raise `max_iterations`, or buy one more with `superloop reject {id} \"what to do\"`",
                 unmet()
             );
-            return Next::Rest(Rest::new(State::Stopped(Stopped::MaxIterations), hint));
+            return Next::Wait(Status::new(State::Stopped(Stopped::MaxIterations), hint));
         }
         if let Some(limit) = settings.stuck.limit().filter(|limit| self.progress.streak >= *limit) {
             let hint = format!(
@@ -107,38 +99,32 @@ impl Build {
             );
             return Next::stop_until_edited(Stopped::Stuck, hint);
         }
-        let first = situation.bar.roles.get(..1).unwrap_or_default();
+        let first = ctx.requirements.roles.get(..1).unwrap_or_default();
         let name = first.first().map_or(role::PLANNER, String::as_str);
-        self.play(name, Mark::at(stage_of(first), self.iteration + 1), situation)
+        self.play(name, Mark::at(stage_of(first), self.iteration + 1), ctx)
     }
 
-    fn due_gate(&self, reached: Timing, situation: &Situation<'_>) -> Option<Job> {
-        let promised =
-            situation.snapshot.plan.open_tasks().next().is_none() || self.done(situation).is_some();
+    fn due_gate(&self, reached: Timing, ctx: &DecisionContext<'_>) -> Option<Job> {
+        let promised = ctx.snapshot.plan.open_tasks().next().is_none() || self.done(ctx).is_some();
         let ripe = |timing| if timing == Timing::OnPromise { promised } else { timing <= reached };
-        let mut hurdles = situation.gates().into_iter().filter(|hurdle| ripe(hurdle.schedule.timing));
-        hurdles.find_map(|hurdle| hurdle.due(Mark::at(Stage::Gates, self.iteration), situation))
+        let mut active_gates = ctx.gates().into_iter().filter(|active| ripe(active.schedule.timing));
+        active_gates.find_map(|active| active.due(Mark::at(Stage::Gates, self.iteration), ctx))
     }
 
     /// The commit turn, which closes the iteration if one is open.
-    fn seal(&self, situation: &Situation<'_>) -> Job {
+    fn seal(&self, ctx: &DecisionContext<'_>) -> Job {
         let subject = format!("iteration {}", self.iteration);
-        let conditions = conditions::all(self, situation);
+        let conditions = conditions::all(self, ctx);
         let tests_pass =
             conditions.iter().any(|condition| condition.name == Gate::Tests.name() && condition.met);
-        let mut job = commit::job(
-            &subject,
-            &conditions,
-            tests_pass,
-            Mark::at(Stage::Commit, self.iteration),
-            situation,
-        );
+        let mut job =
+            commit::job(&subject, &conditions, tests_pass, Mark::at(Stage::Commit, self.iteration), ctx);
         if self.round.is_some() && !commit::prepares(&job) {
-            job.mark.memo = self.progress.milestone(situation);
+            job.mark.memo = self.progress.milestone(ctx);
             job.refusal = self
-                .done(situation)
+                .done(ctx)
                 .filter(|standing| !standing.by_person)
-                .and_then(|_| conditions::against_done(situation));
+                .and_then(|_| conditions::against_done(ctx));
         }
         job
     }
@@ -156,13 +142,13 @@ fn stage_of(roles_so_far: &[String]) -> Stage {
 }
 
 /// The reviewer, or failing one the last role.
-fn judge<'a>(situation: &'a Situation<'_>) -> Option<&'a str> {
-    let roles = &situation.bar.roles;
+fn judge<'a>(ctx: &'a DecisionContext<'_>) -> Option<&'a str> {
+    let roles = &ctx.requirements.roles;
     roles.iter().find(|name| *name == role::REVIEWER).or(roles.last()).map(String::as_str)
 }
 
-fn agent(name: &str, mark: Mark, situation: &Situation<'_>) -> Job {
-    let mut assignment = situation.assignment(name);
+fn agent(name: &str, mark: Mark, ctx: &DecisionContext<'_>) -> Job {
+    let mut assignment = ctx.assignment(name);
     match name {
         role::PLANNER => assignment.plan = Some(Rights::Everything),
         role::IMPLEMENTER => {
@@ -170,12 +156,12 @@ fn agent(name: &str, mark: Mark, situation: &Situation<'_>) -> Job {
         }
         _ => {}
     }
-    let judges = judge(situation) == Some(name);
+    let judges = judge(ctx) == Some(name);
     if judges {
         assignment.judging =
-            Some(Judging::Word { promise: situation.bar.settings.completion_promise.clone() });
+            Some(Judging::Word { promise: ctx.requirements.settings.completion_promise.clone() });
     }
-    if name == role::TESTER || (judges && !situation.bar.roles.iter().any(|other| other == role::TESTER)) {
+    if name == role::TESTER || (judges && !ctx.requirements.roles.iter().any(|other| other == role::TESTER)) {
         assignment.outputs.push(COVERAGE.into());
     }
     Job::new(name, mark, Work::Agent(assignment))

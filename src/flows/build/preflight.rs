@@ -1,45 +1,44 @@
 //! What the gates put before a build loop's next iteration.
 
 use crate::engine::snapshot::Marker;
-use crate::engine::{Next, Situation};
+use crate::engine::{DecisionContext, Next};
 use crate::format::job::{Entry, Gate, Mark};
 use crate::format::state::{State, Stopped};
 use crate::gates;
 
 /// What to do in place of `next`, if that begins an iteration or stops the loop.
-pub fn before(next: Next, situation: &Situation<'_>) -> Next {
-    let (snapshot, memory) = (situation.snapshot, &situation.snapshot.memory);
+pub fn before(next: Next, ctx: &DecisionContext<'_>) -> Next {
+    let (snapshot, loop_state) = (ctx.snapshot, &ctx.snapshot.loop_state);
     let is_between_iterations = match &next {
-        Next::Run(jobs) => jobs.iter().any(|job| job.mark.iteration > memory.iteration),
-        Next::Rest(rest) => matches!(rest.state, State::Stopped(_)),
+        Next::Run(jobs) => jobs.iter().any(|job| job.mark.iteration > loop_state.iteration),
+        Next::Wait(status) => matches!(status.state, State::Stopped(_)),
         Next::Invalid(_) | Next::Complete(_) => false,
     };
     if !is_between_iterations || !snapshot.live.is_empty() {
         return next;
     }
     // No agent may touch a branch, so another iteration could not help.
-    if situation.bar.settings.lifecycle.block_on_failure
-        && let Some(audit) = situation.gate(Gate::Lifecycle)
+    if ctx.requirements.settings.lifecycle.block_on_failure
+        && let Some(audit) = ctx.gate(Gate::Lifecycle)
         && audit.schedule.required
-        && audit.is_red(situation)
+        && audit.is_red(ctx)
     {
-        let detail = audit.condition(situation).detail;
+        let detail = audit.condition(ctx).detail;
         let hint = format!("lifecycle: {detail}; then run `superloop start {}`", snapshot.id);
         return Next::stop_until_edited(Stopped::Stuck, hint);
     }
     // What a person has put right outside the code may be all that was missing.
-    if matches!(next, Next::Rest(_))
-        && situation.has(Marker::Start)
-        && situation.gates().iter().any(|it| gates::row(it.gate).sees_beyond_code && it.is_red(situation))
+    if matches!(next, Next::Wait(_))
+        && ctx.has(Marker::Start)
+        && ctx.gates().iter().any(|it| gates::row(it.gate).sees_beyond_code && it.is_red(ctx))
     {
-        return situation.record(Entry::Release { notes: memory.releasing_notes.clone() }).into();
+        return ctx.record(Entry::Release { notes: loop_state.releasing_notes.clone() }).into();
     }
     // The first role is told which prerequisites fail.
     if matches!(next, Next::Run(_))
-        && !memory.gates.contains_key(&Gate::Prerequisites)
-        && let Some(prerequisites) = situation.gate(Gate::Prerequisites)
-        && let Some(job) =
-            prerequisites.due(Mark { iteration: memory.iteration, ..Mark::default() }, situation)
+        && !loop_state.gates.contains_key(&Gate::Prerequisites)
+        && let Some(prerequisites) = ctx.gate(Gate::Prerequisites)
+        && let Some(job) = prerequisites.due(Mark { iteration: loop_state.iteration, ..Mark::default() }, ctx)
     {
         return job.into();
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Situation, keep_last};
+use crate::engine::{DecisionContext, keep_last};
 use crate::format::digest::Digest;
 use crate::format::globs::Globs;
 use crate::format::job::{Entry, Work};
@@ -28,7 +28,7 @@ pub struct Progress {
 struct Milestone {
     code: Oid,
     /// The spec, the tasks and the failures.
-    rest: Digest,
+    status: Digest,
 }
 
 impl Progress {
@@ -51,21 +51,17 @@ impl Progress {
     }
 
     /// Where things stand, for the memo of the turn that closes the iteration.
-    pub fn milestone(&self, situation: &Situation<'_>) -> serde_json::Value {
-        let ignored = Globs::new(&situation.bar.settings.stuck.ignored());
+    pub fn milestone(&self, ctx: &DecisionContext<'_>) -> serde_json::Value {
+        let ignored = Globs::new(&ctx.requirements.settings.stuck.ignored());
         let only_noise =
             self.changed.len() < PATHS_KEPT && self.changed.iter().all(|path| ignored.matches(path));
         let code = match self.milestones.last() {
             Some(last) if only_noise => &last.code,
-            _ => &situation.basis.code,
+            _ => &ctx.basis.code,
         };
-        let failures: Vec<_> = situation
-            .gates()
-            .iter()
-            .filter(|hurdle| hurdle.is_red(situation))
-            .map(|hurdle| hurdle.gate)
-            .collect();
-        let rest = Digest::of_value(&(&situation.basis.spec, &situation.basis.tasks, failures));
-        serde_json::json!(Milestone { code: code.clone(), rest })
+        let failures: Vec<_> =
+            ctx.gates().iter().filter(|active| active.is_red(ctx)).map(|active| active.gate).collect();
+        let status = Digest::of_value(&(&ctx.basis.spec, &ctx.basis.tasks, failures));
+        serde_json::json!(Milestone { code: code.clone(), status })
     }
 }

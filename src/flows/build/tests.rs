@@ -50,9 +50,9 @@ fn each_missing_condition_alone_keeps_done_from_completing() {
     ];
     for (name, flaw) in flaws {
         let mut it = Rehearsal::new("max_iterations: 2");
-        let rest = it.spec("- AC-1: it works").play(|job, reply| (honest(job, reply), flaw(job, reply)).0);
-        assert_eq!(rest.state, State::Stopped(Stopped::MaxIterations), "{name}");
-        assert!(rest.hint.starts_with(name), "{name}: {}", rest.hint);
+        let status = it.spec("- AC-1: it works").play(|job, reply| (honest(job, reply), flaw(job, reply)).0);
+        assert_eq!(status.state, State::Stopped(Stopped::MaxIterations), "{name}");
+        assert!(status.hint.starts_with(name), "{name}: {}", status.hint);
         assert_eq!(count(&it, "planner"), 2);
     }
 }
@@ -111,11 +111,11 @@ fn on_promise_runs_the_tests_once_no_task_is_open() {
 fn stuck_is_a_return_to_an_earlier_state_and_slow_progress_is_not() {
     let stops_at = |code: fn(u32) -> u32| {
         let mut it = Rehearsal::new("max_iterations: 8");
-        let rest = it.play(|job, reply| {
+        let status = it.play(|job, reply| {
             never_satisfied(job, reply);
             reply.code = reply.code.take().map(|_| code(job.mark.iteration).to_string());
         });
-        (rest.state, count(&it, "planner"))
+        (status.state, count(&it, "planner"))
     };
     assert_eq!(stops_at(|_| 0), (State::Stopped(Stopped::Stuck), 3));
     assert_eq!(stops_at(|iteration| iteration % 2), (State::Stopped(Stopped::Stuck), 4));

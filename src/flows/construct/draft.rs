@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::DRAFT;
-use crate::engine::{Condition, Situation};
+use crate::engine::{Condition, DecisionContext};
 use crate::format::config::Config;
 use crate::format::lint::{self, Surroundings};
 use crate::format::problem::Problem;
@@ -24,8 +24,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn read(bytes: &[u8], situation: &Situation<'_>) -> Self {
-        let path = situation.snapshot.folder.join(DRAFT);
+    pub fn read(bytes: &[u8], ctx: &DecisionContext<'_>) -> Self {
+        let path = ctx.snapshot.folder.join(DRAFT);
         let source = match text::decode(&path, bytes) {
             Ok(source) => source,
             Err(problem) => return Self { id: String::new(), text: String::new(), findings: vec![problem] },
@@ -41,9 +41,9 @@ impl Draft {
         let kept: String =
             written.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n")).collect();
 
-        let title = spec.title.as_deref().unwrap_or(situation.title());
+        let title = spec.title.as_deref().unwrap_or(ctx.title());
         let wanted = proposed_id(source).unwrap_or_else(|| short_id(title.trim_start_matches("Feature:")));
-        let is_free = |id: &String| *id != situation.snapshot.id && !situation.outside.peers.contains_key(id);
+        let is_free = |id: &String| *id != ctx.snapshot.id && !ctx.outside.peers.contains_key(id);
         let id = [wanted.clone()]
             .into_iter()
             .chain((2..).map(|n| format!("{wanted}-{n}")))
@@ -52,11 +52,12 @@ impl Draft {
 
         let first_line = spec.front_matter.as_ref().map_or(1, |front_matter| front_matter.first_line);
         let mut findings =
-            [spec.problems.clone(), unusable_settings(&path, (&yaml, first_line), situation)].concat();
+            [spec.problems.clone(), unusable_settings(&path, (&yaml, first_line), ctx)].concat();
         if text::trim(&spec.body).is_empty() {
             findings.push(Problem::error(&path, 1, "the draft is empty", "say what is to be done"));
         }
-        let has_test_command = !situation.bar.settings.tests.commands.is_empty() || kept.contains("commands");
+        let has_test_command =
+            !ctx.requirements.settings.tests.commands.is_empty() || kept.contains("commands");
         let around = Surroundings { exists: &|_| true, has_test_command, horizons: None };
         findings.extend(lint::lint(&path, source, &around).into_iter().map(|finding| finding.problem));
         Self { id, text: format!("---\ndraft: true\n{kept}---\n{}", spec.body), findings }
@@ -117,8 +118,8 @@ pub fn renamed(source: &str, id: &str) -> String {
     )
 }
 
-fn unusable_settings(path: &Path, front_matter: (&str, usize), situation: &Situation<'_>) -> Vec<Problem> {
-    let (runners, installed) = (&situation.bar.settings.runners, &situation.outside.installed);
+fn unusable_settings(path: &Path, front_matter: (&str, usize), ctx: &DecisionContext<'_>) -> Vec<Problem> {
+    let (runners, installed) = (&ctx.requirements.settings.runners, &ctx.outside.installed);
     let config = serde_json::json!({ "runners": runners }).to_string();
     let config = Config::parse(path, config.as_bytes()).map(|(config, _)| config).unwrap_or_default();
     let (settings, mut problems) = match settings::resolve(&config, "draft", path, Some(front_matter)) {

@@ -11,9 +11,9 @@ use serde_json::json;
 use self::draft::Draft;
 use crate::engine::briefing::{Briefing, Source};
 use crate::engine::chart::Chart;
-use crate::engine::setback::Remark;
+use crate::engine::retry_state::Remark;
 use crate::engine::snapshot::Marker;
-use crate::engine::{Condition, Flow, Next, Publication, Situation, refusal};
+use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, refusal};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, Refusal};
 use crate::format::merge::{Rights, merge};
@@ -44,13 +44,13 @@ pub struct Construct {
     /// The folder of its first turn, whose report says what it found.
     exploration: Option<String>,
     finalized: bool,
-    stands: Stands,
+    phase: Phase,
     /// The constructor's own draft, until its findings have been sent back. A person's edit is never polished away.
     unpolished: Option<Digest>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-enum Stands {
+enum Phase {
     /// The constructor's turn.
     #[default]
     Due,
@@ -96,40 +96,36 @@ impl Flow for Construct {
     }
 
     fn absorb(&mut self, turn: &Turn) {
-        match (turn.entry(), &self.stands) {
-            (_, Stands::Landed { .. }) => {}
+        match (turn.entry(), &self.phase) {
+            (_, Phase::Landed { .. }) => {}
             (None, _) if turn.job().role == ROLE => {
                 let polishing = Calling::of(turn).polishing;
                 self.unpolished = if polishing { None } else { handed_in(turn).map(Digest::of) };
-                self.overhear(turn);
-                self.stands = Stands::Listening;
+                self.absorb_failure(turn);
+                self.phase = Phase::Listening;
             }
-            (Some(Entry::Release { .. }), Stands::Listening | Stands::Approved) => {
-                self.stands = Stands::Nudged
-            }
+            (Some(Entry::Release { .. }), Phase::Listening | Phase::Approved) => self.phase = Phase::Nudged,
             (Some(Entry::Verdict { verdict, .. }), _) => match verdict.verdict {
-                Word::Done
-                    if turn.job().refusal.is_none() && self.finalized && self.stands != Stands::Due =>
-                {
-                    self.stands = Stands::Approved
+                Word::Done if turn.job().refusal.is_none() && self.finalized && self.phase != Phase::Due => {
+                    self.phase = Phase::Approved
                 }
                 Word::Continue => {
                     let issues = verdict.open_issues.iter().map(ToString::to_string);
                     let words: Vec<_> = [verdict.reasoning.clone()].into_iter().chain(issues).collect();
                     self.conversation.push(Remark::Note(words.join("\n").trim().to_owned()));
-                    self.stands = Stands::Due;
+                    self.phase = Phase::Due;
                 }
                 _ => {}
             },
             (Some(Entry::Memo), _) => {
-                self.stands =
-                    landing(turn).map_or(Stands::Listening, |Landing { id, .. }| Stands::Landed { id });
+                self.phase =
+                    landing(turn).map_or(Phase::Listening, |Landing { id, .. }| Phase::Landed { id });
             }
             _ => {}
         }
     }
 
-    fn overhear(&mut self, turn: &Turn) {
+    fn absorb_failure(&mut self, turn: &Turn) {
         if turn.job().role != ROLE {
             return;
         }
@@ -141,39 +137,38 @@ impl Flow for Construct {
         if matches!(turn.outcome.ending, Ending::Done | Ending::Asked { .. }) {
             self.exploration.get_or_insert(turn.request.folder());
         }
-        self.stands = Stands::Due;
+        self.phase = Phase::Due;
     }
 
-    fn next(&self, situation: &Situation<'_>) -> Next {
-        next::of(self, situation)
+    fn next(&self, ctx: &DecisionContext<'_>) -> Next {
+        next::of(self, ctx)
     }
 
-    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
-        let configured = situation.bar.settings.runners.keys();
-        let runners: std::collections::BTreeSet<_> =
-            configured.chain(situation.outside.installed.iter()).collect();
+    fn brief(&self, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
+        let configured = ctx.requirements.settings.runners.keys();
+        let runners: std::collections::BTreeSet<_> = configured.chain(ctx.outside.installed.iter()).collect();
         let asked = self.conversation.iter().filter(|remark| matches!(remark, Remark::Question(_))).count();
-        let draft = self.draft(situation);
+        let draft = self.draft(ctx);
         let facts = json!({
             "drafting": job.mark.stage == Some(Stage::Draft),
             "remarks": self.conversation,
             "asked": asked,
             "sum_up": asked > 0 && asked % 3 == 0,
             "runners": runners,
-            "idea": situation.snapshot.spec.content.body,
+            "idea": ctx.snapshot.spec.content.body,
             "flaws": draft.iter().flat_map(|draft| &draft.findings).map(ToString::to_string).collect::<Vec<_>>(),
         });
         let mut briefing = Briefing::new(ROLE, ROLE, facts).paper("method.md", Source::Part("spec_method"));
         if let Some(turn) = &self.exploration {
             briefing = briefing.paper("exploration.md", Source::report_of(turn));
         }
-        let stored = Source::Loop { id: situation.snapshot.id.clone(), path: DRAFT.into() };
+        let stored = Source::Loop { id: ctx.snapshot.id.clone(), path: DRAFT.into() };
         if draft.is_some() { briefing.paper(DRAFT, stored) } else { briefing }
     }
 
-    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
-        let of_draft = self.draft(situation).as_ref().map(Draft::condition);
-        let landed = matches!(self.stands, Stands::Landed { .. });
+    fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition> {
+        let of_draft = self.draft(ctx).as_ref().map(Draft::condition);
+        let landed = matches!(self.phase, Phase::Landed { .. });
         vec![
             Condition::new(
                 "questions",
@@ -185,8 +180,8 @@ impl Flow for Construct {
         ]
     }
 
-    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
-        let draft = if self.stands == Stands::Due { None } else { self.draft(situation) };
+    fn objects_to(&self, verdict: &Verdict, ctx: &DecisionContext<'_>) -> Option<Refusal> {
+        let draft = if self.phase == Phase::Due { None } else { self.draft(ctx) };
         match (verdict.verdict, draft) {
             (Word::Skip, _) => refusal("there is no step to SKIP", "say DONE, CONTINUE or ABORT"),
             (Word::Done, None) => {
@@ -204,12 +199,12 @@ impl Flow for Construct {
         false
     }
 
-    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
+    fn publications(&self, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Publication> {
         let file = |path: &str, text: String| Publication::File { path: path.into(), text };
         let publication = match turn.entry() {
             Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
             Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
-            _ => merged_draft(turn, situation).map(|text| file(DRAFT, text)),
+            _ => merged_draft(turn, ctx).map(|text| file(DRAFT, text)),
         };
         publication.into_iter().collect()
     }
@@ -218,23 +213,23 @@ impl Flow for Construct {
         vec![DRAFT.into()]
     }
 
-    fn detail(&self, _: &Situation<'_>) -> serde_json::Value {
+    fn detail(&self, _: &DecisionContext<'_>) -> serde_json::Value {
         json!({ "finalized": self.finalized, "spec": self.landed() })
     }
 }
 
 impl Construct {
     /// One that was written before the person ended the questions does not count.
-    pub fn draft(&self, situation: &Situation<'_>) -> Option<Draft> {
+    pub fn draft(&self, ctx: &DecisionContext<'_>) -> Option<Draft> {
         if !self.finalized {
             return None;
         }
-        situation.snapshot.watched.get(DRAFT).map(|bytes| Draft::read(bytes, situation))
+        ctx.snapshot.watched.get(DRAFT).map(|bytes| Draft::read(bytes, ctx))
     }
 
     /// The id of the spec that it wrote.
     pub fn landed(&self) -> Option<&str> {
-        if let Stands::Landed { id } = &self.stands { Some(id) } else { None }
+        if let Phase::Landed { id } = &self.phase { Some(id) } else { None }
     }
 }
 
@@ -248,16 +243,16 @@ fn handed_in(turn: &Turn) -> Option<String> {
 }
 
 /// The draft that `turn` handed in, with what a person changed meanwhile.
-fn merged_draft(turn: &Turn, situation: &Situation<'_>) -> Option<String> {
-    let (agent, base, person) = (handed_in(turn)?, Calling::of(turn).draft, written(situation));
+fn merged_draft(turn: &Turn, ctx: &DecisionContext<'_>) -> Option<String> {
+    let (agent, base, person) = (handed_in(turn)?, Calling::of(turn).draft, written(ctx));
     if base == person {
         return Some(agent);
     }
     merge(DRAFT.as_ref(), base.as_deref(), person.as_deref(), Some(&agent), Rights::Everything).text
 }
 
-fn written(situation: &Situation<'_>) -> Option<String> {
-    Some(String::from_utf8_lossy(situation.snapshot.watched.get(DRAFT)?).into_owned())
+fn written(ctx: &DecisionContext<'_>) -> Option<String> {
+    Some(String::from_utf8_lossy(ctx.snapshot.watched.get(DRAFT)?).into_owned())
 }
 
 fn landing(turn: &Turn) -> Option<Landing> {

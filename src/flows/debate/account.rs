@@ -5,19 +5,19 @@ use serde_json::{Value, json};
 use super::dialogue::speaker;
 use super::round::{left_out, verdict_path};
 use super::{Debate, Finish, SYNTHESIS, TRIES, is_overruled, judged_by, synthesis};
-use crate::engine::setback::Setback;
-use crate::engine::{Condition, Situation};
+use crate::engine::retry_state::RetryState;
+use crate::engine::{Condition, DecisionContext};
 use crate::format::event::Event;
 use crate::format::state::Stage;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::{Ending, Turn};
 
-pub fn summary(debate: &Debate, finish: Finish, situation: &Situation<'_>) -> String {
+pub fn summary(debate: &Debate, finish: Finish, ctx: &DecisionContext<'_>) -> String {
     let dissent = match debate.open_issues().len() {
         0 => String::new(),
         open => format!(", with {}", count(open, "unresolved disagreement")),
     };
-    format!("{}{dissent}; read {}", ending(debate, finish), situation.snapshot.path(SYNTHESIS))
+    format!("{}{dissent}; read {}", ending(debate, finish), ctx.snapshot.path(SYNTHESIS))
 }
 
 fn ending(debate: &Debate, finish: Finish) -> String {
@@ -33,9 +33,9 @@ fn confidence(debate: &Debate) -> String {
     debate.confidences.last().map(|(_, confidence)| format!(" (confidence {confidence})")).unwrap_or_default()
 }
 
-pub fn conditions(debate: &Debate, situation: &Situation<'_>) -> Vec<Condition> {
-    let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.debate.convergence);
-    let finish = debate.concluded.or(debate.finish(situation));
+pub fn conditions(debate: &Debate, ctx: &DecisionContext<'_>) -> Vec<Condition> {
+    let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.debate.convergence);
+    let finish = debate.concluded.or(debate.finish(ctx));
     let wanted = format!(
         "it ends at a confidence of {}, or after round {}",
         terms.judge_threshold,
@@ -57,9 +57,9 @@ pub fn conditions(debate: &Debate, situation: &Situation<'_>) -> Vec<Condition> 
     ]
 }
 
-pub fn detail(debate: &Debate, situation: &Situation<'_>) -> Value {
-    let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.debate.convergence);
-    let begun = situation.live_jobs().filter_map(|job| job.mark.round).max().unwrap_or(0);
+pub fn detail(debate: &Debate, ctx: &DecisionContext<'_>) -> Value {
+    let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.debate.convergence);
+    let begun = ctx.live_jobs().filter_map(|job| job.mark.round).max().unwrap_or(0);
     let series = debate.confidences.iter();
     let series = series.map(|(round, value)| json!({ "label": format!("round {round}"), "value": value }));
     let skipped = debate.round.skipped().map(|(id, stage)| json!({ "agent": id, "phase": stage }));
@@ -120,7 +120,7 @@ pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
         (Stage::Synthesis, Ending::Done) => "wrote no synthesis".to_owned(),
         (Stage::Verdict, Ending::Done) if !is_overruled(turn) => "gave no readable verdict".to_owned(),
         (_, Ending::Done) if !left_out(turn).is_empty() => format!("left no {}", some_of(left_out(turn), 4)),
-        _ if *ending == Ending::Done || Setback::after(turn, None, false).is_some() => return Vec::new(),
+        _ if *ending == Ending::Done || RetryState::after(turn, None, false).is_some() => return Vec::new(),
         _ => text::brief(&ending.describe(), 200),
     };
     let (name, fate) = match (job.mark.attempt < Some(TRIES), &job.mark.agent) {

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::dialogue::{Exchange, speaker};
 use super::round::{critique_path, proposal_path, refinement_path, verdict_path};
 use super::{DEBATER, Debate};
-use crate::engine::Situation;
+use crate::engine::DecisionContext;
 use crate::engine::briefing::{Briefing, Source};
 use crate::format::job::Job;
 use crate::format::settings::Debater;
@@ -16,8 +16,8 @@ const CONTEXT: &str = "context";
 /// The prompt of the role `judge` in a debate.
 const JUDGE_PROMPT: &str = "debate_judge";
 
-pub fn of(debate: &Debate, job: &Job, situation: &Situation<'_>) -> Briefing {
-    let (terms, mark) = (&situation.bar.settings.debate, &job.mark);
+pub fn of(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
+    let (terms, mark) = (&ctx.requirements.settings.debate, &job.mark);
     let debater = Debater::deserialize(&mark.memo).ok();
     let (prompt, id, name, perspective) = match &debater {
         Some(it) => (DEBATER, &it.id, &it.name, &it.role),
@@ -32,7 +32,7 @@ pub fn of(debate: &Debate, job: &Job, situation: &Situation<'_>) -> Briefing {
         "roster": terms.agents,
         "tools": terms.tools,
         "tool_hints": terms.agents_config.get(id).map(|hints| &hints.tool_hints),
-        "exchanges": exchanges(debate, job, situation),
+        "exchanges": exchanges(debate, job, ctx),
         // The exchanges hold them.
         "remarks": [],
         "questions_left": (terms.clarifications.max_iterations_per_agent as usize).saturating_sub(debate.dialogue.of(id).count()),
@@ -45,7 +45,7 @@ pub fn of(debate: &Debate, job: &Job, situation: &Situation<'_>) -> Briefing {
         "criteria": terms.convergence.criteria,
         "threshold": terms.convergence.judge_threshold,
         "extra_instructions": terms.judge.extra_instructions,
-        "finish": debate.finish(situation),
+        "finish": debate.finish(ctx),
     });
     let stage = mark.stage.unwrap_or_default();
     let contract = match stage {
@@ -58,7 +58,7 @@ pub fn of(debate: &Debate, job: &Job, situation: &Situation<'_>) -> Briefing {
     // From the published files, so that a person's corrections count.
     for path in reading(debate, id, stage, mark.iteration, &terms.agents) {
         let name = path.strip_prefix("debate/").unwrap_or(&path).to_owned();
-        briefing = briefing.paper(name, Source::Loop { id: situation.snapshot.id.clone(), path });
+        briefing = briefing.paper(name, Source::Loop { id: ctx.snapshot.id.clone(), path });
     }
     briefing
 }
@@ -94,8 +94,8 @@ fn reading(debate: &Debate, id: &str, stage: Stage, number: u32, agents: &[Debat
 }
 
 /// With the notes that running turns have taken, which the fold has yet to hear of.
-fn exchanges(debate: &Debate, job: &Job, situation: &Situation<'_>) -> Vec<Exchange> {
-    let live = situation.snapshot.live.iter().map(|live| &live.request);
+fn exchanges(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Vec<Exchange> {
+    let live = ctx.snapshot.live.iter().map(|live| &live.request);
     let mut dialogue = debate.dialogue.clone();
     live.for_each(|request| dialogue.take_notes(request));
     // Each debater forms its questions alone.

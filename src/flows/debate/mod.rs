@@ -15,7 +15,7 @@ use self::dialogue::Dialogue;
 use self::round::Round;
 use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
-use crate::engine::{Condition, Flow, Next, Publication, Situation, refusal};
+use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, refusal};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Job, Refusal, VerdictStamp};
 use crate::format::state::Stage::{self, *};
@@ -108,24 +108,24 @@ impl Flow for Debate {
         }
     }
 
-    fn overhear(&mut self, turn: &Turn) {
+    fn absorb_failure(&mut self, turn: &Turn) {
         self.hear(turn);
         self.round.judge_failures += u32::from(matches!(turn.outcome.ending, Ending::Unreadable { .. }));
     }
 
-    fn next(&self, situation: &Situation<'_>) -> Next {
-        next::of(self, situation)
+    fn next(&self, ctx: &DecisionContext<'_>) -> Next {
+        next::of(self, ctx)
     }
 
-    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
-        brief::of(self, job, situation)
+    fn brief(&self, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
+        brief::of(self, job, ctx)
     }
 
-    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
-        account::conditions(self, situation)
+    fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition> {
+        account::conditions(self, ctx)
     }
 
-    fn objects_to(&self, verdict: &Verdict, _: &Situation<'_>) -> Option<Refusal> {
+    fn objects_to(&self, verdict: &Verdict, _: &DecisionContext<'_>) -> Option<Refusal> {
         match verdict.verdict {
             Word::Skip => refusal("a debate has no step to SKIP", "say DONE, CONTINUE or ABORT"),
             Word::Done if self.round.number <= 1 && self.round.heard(Proposal).next().is_none() => {
@@ -135,7 +135,7 @@ impl Flow for Debate {
         }
     }
 
-    fn publications(&self, turn: &Turn, _: &Situation<'_>) -> Vec<Publication> {
+    fn publications(&self, turn: &Turn, _: &DecisionContext<'_>) -> Vec<Publication> {
         let number = turn.job().mark.iteration;
         match turn.job().mark.stage {
             Some(Stage::Verdict) if judged_by(turn).is_some() => {
@@ -158,12 +158,12 @@ impl Flow for Debate {
         (latest.saturating_sub(ROUNDS_WATCHED) + 1..=latest).map(round::verdict_path).collect()
     }
 
-    fn bequest(&self) -> Option<&'static str> {
+    fn handed_on(&self) -> Option<&'static str> {
         Some(SYNTHESIS)
     }
 
-    fn detail(&self, situation: &Situation<'_>) -> serde_json::Value {
-        account::detail(self, situation)
+    fn detail(&self, ctx: &DecisionContext<'_>) -> serde_json::Value {
+        account::detail(self, ctx)
     }
 }
 
@@ -212,14 +212,14 @@ impl Debate {
     }
 
     /// Why no further round is to be argued, if none is.
-    fn finish(&self, situation: &Situation<'_>) -> Option<Finish> {
+    fn finish(&self, ctx: &DecisionContext<'_>) -> Option<Finish> {
         let rounds = self.round.number - self.counted_from;
         match (&self.ruling, self.verdict_on_round()) {
             (Some(ruling), _) if ruling.verdict.verdict == Word::Done => Some(Finish::EndedByPerson),
             (Some(ruling), _) if ruling.round >= self.round.number => None,
             _ if self.concluded.is_some() => self.concluded,
             (_, Some(verdict)) if verdict.verdict == Word::Done => Some(Finish::Converged),
-            (_, Some(_)) if rounds >= situation.bar.settings.debate.convergence.max_rounds => {
+            (_, Some(_)) if rounds >= ctx.requirements.settings.debate.convergence.max_rounds => {
                 Some(Finish::OutOfRounds)
             }
             _ => None,

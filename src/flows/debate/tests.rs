@@ -23,7 +23,7 @@ fn front_matter(agents: &str, terms: &str) -> String {
 
 fn debate(agents: &str, terms: &str) -> Rehearsal {
     let mut rehearsal = Rehearsal::new(&front_matter(agents, terms));
-    rehearsal.snapshot.ground = None;
+    rehearsal.snapshot.git_state = None;
     rehearsal
 }
 
@@ -75,7 +75,7 @@ impl Rehearsal {
     }
 
     fn detail(&self) -> Value {
-        self.situation().flow().detail(&self.situation())
+        self.decision_context().flow().detail(&self.decision_context())
     }
 
     fn desk(&self, of: &str) -> Vec<&str> {
@@ -104,9 +104,9 @@ fn a_round_is_three_phases_side_by_side_and_a_verdict() {
     let mut debate = debate("a b c", "");
     debate.play_until(|job| label(job) == "c critique 1", honest(&[0.9]));
     assert_eq!((debate.turns.len(), debate.snapshot.live.len()), (3, 3));
-    let rest = debate.play(honest(&[0.9]));
+    let status = debate.play(honest(&[0.9]));
 
-    assert!(rest.hint.starts_with("converged in round 1"), "{}", rest.hint);
+    assert!(status.hint.starts_with("converged in round 1"), "{}", status.hint);
     assert_eq!((debate.calls(""), debate.published.len()), (3 * 3 + 2, 3 + 6 + 3 + 2));
     assert_eq!(debate.published["debate/round-1/critiques/c-on-a.md"], "c critique 1\n");
     assert_eq!(
@@ -136,9 +136,9 @@ fn open_issues_reach_the_next_round_and_the_last_ones_the_synthesis() {
     let mut debate = debate("a b", "convergence: {max_rounds: 2}");
     debate.play_until(|job| label(job) == "a proposal 2", honest(&[0.3]));
     assert!(debate.prompt("debater").contains("- issue 1"));
-    let rest = debate.play(honest(&[0.3, 0.5]));
+    let status = debate.play(honest(&[0.3, 0.5]));
 
-    assert!(rest.hint.starts_with("out of rounds after round 2"), "{}", rest.hint);
+    assert!(status.hint.starts_with("out of rounds after round 2"), "{}", status.hint);
     assert!(debate.published[SYNTHESIS].ends_with("\n- issue 2\n"));
     let series = json!([{ "label": "round 1", "value": 0.3 }, { "label": "round 2", "value": 0.5 }]);
     assert_eq!((&debate.detail()["series"], &debate.detail()["converged"]), (&series, &json!(false)));
@@ -187,9 +187,9 @@ fn one_voice_or_a_failing_judge_stops_the_loop_until_a_person_releases_it() {
     ];
     for (who, fault, words) in cases {
         let mut debate = debate("a b", "");
-        let rest = debate.play(except(who, fault));
-        assert_eq!((rest.state, debate.calls(who)), (STOPPED, 2), "{who}");
-        assert!(rest.hint.contains(words), "{}", rest.hint);
+        let status = debate.play(except(who, fault));
+        assert_eq!((status.state, debate.calls(who)), (STOPPED, 2), "{who}");
+        assert!(status.hint.contains(words), "{}", status.hint);
         assert!(debate.mark(Marker::Start, "").play(honest(&[0.9])).state.is_complete());
         assert_eq!(debate.calls(""), 8 + 2, "{who}");
     }
@@ -199,8 +199,8 @@ fn one_voice_or_a_failing_judge_stops_the_loop_until_a_person_releases_it() {
 fn a_usage_limit_is_no_miss() {
     let mut debate = debate("a b", "");
     for _ in 0..3 {
-        let rest = debate.play(except("b proposal", |reply| reply.fail(FailureKind::UsageLimit, None)));
-        assert_eq!(rest.state, State::Waiting(Waiting::UsageLimit));
+        let status = debate.play(except("b proposal", |reply| reply.fail(FailureKind::UsageLimit, None)));
+        assert_eq!(status.state, State::Waiting(Waiting::UsageLimit));
         debate.pass_seconds(600);
     }
     assert!(debate.play(honest(&[0.9])).state.is_complete());
@@ -250,11 +250,11 @@ fn a_persons_done_ends_the_rounds_and_keeps_the_judges_dissent() {
 fn a_done_written_during_a_turn_is_held() {
     let mut debate = debate("a b", "");
     debate.play_until(|job| label(job) == "a proposal 2", honest(&[0.1]));
-    let rest = debate.overwrite(1, verdict(Word::Done, &[])).play(honest(&[0.1, 0.1, 0.9]));
-    assert_eq!((rest.state, debate.calls("verdict")), (State::Waiting(Waiting::Held), 3));
+    let status = debate.overwrite(1, verdict(Word::Done, &[])).play(honest(&[0.1, 0.1, 0.9]));
+    assert_eq!((status.state, debate.calls("verdict")), (State::Waiting(Waiting::Held), 3));
     // Another verdict, in another file, does not let it through.
-    let rest = debate.person_says(verdict(Word::Continue, &[])).play(honest(&[0.9]));
-    assert_eq!((rest.state, debate.calls("verdict")), (State::Waiting(Waiting::Held), 4));
+    let status = debate.person_says(verdict(Word::Continue, &[])).play(honest(&[0.9]));
+    assert_eq!((status.state, debate.calls("verdict")), (State::Waiting(Waiting::Held), 4));
     assert!(debate.mark(Marker::Accept, "").play(honest(&[0.9])).state.is_complete());
     assert_eq!(debate.calls("synthesis"), 2);
 }
@@ -272,8 +272,8 @@ fn a_persons_continue_buys_a_round_with_their_issues() {
     debate.play(honest(&[0.9]));
     assert!(!debate.published[SYNTHESIS].contains("backups"));
 
-    let rest = debate.person_says(verdict(Word::Continue, &["And of costs?"])).play(honest(&[0.9]));
-    assert!(rest.hint.starts_with("converged in round 3"), "{}", rest.hint);
+    let status = debate.person_says(verdict(Word::Continue, &["And of costs?"])).play(honest(&[0.9]));
+    assert!(status.hint.starts_with("converged in round 3"), "{}", status.hint);
     assert!(["- And of costs?", "- issue 2"].iter().all(|it| debate.prompt("debater").contains(it)));
 }
 
@@ -348,8 +348,8 @@ fn whatever_fails_and_whatever_a_person_says_a_debate_stays_on_its_chart_and_can
             };
         }
         let mut finish = || debate.note("Yes.").mark(Marker::Accept, "").pass_seconds(1).play(honest(&[0.9]));
-        let rests: Vec<_> = (0..6).map(|_| finish()).collect();
-        assert!(rests[5].state.is_complete(), "seed {seed}: {rests:?}");
+        let statuses: Vec<_> = (0..6).map(|_| finish()).collect();
+        assert!(statuses[5].state.is_complete(), "seed {seed}: {statuses:?}");
     }
 }
 

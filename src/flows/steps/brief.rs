@@ -9,7 +9,7 @@ use super::next::Hand;
 use super::{Board, JUDGE, META_JUDGE};
 use crate::engine::briefing::{Briefing, Source};
 use crate::engine::keep_last;
-use crate::engine::setback::Remark;
+use crate::engine::retry_state::Remark;
 use crate::format::job::{Job, role};
 use crate::format::rubric;
 
@@ -48,7 +48,7 @@ impl<'a> Board<'a> {
             "guidance": self.flow.guidance.as_ref().map(|guidance| &guidance.words),
             "earlier": self.earlier(None),
         });
-        Briefing::new("step_planner", "step_planner", facts).with_gates(self.situation)
+        Briefing::new("step_planner", "step_planner", facts).with_gates(self.ctx)
     }
 
     fn brief_implementer(&self, job: &Job, hand: &Hand<'_, 'a>, mut briefing: Briefing) -> Briefing {
@@ -63,9 +63,15 @@ impl<'a> Board<'a> {
         // The run under way may be at the step's old wording, and its work is this step's all the same.
         let so_far = self.flow.under_way();
         // The engine itself repeats the notes of the step, and of a turn that is run again.
-        let memory = &self.situation.snapshot.memory;
-        let mut repeated = [memory.notes.read_before(job), memory.notes.unread_for(job)].concat();
-        repeated.extend(memory.setbacks.get(role::IMPLEMENTER).iter().flat_map(|setback| &setback.remarks));
+        let loop_state = &self.ctx.snapshot.loop_state;
+        let mut repeated = [loop_state.notes.read_before(job), loop_state.notes.unread_for(job)].concat();
+        repeated.extend(
+            loop_state
+                .retry_states
+                .get(role::IMPLEMENTER)
+                .iter()
+                .flat_map(|retry_state| &retry_state.remarks),
+        );
         let is_repeated = |words: &String| repeated.contains(&&Remark::Note(words.clone()));
         let heard = so_far.iter().flat_map(|run| &run.advice).filter(|words| !is_repeated(words));
         let unheard =
@@ -79,7 +85,7 @@ impl<'a> Board<'a> {
             .fact("issues", issues)
             .fact("files", so_far.map(|run| run.files.lines()).unwrap_or_default())
             .fact("advice", heard.chain(unheard).collect::<Vec<_>>())
-            .with_gates(self.situation)
+            .with_gates(self.ctx)
     }
 
     fn brief_judge(&self, hand: &Hand<'_, 'a>, briefing: Briefing) -> Briefing {
@@ -92,11 +98,10 @@ impl<'a> Board<'a> {
         let mut sources: Vec<_> = ended.chain([by_hand]).filter(|(_, files)| !files.is_empty()).collect();
         keep_last(&mut sources, SOURCES_LISTED);
 
-        let ground = self.situation.snapshot.ground.as_ref();
-        let origin = ground.map(|ground| ground.origin.clone()).unwrap_or_default();
+        let git_state = self.ctx.snapshot.git_state.as_ref();
+        let origin = git_state.map(|git_state| git_state.origin.clone()).unwrap_or_default();
         let committed = self.flow.first_committed.clone().unwrap_or_else(|| origin.clone());
-        let (base, code) =
-            (hand.run.map(|run| run.base.clone()).unwrap_or_default(), &self.situation.basis.code);
+        let (base, code) = (hand.run.map(|run| run.base.clone()).unwrap_or_default(), &self.ctx.basis.code);
         let report = hand.attempts().last().map(|attempt| attempt.turn.as_str()).unwrap_or_default();
         briefing
             .fact("rubric", &rubric)
@@ -108,6 +113,6 @@ impl<'a> Board<'a> {
             .paper(rubric::FILE, Source::Text(rubric))
             .paper("changes.diff", Source::Patch { from: base, to: code.clone() })
             .paper("implementer-report.md", Source::report_of(report))
-            .with_gates(self.situation)
+            .with_gates(self.ctx)
     }
 }

@@ -34,7 +34,7 @@ pub fn left_by(report: &str) -> String {
     };
     let level = |line: &str| line.chars().take_while(|c| *c == '#').count();
     let ends = |line: &str| (1..=level(lines[start])).contains(&level(line));
-    let same_line = lines[start].split_once(':').map(|(_, rest)| rest.trim_start_matches(['*', '_']));
+    let same_line = lines[start].split_once(':').map(|(_, status)| status.trim_start_matches(['*', '_']));
     let below = lines[start + 1..].iter().copied().take_while(|line| !ends(line));
     first_words(&same_line.into_iter().chain(below).collect::<Vec<_>>().join("\n"), WORDS_PER_STEP)
 }

@@ -19,7 +19,7 @@ use self::outline::{Outline, Step};
 use self::run::{Attempt, Fate, Files, Run, Terms};
 use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
-use crate::engine::{Condition, Flow, Next, Publication, Situation};
+use crate::engine::{Condition, DecisionContext, Flow, Next, Publication};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Gate, Job, Refusal, Work, role};
 use crate::format::problem::Problem;
@@ -85,7 +85,7 @@ struct Guidance {
 struct Board<'a> {
     flow: &'a Steps,
     outline: Outline<'a>,
-    situation: &'a Situation<'a>,
+    ctx: &'a DecisionContext<'a>,
 }
 
 impl Flow for Steps {
@@ -97,28 +97,23 @@ impl Flow for Steps {
         gate == Gate::Tests
     }
 
-    fn warnings(&self, situation: &Situation<'_>) -> Vec<Problem> {
+    fn warnings(&self, ctx: &DecisionContext<'_>) -> Vec<Problem> {
         // An entry with `spec_file` has the lifecycle gate without asking for it, and coverage is on by default.
         let asked = gates::TABLE.iter().filter(|row| !matches!(row.gate, Gate::Lifecycle | Gate::Coverage));
-        let idle = asked.filter(|row| !self.has_gate(row.gate) && !(row.terms)(&situation.bar).is_empty());
+        let idle = asked.filter(|row| !self.has_gate(row.gate) && !(row.terms)(&ctx.requirements).is_empty());
         let warning = |row: &gates::Row| {
             let message = format!("the {} gate has no effect in the steps workflow", row.gate.name());
-            Problem::warning(
-                &situation.snapshot.spec.path,
-                1,
-                message,
-                "run that check from `tests.commands`",
-            )
+            Problem::warning(&ctx.snapshot.spec.path, 1, message, "run that check from `tests.commands`")
         };
         idle.map(warning).collect()
     }
 
-    fn has_open_work(&self, situation: &Situation<'_>) -> bool {
-        situation.snapshot.plan.open_tasks().any(|task| task.depth == 0)
+    fn has_open_work(&self, ctx: &DecisionContext<'_>) -> bool {
+        ctx.snapshot.plan.open_tasks().any(|task| task.depth == 0)
     }
 
     fn absorb(&mut self, turn: &Turn) {
-        self.overhear(turn);
+        self.absorb_failure(turn);
         let (job, number) = (turn.job(), turn.request.number);
         match (&job.work, job.mark.step) {
             (Work::Record { entry }, _) => self.enter(entry, turn),
@@ -146,12 +141,12 @@ impl Flow for Steps {
     }
 
     /// A turn that has to be run again has still begun its step, and may have changed files.
-    fn overhear(&mut self, turn: &Turn) {
+    fn absorb_failure(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
         let mark = &request.job.mark;
         self.sealed &= mark.stage.is_none();
         if self.first_committed.is_none() {
-            self.first_committed = request.ground.as_ref().map(|ground| ground.committed.clone());
+            self.first_committed = request.git_state.as_ref().map(|git_state| git_state.committed.clone());
         }
         let (Some(number), Some(terms)) = (mark.step, Terms::of(mark)) else { return };
         if mark.iteration as usize > self.runs.len() {
@@ -167,27 +162,27 @@ impl Flow for Steps {
         }
     }
 
-    fn next(&self, situation: &Situation<'_>) -> Next {
-        self.board(situation).next()
+    fn next(&self, ctx: &DecisionContext<'_>) -> Next {
+        self.board(ctx).next()
     }
 
-    fn brief(&self, job: &Job, situation: &Situation<'_>) -> Briefing {
-        self.board(situation).brief(job)
+    fn brief(&self, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
+        self.board(ctx).brief(job)
     }
 
-    fn conditions(&self, situation: &Situation<'_>) -> Vec<Condition> {
-        self.board(situation).conditions()
+    fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition> {
+        self.board(ctx).conditions()
     }
 
-    fn objects_to(&self, verdict: &Verdict, situation: &Situation<'_>) -> Option<Refusal> {
-        self.board(situation).objection(verdict.verdict)
+    fn objects_to(&self, verdict: &Verdict, ctx: &DecisionContext<'_>) -> Option<Refusal> {
+        self.board(ctx).objection(verdict.verdict)
     }
 
-    fn publications(&self, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
-        report::publications(self, turn, situation)
+    fn publications(&self, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Publication> {
+        report::publications(self, turn, ctx)
     }
 
-    fn opening_events(&self, job: &Job, _: &Situation<'_>) -> Vec<Event> {
+    fn opening_events(&self, job: &Job, _: &DecisionContext<'_>) -> Vec<Event> {
         report::opening_event(job).into_iter().collect()
     }
 
@@ -195,15 +190,15 @@ impl Flow for Steps {
         report::event(turn).into_iter().collect()
     }
 
-    fn detail(&self, situation: &Situation<'_>) -> serde_json::Value {
-        self.board(situation).detail()
+    fn detail(&self, ctx: &DecisionContext<'_>) -> serde_json::Value {
+        self.board(ctx).detail()
     }
 }
 
 impl Steps {
-    fn board<'a>(&'a self, situation: &'a Situation<'a>) -> Board<'a> {
-        let snapshot = situation.snapshot;
-        Board { flow: self, outline: Outline::of(&snapshot.plan, &snapshot.folder), situation }
+    fn board<'a>(&'a self, ctx: &'a DecisionContext<'a>) -> Board<'a> {
+        let snapshot = ctx.snapshot;
+        Board { flow: self, outline: Outline::of(&snapshot.plan, &snapshot.folder), ctx }
     }
 
     fn under_way(&self) -> Option<&Run> {

@@ -8,7 +8,7 @@ use super::run::{Attempt, Closing, Fate, Run, Terms};
 use super::tier::Tier;
 use super::{Board, JUDGE, META_JUDGE};
 use crate::engine::briefing::REPORT;
-use crate::engine::{Condition, Next, Rest, Until, commit};
+use crate::engine::{Condition, Next, Status, Until, commit};
 use crate::format::digest::Digest;
 use crate::format::job::Gate;
 use crate::format::job::{Assignment, Completion, Job, Judging, Mark, Refusal, Site, Work, role};
@@ -44,7 +44,7 @@ impl<'a> Board<'a> {
             return Next::Invalid(self.outline.problems.clone());
         }
         let next = match (self.hand(), self.flow.under_way()) {
-            (_, None) if self.situation.snapshot.memory.has_asked(role::PLANNER) => self.plan(),
+            (_, None) if self.ctx.snapshot.loop_state.has_asked(role::PLANNER) => self.plan(),
             (Some(hand), _) => self.work(&hand),
             (None, Some(run)) => {
                 self.close(run.number, &run.terms, self.flow.runs.len(), Fate::Deleted, None)
@@ -53,7 +53,7 @@ impl<'a> Board<'a> {
         };
         let Next::Run(mut jobs) = next else { return next };
         // Only a step's meta-judge and implementer go side by side. After a hand edit, the old turns end first.
-        let live = self.situation.live_jobs().map(|job| &job.mark);
+        let live = self.ctx.live_jobs().map(|job| &job.mark);
         let live: Vec<_> = live.filter(|mark| mark.stage.is_some()).collect();
         let place =
             |mark: &Mark| (mark.stage, mark.iteration, Terms::of(mark).map(|it| (it.twin, it.requirements)));
@@ -106,7 +106,7 @@ impl<'a> Board<'a> {
             ..self.implementer(hand)
         });
         let jobs: Vec<_> = meta_judge.into_iter().chain(implementer).collect();
-        let id = &self.situation.snapshot.id;
+        let id = &self.ctx.snapshot.id;
         if !jobs.is_empty() {
             Next::Run(jobs)
         } else if lacks_rubric && let Some(why) = refused.last() {
@@ -125,8 +125,8 @@ impl<'a> Board<'a> {
                  in {}, tick it to SKIP it, or ABORT with `superloop cancel {id}`",
                 step.number,
                 count(hand.attempts().len(), "attempt"),
-                self.situation.snapshot.path(ESCALATION),
-                self.situation.snapshot.path(step.file),
+                self.ctx.snapshot.path(ESCALATION),
+                self.ctx.snapshot.path(step.file),
             ))
         }
     }
@@ -134,7 +134,7 @@ impl<'a> Board<'a> {
     /// None while an attempt is owed: the first, one that a person asked for, or one that was interrupted.
     fn standing(&self, hand: &Hand<'_, 'a>) -> Option<Standing> {
         let attempt = hand.attempts().last()?;
-        let interrupted = self.situation.snapshot.memory.setbacks.contains_key(role::IMPLEMENTER);
+        let interrupted = self.ctx.snapshot.loop_state.retry_states.contains_key(role::IMPLEMENTER);
         let fate = match &attempt.judgement {
             _ if attempt.approved => Fate::Approved,
             _ if self.flow.guidance.is_some() || interrupted => return None,
@@ -151,38 +151,38 @@ impl<'a> Board<'a> {
 
     pub(super) fn is_escalated(&self, hand: &Hand<'_, 'a>) -> bool {
         matches!(self.standing(hand), Some(Standing::Failed | Standing::Red))
-            && hand.attempts().len() >= self.situation.bar.settings.steps.attempts as usize
+            && hand.attempts().len() >= self.ctx.requirements.settings.steps.attempts as usize
     }
 
     pub(super) fn is_red(&self) -> bool {
-        self.situation.gate(Gate::Tests).is_some_and(|tests| tests.is_red(self.situation))
+        self.ctx.gate(Gate::Tests).is_some_and(|tests| tests.is_red(self.ctx))
     }
 
     /// Whether the inbox holds guidance. The engine releases the loop once a note is no longer being typed.
     fn is_noted(&self) -> bool {
-        let snapshot = self.situation.snapshot;
+        let snapshot = self.ctx.snapshot;
         let notes: Vec<_> = snapshot.notes().collect();
-        !notes.is_empty() && Digest::of_value(&notes) == snapshot.memory.releasing_notes
+        !notes.is_empty() && Digest::of_value(&notes) == snapshot.loop_state.releasing_notes
     }
 
     /// With no step open: the way to completion, or to more steps.
     fn finish(&self) -> Next {
-        let (situation, id) = (self.situation, &self.situation.snapshot.id);
+        let (ctx, id) = (self.ctx, &self.ctx.snapshot.id);
         let unplanned = self.outline.steps.iter().all(|step| step.task.optional);
-        let interrupted = situation.snapshot.memory.setbacks.contains_key(role::PLANNER);
+        let interrupted = ctx.snapshot.loop_state.retry_states.contains_key(role::PLANNER);
         if unplanned || self.flow.guidance.is_some() || (interrupted && self.is_red()) {
             if (self.flow.plannings as usize) < TRIES {
                 return self.plan();
             }
             let hint = format!(
                 "the planner twice left no open step; write one in {}, or run `superloop note {id} \"...\"`",
-                situation.snapshot.path("tasks/PHASE_1.MD")
+                ctx.snapshot.path("tasks/PHASE_1.MD")
             );
             return Next::stop_until_edited(Stopped::Stuck, hint);
         }
-        let mark = |stage| Mark::at(stage, situation.snapshot.memory.iteration.max(1));
-        let tests = situation.gate(Gate::Tests);
-        if let Some(job) = tests.as_ref().and_then(|tests| tests.due(mark(Stage::Gates), situation)) {
+        let mark = |stage| Mark::at(stage, ctx.snapshot.loop_state.iteration.max(1));
+        let tests = ctx.gate(Gate::Tests);
+        if let Some(job) = tests.as_ref().and_then(|tests| tests.due(mark(Stage::Gates), ctx)) {
             return job.into();
         }
         if self.is_red() && self.is_noted() {
@@ -195,27 +195,21 @@ impl<'a> Board<'a> {
             ));
         }
         if !self.flow.sealed {
-            return commit::job(
-                "last check",
-                &self.conditions(),
-                tests.is_some(),
-                mark(Stage::Commit),
-                situation,
-            )
-            .into();
+            return commit::job("last check", &self.conditions(), tests.is_some(), mark(Stage::Commit), ctx)
+                .into();
         }
-        if situation.bar.settings.approval.is_required() && !self.flow.approved {
-            return Next::Rest(situation.approval());
+        if ctx.requirements.settings.approval.is_required() && !self.flow.approved {
+            return Next::Wait(ctx.approval());
         }
-        if situation.snapshot.has_unread_notes() {
+        if ctx.snapshot.has_unread_notes() {
             return self.plan();
         }
-        Next::Complete(Completion::new(&self.tally(), tests.is_some(), situation.snapshot.has_changes()))
+        Next::Complete(Completion::new(&self.tally(), tests.is_some(), ctx.snapshot.has_changes()))
     }
 
     fn plan(&self) -> Next {
         let assignment =
-            Assignment { plan: Some(Rights::EverythingButTicks), ..self.situation.assignment(role::PLANNER) };
+            Assignment { plan: Some(Rights::EverythingButTicks), ..self.ctx.assignment(role::PLANNER) };
         let mark = Mark::at(Stage::Planner, self.flow.runs.len() as u32 + 1);
         Job::new(role::PLANNER, mark, Work::Agent(assignment)).into()
     }
@@ -238,44 +232,44 @@ impl<'a> Board<'a> {
     }
 
     fn judge(&self, hand: &Hand<'_, 'a>) -> Job {
-        let judging = Some(Judging::Score { strict: self.situation.bar.settings.steps.strict });
+        let judging = Some(Judging::Score { strict: self.ctx.requirements.settings.steps.strict });
         let assignment = Assignment { judging, ..self.examiner(JUDGE) };
         Job::new(JUDGE, self.mark(hand, Stage::Judge, hand.attempts().len()), Work::Agent(assignment))
     }
 
     fn gate(&self, hand: &Hand<'_, 'a>) -> Option<Job> {
         let tests = self
-            .situation
+            .ctx
             .gate(Gate::Tests)
             .filter(|tests| tests.schedule.timing != Timing::OnPromise || self.outline.is_last(hand.step))?;
-        tests.due(self.mark(hand, Stage::Gates, hand.attempts().len()), self.situation)
+        tests.due(self.mark(hand, Stage::Gates, hand.attempts().len()), self.ctx)
     }
 
     /// The commit turn that ends a run, so that each step's work is a commit of its own.
     fn close(&self, number: u32, terms: &Terms, iteration: usize, fate: Fate, tick: Option<String>) -> Next {
         let memo = json!(Terms { closing: Some(Closing { fate, tick }), ..terms.clone() });
         let mark = Mark { step: Some(number), memo, ..Mark::at(Stage::Commit, iteration as u32) };
-        let tests = self.situation.gate(Gate::Tests).map(|tests| tests.condition(self.situation));
+        let tests = self.ctx.gate(Gate::Tests).map(|tests| tests.condition(self.ctx));
         let tests_pass = tests.as_ref().is_some_and(|tests| tests.met);
         // No score goes into the history, where a later judge would find what passes.
         let conditions: Vec<_> =
             [Condition::new(&name_of(&fate), true, &terms.step)].into_iter().chain(tests).collect();
         let how = if fate == Fate::Passed { String::new() } else { format!(" ({})", name_of(&fate)) };
-        commit::job(&format!("step {number}{how}"), &conditions, tests_pass, mark, self.situation).into()
+        commit::job(&format!("step {number}{how}"), &conditions, tests_pass, mark, self.ctx).into()
     }
 
     /// Notes are the implementer's, unless they answer a question.
     fn examiner(&self, role: &str) -> Assignment {
         Assignment {
-            takes_notes: self.situation.snapshot.memory.has_asked(role),
+            takes_notes: self.ctx.snapshot.loop_state.has_asked(role),
             ..self.assignment(role, Tier::Top)
         }
     }
 
     pub(super) fn assignment(&self, role: &str, tier: Tier) -> Assignment {
-        let (settings, installed) = (&self.situation.bar.settings, &self.situation.outside.installed);
+        let (settings, installed) = (&self.ctx.requirements.settings, &self.ctx.outside.installed);
         let cast = settings.cast_as(role, tier.casting(&settings.steps.tiers), installed);
-        Assignment { cast: cast.unwrap_or_default(), ..self.situation.assignment(role) }
+        Assignment { cast: cast.unwrap_or_default(), ..self.ctx.assignment(role) }
     }
 
     fn mark(&self, hand: &Hand<'_, 'a>, stage: Stage, attempt: usize) -> Mark {
@@ -311,7 +305,7 @@ pub(super) fn red_refusal() -> Refusal {
 
 /// Any edit makes the engine look again, but only those that [`Board::work`] heeds lead on.
 fn escalation(hint: String) -> Next {
-    Next::Rest(
-        Rest::new(State::Waiting(Waiting::Escalation), hint).at(Stage::Escalation).until(Until::Edited),
+    Next::Wait(
+        Status::new(State::Waiting(Waiting::Escalation), hint).at(Stage::Escalation).until(Until::Edited),
     )
 }

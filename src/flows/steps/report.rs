@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::outline::Step;
 use super::run::{Attempt, Fate, Run, Terms, read_rubric};
 use super::{Board, JUDGE, META_JUDGE, Steps};
-use crate::engine::{Flow, Publication, Situation, commit};
+use crate::engine::{DecisionContext, Flow, Publication, commit};
 use crate::format::event::Event;
 use crate::format::job::{Completion, Entry, Job, role};
 use crate::format::state::name_of;
@@ -15,14 +15,14 @@ use crate::format::turn::{Ending, Turn};
 pub const ESCALATION: &str = "escalation.md";
 const SUMMARY: &str = "summary.md";
 
-pub fn publications(before: &Steps, turn: &Turn, situation: &Situation<'_>) -> Vec<Publication> {
-    let is_own = !commit::prepares(turn.job()) && situation.snapshot.memory.completion.is_none();
+pub fn publications(before: &Steps, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Publication> {
+    let is_own = !commit::prepares(turn.job()) && ctx.snapshot.loop_state.completion.is_none();
     if !is_own || turn.outcome.ending != Ending::Done {
         return Vec::new();
     }
     let mut after = before.clone();
     after.absorb(turn);
-    let board = after.board(situation);
+    let board = after.board(ctx);
     let file = |path: &str, text: String| Publication::File { path: path.to_owned(), text };
     let mut all = Vec::new();
     if let Some(Entry::Complete(completion)) = turn.entry() {
@@ -37,7 +37,7 @@ pub fn publications(before: &Steps, turn: &Turn, situation: &Situation<'_>) -> V
     }
     if let Some(Terms { step, closing: Some(closing), .. }) = Terms::of(&turn.job().mark) {
         all.extend(closing.tick.map(|file| Publication::Tick { file, key: step }));
-        if after.has_escalated(situation) {
+        if after.has_escalated(ctx) {
             let (number, fate) = (run.number, name_of(&closing.fate));
             all.push(file(
                 ESCALATION,
@@ -93,8 +93,8 @@ pub fn event(turn: &Turn) -> Option<Event> {
 
 impl Steps {
     /// Whether the latest run, or one that it took over from, used up its attempts.
-    fn has_escalated(&self, situation: &Situation<'_>) -> bool {
-        let most = situation.bar.settings.steps.attempts as usize;
+    fn has_escalated(&self, ctx: &DecisionContext<'_>) -> bool {
+        let most = ctx.requirements.settings.steps.attempts as usize;
         let Some((latest, before)) = self.runs.split_last() else { return false };
         let passed_in_time = latest.fate == Some(Fate::Passed) && latest.attempts.len() == most;
         let mut rewritten = before.iter().rev().take_while(|run| run.fate == Some(Fate::Rewritten));
@@ -123,7 +123,7 @@ fn attempt_report(run: &Run, judge: &Turn) -> String {
 
 impl Board<'_> {
     fn escalation(&self, step: &Step<'_>, run: &Run) -> String {
-        let snapshot = self.situation.snapshot;
+        let snapshot = self.ctx.snapshot;
         let mut report = format!("# Step {} needs you\n\n{}\n", step.number, text::one_line(&step.task.text));
         report += &section("Requirements", &list(&step.description));
         let mut raised = BTreeMap::<_, usize>::new();
@@ -160,7 +160,7 @@ impl Board<'_> {
     }
 
     fn summary(&self, completion: &Completion) -> String {
-        let turns = count(self.situation.snapshot.memory.spend.turns as usize, "agent turn");
+        let turns = count(self.ctx.snapshot.loop_state.spend.turns as usize, "agent turn");
         let mut table =
             "| Step | Task | Model | Why | Scores | Outcome |\n|---|---|---|---|---|---|\n".to_owned();
         let (mut sections, mut follow_ups) = (String::new(), Vec::new());
@@ -198,7 +198,7 @@ impl Board<'_> {
                 format!("{}\n{}", list(run.files.lines().into_iter().chain(mended)), quoted(&run.context));
             sections += &section(&format!("Step {}", step.number), &body);
         }
-        let title = text::one_line(self.situation.title());
+        let title = text::one_line(self.ctx.title());
         format!(
             "# {title}\n\n{}; {turns}.\n\n{table}{sections}{}",
             completion.summary,

@@ -18,7 +18,7 @@ const SKIPPED: &str = "skipped";
 
 impl Board<'_> {
     pub(super) fn conditions(&self) -> Vec<Condition> {
-        let situation = self.situation;
+        let ctx = self.ctx;
         let open = self.outline.open().count();
         let steps = match open {
             _ if self.outline.steps.is_empty() => Condition::new("steps", false, "there is no step"),
@@ -35,11 +35,11 @@ impl Board<'_> {
                 issue.map(|it| format!(": {}", text::shorten(&it.description, 200))).unwrap_or_default();
             let detail =
                 format!("step {}, attempt {attempt}: {}{issue}", hand.step.number, judgement.score());
-            let see = Some(situation.snapshot.path(&judgement.report));
+            let see = Some(ctx.snapshot.path(&judgement.report));
             Some(Condition { see, ..Condition::new("judge", judgement.passes(), detail) })
         });
-        let tests = situation.gate(Gate::Tests).map(|tests| tests.condition(situation));
-        let approval = Condition::approval(self.flow.approved, situation);
+        let tests = ctx.gate(Gate::Tests).map(|tests| tests.condition(ctx));
+        let approval = Condition::approval(self.flow.approved, ctx);
         [steps].into_iter().chain(judged).chain(tests).chain(approval).collect()
     }
 
@@ -57,7 +57,7 @@ impl Board<'_> {
             let passed = fate.filter(|fate| matches!(fate, Fate::Passed | Fate::Approved));
             return passed.map_or_else(|| SKIPPED.to_owned(), |fate| name_of(&fate));
         }
-        let is_live = self.situation.live_jobs().any(|job| job.mark.step == Some(step.number));
+        let is_live = self.ctx.live_jobs().any(|job| job.mark.step == Some(step.number));
         let state = match self.hand().filter(|hand| hand.step.number == step.number) {
             _ if !step.is_open() => "optional",
             _ if is_live => "running",
@@ -75,7 +75,7 @@ impl Board<'_> {
     }
 
     pub(super) fn objection(&self, word: Word) -> Option<Refusal> {
-        let is_writing = self.situation.live_jobs().any(|job| job.role == role::IMPLEMENTER);
+        let is_writing = self.ctx.live_jobs().any(|job| job.role == role::IMPLEMENTER);
         match (word, self.hand()) {
             (Word::Skip, None) => refusal("no step is open to SKIP", "say DONE, CONTINUE or ABORT"),
             (Word::Done, None) if self.outline.steps.is_empty() => {

@@ -27,12 +27,12 @@ const RUNNER_NAMES: [&str; 5] = [
 pub struct Layer {
     keys: Map<String, Value>,
     lineup: Option<Vec<String>>,
-    doubts: Vec<(Doubt, Problem)>,
+    deferred_problems: Vec<(DeferredProblem, Problem)>,
 }
 
 /// Something written here that is a problem or not, depending on the other layers.
 #[derive(Debug, Clone, PartialEq)]
-enum Doubt {
+enum DeferredProblem {
     UnsupportedGate(&'static str),
     CustomRole(String),
 }
@@ -55,7 +55,7 @@ impl Layer {
         if let Some(Value::Object(tiers)) = keys.get_mut("steps").and_then(|steps| steps.get_mut("tiers")) {
             steps::rename_aliases(tiers);
         }
-        Self { keys, lineup, doubts: doubts(document, at) }
+        Self { keys, lineup, deferred_problems: deferred_problems(document, at) }
     }
 
     /// What an entry with `spec_file` gets unless something says otherwise.
@@ -104,9 +104,9 @@ impl Layer {
 
     /// The problems of this layer that show only in the merged settings.
     pub(super) fn problems_with(&self, settings: &Settings) -> impl Iterator<Item = Problem> {
-        let confirmed = self.doubts.iter().filter(|(doubt, _)| match doubt {
-            Doubt::UnsupportedGate(key) => settings.unsupported().contains(key),
-            Doubt::CustomRole(role) => !settings.lineup.contains(role),
+        let confirmed = self.deferred_problems.iter().filter(|(doubt, _)| match doubt {
+            DeferredProblem::UnsupportedGate(key) => settings.unsupported().contains(key),
+            DeferredProblem::CustomRole(role) => !settings.lineup.contains(role),
         });
         confirmed.map(|(_, problem)| problem.clone())
     }
@@ -126,13 +126,14 @@ fn pointer_to(at: &str, dotted_key: &str) -> String {
     format!("{at}/{}", dotted_key.replace('.', "/"))
 }
 
-fn doubts(document: &Document, at: &str) -> Vec<(Doubt, Problem)> {
-    let mut doubts = Vec::new();
+fn deferred_problems(document: &Document, at: &str) -> Vec<(DeferredProblem, Problem)> {
+    let mut deferred_problems = Vec::new();
     for key in gates::UNSUPPORTED {
         for (at, _) in document.select(&pointer_to(at, key)) {
             let message = format!("the loop requires `{key}`, a gate that Superloop cannot run");
             let hint = "run that check from `tests.commands`, and set `enabled` to false here";
-            doubts.push((Doubt::UnsupportedGate(key), document.error(&at, message, hint)));
+            deferred_problems
+                .push((DeferredProblem::UnsupportedGate(key), document.error(&at, message, hint)));
         }
     }
     for block in ["roles", "timeouts"] {
@@ -145,10 +146,11 @@ fn doubts(document: &Document, at: &str) -> Vec<(Doubt, Problem)> {
             let message = format!("{} has no effect: the loop has no such role", document.name(&at));
             let hint =
                 format!("use one of {}, or a name from the loop's list of `roles`", BUILD_ROLES.join(", "));
-            doubts.push((Doubt::CustomRole(role.clone()), document.warning(&at, message, hint)));
+            deferred_problems
+                .push((DeferredProblem::CustomRole(role.clone()), document.warning(&at, message, hint)));
         }
     }
-    doubts
+    deferred_problems
 }
 
 /// `sandbox`, say, must not look as if it were in force where it is not.

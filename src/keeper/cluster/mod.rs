@@ -3,9 +3,9 @@
 //! Nothing that comes back touches the workspace until all of it has come. Then the workspace and the desk
 //! are made what they would be had the turn run here, and the daemon checks them as it does any.
 
+mod desk_files;
 mod node;
-mod papers;
-mod quarters;
+mod remote_dir;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -16,12 +16,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
+use self::desk_files::DeskFiles;
 pub use self::node::serve;
-use self::papers::Papers;
 use super::NODE_ARGUMENT;
-use super::relay::{Cargo, Carrier, Frame, Link, Message, Part};
+use super::relay::{Frame, Link, Message, Part, Payload, Transport};
 use super::supervisor::{Owner, Signals};
-use crate::format::launch::{End, Exit, Journey, Launch, Order};
+use crate::format::launch::{End, Exit, Launch, Order, RemoteSettings};
 use crate::format::text;
 use crate::format::tree::Oid;
 use crate::git::{self, Repository};
@@ -29,19 +29,26 @@ use crate::git::{self, Repository};
 /// Before each further try of a launcher that ended with nothing run, as when a node fails to start a job.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
-pub fn run(order: &Order, journey: &Journey, signals: &Signals, owner: &mut impl Owner) -> Result<Exit> {
-    let (program, arguments) = journey.command.split_first().context("the launcher is empty")?;
-    let repo = journey.code.as_ref().map(|_| Repository::discover(&journey.checkout)).transpose()?;
-    let trip = Trip { order, journey, repo };
+pub fn run(
+    order: &Order,
+    remote: &RemoteSettings,
+    signals: &Signals,
+    owner: &mut impl Owner,
+) -> Result<Exit> {
+    let (program, arguments) = remote.command.split_first().context("the launcher is empty")?;
+    let repo = remote.code.as_ref().map(|_| Repository::discover(&remote.checkout)).transpose()?;
+    let remote_turn = RemoteTurn { order, remote, repo };
     let mut pauses = PAUSES.into_iter();
     loop {
         let mut command = Command::new(program);
         command.args(arguments).arg(NODE_ARGUMENT);
-        let mut carrier =
-            Carrier::start(command, order, signals, owner).context("the launcher is of no use")?;
-        carrier.note(&format!("waiting for {program} to start the turn"));
-        match (carrier.greeting(), pauses.next()) {
-            (Ok(Some((version, host))), _) => return trip.make(carrier, &version, &text::one_line(&host)),
+        let mut transport =
+            Transport::start(command, order, signals, owner).context("the launcher is of no use")?;
+        transport.note(&format!("waiting for {program} to start the turn"));
+        match (transport.greeting(), pauses.next()) {
+            (Ok(Some((version, host))), _) => {
+                return remote_turn.make(transport, &version, &text::one_line(&host));
+            }
             (Ok(None), _) => return Ok(Exit::without_runs(End::Stopped, Timestamp::now())),
             (Err(_), Some(pause)) => std::thread::sleep(pause),
             (Err(error), None) => bail!("the launcher `{program}` did not reach superloop: {error}"),
@@ -49,43 +56,43 @@ pub fn run(order: &Order, journey: &Journey, signals: &Signals, owner: &mut impl
     }
 }
 
-struct Trip<'a> {
+struct RemoteTurn<'a> {
     order: &'a Order,
-    journey: &'a Journey,
+    remote: &'a RemoteSettings,
     /// If the turn has code.
     repo: Option<Repository>,
 }
 
-impl Trip<'_> {
-    fn make(&self, mut carrier: Carrier<'_, impl Owner>, version: &str, host: &str) -> Result<Exit> {
-        let (journey, launch, own) = (self.journey, &self.order.launch, env!("CARGO_PKG_VERSION"));
+impl RemoteTurn<'_> {
+    fn make(&self, mut transport: Transport<'_, impl Owner>, version: &str, host: &str) -> Result<Exit> {
+        let (remote, launch, own) = (self.remote, &self.order.launch, env!("CARGO_PKG_VERSION"));
         ensure!(
             version == own,
             "{host} has superloop {}, and this machine has {own}: install the same version on both",
             text::one_line(version)
         );
-        carrier.note(&format!("running on {host}"));
-        carrier.link.patience = Some(Duration::from_secs(journey.heartbeat_timeout_seconds));
-        carrier.link.send(Message::Cargo(Cargo {
-            heartbeat_timeout_seconds: journey.heartbeat_timeout_seconds,
-            project: git::label(&journey.checkout),
-            code: journey.code.clone(),
+        transport.note(&format!("running on {host}"));
+        transport.link.patience = Some(Duration::from_secs(remote.heartbeat_timeout_seconds));
+        transport.link.send(Message::Payload(Payload {
+            heartbeat_timeout_seconds: remote.heartbeat_timeout_seconds,
+            project: git::label(&remote.checkout),
+            code: remote.code.clone(),
             shallow: self.repo.as_ref().map(Repository::shallow).unwrap_or_default(),
-            setup: journey.setup.clone(),
+            setup: remote.setup.clone(),
         }))?;
 
-        let (mut pack, mut desk, mut files) = (tempfile::tempfile()?, Papers::default(), None);
-        let exit = carrier.follow(|carrier, frame| {
+        let (mut pack, mut desk, mut files) = (tempfile::tempfile()?, DeskFiles::default(), None);
+        let exit = transport.follow(|transport, frame| {
             match frame {
                 Frame::Part(Part::Objects, bytes) => pack.write_all(&bytes)?,
                 Frame::Paper { name, content } => desk.add(name, content)?,
                 Frame::Message(message) => match *message {
                     Message::Held(held) => {
-                        self.send_files(&carrier.link, &held)?;
-                        carrier.send_turn(self.order, Launch { launcher: None, ..launch.clone() })?;
+                        self.send_files(&transport.link, &held)?;
+                        transport.send_turn(self.order, Launch { launcher: None, ..launch.clone() })?;
                     }
                     Message::Files { tree, removed } => files = Some((tree, removed)),
-                    Message::Cargo(_) | Message::Turn { .. } => {}
+                    Message::Payload(_) | Message::Turn { .. } => {}
                 },
                 _ => {}
             }
@@ -108,18 +115,18 @@ impl Trip<'_> {
 
     fn send_files(&self, link: &Link, held: &[Oid]) -> Result<()> {
         let launch = &self.order.launch;
-        if let (Some(repo), Some(code)) = (&self.repo, &self.journey.code) {
+        if let (Some(repo), Some(code)) = (&self.repo, &self.remote.code) {
             repo.pack(&[&code.commit, &code.tree], held, &mut link.parts(Part::Objects))?;
         }
         let program = launch.commands.first().and_then(|words| words.first()).map(Path::new);
-        if let Some(program) = program.filter(|program| program.starts_with(&self.journey.checkout)) {
+        if let Some(program) = program.filter(|program| program.starts_with(&self.remote.checkout)) {
             io::copy(&mut fs_err::File::open(program)?, &mut link.parts(Part::Program))?;
         }
-        Ok(Papers::collect(&launch.desk).send(link)?)
+        Ok(DeskFiles::collect(&launch.desk).send(link)?)
     }
 
     fn take_back(&self, tree: Option<Oid>, pack: &File) -> Result<()> {
-        match (&self.repo, &self.journey.code, tree) {
+        match (&self.repo, &self.remote.code, tree) {
             (Some(repo), Some(code), Some(tree)) if tree != code.tree => {
                 repo.take_back(&code.workspace, &code.tree, &tree, pack)
             }

@@ -139,7 +139,7 @@ fn a_reused_pid_is_never_signalled() {
 fn burying_ends_the_turns_processes_and_no_others() {
     let turn = Turn::new();
     let keeper = turn.earlier_keeper();
-    assert!(Processes::observer().bury(turn.path()).is_err(), "its keeper still runs");
+    assert!(Processes::observer().reap(turn.path()).is_err(), "its keeper still runs");
     end(keeper);
 
     let script = r#"setsid sh -c 'echo $$; exec sleep 120' &
@@ -152,12 +152,12 @@ fn burying_ends_the_turns_processes_and_no_others() {
     let mut neighbour =
         turn.shell("exec sleep 120").env(TURN_VARIABLE, format!("{}0", turn.id)).spawn().unwrap();
 
-    Processes::observer().bury(turn.path()).unwrap();
+    Processes::observer().reap(turn.path()).unwrap();
     assert!(left.len() == 3 && !left.iter().any(|process| process.is_running()));
     assert!(neighbour.try_wait().unwrap().is_none());
     let exit = turn.exit();
     assert_eq!(exit.end, End::Lost);
-    Processes::observer().bury(turn.path()).unwrap();
+    Processes::observer().reap(turn.path()).unwrap();
     assert_eq!(turn.exit(), exit);
     end(neighbour);
     end(agent);
@@ -172,7 +172,7 @@ fn a_result_in_the_log_outlives_its_keeper() {
         // A keeper from before a power cut.
         fs::write(turn.path().join(file::STARTED), "").unwrap();
         fs::write(turn.path().join(file::LOG), format!("a warning\n{log}\n")).unwrap();
-        Processes::observer().bury(turn.path()).unwrap();
+        Processes::observer().reap(turn.path()).unwrap();
         let exit = turn.exit();
         assert_eq!((exit.end, exit.reading.unwrap().usage.cost_usd), (expected, cost));
     }

@@ -1,6 +1,6 @@
-//! What a keeper and its deputy say to each other.
+//! What a keeper and its worker say to each other.
 //!
-//! The deputy opens with a line of text, whose form no version may change. Then both send frames: a letter,
+//! The worker opens with a line of text, whose form no version may change. Then both send frames: a letter,
 //! a length, that many bytes, and a newline, for the sake of commands that pass on only whole lines.
 
 use std::io::{self, BufRead, Read, Write};
@@ -48,7 +48,8 @@ pub enum Part {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    Cargo(Cargo),
+    #[serde(rename = "cargo")]
+    Payload(Payload),
     /// What the far side has already. Objects, program and desk follow.
     Held(Vec<Oid>),
     Turn {
@@ -64,7 +65,7 @@ pub enum Message {
 
 /// What the far side must know to receive a turn.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Cargo {
+pub struct Payload {
     pub heartbeat_timeout_seconds: u64,
     /// Names the repository, as a folder.
     pub project: String,

@@ -30,7 +30,7 @@ enum Peer {
 
 impl Link {
     /// The keeper's end, at which lines of text come until the greeting.
-    pub fn to_deputy(
+    pub fn to_worker(
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
     ) -> io::Result<Self> {

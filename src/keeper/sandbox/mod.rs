@@ -15,10 +15,10 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::relay::{Carrier, Deputy, Frame, Message};
+use super::relay::{Frame, Message, Transport, Worker};
 use super::supervisor::{self, Owner, Signals};
 use super::{SANDBOX_ARGUMENT, system};
-use crate::format::launch::{Confinement, End, Exit, Launch, Order};
+use crate::format::launch::{End, Exit, Launch, Order, SandboxSettings};
 use crate::format::text;
 
 const BUBBLEWRAP: &str = "bwrap";
@@ -51,7 +51,12 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-pub fn run(order: &Order, terms: &Confinement, signals: &Signals, owner: &mut impl Owner) -> Result<Exit> {
+pub fn run(
+    order: &Order,
+    terms: &SandboxSettings,
+    signals: &Signals,
+    owner: &mut impl Owner,
+) -> Result<Exit> {
     let launch = &order.launch;
     ensure!(launch.cwd.is_dir(), "the working folder {} does not exist", launch.cwd.display());
     let mut command = bubblewrap(terms.network);
@@ -62,24 +67,24 @@ pub fn run(order: &Order, terms: &Confinement, signals: &Signals, owner: &mut im
     fcntl_setfd(&program, FdFlags::empty())?;
     command.arg(format!("/proc/self/fd/{}", program.as_raw_fd())).arg(SANDBOX_ARGUMENT);
 
-    let mut carrier = Carrier::start(command, order, signals, owner).context("there is no sandbox")?;
-    if carrier.greeting().context("there is no sandbox")?.is_none() {
+    let mut transport = Transport::start(command, order, signals, owner).context("there is no sandbox")?;
+    if transport.greeting().context("there is no sandbox")?.is_none() {
         return Ok(Exit::without_runs(End::Stopped, Timestamp::now()));
     }
-    carrier.send_turn(order, Launch { sandbox: None, ..launch.clone() })?;
-    carrier.follow(|_, _| Ok(()))
+    transport.send_turn(order, Launch { sandbox: None, ..launch.clone() })?;
+    transport.follow(|_, _| Ok(()))
 }
 
 /// The sandbox's first process.
 pub fn serve() -> Result<()> {
-    let (mut deputy, signals) = Deputy::begin("superloop-box")?;
+    let (mut worker, signals) = Worker::begin("superloop-box")?;
     system::shield_this_process()?;
-    if let Frame::Message(message) = deputy.next()?
+    if let Frame::Message(message) = worker.next()?
         && let Message::Turn { order, prompt } = *message
     {
-        deputy.prompt = prompt;
-        let exit = supervisor::run(&order, &signals, &mut deputy);
-        deputy.end(exit.map_err(Into::into));
+        worker.prompt = prompt;
+        let exit = supervisor::run(&order, &signals, &mut worker);
+        worker.end(exit.map_err(Into::into));
     }
     Ok(())
 }

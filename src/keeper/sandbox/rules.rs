@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::mounts::Access::{self, Hidden, Private, Read, Write};
-use crate::format::launch::{Confinement, Dialect, Launch};
+use crate::format::launch::{Dialect, Launch, SandboxSettings};
 use crate::git;
 use crate::runner::{self, State};
 
@@ -27,7 +27,7 @@ const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .git
 type Rules = Vec<(PathBuf, Access)>;
 
 /// The rules, weakest first. Makes the folders that must exist to be mounted.
-pub fn prepare(launch: &Launch, terms: &Confinement) -> Result<Rules> {
+pub fn prepare(launch: &Launch, terms: &SandboxSettings) -> Result<Rules> {
     let home = env::home_dir().context("the sandbox needs a home folder: set HOME")?;
     let expand =
         |path: &PathBuf| path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| home.join(rest));
@@ -61,7 +61,7 @@ pub fn prepare(launch: &Launch, terms: &Confinement) -> Result<Rules> {
 
 /// A CLI gets a private folder with its settings to read, so that nothing but a renewed login outlasts the
 /// turn. Other turns get nothing of it.
-fn for_state(state: &State, cli: Dialect, launch: &Launch, terms: &Confinement, home: &Path) -> Rules {
+fn for_state(state: &State, cli: Dialect, launch: &Launch, terms: &SandboxSettings, home: &Path) -> Rules {
     let (variable, default) = state.base;
     let moved = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let path = moved.unwrap_or_else(|| home.join(default)).join(state.path);

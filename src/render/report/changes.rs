@@ -3,17 +3,17 @@
 use super::node::{Element, el, section};
 use super::patch::{self, FileDiff};
 use crate::format::text::count;
-use crate::format::turn::Ground;
+use crate::format::turn::GitState;
 use crate::git::{DiffStyle, Git};
 
 const MOST_BYTES: usize = 400_000;
 
 /// As the latest turn left the code. None if nothing has changed.
-pub fn draw(git: &dyn Git, ground: &Ground) -> Option<Element> {
-    if ground.origin == ground.code {
+pub fn draw(git: &dyn Git, git_state: &GitState) -> Option<Element> {
+    if git_state.origin == git_state.code {
         return None;
     }
-    let patch = match git.diff(&ground.origin, &ground.code, DiffStyle::Patch, MOST_BYTES) {
+    let patch = match git.diff(&git_state.origin, &git_state.code, DiffStyle::Patch, MOST_BYTES) {
         Ok(patch) => patch,
         Err(error) => {
             return Some(section("changes", "Changes", "").with(el("p.quiet").with(format!("{error:#}"))));
@@ -22,11 +22,11 @@ pub fn draw(git: &dyn Git, ground: &Ground) -> Option<Element> {
     let files: Vec<_> = patch::files(&patch).iter().map(file).collect();
     // The cut falls before a character that would not fit.
     let cut = (patch.len() + 4 > MOST_BYTES).then(|| {
-        let whole = format!("git diff {} {}", ground.origin.short(), ground.code.short());
+        let whole = format!("git diff {} {}", git_state.origin.short(), git_state.code.short());
         el("p.quiet").with("The rest is left out. For all of it, run ").with(el("code").with(whole))
     });
     let at_least = if cut.is_some() { "at least " } else { "" };
-    let aside = format!("{at_least}{} against {}", count(files.len(), "file"), ground.base);
+    let aside = format!("{at_least}{} against {}", count(files.len(), "file"), git_state.base);
     Some(section("changes", "Changes", aside).all(files).all(cut))
 }
 

@@ -13,17 +13,17 @@ const CORNER: i32 = 6;
 const LETTER: i32 = 8;
 const SMALL_LETTER: i32 = 6;
 
-struct Station {
+struct StageBox {
     stage: Stage,
     left: i32,
     right: i32,
 }
 
 pub fn draw(chart: &Chart, current: Stage) -> Element {
-    let stations = stations(chart);
+    let stage_boxes = stage_boxes(chart);
     // The hand-over follows every workflow, and is in no chart.
     let current = if current == Stage::Merge { Stage::Complete } else { current };
-    let find = |stage| stations.iter().find(|station| station.stage == stage);
+    let find = |stage| stage_boxes.iter().find(|stage_box| stage_box.stage == stage);
     let mut edges: Vec<_> = chart
         .transitions
         .iter()
@@ -47,37 +47,37 @@ pub fn draw(chart: &Chart, current: Stage) -> Element {
         });
     }
 
-    let (top, width) = (above.depth(), stations.last().map_or(0, |last| last.right) + 4);
+    let (top, width) = (above.depth(), stage_boxes.last().map_or(0, |last| last.right) + 4);
     el("svg.chart")
         .set("viewBox", format!("-2 -{top} {width} {}", top + below.depth()))
         .set("width", width)
         .set("role", "img")
         .set("aria-label", format!("The workflow's stages. The loop is at {current}."))
         .all(drawn)
-        .all(stations.iter().map(|station| station.draw(station.stage == current)))
+        .all(stage_boxes.iter().map(|stage_box| stage_box.draw(stage_box.stage == current)))
 }
 
 /// In the order in which the table first leaves each, with the end last.
-fn stations(chart: &Chart) -> Vec<Station> {
+fn stage_boxes(chart: &Chart) -> Vec<StageBox> {
     let (sources, targets) =
         (chart.transitions.iter().map(|it| it.0), chart.transitions.iter().map(|it| it.1));
     let mut stages: Vec<_> = sources.chain(targets).collect();
     stages.sort_by_key(|stage| *stage == Stage::Complete);
-    let mut stations: Vec<Station> = Vec::new();
+    let mut stage_boxes: Vec<StageBox> = Vec::new();
     for stage in stages {
-        if stations.iter().all(|station| station.stage != stage) {
-            let left = stations.last().map_or(0, |last| last.right + GAP);
-            stations.push(Station {
+        if stage_boxes.iter().all(|stage_box| stage_box.stage != stage) {
+            let left = stage_boxes.last().map_or(0, |last| last.right + GAP);
+            stage_boxes.push(StageBox {
                 stage,
                 left,
                 right: left + 20 + LETTER * stage.to_string().len() as i32,
             });
         }
     }
-    stations
+    stage_boxes
 }
 
-impl Station {
+impl StageBox {
     fn middle(&self) -> i32 {
         self.left.midpoint(self.right)
     }

@@ -14,18 +14,18 @@ use anyhow::{Result, ensure};
 
 use self::node::el;
 use self::story::Past;
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 
 pub const FILE: &str = "report.html";
 pub const STYLE: &str = include_str!("style.css");
 
 /// A whole HTML file, which runs no script and loads nothing.
-pub fn html(inspector: &Inspector<'_>, look: &Look) -> Result<String> {
-    let (id, past) = (&look.snapshot.id, Past::read(inspector.world, look, usize::MAX)?);
-    let ran = past.inherited.is_some() || inspector.world.store.folder(id).has_turns();
+pub fn html(query: &Query<'_>, view: &LoopView) -> Result<String> {
+    let (id, past) = (&view.snapshot.id, Past::read(query.world, view, usize::MAX)?);
+    let ran = past.inherited.is_some() || query.world.store.folder(id).has_turns();
     ensure!(ran, "{id} has never run, so there is nothing to report; start it with `superloop run {id}`");
-    let story = story::tell(inspector, look, past, None, &|checkbox, _| checkbox.set("disabled", ""));
-    let signature = format!("Superloop's report on {id}, as of {}", look.outside.clock(look.now));
+    let story = story::tell(query, view, past, None, &|checkbox, _| checkbox.set("disabled", ""));
+    let signature = format!("Superloop's report on {id}, as of {}", view.outside.clock(view.now));
     let title = el("title").with(format!("{id} · Superloop report"));
     let body = el("main.report").with(story).with(el("footer.quiet").with(signature));
     Ok(format!(

@@ -6,10 +6,10 @@ use super::node::{Element, el, section, sentence};
 use super::plot::Series;
 use super::tasks::Wire;
 use super::{changes, chart, inherited, tasks, turns};
-use crate::engine::{Condition, Situation};
+use crate::engine::{Condition, DecisionContext};
 use crate::format::problem::Problem;
 use crate::format::state::{State, Waiting};
-use crate::query::inspect::{Inspector, Look};
+use crate::query::inspect::{LoopView, Query};
 use crate::render::status::{LoopStatus, plan_in_progress};
 use crate::render::terminal::span;
 use crate::render::timeline::{Timeline, short_time};
@@ -28,13 +28,17 @@ pub struct Past {
 }
 
 impl Past {
-    pub fn read(world: &World, look: &Look, most_turns: usize) -> Result<Self> {
-        let folder = world.store.folder(&look.snapshot.id);
+    pub fn read(world: &World, view: &LoopView, most_turns: usize) -> Result<Self> {
+        let folder = world.store.folder(&view.snapshot.id);
         let timeline = Timeline::read(&folder, most_turns)?;
         Ok(Self {
             scores: Series::of_verdicts(&timeline),
-            changes: look.snapshot.ground.as_ref().and_then(|ground| changes::draw(&*world.git, ground)),
-            turns: turns::ended(&timeline, &folder, look),
+            changes: view
+                .snapshot
+                .git_state
+                .as_ref()
+                .and_then(|git_state| changes::draw(&*world.git, git_state)),
+            turns: turns::ended(&timeline, &folder, view),
             inherited: inherited::draw(&folder),
             earlier: timeline.earlier,
         })
@@ -43,28 +47,28 @@ impl Past {
 
 /// The page adds `controls` and wires the tasks; the report does neither.
 pub fn tell(
-    inspector: &Inspector<'_>,
-    look: &Look,
+    query: &Query<'_>,
+    view: &LoopView,
     past: Past,
     controls: Option<Element>,
     wire: Wire<'_>,
 ) -> Element {
-    let (world, snapshot, situation) = (inspector.world, &look.snapshot, look.situation());
-    let status = look.status(inspector);
-    let drawing = el("div.pan").with(chart::draw(situation.flow().chart(), status.stage));
-    let tasks = tasks::draw(&snapshot.plan, &plan_in_progress(&situation, world), wire);
+    let (world, snapshot, ctx) = (query.world, &view.snapshot, view.decision_context());
+    let status = view.status(query);
+    let drawing = el("div.pan").with(chart::draw(ctx.flow().chart(), status.stage));
+    let tasks = tasks::draw(&snapshot.plan, &plan_in_progress(&ctx, world), wire);
     let spec = el("details.row")
         .with(el("summary").with(el("span.what.path").with(status.spec.to_string_lossy())))
         .all(turns::paper("", &snapshot.spec.content.body));
     let plot = Series::of_detail(&status.detail).or(past.scores).and_then(|series| series.draw());
-    let checks = el("div.stack").key("checks").all(conditions(&situation)).all(plot);
+    let checks = el("div.stack").key("checks").all(conditions(&ctx)).all(plot);
     el("article")
         .key(&snapshot.id)
-        .class(tone(&look.rest.state))
-        .with(heading(&status, look))
-        .with(standing(&status, look).all(controls))
+        .class(tone(&view.status.state))
+        .with(heading(&status, view))
+        .with(standing(&status, view).all(controls))
         .with(section("chart", "Stage", format!("{} workflow", status.workflow)).with(drawing))
-        .all(turns::running(&world.store.folder(&snapshot.id), look))
+        .all(turns::running(&world.store.folder(&snapshot.id), view))
         .with(el("div.columns").all(tasks).with(checks))
         .all(past.changes)
         .all(past.turns)
@@ -89,8 +93,8 @@ pub fn badge(state: &State) -> Element {
     el("span.badge").class(tone(state)).with(format!("{}{reason}", state.name()))
 }
 
-fn heading(status: &LoopStatus, look: &Look) -> Element {
-    let (spend, budget) = (&status.spend, look.snapshot.settings.budget.usd);
+fn heading(status: &LoopStatus, view: &LoopView) -> Element {
+    let (spend, budget) = (&status.spend, view.snapshot.settings.budget.usd);
     let cap = budget.map(|usd| format!(" of ${usd:.2}")).unwrap_or_default();
     let facts = [
         ("Iteration", (status.iteration > 0).then(|| status.iteration.to_string())),
@@ -98,7 +102,7 @@ fn heading(status: &LoopStatus, look: &Look) -> Element {
         ("Tokens", spend.tokens().map(thousands)),
         ("Agent turns", (spend.turns > 0).then(|| spend.turns.to_string())),
         ("Time at work", (spend.turns > 0).then(|| span(spend.time()))),
-        ("Began", status.began_at.map(|at| short_time(at, &look.outside))),
+        ("Began", status.began_at.map(|at| short_time(at, &view.outside))),
         ("Branch", status.branch.clone()),
     ];
     let facts = facts
@@ -106,7 +110,7 @@ fn heading(status: &LoopStatus, look: &Look) -> Element {
         .filter_map(|(name, value)| Some(el("div").with(el("dt").with(name)).with(el("dd").with(value?))));
     let title = el("h1").set("tabindex", -1).with(&status.title);
     el("header.lead")
-        .with(el("div.title").with(title).with(badge(&look.rest.state)))
+        .with(el("div.title").with(title).with(badge(&view.status.state)))
         .with(el("dl").all(facts))
 }
 
@@ -119,13 +123,13 @@ fn thousands(number: u64) -> String {
 }
 
 /// What it is doing, or what it wants.
-fn standing(status: &LoopStatus, look: &Look) -> Element {
+fn standing(status: &LoopStatus, view: &LoopView) -> Element {
     let asked =
-        look.questions().filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
+        view.questions().filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
     let mut said: Vec<_> = asked.collect();
     if said.is_empty() {
         // The hint for an approval names commands, for what is all here.
-        let approval = look.rest.state == State::Waiting(Waiting::Approval);
+        let approval = view.status.state == State::Waiting(Waiting::Approval);
         let hint =
             if approval { "The work waits for your approval. What was done is below." } else { &status.hint };
         said.push(el("p.hint").all(sentence(hint)));
@@ -135,7 +139,7 @@ fn standing(status: &LoopStatus, look: &Look) -> Element {
         .class(if status.needs_person { "urgent" } else { "" })
         .all(said)
         .all(turns::paper("Held until a person accepts it", &status.held.join("\n")))
-        .all(look.snapshot.notes().filter_map(|note| turns::paper("A note for the next turn", &note.text)))
+        .all(view.snapshot.notes().filter_map(|note| turns::paper("A note for the next turn", &note.text)))
         .all(status.problems.iter().map(problem))
 }
 
@@ -144,10 +148,10 @@ pub fn problem(problem: &Problem) -> Element {
 }
 
 /// With the gates that only inform.
-fn conditions(situation: &Situation<'_>) -> Option<Element> {
-    let required = why::conditions(situation);
+fn conditions(ctx: &DecisionContext<'_>) -> Option<Element> {
+    let required = why::conditions(ctx);
     let aside = format!("{} of {} met", required.iter().filter(|it| it.met).count(), required.len());
-    let gates = situation.snapshot.memory.gates.iter();
+    let gates = ctx.snapshot.loop_state.gates.iter();
     let advisory =
         gates.filter(|(gate, _)| required.iter().all(|it| it.name != gate.name())).map(|(gate, it)| {
             Condition::new(gate.name(), it.report.ok, format!("{} (does not block)", it.report.summary))

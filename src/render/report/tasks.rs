@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::node::{Element, el, section, sentence};
-use crate::control::Sighting;
+use crate::control::TaskRef;
 use crate::format::plan::{Phase, Plan};
 use crate::format::tasks::{State, Task};
 
 const DEEPEST_INDENT: usize = 3;
 
 /// Turns a task's box into one that can be clicked, or not.
-pub type Wire<'a> = &'a dyn Fn(Element, Sighting) -> Element;
+pub type Wire<'a> = &'a dyn Fn(Element, TaskRef) -> Element;
 
 /// `in_progress` has the ticks that running agents have made too.
 pub fn draw(plan: &Plan, in_progress: &Plan, wire: Wire<'_>) -> Option<Element> {
@@ -34,7 +34,7 @@ fn list(phase: &Phase, ahead: &[Task], wire: Wire<'_>) -> Element {
         let claimed = !done && ahead.get(index).is_some_and(|it| it.state == State::Done && it.key() == text);
         let tags = [(task.optional, "optional"), (claimed, "ticked in this turn")];
         let tags = tags.into_iter().filter(|(applies, _)| *applies).map(|(_, tag)| el("span.tag").with(tag));
-        let sighting = Sighting { file: phase.name.clone(), text, line: task.line, twins: twins.len() };
+        let sighting = TaskRef { file: phase.name.clone(), text, line: task.line, twins: twins.len() };
         let label = el("label")
             .with(wire(el("input").set("type", "checkbox").set_if(done, "checked", ""), sighting))
             .with(el("span.what").all(sentence(&task.text)).all(tags))

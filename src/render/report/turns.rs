@@ -9,7 +9,7 @@ use crate::format::job::Job;
 use crate::format::launch::file;
 use crate::format::text::{self, some_of};
 use crate::format::turn::{Ending, Product};
-use crate::query::inspect::Look;
+use crate::query::inspect::LoopView;
 use crate::render::terminal::span;
 use crate::render::timeline::{Moment, Timeline, short_time};
 use crate::runner::Narrator;
@@ -21,9 +21,9 @@ const MOST_STEPS: usize = 200;
 const LONGEST_STEP: usize = 1000;
 
 /// The latest first.
-pub fn ended(timeline: &Timeline, folder: &Folder<'_>, look: &Look) -> Option<Element> {
+pub fn ended(timeline: &Timeline, folder: &Folder<'_>, view: &LoopView) -> Option<Element> {
     let rows = timeline.chapters().rev().flat_map(|(heading, moments)| {
-        let rows = moments.iter().rev().map(|moment| ended_turn(moment, folder, look));
+        let rows = moments.iter().rev().map(|moment| ended_turn(moment, folder, view));
         [el("h3").with(heading)].into_iter().chain(rows)
     });
     let rows: Vec<_> =
@@ -31,7 +31,7 @@ pub fn ended(timeline: &Timeline, folder: &Folder<'_>, look: &Look) -> Option<El
     (!rows.is_empty()).then(|| section("turns", "Timeline", "latest first").all(rows))
 }
 
-fn ended_turn(moment: &Moment, folder: &Folder<'_>, look: &Look) -> Element {
+fn ended_turn(moment: &Moment, folder: &Folder<'_>, view: &LoopView) -> Element {
     let (turn, name) = (&moment.turn, moment.turn.request.folder());
     let mut papers: Vec<_> = moment.warnings.iter().map(|warning| el("p.warning").with(warning)).collect();
     papers.extend(turn.request.notes.iter().filter_map(|note| paper("Note it was given", &note.text)));
@@ -61,12 +61,12 @@ fn ended_turn(moment: &Moment, folder: &Folder<'_>, look: &Look) -> Element {
         None if moment.warnings.is_empty() => "",
         _ => "bad",
     };
-    let figures = moment.figures().into_iter().chain([short_time(turn.outcome.at, &look.outside)]);
+    let figures = moment.figures().into_iter().chain([short_time(turn.outcome.at, &view.outside)]);
     let summary = el("summary")
         .with(el("span.dot").class(tone))
         .with(el("span.what").with(&moment.headline))
         .with(el("span.figures").all(figures.map(|figure| el("span").with(figure))));
-    let source = look.snapshot.path(&format!("turns/{name}")) + &player(turn.job());
+    let source = view.snapshot.path(&format!("turns/{name}")) + &player(turn.job());
     el("details.row").key(&name).with(summary).all(papers).with(el("p.quiet.path").with(source))
 }
 
@@ -83,15 +83,15 @@ fn player(job: &Job) -> String {
     names.map(|name| format!(" · {name}")).collect()
 }
 
-pub fn running(folder: &Folder<'_>, look: &Look) -> Option<Element> {
-    let logs = look.snapshot.live.iter().filter_map(|live| {
+pub fn running(folder: &Folder<'_>, view: &LoopView) -> Option<Element> {
+    let logs = view.snapshot.live.iter().filter_map(|live| {
         let (request, name) = (&live.request, live.request.folder());
         let mut narrator = Narrator::new(request.launch.as_ref()?.dialect);
         let log = tail(&folder.turn_path(&name).join(file::LOG)).unwrap_or_default();
         let mut steps: Vec<_> = log.lines().flat_map(|line| narrator.line(line)).collect();
         steps.drain(..steps.len().saturating_sub(MOST_STEPS));
         let steps: Vec<_> = steps.iter().map(|step| text::shorten(step, LONGEST_STEP)).collect();
-        let time = span(look.now.duration_since(request.at));
+        let time = span(view.now.duration_since(request.at));
         let heading = format!("{}{} · {time}", request.job.seat(), player(&request.job));
         let log = el("pre.log").set("tabindex", 0).set("aria-label", format!("The log of {name}"));
         let steps = if steps.is_empty() { "No output yet.".into() } else { steps.join("\n") };

@@ -7,19 +7,19 @@ use super::board::Rank;
 use crate::engine::spend::Spend;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::{Ending, Turn};
-use crate::query::inspect::Inspector;
+use crate::query::inspect::Query;
 use crate::store::Folder;
 
 const LINES: usize = 10;
 
-pub fn since(moment: Timestamp, inspector: &Inspector<'_>) -> Result<Vec<String>> {
+pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
     let (mut stories, mut total, mut failures) = (Vec::new(), Spend::default(), 0);
-    for look in inspector.all()? {
-        let status = look.status(inspector);
+    for view in query.all()? {
+        let status = view.status(query);
         if !status.needs_person && status.live.is_empty() && status.updated_at.is_none_or(|at| at < moment) {
             continue;
         }
-        let turns = turns_since(moment, &inspector.world.store.folder(&status.id))?;
+        let turns = turns_since(moment, &query.world.store.folder(&status.id))?;
         let spend = turns.iter().map(Spend::of).sum::<Spend>();
         failures += turns
             .iter()
@@ -30,14 +30,14 @@ pub fn since(moment: Timestamp, inspector: &Inspector<'_>) -> Result<Vec<String>
         let line = format!(
             "{}: {} ({work} in that time): {}",
             status.id,
-            look.rest.state,
+            view.status.state,
             text::shorten(&status.hint, 200)
         );
         stories.push((Rank::of(&status), status.id, text::one_line(&line)));
     }
     stories.sort();
 
-    let when = inspector.world.outside().clock(moment);
+    let when = query.world.outside().clock(moment);
     if stories.is_empty() {
         return Ok(vec![format!("Nothing has happened since {when}.")]);
     }

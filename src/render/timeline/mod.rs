@@ -15,7 +15,7 @@ use crate::format::state::Stage;
 use crate::format::text::{self, count};
 use crate::format::turn::{Ending, Product, Turn};
 use crate::format::verdict::Word;
-use crate::query::scene::Scene;
+use crate::query::derived_input::DerivedInput;
 use crate::store::Folder;
 
 pub const FILE: &str = "timeline.md";
@@ -139,7 +139,7 @@ pub fn short_time(at: Timestamp, outside: &Outside) -> String {
     at.to_zoned_datetime(outside.zone.clone()).strftime("%-d %b %H:%M").to_string()
 }
 
-pub fn write(Scene { folder, situation, .. }: &Scene<'_>) -> Result<()> {
+pub fn write(DerivedInput { folder, ctx, .. }: &DerivedInput<'_>) -> Result<()> {
     let timeline = Timeline::read(folder, MOST_WRITTEN)?;
     let mut page = format!("# Timeline of {0}\n\n`superloop report {0}` tells the whole story.\n", folder.id);
     if timeline.earlier > 0 {
@@ -151,7 +151,7 @@ pub fn write(Scene { folder, situation, .. }: &Scene<'_>) -> Result<()> {
         for moment in moments {
             let (turn, figures) = (moment.turn.request.folder(), moment.figures().join(", "));
             let figures = if figures.is_empty() { figures } else { format!(" ({figures})") };
-            let at = short_time(moment.turn.outcome.at, situation.outside);
+            let at = short_time(moment.turn.outcome.at, ctx.outside);
             writeln!(page, "- {at} [{turn}](turns/{turn}): {}{figures}", plain(&moment.headline))?;
             moment.warnings.iter().try_for_each(|warning| writeln!(page, "  - {}", plain(warning)))?;
         }

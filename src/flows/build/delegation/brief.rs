@@ -5,13 +5,13 @@ use serde_json::json;
 use super::next::width;
 use super::run::{Place, Run};
 use super::{CHILD, Delegation, Memo, Step, files};
-use crate::engine::Situation;
+use crate::engine::DecisionContext;
 use crate::engine::briefing::{Briefing, Source};
 use crate::format::job::Job;
 
 impl Delegation {
     /// `usual` is what the workflow would tell `job` if nothing were delegated.
-    pub fn brief(&self, job: &Job, usual: Briefing, situation: &Situation<'_>) -> Briefing {
+    pub fn brief(&self, job: &Job, usual: Briefing, ctx: &DecisionContext<'_>) -> Briefing {
         let iteration = job.mark.iteration;
         let Some(Memo { parent, terms, step }) = Memo::of(job) else {
             return match self.run_of(&job.role, iteration).filter(|run| !run.waves.is_empty()) {
@@ -20,7 +20,7 @@ impl Delegation {
             };
         };
         // They stay in the inbox, for the parent's own turn.
-        let notes: Vec<_> = situation.snapshot.notes().map(|note| &note.text).collect();
+        let notes: Vec<_> = ctx.snapshot.notes().map(|note| &note.text).collect();
         let usual = usual.fact("parent", &parent).fact("terms", terms).fact("waiting_notes", notes);
         let usual = usual.fact("width", width(&terms));
         match (step, self.run_of(&parent, iteration)) {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::next::{running, width};
 use super::run::{Child, Fate, Place, Run};
 use super::{Delegation, Memo, Step, files};
-use crate::engine::Situation;
+use crate::engine::DecisionContext;
 use crate::format::event::Event;
 use crate::format::job::Job;
 use crate::format::settings::WakePolicy;
@@ -14,13 +14,13 @@ use crate::format::text::count;
 use crate::format::turn::Turn;
 
 impl Delegation {
-    pub fn opening_events(&self, job: &Job, situation: &Situation<'_>) -> Vec<Event> {
+    pub fn opening_events(&self, job: &Job, ctx: &DecisionContext<'_>) -> Vec<Event> {
         let Some(Memo { parent, terms, step }) = Memo::of(job) else { return Vec::new() };
         let events = match (step, &self.run) {
             (Step::Ask, _) => vec![event("request_pass_start")],
             (Step::Adapt { .. }, _) => vec![event("adaptation_start")],
             (Step::Child(place), Some(run)) => {
-                dispatched(run, place, &running(situation), width(&terms)).unwrap_or_default()
+                dispatched(run, place, &running(ctx), width(&terms)).unwrap_or_default()
             }
             _ => Vec::new(),
         };

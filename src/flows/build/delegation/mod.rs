@@ -13,8 +13,8 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use self::run::{Place, Run, Stands};
-use crate::engine::errand::{self, Index};
+use self::run::{Phase, Place, Run};
+use crate::engine::side_call::{self, Index};
 use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, role};
 use crate::format::settings::DelegationTerms;
@@ -83,14 +83,14 @@ impl Delegation {
         if let (Some(Entry::Release { .. }), Some(run)) = (turn.entry(), &mut self.run)
             && run.fails_role()
         {
-            run.stands = Stands::Released;
+            run.phase = Phase::Released;
         }
         let Some(Memo { parent, terms, step }) = Memo::of(turn.job()) else { return };
         let iteration = turn.job().mark.iteration;
         let open = |origin, request| Run::new(iteration, &parent, terms, origin, request, turn.request.at);
         match (step, &mut self.run) {
             (Step::Ask, _) => {
-                let (request, trouble) = match errand::read(turn, REQUEST, seed::parse) {
+                let (request, trouble) = match side_call::read(turn, REQUEST, seed::parse) {
                     Ok(request) => (request, None),
                     Err(reason) => (Request::default(), Some(reason)),
                 };

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::run::{Child, Place, Run, Stands};
+use super::run::{Child, Phase, Place, Run};
 use super::{CHILD, DECISION, Delegation, Memo, Origin, REQUEST, Step, folder, request_files};
-use crate::engine::{Next, Rest, Situation, Until, errand};
+use crate::engine::{DecisionContext, Next, Status, Until, side_call};
 use crate::format::digest::Digest;
 use crate::format::job::{Assignment, Entry, Job, Mark, Site, Work, role};
 use crate::format::problem::Checked;
@@ -19,17 +19,16 @@ struct Parent<'a> {
     role: &'a str,
     terms: DelegationTerms,
     mark: &'a Mark,
-    situation: &'a Situation<'a>,
+    ctx: &'a DecisionContext<'a>,
 }
 
 impl Delegation {
     /// None once `role` itself may run, at `mark`.
-    pub fn next(&self, role: &str, mark: &Mark, situation: &Situation<'_>) -> Option<Next> {
-        let parent =
-            Parent { role, terms: situation.bar.settings.delegation.for_role(role)?, mark, situation };
+    pub fn next(&self, role: &str, mark: &Mark, ctx: &DecisionContext<'_>) -> Option<Next> {
+        let parent = Parent { role, terms: ctx.requirements.settings.delegation.for_role(role)?, mark, ctx };
         match self.run_of(role, mark.iteration) {
-            Some(run) if run.stands == Stands::Open => Some(parent.carry_out(run)),
-            Some(run) if run.stands == Stands::Closed => run.fails_role().then(|| parent.give_up(run)),
+            Some(run) if run.phase == Phase::Open => Some(parent.carry_out(run)),
+            Some(run) if run.phase == Phase::Closed => run.fails_role().then(|| parent.give_up(run)),
             released => Some(self.open(&parent, released)),
         }
     }
@@ -49,14 +48,14 @@ impl Delegation {
                 problems.sort_by_key(|problem| !problem.is_error());
                 Next::Invalid(problems)
             }
-            None => parent.errand("delegation_request", Step::Ask, Site::Reading, REQUEST),
+            None => parent.side_call("delegation_request", Step::Ask, Site::Reading, REQUEST),
         }
     }
 }
 
 impl Parent<'_> {
     fn request_file(&self) -> Option<Checked<Request>> {
-        let snapshot = self.situation.snapshot;
+        let snapshot = self.ctx.snapshot;
         request_files(self.role, self.mark.iteration)
             .iter()
             .find_map(|name| Some(seed::parse(&snapshot.folder.join(name), snapshot.watched.get(name)?)))
@@ -64,9 +63,9 @@ impl Parent<'_> {
 
     /// The seed is the implementer's, or the planner's where only that delegates.
     fn seed(&self) -> Option<Checked<Request>> {
-        let (bar, spec) = (&self.situation.bar, &self.situation.snapshot.spec);
-        let implementer_delegates = bar.roles.iter().any(|name| name == role::IMPLEMENTER)
-            && bar.settings.delegation.for_role(role::IMPLEMENTER).is_some();
+        let (requirements, spec) = (&self.ctx.requirements, &self.ctx.snapshot.spec);
+        let implementer_delegates = requirements.roles.iter().any(|name| name == role::IMPLEMENTER)
+            && requirements.settings.delegation.for_role(role::IMPLEMENTER).is_some();
         let is_ours = self.role == role::IMPLEMENTER || !implementer_delegates;
         if is_ours { seed::read(&spec.path, &spec.content) } else { None }
     }
@@ -83,43 +82,42 @@ impl Parent<'_> {
     /// The parent looks again only where there is something left to stop. Meanwhile no child begins.
     fn wake(&self, run: &Run) -> Option<Next> {
         let wave = run.ended.get(run.heard..)?.last()?.wave;
-        let running = running(self.situation);
+        let running = running(self.ctx);
         let due = self.terms.wake_policy == WakePolicy::OnChildComplete || run.waves.get(wave)?.is_over();
         let queued = run.pending().any(|(place, child)| child.attempts == 0 && !running.contains(&place));
         let step = Step::Adapt { wave, heard: run.ended.len(), running };
         // In the workspace, it would be charged with what the running children write.
-        (due && queued).then(|| self.errand("adaptation", step, Site::Apart, DECISION))
+        (due && queued).then(|| self.side_call("adaptation", step, Site::Apart, DECISION))
     }
 
     /// A child that waits for another attempt keeps its place, so serial children stay in order.
     fn dispatch(&self, run: &Run, wave: usize) -> Next {
-        let (situation, running) = (self.situation, running(self.situation));
+        let (ctx, running) = (self.ctx, running(self.ctx));
         let (busy, idle): (Vec<_>, Vec<_>) = run
             .pending()
             .filter(|(place, _)| place.wave == wave)
             .partition(|(place, _)| running.contains(place));
-        let retry_at = |child: &Child| child.retry_at(&self.terms).filter(|at| *at > situation.now);
+        let retry_at = |child: &Child| child.retry_at(&self.terms).filter(|at| *at > ctx.now);
         let room = width(&self.terms).saturating_sub(busy.len());
         let (ready, waiting): (Vec<_>, Vec<_>) =
             idle.into_iter().take(room).partition(|(_, child)| retry_at(child).is_none());
         match waiting.iter().filter_map(|(_, child)| Some((retry_at(child)?, child))).min_by_key(|it| it.0) {
             Some((at, child)) if ready.is_empty() => {
-                let hint =
-                    format!("child {}; trying again at {}", child.describe(), situation.outside.clock(at));
-                Next::Rest(Rest::new(State::Waiting(Waiting::Backoff), hint).until(Until::Time(at)))
+                let hint = format!("child {}; trying again at {}", child.describe(), ctx.outside.clock(at));
+                Next::Wait(Status::new(State::Waiting(Waiting::Backoff), hint).until(Until::Time(at)))
             }
             _ => Next::Run(ready.into_iter().map(|(place, child)| self.child(place, child)).collect()),
         }
     }
 
     fn child(&self, place: Place, child: &Child) -> Job {
-        let settings = &self.situation.bar.settings;
+        let settings = &self.ctx.requirements.settings;
         let has_own_player = settings.role_defaults.contains_key(CHILD)
             || matches!(&settings.roles, Roles::Cast(roles) if roles.contains_key(CHILD));
         let assignment = Assignment {
             site: if self.terms.mode == DelegationMode::Standard { Site::Writing } else { Site::Reading },
             timeout_seconds: Some(self.terms.child_timeout_seconds),
-            ..self.situation.assignment(if has_own_player { CHILD } else { self.role })
+            ..self.ctx.assignment(if has_own_player { CHILD } else { self.role })
         };
         let mark = Mark {
             agent: Some(child.task.id.clone()),
@@ -127,11 +125,11 @@ impl Parent<'_> {
             attempt: Some(child.attempts + 1),
             ..self.marked(Step::Child(place))
         };
-        errand::job(CHILD, mark, assignment)
+        side_call::job(CHILD, mark, assignment)
     }
 
     fn give_up(&self, run: &Run) -> Next {
-        let snapshot = self.situation.snapshot;
+        let snapshot = self.ctx.snapshot;
         let hint = format!(
             "the {}'s child {} (see {}); mend the cause or set `delegation.failure_policy`, then run `superloop start {}`",
             self.role,
@@ -142,10 +140,9 @@ impl Parent<'_> {
         Next::stop_until_edited(Stopped::RunnerFailed, hint)
     }
 
-    fn errand(&self, phase: &str, step: Step, site: Site, output: &str) -> Next {
-        let assignment =
-            Assignment { site, outputs: vec![output.into()], ..self.situation.assignment(self.role) };
-        errand::job(self.role, Mark { phase: Some(phase.into()), ..self.marked(step) }, assignment).into()
+    fn side_call(&self, phase: &str, step: Step, site: Site, output: &str) -> Next {
+        let assignment = Assignment { site, outputs: vec![output.into()], ..self.ctx.assignment(self.role) };
+        side_call::job(self.role, Mark { phase: Some(phase.into()), ..self.marked(step) }, assignment).into()
     }
 
     fn record(&self, step: Step) -> Next {
@@ -168,7 +165,7 @@ pub fn width(terms: &DelegationTerms) -> usize {
     }
 }
 
-pub fn running(situation: &Situation<'_>) -> Vec<Place> {
-    let steps = situation.live_jobs().filter_map(Memo::of).map(|memo| memo.step);
+pub fn running(ctx: &DecisionContext<'_>) -> Vec<Place> {
+    let steps = ctx.live_jobs().filter_map(Memo::of).map(|memo| memo.step);
     steps.filter_map(|step| if let Step::Child(place) = step { Some(place) } else { None }).collect()
 }

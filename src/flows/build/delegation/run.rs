@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DECISION, Origin};
 use crate::engine::seen::after_seconds;
-use crate::engine::{errand, events};
+use crate::engine::{events, side_call};
 use crate::format::settings::{DelegationMode, DelegationTerms, FailurePolicy};
 use crate::format::spec::seed::{self, Request};
 use crate::format::turn::{Ending, Turn};
@@ -32,11 +32,11 @@ pub struct Run {
     pub decisions: Vec<Decision>,
     /// Why the request pass gave no request.
     pub trouble: Option<String>,
-    pub stands: Stands,
+    pub phase: Phase,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stands {
+pub enum Phase {
     Open,
     Closed,
     /// It failed its role, and a person has said to try again.
@@ -135,7 +135,7 @@ impl Run {
             heard: 0,
             decisions: Vec::new(),
             trouble: None,
-            stands: Stands::Open,
+            phase: Phase::Open,
         }
     }
 
@@ -160,10 +160,10 @@ impl Run {
         self.terms = terms;
         let Some(child) = self.child_mut(place) else { return };
         let (ending, violation) = (&turn.outcome.ending, turn.outcome.violation.as_ref());
-        let trespass = if terms.mode == DelegationMode::Reconnaissance { violation } else { None };
+        let overstep = if terms.mode == DelegationMode::Reconnaissance { violation } else { None };
         child.attempts += 1;
         child.fate = match ending {
-            _ if trespass.is_some() => Fate::PolicyViolation,
+            _ if overstep.is_some() => Fate::PolicyViolation,
             Ending::Done => Fate::Completed,
             _ if child.attempts <= terms.retry_limit => Fate::Pending,
             Ending::TimedOut | Ending::Silent => Fate::TimedOut,
@@ -185,7 +185,7 @@ impl Run {
 
     /// A parent that says nothing readable stops nothing.
     pub fn adapt(&mut self, wave: usize, heard: usize, running: &[Place], turn: &Turn) {
-        let said = errand::read(turn, DECISION, json::read)
+        let said = side_call::read(turn, DECISION, json::read)
             .unwrap_or_else(|why| Decision { reason: format!("no decision: {why}"), ..Decision::default() });
         let later_waves = said.continue_delegation.unwrap_or(true);
         let this_wave = said.continue_wave.unwrap_or(later_waves);
@@ -200,7 +200,7 @@ impl Run {
     }
 
     pub fn close(&mut self, terms: DelegationTerms) {
-        (self.terms, self.stands) = (terms, Stands::Closed);
+        (self.terms, self.phase) = (terms, Phase::Closed);
         self.end_pending(Fate::Skipped, |_| true);
     }
 
@@ -237,7 +237,7 @@ impl Run {
     }
 
     pub fn fails_role(&self) -> bool {
-        self.stands == Stands::Closed
+        self.phase == Phase::Closed
             && self.terms.failure_policy == FailurePolicy::FailRole
             && self.first_failure().is_some()
     }
@@ -248,7 +248,7 @@ impl Run {
 
     /// How it stands in a word, and the policy that made it so.
     pub fn status(&self) -> (&'static str, &'static str) {
-        if self.stands != Stands::Closed {
+        if self.phase != Phase::Closed {
             ("running", "in_progress")
         } else if self.fails_role() {
             ("failed", "fail_role")

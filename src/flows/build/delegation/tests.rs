@@ -34,7 +34,7 @@ fn requesting(waves: &str, keys: &str) -> Rehearsal {
     it
 }
 
-/// Honest roles, and errands that do what `script` says for their seat's name.
+/// Honest roles, and side calls that do what `script` says for their seat's name.
 fn errands(mut script: impl FnMut(&str, &mut Reply)) -> impl FnMut(&Job, &mut Reply) {
     move |job, reply| match &job.mark.agent {
         Some(name) => script(name, reply),
@@ -46,12 +46,12 @@ fn ran(it: &Rehearsal) -> String {
     it.turns.iter().filter_map(|turn| turn.job().mark.agent.as_deref()).collect::<Vec<_>>().join(" ")
 }
 
-fn status(it: &Rehearsal, role: &str) -> Value {
+fn status_file(it: &Rehearsal, role: &str) -> Value {
     serde_json::from_str(&it.published[&format!("delegation/iter-1/{role}/status.json")]).unwrap()
 }
 
 fn fates(it: &Rehearsal) -> String {
-    let status = status(it, "implementer");
+    let status = status_file(it, "implementer");
     let children = status["children"].as_array().unwrap().iter();
     children.map(|child| child["status"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
@@ -60,10 +60,10 @@ fn fates(it: &Rehearsal) -> String {
 fn children_run_before_their_parent_who_gets_their_reports_and_the_notes() {
     let mut it = requesting("a b", "");
     it.play_until(|job| job.role == "planner", honest);
-    let rest = it
+    let status = it
         .note("Mind the cache.")
         .play(errands(|name, reply| reply.delivery.summary = format!("Did {name}.")));
-    assert!(rest.state.is_complete());
+    assert!(status.state.is_complete());
     assert!(it.played().starts_with("planner delegation child child delegation implementer tests"));
     for (role, words) in [
         ("child", ["Do b.", "Did a.", "Mind the cache."]),
@@ -72,7 +72,7 @@ fn children_run_before_their_parent_who_gets_their_reports_and_the_notes() {
         assert!(words.iter().all(|words| it.prompt(role).contains(words)), "{}", it.prompt(role));
     }
     assert!(!it.prompt("reviewer").contains("Did a."));
-    assert_eq!(status(&it, "implementer")["execution"]["policy_reason"], "all_children_completed");
+    assert_eq!(status_file(&it, "implementer")["execution"]["policy_reason"], "all_children_completed");
 }
 
 #[test]
@@ -107,13 +107,13 @@ fn a_request_pass_is_not_the_roles_turn_and_may_delegate_nothing() {
         ("I would rather not.".into(), "delegation_request", "unreadable_request"),
     ] {
         let mut it = delegating("");
-        let rest = it.play(errands(|_, reply| reply.delivery.summary.clone_from(&answer)));
-        assert!(rest.state.is_complete());
+        let status = it.play(errands(|_, reply| reply.delivery.summary.clone_from(&answer)));
+        assert!(status.state.is_complete());
         assert_eq!(
-            (ran(&it).as_str(), &status(&it, "implementer")["execution"]["policy_reason"]),
+            (ran(&it).as_str(), &status_file(&it, "implementer")["execution"]["policy_reason"]),
             (errands_run, &json!(reason))
         );
-        assert_eq!(it.snapshot.memory.iteration, 1);
+        assert_eq!(it.snapshot.loop_state.iteration, 1);
     }
 }
 
@@ -137,8 +137,8 @@ fn the_iterations_file_beats_the_standing_one_which_beats_the_seed() {
 #[test]
 fn a_broken_request_file_makes_the_loop_invalid_until_it_is_mended() {
     let mut it = requesting("a a", "");
-    let rest = it.play(honest);
-    assert_eq!(rest.state, State::Invalid("loops/a/delegation/requests/implementer.json".into()));
+    let status = it.play(honest);
+    assert_eq!(status.state, State::Invalid("loops/a/delegation/requests/implementer.json".into()));
     assert!(it.save("delegation/requests/implementer.json", &request("a")).play(honest).state.is_complete());
 }
 
@@ -162,7 +162,7 @@ fn a_woken_parent_may_stop_queued_children_or_waves() {
         assert!(it.play(errands(|_, reply| reply.delivery.summary = decision.into())).state.is_complete());
         assert_eq!(ran(&it), expected, "{keys} {decision}");
         let stopped = !expected.ends_with("c adaptation d");
-        assert_eq!(status(&it, "implementer")["status"] == "stopped", stopped);
+        assert_eq!(status_file(&it, "implementer")["status"] == "stopped", stopped);
     }
 }
 
@@ -173,9 +173,9 @@ fn retries_back_off_up_to_the_longest_wait_and_then_only_warn() {
     let mut script =
         errands(|name, reply| reply.ending = if name == "a" { Ending::TimedOut } else { Ending::Done });
     for seconds in [10, 20, 25] {
-        let rest = it.play(&mut script);
+        let status = it.play(&mut script);
         let due = it.turns.last().unwrap().outcome.at + jiff::SignedDuration::from_secs(seconds);
-        assert_eq!((rest.state, rest.until), (State::Waiting(Waiting::Backoff), Until::Time(due)));
+        assert_eq!((status.state, status.until), (State::Waiting(Waiting::Backoff), Until::Time(due)));
         it.pass_seconds(seconds);
     }
     assert!(it.play(&mut script).state.is_complete());
@@ -191,26 +191,29 @@ fn a_backoff_ends_on_time_while_a_sibling_runs() {
     let running = it.snapshot.live.pop().unwrap();
     it.play(|_, reply| reply.fail(FailureKind::Unknown, None));
     it.snapshot.live.push(running);
-    let rest = it.decide().rest;
-    assert!(rest.state == State::Running && matches!(rest.until, Until::Time(_)), "{rest:?}");
+    let status = it.decide().status;
+    assert!(status.state == State::Running && matches!(status.until, Until::Time(_)), "{status:?}");
 }
 
 #[test]
 fn fail_role_stops_the_loop_and_a_new_try_repeats_no_finished_child() {
     let mut it = requesting("a b c", "failure_policy: fail_role");
-    let rest = it.play(errands(|name, reply| {
+    let status = it.play(errands(|name, reply| {
         if name == "b" {
             reply.fail(FailureKind::Unknown, None)
         }
     }));
-    assert!(rest.state == FAILED && rest.hint.contains("w1/b failed"), "{rest:?}");
+    assert!(status.state == FAILED && status.hint.contains("w1/b failed"), "{status:?}");
     assert_eq!(
         (fates(&it).as_str(), it.played().contains("implementer")),
         ("completed failed skipped", false)
     );
     assert!(it.mark(Marker::Start, "").play(errands(|_, _| {})).state.is_complete());
     assert_eq!(ran(&it), "a b b c");
-    assert_eq!(status(&it, "implementer")["execution"]["completion_order"], json!(["w1/a", "w1/b", "w1/c"]));
+    assert_eq!(
+        status_file(&it, "implementer")["execution"]["completion_order"],
+        json!(["w1/a", "w1/b", "w1/c"])
+    );
 }
 
 #[test]
@@ -224,24 +227,24 @@ fn an_interrupted_child_runs_again_without_using_an_attempt() {
 fn children_are_held_to_the_budget() {
     let mut it = requesting("a b", "");
     it.settings("{budget: {usd: 1}, delegation: {enabled: true, max_children: 2, roles: {planner: {enabled: false}}}}");
-    let rest = it.play(errands(|_, reply| reply.delivery.usage.cost_usd = Some(1.5)));
-    assert_eq!((rest.state, ran(&it).as_str()), (State::Stopped(Stopped::Budget), "a"));
+    let status = it.play(errands(|_, reply| reply.delivery.usage.cost_usd = Some(1.5)));
+    assert_eq!((status.state, ran(&it).as_str()), (State::Stopped(Stopped::Budget), "a"));
 }
 
 #[test]
 fn a_planners_child_only_reads_on_the_planners_runner_and_fails_it_otherwise() {
     let mut it =
         Rehearsal::new("{roles: {planner: {runner: spare}}, delegation: {enabled: true, retry_limit: 2}}");
-    let rest = it.save("delegation/requests/planner.json", &request("a")).play(errands(|_, reply| {
+    let status = it.save("delegation/requests/planner.json", &request("a")).play(errands(|_, reply| {
         let (saved_as, restore) = Default::default();
         reply.violation =
             Some(Violation { paths: vec!["x".into()], moved_head: false, undone: true, saved_as, restore });
     }));
-    assert_eq!((rest.state, it.played().as_str()), (FAILED, "delegation child delegation"));
+    assert_eq!((status.state, it.played().as_str()), (FAILED, "delegation child delegation"));
     let terms = it.turns[1].job().assignment().unwrap();
     assert_eq!(
         (terms.site, terms.cast.runner.as_str(), terms.timeout_seconds),
         (Site::Reading, "spare", Some(300))
     );
-    assert_eq!(status(&it, "planner")["children"][0]["status"], "policy_violation");
+    assert_eq!(status_file(&it, "planner")["children"][0]["status"], "policy_violation");
 }

@@ -61,17 +61,17 @@ pub fn check(digest: &str, files: &[Extent]) -> Checked {
 fn mentions(line: &str) -> impl Iterator<Item = Mention<'_>> {
     line.match_indices(':').filter_map(|(colon, _)| {
         let (before, after) = (&line[..colon], &line[colon + 1..]);
-        let (from, rest) = number(after)?;
-        let to = rest.strip_prefix(['-', '–']).and_then(number).map_or(from, |(to, _)| to);
+        let (from, status) = number(after)?;
+        let to = status.strip_prefix(['-', '–']).and_then(number).map_or(from, |(to, _)| to);
         let quoted = if before.matches('`').count() % 2 == 1 { before.rsplit('`').next() } else { None };
         Some(Mention { word: before.rsplit(|c| !is_path_char(c)).next()?, quoted, from, to })
     })
 }
 
 fn number(text: &str) -> Option<(u64, &str)> {
-    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let digits = text.strip_suffix(rest).filter(|digits| !digits.is_empty())?;
-    Some((digits.parse().unwrap_or(u64::MAX), rest))
+    let status = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let digits = text.strip_suffix(status).filter(|digits| !digits.is_empty())?;
+    Some((digits.parse().unwrap_or(u64::MAX), status))
 }
 
 impl<'a> Mention<'a> {

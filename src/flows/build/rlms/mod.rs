@@ -14,8 +14,8 @@ use serde_json::json;
 
 use self::reading::Reading;
 use crate::engine::briefing::{Briefing, REPORT, Source};
-use crate::engine::errand::{self, Index};
-use crate::engine::{Next, Situation};
+use crate::engine::side_call::{self, Index};
+use crate::engine::{DecisionContext, Next};
 use crate::format::extent::{Extent, Measuring};
 use crate::format::job::{Assignment, Entry, Job, Mark, Work};
 use crate::format::settings::Rlms;
@@ -87,8 +87,8 @@ impl LongContext {
     }
 
     /// None once `role` itself may run, at `mark`.
-    pub fn next(&self, role: &str, mark: &Mark, situation: &Situation<'_>) -> Option<Next> {
-        let (snapshot, terms) = (situation.snapshot, &situation.bar.settings.rlms);
+    pub fn next(&self, role: &str, mark: &Mark, ctx: &DecisionContext<'_>) -> Option<Next> {
+        let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.rlms);
         if !terms.applies_to(role) {
             return None;
         }
@@ -99,15 +99,15 @@ impl LongContext {
             return Some(step.measuring(wanted, mark));
         };
         if reading.trigger.is_none() || reading.checked.is_some() {
-            return reading.fails_role().then(|| give_up(reading, situation));
+            return reading.fails_role().then(|| give_up(reading, ctx));
         }
         let reader = |step: Step, phase: &str, agent: Option<String>| {
             let assignment = Assignment {
                 timeout_seconds: Some(terms.limits.timeout_seconds).filter(|seconds| *seconds > 0),
                 outputs: vec![REPORT.into()],
-                ..situation.assignment(READER)
+                ..ctx.assignment(READER)
             };
-            errand::job(READER, Mark { phase: Some(phase.into()), agent, ..step.at(mark) }, assignment)
+            side_call::job(READER, Mark { phase: Some(phase.into()), agent, ..step.at(mark) }, assignment)
         };
         let unread = reading.pieces.iter().enumerate().filter(|(_, piece)| piece.digest.is_none());
         let readers: Vec<_> = unread
@@ -165,8 +165,8 @@ impl LongContext {
     }
 }
 
-fn give_up(reading: &Reading, situation: &Situation<'_>) -> Next {
-    let snapshot = situation.snapshot;
+fn give_up(reading: &Reading, ctx: &DecisionContext<'_>) -> Next {
+    let snapshot = ctx.snapshot;
     let hint = format!(
         "the digest for the {} failed: {} (see {}); mend the cause or set `rlms.policy.fail_mode`, then run `superloop start {}`",
         reading.role,

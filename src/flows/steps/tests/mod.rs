@@ -82,7 +82,7 @@ impl Rehearsal {
     }
 
     fn step_states(&self) -> Vec<String> {
-        let detail = self.situation().flow().detail(&self.situation());
+        let detail = self.decision_context().flow().detail(&self.decision_context());
         detail["steps"]
             .as_array()
             .unwrap()
@@ -117,7 +117,7 @@ fn each_step_is_judged_committed_and_ticked() {
     );
     assert_has(&a.published["reports/0005-step-1-attempt-1.md"], "4.5, enough");
     assert!(!a.published.contains_key("escalation.md"));
-    let detail = a.situation().flow().detail(&a.situation());
+    let detail = a.decision_context().flow().detail(&a.decision_context());
     assert_eq!(detail["series"][1], serde_json::json!({ "label": "step 2, attempt 1", "value": 4.5 }));
 }
 

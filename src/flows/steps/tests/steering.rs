@@ -69,8 +69,8 @@ fn a_skipped_step_is_committed_and_its_dependants_are_told() {
         [|a| a.person_says(Verdict::new(Word::Skip)), |a| a.edit_steps("[ ]", "[x]")];
     for skip in ways {
         let mut a = escalated();
-        let rest = skip(&mut a).play(harsh);
-        assert_has(&rest.hint, "1 step passed, 1 skipped, tests pass");
+        let status = skip(&mut a).play(harsh);
+        assert_has(&status.hint, "1 step passed, 1 skipped, tests pass");
         assert!(a.played().ends_with(&format!("commit {STEP} complete close")));
         assert_has(&a.prompt("implementer"), "A person skipped it");
     }
@@ -150,9 +150,9 @@ fn a_complete_loop_reopens_for_an_unticked_step_or_a_rejection() {
 fn skipping_the_last_step_never_completes_on_red() {
     let mut a = steps("steps: {attempts: 1}", TWO);
     a.play(red);
-    let rest = a.person_says(Verdict::new(Word::Skip)).play(red);
-    assert_eq!(rest.state, ESCALATED);
-    assert_has(&rest.hint, "the tests fail, and no step is open");
+    let status = a.person_says(Verdict::new(Word::Skip)).play(red);
+    assert_eq!(status.state, ESCALATED);
+    assert_has(&status.hint, "the tests fail, and no step is open");
     assert_eq!(a.note("Mend them.").play_until(|job| job.role == "planner", red).state, State::Running);
     assert_eq!(a.play(honest).state, COMPLETE);
     assert_eq!(a.step_states(), ["passed", "skipped", "passed"]);
@@ -182,9 +182,9 @@ fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
                 .unwrap();
             let script = dice.choice([honest as fn(&Job, &mut Reply), harsh, red]).unwrap();
             // A step off the chart panics, and so does a loop that never rests.
-            let rest = a.play_until(|job| job.role == role, script);
-            if rest.state.is_complete() {
-                assert!(a.snapshot.memory.gates.values().all(|gate| gate.report.ok), "seed {seed}");
+            let status = a.play_until(|job| job.role == role, script);
+            if status.state.is_complete() {
+                assert!(a.snapshot.loop_state.gates.values().all(|gate| gate.report.ok), "seed {seed}");
                 assert_eq!(a.snapshot.plan.open_tasks().count(), 0, "seed {seed}");
             }
             let text = a.snapshot.plan.files[PHASE].clone();
@@ -196,7 +196,10 @@ fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
                 3 => a.tasks(&format!("{text}- [ ] Extra {edit}\n")),
                 4 => a.tasks(&reversed),
                 5 => a.tasks(
-                    text.split_once('\n').map(|(_, rest)| rest).filter(|it| !it.is_empty()).unwrap_or(TWO),
+                    text.split_once('\n')
+                        .map(|(_, status)| status)
+                        .filter(|it| !it.is_empty())
+                        .unwrap_or(TWO),
                 ),
                 6 => a.note("Note."),
                 word => {
@@ -206,6 +209,6 @@ fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
         }
         a.play(honest);
         a.person_says(advice("Finish.")).play(honest);
-        assert_eq!(a.decide().rest.state, COMPLETE, "seed {seed}: {}", a.played());
+        assert_eq!(a.decide().status.state, COMPLETE, "seed {seed}: {}", a.played());
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::disk::{Care, Disk, Listed, Saved, Stat, Trust, file_id};
+use crate::disk::{Disk, Durability, Listed, Saved, Stat, Trust, file_id};
 use crate::store::{HOME, LOOPS, RECORDS, SPECS};
 use crate::world::World;
 use crate::world::lock::LOCK;
@@ -16,7 +16,7 @@ use crate::world::lock::LOCK;
 const DELETING: Duration = Duration::from_millis(500);
 
 /// A disk that refuses to write once the repository is gone.
-pub struct Anchor {
+pub struct GuardedDisk {
     disk: Arc<dyn Disk>,
     root: PathBuf,
     /// Open, so that its inode cannot pass to a new folder.
@@ -27,7 +27,7 @@ pub struct Anchor {
     was_whole: Mutex<bool>,
 }
 
-impl Anchor {
+impl GuardedDisk {
     pub fn new(world: &World) -> io::Result<Self> {
         let root = world.store.root.clone();
         let ids =
@@ -71,7 +71,7 @@ impl Anchor {
     }
 }
 
-impl Disk for Anchor {
+impl Disk for GuardedDisk {
     fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
         self.disk.stat(path)
     }
@@ -92,8 +92,8 @@ impl Disk for Anchor {
         self.disk.is_being_written(path)
     }
 
-    fn write(&self, path: &Path, bytes: &[u8], care: Care) -> io::Result<()> {
-        self.writing(path)?.write(path, bytes, care)
+    fn write(&self, path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
+        self.writing(path)?.write(path, bytes, durability)
     }
 
     fn take_over(&self, from: &Path, to: &Path) -> io::Result<bool> {

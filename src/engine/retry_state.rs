@@ -17,7 +17,7 @@ const LOSSES: u32 = 10;
 const REMARKS_KEPT: usize = 40;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Setback {
+pub struct RetryState {
     /// The folder of the latest try.
     pub turn: String,
     pub at: Timestamp,
@@ -41,7 +41,7 @@ pub enum Remark {
     Question(String),
 }
 
-impl Setback {
+impl RetryState {
     /// The setback that `turn` leaves, or none if it counts as done. `progressed`: it changed code or tasks.
     pub fn after(turn: &Turn, before: Option<Self>, progressed: bool) -> Option<Self> {
         let Turn { request, outcome } = turn;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Actor;
+use super::Executor;
 use crate::daemon::fault::Blocked;
-use crate::engine::Rest;
+use crate::engine::Status;
 use crate::engine::snapshot::Snapshot;
 use crate::format::import::Reached;
 use crate::format::job::{Entry, Job, Work};
@@ -17,7 +17,7 @@ use crate::format::state::{Stage, State, Waiting};
 use crate::format::suspect;
 use crate::format::text::some_of;
 use crate::format::tree::{Change, Head, Oid, Presence, Workspace, WorkspaceKind, branch_of};
-use crate::format::turn::Ground;
+use crate::format::turn::GitState;
 use crate::git::{Draft, Fork, Git, Join, Survey};
 
 /// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.
@@ -25,18 +25,19 @@ const FRESH: SignedDuration = SignedDuration::from_millis(250);
 
 /// What the daemon knows of a workspace beyond the loop's turns.
 #[derive(Debug, Default)]
-pub struct Footing {
+pub struct WorkspaceCache {
     /// A new workspace, until a turn records it.
-    pub(super) laid: Option<Ground>,
+    pub(super) unrecorded: Option<GitState>,
     pub surveyed_at: Option<Timestamp>,
 }
 
-impl Footing {
+impl WorkspaceCache {
     /// Gives a snapshot the workspace that no turn has recorded yet, if that still stands.
-    pub fn lend(&mut self, snapshot: &mut Snapshot, git: &dyn Git) {
-        if snapshot.ground.is_none() {
-            self.laid.take_if(|ground| !git.is_open(&ground.workspace));
-            (snapshot.ground, snapshot.workspace_open) = (self.laid.clone(), self.laid.is_some());
+    pub fn fill_in(&mut self, snapshot: &mut Snapshot, git: &dyn Git) {
+        if snapshot.git_state.is_none() {
+            self.unrecorded.take_if(|git_state| !git.is_open(&git_state.workspace));
+            (snapshot.git_state, snapshot.workspace_open) =
+                (self.unrecorded.clone(), self.unrecorded.is_some());
         }
     }
 }
@@ -45,15 +46,15 @@ impl Footing {
 pub enum Preparation {
     None,
     /// The workspace has just been made, so the decision is to be taken again.
-    Laid,
+    Created,
     /// A person's changes are to be recorded first.
     Edit,
 }
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) fn prepare(&mut self, job: &Job) -> Result<Preparation> {
         let (snapshot, now) = (self.snapshot(), self.world.now());
-        let Some(ground) = &snapshot.ground else {
+        let Some(git_state) = &snapshot.git_state else {
             let needs_none = match &job.work {
                 // The verdict that it takes over is about the code.
                 Work::Record { entry: Entry::Import(run) } => run.reached != Reached::Approval,
@@ -63,39 +64,39 @@ impl Actor<'_> {
                 return Ok(Preparation::None);
             }
             self.check_runners()?;
-            self.footing.laid = Some(self.lay()?);
-            self.footing.surveyed_at = Some(self.world.now());
-            return Ok(Preparation::Laid);
+            self.workspace_cache.unrecorded = Some(self.create_workspace()?);
+            self.workspace_cache.surveyed_at = Some(self.world.now());
+            return Ok(Preparation::Created);
         };
         let sees_code = match &job.work {
             Work::Record { entry } => matches!(entry, Entry::Verdict { .. } | Entry::Complete(_)),
             _ => true,
         };
-        if sees_code && let Some(hint) = self.checkout_in_use(ground) {
-            return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
+        if sees_code && let Some(hint) = self.checkout_in_use(git_state) {
+            return Err(Blocked(Status::new(State::Waiting(Waiting::Conflict), hint)).into());
         }
-        let fresh = self.footing.surveyed_at.is_some_and(|at| now.duration_since(at) < FRESH);
+        let fresh = self.workspace_cache.surveyed_at.is_some_and(|at| now.duration_since(at) < FRESH);
         if !sees_code || fresh || !snapshot.live.is_empty() || !snapshot.workspace_open {
             return Ok(Preparation::None);
         }
-        let survey = self.world.git.survey(&ground.workspace)?;
-        if survey.tree == ground.tree && survey.head == ground.head {
-            self.footing.surveyed_at = Some(now);
+        let survey = self.world.git.survey(&git_state.workspace)?;
+        if survey.tree == git_state.tree && survey.head == git_state.head {
+            self.workspace_cache.surveyed_at = Some(now);
             return Ok(Preparation::None);
         }
         // A verdict is about the code as it was when the verdict was saved.
         if let (Work::Record { entry: Entry::Verdict { .. } }, Some(file)) = (&job.work, &snapshot.verdict) {
-            let changes = self.world.git.changes(&ground.tree, &survey.tree)?;
-            if changes.iter().any(|change| self.changed_at(ground, change) >= file.changed_at) {
+            let changes = self.world.git.changes(&git_state.tree, &survey.tree)?;
+            if changes.iter().any(|change| self.changed_at(git_state, change) >= file.changed_at) {
                 return Ok(Preparation::None);
             }
         }
         if let Some(branch) =
-            ground.workspace.branch().filter(|branch| survey.head.branch.as_deref() != Some(branch))
+            git_state.workspace.branch().filter(|branch| survey.head.branch.as_deref() != Some(branch))
         {
-            let hint = format!("run `git switch {branch}` in {}", ground.workspace.path.display());
+            let hint = format!("run `git switch {branch}` in {}", git_state.workspace.path.display());
             return Err(Problem::error(
-                &ground.workspace.path,
+                &git_state.workspace.path,
                 1,
                 "the worktree has left the loop's branch",
                 hint,
@@ -106,15 +107,15 @@ impl Actor<'_> {
     }
 
     /// For a deleted file, its folder's time.
-    fn changed_at(&self, ground: &Ground, change: &Change) -> Timestamp {
-        let path = ground.workspace.path.join(&change.path);
+    fn changed_at(&self, git_state: &GitState, change: &Change) -> Timestamp {
+        let path = git_state.workspace.path.join(&change.path);
         path.ancestors()
             .find_map(|path| self.world.store.disk.stat(path).ok()?)
             .map_or(Timestamp::MAX, |stat| stat.changed_at)
     }
 
-    fn lay(&self) -> Result<Ground> {
-        let (world, settings, id) = (self.world, &self.situation.bar.settings, self.folder.id);
+    fn create_workspace(&self) -> Result<GitState> {
+        let (world, settings, id) = (self.world, &self.ctx.requirements.settings, self.folder.id);
         world.git.check_ready()?;
         let own = |kind| Workspace { path: world.host.worktrees_dir.join(id), kind };
         let workspace = match settings.workspace {
@@ -140,7 +141,7 @@ impl Actor<'_> {
         let Survey { tree, head } = world.git.survey(&workspace)?;
         self.pin([&tree])?;
         let committed = world.git.tree_of(&head.commit)?;
-        Ok(Ground {
+        Ok(GitState {
             workspace,
             base,
             origin: origin.unwrap_or_else(|| tree.clone()),
@@ -177,7 +178,7 @@ impl Actor<'_> {
                 let hint = format!(
                     "{name} conflicts in {paths} with the rest of what this loop starts from; merge it into {base} first, or take it out of `after`"
                 );
-                return Err(Blocked(Rest::new(State::Waiting(Waiting::Conflict), hint)).into());
+                return Err(Blocked(Status::new(State::Waiting(Waiting::Conflict), hint)).into());
             }
             let parents = if join == Join::Merge { vec![start, tip] } else { vec![start] };
             let message = format!("Merge {}\n", branch.name);
@@ -189,25 +190,30 @@ impl Actor<'_> {
     }
 
     /// Makes a worktree that was freed or deleted again, with any work that was not yet committed.
-    pub(super) fn reopen(&self, ground: &Ground) -> Result<Ground> {
+    pub(super) fn reopen(&self, git_state: &GitState) -> Result<GitState> {
         let git = &self.world.git;
-        git.open(&ground.workspace, &self.point_of_return(ground)?, &self.situation.bar.settings.copy)?;
-        let Survey { tree, head } = git.survey(&ground.workspace)?;
+        git.open(
+            &git_state.workspace,
+            &self.point_of_return(git_state)?,
+            &self.ctx.requirements.settings.copy,
+        )?;
+        let Survey { tree, head } = git.survey(&git_state.workspace)?;
         let committed = git.tree_of(&head.commit)?;
-        let unfinished = head == ground.head && self.snapshot().memory.completion.is_none();
-        let code = if unfinished { ground.code.clone() } else { committed.clone() };
+        let unfinished = head == git_state.head && self.snapshot().loop_state.completion.is_none();
+        let code = if unfinished { git_state.code.clone() } else { committed.clone() };
         if tree != code {
-            git.restore(&ground.workspace, &code)?;
+            git.restore(&git_state.workspace, &code)?;
         }
-        let origin = self.origin_at(ground, &head)?;
-        Ok(Ground { origin, head, committed, tree: code.clone(), code, ..ground.clone() })
+        let origin = self.origin_at(git_state, &head)?;
+        Ok(GitState { origin, head, committed, tree: code.clone(), code, ..git_state.clone() })
     }
 
     /// Where a worktree is made again if its branch is gone. More work on what is merged begins on today's base.
-    fn point_of_return(&self, ground: &Ground) -> Result<Oid> {
+    fn point_of_return(&self, git_state: &GitState) -> Result<Oid> {
         let (git, snapshot) = (&self.world.git, self.snapshot());
-        let Some(branch) = snapshot.branch() else { return Ok(ground.head.commit.clone()) };
-        let is_reopened = snapshot.memory.stage == Stage::Complete && snapshot.memory.completion.is_none();
+        let Some(branch) = snapshot.branch() else { return Ok(git_state.head.commit.clone()) };
+        let is_reopened =
+            snapshot.loop_state.stage == Stage::Complete && snapshot.loop_state.completion.is_none();
         if is_reopened
             && let Some(base) = git.resolve(snapshot.base())?
             && !matches!(git.presence(&branch, snapshot.base())?, Presence::Absent | Presence::Partial)
@@ -218,10 +224,10 @@ impl Actor<'_> {
     }
 
     /// What the work is measured from once HEAD is at `head`. A person may have merged the base in, or rebased.
-    fn origin_at(&self, ground: &Ground, head: &Head) -> Result<Oid> {
+    fn origin_at(&self, git_state: &GitState, head: &Head) -> Result<Oid> {
         let (git, base) = (&self.world.git, self.snapshot().base());
-        if head.commit != ground.head.commit
-            && let Some(branch) = ground.branch(self.folder.id)
+        if head.commit != git_state.head.commit
+            && let Some(branch) = git_state.branch(self.folder.id)
             && let Some(onto) = git.resolve(base)?
         {
             let Fork { origin, join } = git.fork(&branch, &head.commit, base, &onto)?;
@@ -230,19 +236,19 @@ impl Actor<'_> {
                 return Ok(origin);
             }
         }
-        Ok(ground.origin.clone())
+        Ok(git_state.origin.clone())
     }
 
     /// What a person has under way in the checkout, if the loop works there.
-    pub(super) fn checkout_in_use(&self, ground: &Ground) -> Option<String> {
+    pub(super) fn checkout_in_use(&self, git_state: &GitState) -> Option<String> {
         let git = &self.world.git;
-        if ground.workspace.is_own() {
+        if git_state.workspace.is_own() {
             None
         } else if let Some(operation) = git.unfinished_operation() {
             Some(format!(
                 "a {operation} is under way in the checkout; the loop goes on once you finish or abort it"
             ))
-        } else if self.snapshot().memory.was_on_branch && git.is_detached() {
+        } else if self.snapshot().loop_state.was_on_branch && git.is_detached() {
             // A commit made there would be lost with the next `git switch`.
             Some("the checkout is on no branch; the loop goes on once you switch to one".into())
         } else {
@@ -251,36 +257,36 @@ impl Actor<'_> {
     }
 
     /// The workspace with a person's changes taken into its code.
-    pub(super) fn adopt(&self, ground: &Ground, survey: &Survey) -> Result<(Ground, Vec<Change>)> {
+    pub(super) fn adopt(&self, git_state: &GitState, survey: &Survey) -> Result<(GitState, Vec<Change>)> {
         let git = &self.world.git;
-        let committed = if survey.head == ground.head {
-            ground.committed.clone()
+        let committed = if survey.head == git_state.head {
+            git_state.committed.clone()
         } else {
             git.tree_of(&survey.head.commit)?
         };
-        let changes = git.changes(&ground.tree, &survey.tree)?;
+        let changes = git.changes(&git_state.tree, &survey.tree)?;
         // What a gate dropped is code once a person has committed it.
-        let all = [changes.clone(), git.changes(&ground.committed, &committed)?].concat();
-        let code = self.with_changes(ground, &survey.tree, &all)?;
+        let all = [changes.clone(), git.changes(&git_state.committed, &committed)?].concat();
+        let code = self.with_changes(git_state, &survey.tree, &all)?;
         Ok((
-            Ground {
-                origin: self.origin_at(ground, &survey.head)?,
+            GitState {
+                origin: self.origin_at(git_state, &survey.head)?,
                 head: survey.head.clone(),
                 committed,
                 tree: survey.tree.clone(),
                 code,
-                ..ground.clone()
+                ..git_state.clone()
             },
             changes,
         ))
     }
 
-    /// The code, with `changes` as they are in `tree`, which differs from the ground's own by them.
-    pub(super) fn with_changes(&self, ground: &Ground, tree: &Oid, changes: &[Change]) -> Result<Oid> {
+    /// The code, with `changes` as they are in `tree`, which differs from the git state's own by them.
+    pub(super) fn with_changes(&self, git_state: &GitState, tree: &Oid, changes: &[Change]) -> Result<Oid> {
         match changes {
-            [] => Ok(ground.code.clone()),
-            _ if ground.code == ground.tree => Ok(tree.clone()),
-            _ => self.world.git.overlay(&ground.code, tree, &paths_of(changes)),
+            [] => Ok(git_state.code.clone()),
+            _ if git_state.code == git_state.tree => Ok(tree.clone()),
+            _ => self.world.git.overlay(&git_state.code, tree, &paths_of(changes)),
         }
     }
 
@@ -300,8 +306,8 @@ impl Actor<'_> {
         Ok(format!("refs/superloop/{name}"))
     }
 
-    pub(super) fn ground(&self) -> Result<&Ground> {
-        self.snapshot().ground.as_ref().context("the loop has no workspace")
+    pub(super) fn git_state(&self) -> Result<&GitState> {
+        self.snapshot().git_state.as_ref().context("the loop has no workspace")
     }
 }
 

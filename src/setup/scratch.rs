@@ -21,7 +21,7 @@ use crate::world::local_stack;
 const POLL: Duration = Duration::from_millis(20);
 
 /// Nothing of it is left once it is dropped.
-pub struct Bench<'a> {
+pub struct Scratch<'a> {
     world: &'a World,
     interrupt: &'a Interrupt,
     keepers: Processes,
@@ -40,7 +40,7 @@ pub struct Tried {
     pub log: String,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Scratch<'a> {
     /// With an empty folder to work in.
     pub fn bare(world: &'a World, interrupt: &'a Interrupt) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("superloop-check-").tempdir()?;
@@ -53,15 +53,15 @@ impl<'a> Bench<'a> {
         let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
         let start = world.git.resolve(&base)?;
         let start = start.ok_or_else(|| anyhow::anyhow!("`base` is `{base}`, which git does not know"))?;
-        let mut bench = Self::bare(world, interrupt)?;
+        let mut scratch = Self::bare(world, interrupt)?;
         // No loop's id starts with `_`.
         let path = world.host.worktrees_dir.join(format!("_check-{:08x}", fastrand::u32(..)));
         world.git.open(
-            bench.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }),
+            scratch.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }),
             &start,
             &settings.copy,
         )?;
-        Ok(bench)
+        Ok(scratch)
     }
 
     fn cwd(&self) -> PathBuf {
@@ -91,7 +91,7 @@ impl<'a> Bench<'a> {
         fs_err::write(turn.join(file::REQUEST), store::to_json(&request)?)?;
         self.world
             .store
-            .lay_desk(&launch.desk, &BTreeMap::from([(file::PROMPT.to_owned(), prompt.to_owned())]))?;
+            .prepare_desk(&launch.desk, &BTreeMap::from([(file::PROMPT.to_owned(), prompt.to_owned())]))?;
 
         self.keepers.spawn(&turn)?;
         self.await_end(&turn)?;
@@ -128,13 +128,13 @@ impl<'a> Bench<'a> {
             }
             std::thread::sleep(POLL);
         }
-        self.keepers.bury(turn)?;
+        self.keepers.reap(turn)?;
         ensure!(!self.interrupt.has_come(), "interrupted");
         Ok(())
     }
 }
 
-impl Drop for Bench<'_> {
+impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         if let Some(Err(error)) = self.worktree.as_ref().map(|worktree| self.world.git.close(worktree)) {
             tracing::warn!("the scratch worktree {} is left: {error:#}", self.cwd().display());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{HOME, SPECS, Store, Versioned, to_json};
-use crate::disk::{Care, Trust};
+use crate::disk::{Durability, Trust};
 use crate::format::VERSION;
 use crate::format::problem::Problem;
 use crate::format::text::some_of;
@@ -16,7 +16,7 @@ const FILE: &str = "loops.json";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Roster {
+pub struct LoopList {
     pub loops: BTreeSet<String>,
     /// Those that were deleted with `.superloop`, until there is a new loop.
     pub lost: BTreeSet<String>,
@@ -24,19 +24,19 @@ pub struct Roster {
     pub told: bool,
 }
 
-impl Roster {
+impl LoopList {
     /// With what has been lost since it was saved.
     pub fn read(store: &Store, private_dir: &Path) -> Self {
         let saved = store.disk.read(&private_dir.join(FILE), Trust::Ours).ok().flatten();
-        let mut roster: Self =
+        let mut loop_list: Self =
             saved.and_then(|saved| serde_json::from_slice(&saved.bytes).ok()).unwrap_or_default();
-        roster.note_loss(store);
-        roster
+        loop_list.note_loss(store);
+        loop_list
     }
 
     pub fn save(&self, store: &Store, private_dir: &Path) -> Result<()> {
         let bytes = to_json(&Versioned { version: VERSION, value: self })?;
-        Ok(store.disk.write(&private_dir.join(FILE), &bytes, Care::Derived)?)
+        Ok(store.disk.write(&private_dir.join(FILE), &bytes, Durability::Derived)?)
     }
 
     /// Removing one loop leaves the folder of specs, and switching branches leaves the loops' folders.

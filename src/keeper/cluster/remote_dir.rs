@@ -9,14 +9,14 @@ use anyhow::{Context, Result};
 
 use crate::git::{Mirror, disk};
 use crate::keeper::leftovers;
-use crate::keeper::relay::{Cargo, host_name};
+use crate::keeper::relay::{Payload, host_name};
 
 /// In a turn's folder: the turn's id.
 const ID: &str = "id";
 const WORK: &str = "work";
 
 /// Removed when dropped.
-pub struct Quarters {
+pub struct RemoteDir {
     /// Holds the places of all turns.
     pub cache: PathBuf,
     pub mirror: Option<Mirror>,
@@ -25,18 +25,18 @@ pub struct Quarters {
     _lock: File,
 }
 
-impl Quarters {
-    pub fn make(cargo: &Cargo) -> Result<Self> {
+impl RemoteDir {
+    pub fn make(payload: &Payload) -> Result<Self> {
         let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).context("HOME is not set")?;
         let cache = cache.join("superloop");
         // Machines that share a home folder cannot count on each other's locks.
-        let project = cache.join(host_name()).join(&cargo.project);
+        let project = cache.join(host_name()).join(&payload.project);
         let turns = project.join("turns");
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&turns);
         made.with_context(|| format!("cannot make {}", turns.display()))?;
         let turns = fs_err::canonicalize(turns)?;
-        let mirror = cargo.code.as_ref().map(|code| Mirror::open(&project, &code.commit, &cargo.shallow));
+        let mirror = payload.code.as_ref().map(|code| Mirror::open(&project, &code.commit, &payload.shallow));
 
         let entrance = File::open(&turns)?;
         entrance.lock()?;
@@ -46,14 +46,14 @@ impl Quarters {
         let lock = claim(&folder).with_context(|| format!("cannot lock {}", folder.display()))?;
         drop(entrance);
 
-        let quarters = Self { cache, mirror: mirror.transpose()?, folder, _lock: lock };
+        let remote_dir = Self { cache, mirror: mirror.transpose()?, folder, _lock: lock };
         for (_lock, folder) in abandoned {
             if let Some(id) = disk::read(&folder.join(ID)).filter(|id| !id.is_empty()) {
                 leftovers::end(&String::from_utf8_lossy(&id), None);
             }
-            quarters.clear(&folder);
+            remote_dir.clear(&folder);
         }
-        Ok(quarters)
+        Ok(remote_dir)
     }
 
     /// Lets the next turn on this machine end this one's processes, should this process be killed.
@@ -78,7 +78,7 @@ impl Quarters {
     }
 }
 
-impl Drop for Quarters {
+impl Drop for RemoteDir {
     fn drop(&mut self) {
         self.clear(&self.folder);
     }

@@ -14,18 +14,18 @@ const MOST_FILES: usize = 2000;
 const MOST_BYTES: usize = 48 << 20;
 
 #[derive(Default)]
-pub struct Papers {
+pub struct DeskFiles {
     files: BTreeMap<String, Vec<u8>>,
     bytes: usize,
 }
 
-impl Papers {
+impl DeskFiles {
     /// Follows no link, and leaves out what does not fit.
     pub fn collect(desk: &Path) -> Self {
-        let mut papers = Self::default();
+        let mut desk_files = Self::default();
         let stands = desk.ancestors().take(2).all(disk::is_folder);
         let mut folders: VecDeque<_> = stands.then(|| desk.to_owned()).into_iter().collect();
-        while papers.files.len() < MOST_FILES
+        while desk_files.files.len() < MOST_FILES
             && let Some(folder) = folders.pop_front()
         {
             for (path, kind) in disk::entries(&folder) {
@@ -33,11 +33,11 @@ impl Papers {
                 if kind.is_dir() {
                     folders.push_back(path);
                 } else if let (Some(name), Some(content)) = (name, disk::read(&path)) {
-                    let _ = papers.add(name, content);
+                    let _ = desk_files.add(name, content);
                 }
             }
         }
-        papers
+        desk_files
     }
 
     pub fn add(&mut self, name: String, content: Vec<u8>) -> Result<()> {
@@ -103,8 +103,11 @@ mod tests {
     fn no_name_leads_off_the_desk() {
         let desk = tempfile::tempdir().unwrap();
         for name in ["", ".", "../x", "a/../../x", "a//b", &format!("{}/x", desk.path().display())] {
-            assert!(Papers::default().add(name.into(), Vec::new()).is_err(), "{name}");
-            assert!(Papers::default().lay(&desk.path().join("a/b/desk"), &[name.into()]).is_err(), "{name}");
+            assert!(DeskFiles::default().add(name.into(), Vec::new()).is_err(), "{name}");
+            assert!(
+                DeskFiles::default().lay(&desk.path().join("a/b/desk"), &[name.into()]).is_err(),
+                "{name}"
+            );
         }
     }
 }

@@ -1,13 +1,13 @@
-//! Takes up a turn that has ended: works out what came of it, journals that, makes it so, and seals it.
+//! Finalizes a turn that has ended: works out what came of it, journals that, makes it so, and seals it.
 //!
 //! Nothing before the journal destroys anything, and everything after it can be repeated.
 
 use anyhow::{Context, Result};
 
-use super::Actor;
+use super::Executor;
 use super::launch::{APART, works_apart};
 use crate::compat::{self, tally};
-use crate::engine::snapshot::{Live, Stands};
+use crate::engine::snapshot::{Live, TurnStatus};
 use crate::engine::{commit, events, held};
 use crate::format::VERSION;
 use crate::format::job::{Entry, Gate, Work};
@@ -15,20 +15,21 @@ use crate::format::launch::{End, Exit, Failure, FailureKind};
 use crate::format::plan::PlanFiles;
 use crate::format::problem::Problem;
 use crate::format::text;
-use crate::format::turn::{Ending, GateReport, Ground, Outcome, Product, Request, Turn};
+use crate::format::turn::{Ending, GateReport, GitState, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
 use crate::gates::{self, Run};
 use crate::git::{Calls, Survey, TRIES_BESIDE_GC};
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Gives the plan files as the turn has left them.
-    pub fn take_up(&mut self, live: &Live) -> Result<PlanFiles> {
+    pub fn finalize(&mut self, live: &Live) -> Result<PlanFiles> {
         let (request, name) = (&*live.request, live.request.folder());
+        let _span = tracing::info_span!("turn", name).entered();
         self.folder.file_notes(request)?;
         let (outcome, survey) = match self.folder.journal(&name)? {
             Some(outcome) => (outcome, None),
             None => {
-                let exit = if let Stands::Ended(exit) = &live.stands { exit.as_deref() } else { None };
+                let exit = if let TurnStatus::Ended(exit) = &live.status { exit.as_deref() } else { None };
                 let (outcome, survey) = self.assess_beside_gc(request, exit)?;
                 Calls::check()?;
                 self.folder.write_journal(&name, &outcome)?;
@@ -37,28 +38,25 @@ impl Actor<'_> {
         };
         let turn = Turn { request: request.clone(), outcome };
         // A HEAD that has moved may be a person's commit, which the next job has to find.
-        let moved_head =
-            survey.iter().zip(&turn.outcome.ground).any(|(survey, ground)| survey.head != ground.head);
+        let moved_head = survey
+            .iter()
+            .zip(&turn.outcome.git_state)
+            .any(|(survey, git_state)| survey.head != git_state.head);
         let surveyed = survey.is_some() && !moved_head;
-        self.put_workspace_right(&turn, survey)?;
+        self.restore_workspace(&turn, survey)?;
         if turn.delivery().is_some() {
             self.folder.supply_report(&name)?;
         }
         let plan = self.publish(&turn)?;
         self.folder.seal(&name)?;
 
-        let events = [
-            events::ended(&turn),
-            commit::events(&turn, self.situation),
-            self.situation.flow().events(&turn),
-        ];
-        self.log
-            .add(request.job.mark.iteration, tally::with_old_events(events.concat(), &turn, self.situation));
+        let events = [events::ended(&turn), commit::events(&turn, self.ctx), self.ctx.flow().events(&turn)];
+        self.log.add(request.job.mark.iteration, tally::with_old_events(events.concat(), &turn, self.ctx));
         self.history.absorb(&turn);
         if surveyed {
-            self.footing.surveyed_at = Some(self.world.now());
+            self.workspace_cache.surveyed_at = Some(self.world.now());
         } else if moved_head || turn.outcome.ending == Ending::Stopped {
-            self.footing.surveyed_at = None;
+            self.workspace_cache.surveyed_at = None;
         }
         if let Err(error) = self.clear_desks() {
             tracing::warn!(loop_id = self.folder.id, "{error:#}");
@@ -68,7 +66,7 @@ impl Actor<'_> {
 
     /// Of every turn of this loop that is not live, so also those that a crash left lying.
     fn clear_desks(&self) -> Result<()> {
-        let (store, ground) = (&self.world.store, &self.snapshot().ground);
+        let (store, git_state) = (&self.world.store, &self.snapshot().git_state);
         let is_spent = |turn: &str| {
             turn.rsplitn(3, '-').nth(2) == Some(self.folder.id)
                 && self.history.live.iter().all(|live| live.id != turn)
@@ -77,7 +75,7 @@ impl Actor<'_> {
         for listed in store.disk.list(&apart)?.iter().filter(|listed| is_spent(&listed.name)) {
             store.disk.remove(&apart.join(&listed.name))?;
         }
-        ground.iter().try_for_each(|ground| store.clear_desks(&ground.workspace.path, is_spent))
+        git_state.iter().try_for_each(|git_state| store.clear_desks(&git_state.workspace.path, is_spent))
     }
 
     /// A `git gc --prune=now` can take the objects of a snapshot before they are pinned. Then it is taken again.
@@ -93,18 +91,18 @@ impl Actor<'_> {
         }
     }
 
-    /// If git has lost the ground's trees for good: the ground at its last commit, so that the files count as new work.
-    fn without_lost_trees(&self) -> Result<Option<Ground>> {
-        let (git, Some(ground)) = (&self.world.git, &self.snapshot().ground) else { return Ok(None) };
+    /// If git has lost the git state's trees for good: the git state at its last commit, so that the files count as new work.
+    fn without_lost_trees(&self) -> Result<Option<GitState>> {
+        let (git, Some(git_state)) = (&self.world.git, &self.snapshot().git_state) else { return Ok(None) };
         if self.snapshot().workspace_open {
             // It stores again whatever the files still hold.
-            self.pin([&git.survey(&ground.workspace)?.tree])?;
+            self.pin([&git.survey(&git_state.workspace)?.tree])?;
         }
-        let code = if git.is_whole(&ground.code)? { &ground.code } else { &ground.committed };
-        if *code == ground.code && git.is_whole(&ground.tree)? {
+        let code = if git.is_whole(&git_state.code)? { &git_state.code } else { &git_state.committed };
+        if *code == git_state.code && git.is_whole(&git_state.tree)? {
             return Ok(None);
         }
-        Ok(Some(Ground { tree: code.clone(), code: code.clone(), ..ground.clone() }))
+        Ok(Some(GitState { tree: code.clone(), code: code.clone(), ..git_state.clone() }))
     }
 
     fn run_gate(&self, gate: Gate, commands: &[String], exit: Option<&Exit>) -> Result<GateReport> {
@@ -112,11 +110,11 @@ impl Actor<'_> {
         match row.run {
             Run::Commands(report) => Ok(report(commands, exit.context("the gate has no command")?)),
             Run::Check(check) => {
-                if row.reads_loop_folder(&self.situation.bar) {
+                if row.reads_loop_folder(&self.ctx.requirements) {
                     // Written afresh from the turns, so that a stale derived file is not what is judged.
-                    compat::write_results(self.world, self.situation)?;
+                    compat::write_results(self.world, self.ctx)?;
                 }
-                self.world.with_access(|access| check(&self.situation.gate_inputs(), access))
+                self.world.with_access(|access| check(&self.ctx.gate_inputs(), access))
             }
         }
     }
@@ -127,26 +125,30 @@ impl Actor<'_> {
         exit: Option<&Exit>,
         again: bool,
     ) -> Result<(Outcome, Option<Survey>)> {
-        let (situation, snapshot) = (self.situation, self.snapshot());
-        let at = exit.map_or(situation.now, |exit| exit.at);
+        let (ctx, snapshot) = (self.ctx, self.snapshot());
+        let at = exit.map_or(ctx.now, |exit| exit.at);
         let mut outcome = Outcome {
             version: VERSION,
-            order: snapshot.memory.taken + 1,
+            order: snapshot.loop_state.taken + 1,
             at,
-            day: situation.outside.day(at),
+            day: ctx.outside.day(at),
             awake_ms: exit.map_or(0, |exit| exit.awake_ms),
             ending: exit.map_or(Ending::Done, |exit| ending_of(request, exit)),
             basis: request.basis.clone(),
-            ground: None,
+            git_state: None,
             tree_after: None,
             changes: Vec::new(),
             violation: None,
             // What cannot be read cannot be compared, and what was held before stays so.
-            held: if snapshot.is_valid() { situation.bar.held.clone() } else { snapshot.memory.held.clone() },
+            held: if snapshot.is_valid() {
+                ctx.requirements.held.clone()
+            } else {
+                snapshot.loop_state.held.clone()
+            },
             held_in_config: if snapshot.is_valid() {
                 held::in_config(snapshot)
             } else {
-                snapshot.memory.held_in_config.clone()
+                snapshot.loop_state.held_in_config.clone()
             },
             warnings: Vec::new(),
             product: Product::Nothing,
@@ -156,10 +158,10 @@ impl Actor<'_> {
         let looks = in_workspace || replaces_files || request.job.work == Work::Record { entry: Entry::Edit };
         let mended = if again { self.without_lost_trees()? } else { None };
         if mended.is_some() && exit.is_none() {
-            return Ok((Outcome { ending: Ending::Stopped, ground: mended, ..outcome }, None));
+            return Ok((Outcome { ending: Ending::Stopped, git_state: mended, ..outcome }, None));
         }
         let survey = if looks && snapshot.workspace_open {
-            let survey = self.world.git.survey(&self.ground()?.workspace)?;
+            let survey = self.world.git.survey(&self.git_state()?.workspace)?;
             self.pin([&survey.tree])?;
             Some(survey)
         } else {
@@ -168,12 +170,12 @@ impl Actor<'_> {
         // A person has changed the worktree since this was recorded. That is recorded first, and then this is tried again.
         if replaces_files
             && let Some(survey) = &survey
-            && survey.tree != self.ground()?.tree
+            && survey.tree != self.git_state()?.tree
         {
             return Ok((Outcome { ending: Ending::Stopped, ..outcome }, None));
         }
         if in_workspace && let Some(survey) = survey.as_ref() {
-            self.hold_to_scope(request, mended.as_ref().unwrap_or(self.ground()?), survey, &mut outcome)?;
+            self.enforce_scope(request, mended.as_ref().unwrap_or(self.git_state()?), survey, &mut outcome)?;
         } else if exit.is_some() && !works_apart(request) {
             // The worktree was deleted under it, and its work with it.
             outcome.ending = Ending::Lost;
@@ -200,18 +202,18 @@ impl Actor<'_> {
                 answer.map_or(Product::Nothing, Product::Utilisation)
             }
             (Work::Record { entry: Entry::Edit }, _, Some(survey)) => {
-                if survey.head != self.ground()?.head && !self.is_commit(&survey.head.commit)? {
+                if survey.head != self.git_state()?.head && !self.is_commit(&survey.head.commit)? {
                     let hint = "commit, or go back to your branch with `git switch`";
                     return Err(Problem::error(
-                        &self.ground()?.workspace.path,
+                        &self.git_state()?.workspace.path,
                         1,
                         "HEAD names no commit",
                         hint,
                     )
                     .into());
                 }
-                let (ground, changes) = self.adopt(self.ground()?, survey)?;
-                (outcome.ground, outcome.changes) = (Some(ground), changes);
+                let (git_state, changes) = self.adopt(self.git_state()?, survey)?;
+                (outcome.git_state, outcome.changes) = (Some(git_state), changes);
                 Product::Nothing
             }
             (Work::Record { entry: Entry::Accept { terms } }, ..) => {
@@ -222,10 +224,10 @@ impl Actor<'_> {
         };
         outcome.tree_after =
             survey.as_ref().map(|survey| survey.tree.clone()).or_else(|| request.tree_before.clone());
-        if let Some(ground) = &outcome.ground {
-            outcome.basis.code = ground.code.clone();
-            self.pin([&ground.tree, &ground.code].into_iter().chain(&outcome.tree_after))?;
-            self.world.git.note_origin(&ground.workspace, &ground.origin)?;
+        if let Some(git_state) = &outcome.git_state {
+            outcome.basis.code = git_state.code.clone();
+            self.pin([&git_state.tree, &git_state.code].into_iter().chain(&outcome.tree_after))?;
+            self.world.git.note_origin(&git_state.workspace, &git_state.origin)?;
         }
         self.add_findings(request, &mut outcome)?;
         Ok((outcome, survey))

@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::folder::Folder;
-use super::output::Weaver;
+use super::output::Interleaver;
 use super::process::{self, Identity};
 use super::{agent, guarded, leftovers, reserve};
 use crate::format::launch::{End, Exit, Launch, Run, file};
 use crate::runner::{Reader, Stream};
 
-pub fn bury(folder: Folder) -> Result<()> {
+pub fn reap(folder: Folder) -> Result<()> {
     let _lock = folder.lock()?;
     let (started, is_copy) = (folder.started(), folder.is_copy());
     let keeper = started.as_ref().and_then(Identity::of);
@@ -72,16 +72,16 @@ pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
     let Ok(mut log) = File::open(folder.path(file::LOG)) else { return };
     let modified = log.metadata().and_then(|log| log.modified()).ok();
     let last_output = modified.and_then(to_timestamp).unwrap_or(exit.at);
-    let (mut weaver, mut chunk) = (Weaver::default(), vec![0; 64 << 10]);
+    let (mut interleaver, mut chunk) = (Interleaver::default(), vec![0; 64 << 10]);
     while let Ok(count @ 1..) = log.read(&mut chunk) {
         reader.feed(Stream::Out, &chunk[..count]);
-        weaver.push(0, &chunk[..count], &mut |_| {});
+        interleaver.push(0, &chunk[..count], &mut |_| {});
     }
     // The work of a turn on another machine was lost with it, whatever the agent said.
     let succeeded = reserve::agent_succeeded(folder);
     if succeeded || (reader.has_result() && launch.launcher.is_none()) {
         exit.end = End::Finished;
-        exit.runs.push(Run { code: 0, tail: weaver.finish(&mut |_| {}) });
+        exit.runs.push(Run { code: 0, tail: interleaver.finish(&mut |_| {}) });
     }
     // "Resets at 3pm" counts from when it was said.
     let then = last_output.to_zoned_datetime(TimeZone::system());

@@ -1,4 +1,4 @@
-//! The deputy's end: a turn whose owner is at the other end of stdin and stdout.
+//! The worker's end: a turn whose owner is at the other end of stdin and stdout.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
@@ -12,12 +12,12 @@ use crate::format::launch::Exit;
 use crate::keeper::supervisor::{Owner, Signals};
 use crate::keeper::{detach, run, system};
 
-pub struct Deputy {
+pub struct Worker {
     pub link: Link,
     pub prompt: String,
 }
 
-impl Deputy {
+impl Worker {
     /// Greets the keeper. Must be the first thing that the process does.
     pub fn begin(name: &str) -> Result<(Self, Signals)> {
         // SAFETY: nothing has run before this.
@@ -47,7 +47,7 @@ impl Deputy {
     }
 }
 
-impl Owner for Deputy {
+impl Owner for Worker {
     fn open_prompt(&self) -> io::Result<File> {
         let mut file = tempfile::tempfile()?;
         file.write_all(self.prompt.as_bytes())?;

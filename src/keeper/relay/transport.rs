@@ -18,10 +18,10 @@ use crate::keeper::process::{Identity, TERM_DEADLINE};
 use crate::keeper::supervisor::{Owner, Signals};
 use crate::keeper::{command, system};
 
-/// How long the command has to exit once the turn is over. The deputy tidies up meanwhile.
+/// How long the command has to exit once the turn is over. The worker tidies up meanwhile.
 const FAREWELL: Duration = Duration::from_secs(10);
 
-pub struct Carrier<'a, O> {
+pub struct Transport<'a, O> {
     pub link: Link,
     process: Process,
     signals: &'a Signals,
@@ -31,7 +31,7 @@ pub struct Carrier<'a, O> {
     last_words: String,
 }
 
-impl<'a, O: Owner> Carrier<'a, O> {
+impl<'a, O: Owner> Transport<'a, O> {
     pub fn start(
         mut command: Command,
         order: &Order,
@@ -49,11 +49,11 @@ impl<'a, O: Owner> Carrier<'a, O> {
         let identity = system::entry(child.id()).map(|entry| entry.identity);
         let process = Process { child, identity, grace: Duration::ZERO };
         let (input, output) = streams.context("the command has no streams")?;
-        let link = Link::to_deputy(input, output)?;
+        let link = Link::to_worker(input, output)?;
         Ok(Self { link, process, signals, owner, errors: (errors, 0), last_words: String::new() })
     }
 
-    /// Waits, for as long as it takes, until the deputy runs, and gives its version and host.
+    /// Waits, for as long as it takes, until the worker runs, and gives its version and host.
     /// None if the turn is stopped first.
     pub fn greeting(&mut self) -> Result<Option<(String, String)>> {
         while !self.must_stop() {
@@ -78,13 +78,13 @@ impl<'a, O: Owner> Carrier<'a, O> {
         Ok(None)
     }
 
-    /// Asks the deputy to run the turn, on terms that are met by now.
+    /// Asks the worker to run the turn, on terms that are met by now.
     pub fn send_turn(&self, order: &Order, launch: Launch) -> Result<()> {
         let order = Box::new(Order { launch, ..order.clone() });
         Ok(self.link.send(Message::Turn { order, prompt: self.owner.prompt() })?)
     }
 
-    /// Logs what the deputy logs until it is done, and gives its other frames to `take`.
+    /// Logs what the worker logs until it is done, and gives its other frames to `take`.
     /// A turn whose last frame never comes is lost.
     pub fn follow(mut self, mut take: impl FnMut(&Self, Frame) -> Result<()>) -> Result<Exit> {
         let (began, mut stopping) = (Instant::now(), false);

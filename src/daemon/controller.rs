@@ -10,10 +10,10 @@ use jiff::Timestamp;
 
 use super::fault::{self, OVERDUE};
 use super::pass::{Pass, Progress, Report};
-use super::steward::Steward;
+use super::reconciler::Reconciler;
 use crate::compat;
 use crate::engine::login::Logins;
-use crate::engine::memory::Memory;
+use crate::engine::loop_state::LoopState;
 use crate::engine::schedule::{self, Share};
 use crate::engine::seen::{Fault, Seen, after_seconds};
 use crate::engine::snapshot::{Marker, Outside, Peer};
@@ -26,13 +26,13 @@ use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
 use crate::world::World;
 
-pub struct Fleet {
+pub struct Controller {
     world: Arc<World>,
-    members: BTreeMap<String, Member>,
+    entries: BTreeMap<String, LoopEntry>,
     /// Those that are due, out on a pass, in the scheduler's sight or waiting for a time. The others cost nothing.
     awake: BTreeSet<String>,
     /// The passes under way.
-    out: BTreeMap<String, Out>,
+    out: BTreeMap<String, RunningPass>,
     /// Those that have left, until the daemon has taken note.
     departed: Vec<String>,
     /// But for the peers.
@@ -58,59 +58,61 @@ impl Peers {
     }
 }
 
-struct Member {
+struct LoopEntry {
     source: SpecSource,
     /// None while it is out on a pass.
-    steward: Option<Box<Steward>>,
+    reconciler: Option<Box<Reconciler>>,
     due: bool,
     /// Its spec and folder are gone, and it leaves once it is back.
     gone: bool,
     report: Option<Box<Report>>,
 }
 
-struct Out {
+struct RunningPass {
     progress: Arc<Progress>,
     /// It has been reported as stuck.
     overdue: bool,
 }
 
 /// A pass that any thread may run.
-pub struct Errand {
+pub struct PassTask {
     pass: Pass,
     peers: Peers,
-    steward: Box<Steward>,
+    reconciler: Box<Reconciler>,
     world: Arc<World>,
 }
 
-pub struct Done {
+pub struct FinishedPass {
     pub id: String,
     pub report: Report,
-    pub memory: Arc<Memory>,
-    steward: Box<Steward>,
+    pub loop_state: Arc<LoopState>,
+    reconciler: Box<Reconciler>,
 }
 
-impl Errand {
+impl PassTask {
     /// A panic is a fault of this loop alone.
-    pub fn run(mut self) -> Done {
+    pub fn run(mut self) -> FinishedPass {
         self.pass.outside.peers = Arc::clone(&self.peers.lock());
         let (pass, world) = (&self.pass, &*self.world);
-        let ran =
-            pass.progress.calls.during(|| catch_unwind(AssertUnwindSafe(|| self.steward.run(pass, world))));
-        let (report, memory) = ran.unwrap_or_else(|payload| {
-            self.steward.recover(pass, world, Fault::of_panic(&pass.id, &*payload, world.now()))
+        let ran = pass
+            .progress
+            .calls
+            .during(|| catch_unwind(AssertUnwindSafe(|| self.reconciler.run(pass, world))));
+        let (report, loop_state) = ran.unwrap_or_else(|payload| {
+            self.reconciler.recover(pass, world, Fault::of_panic(&pass.id, &*payload, world.now()))
         });
-        Done { id: self.pass.id, report, memory, steward: self.steward }
+        FinishedPass { id: self.pass.id, report, loop_state, reconciler: self.reconciler }
     }
 }
 
-impl Fleet {
+impl Controller {
     pub fn new(world: Arc<World>, attended: bool, only: Option<String>) -> Self {
         let mut outside = Outside { attended, ..world.outside() };
         let limits_unsaved = outside.limits.logins.is_none();
         Arc::make_mut(&mut outside.limits).logins.get_or_insert_with(|| Logins::new(world.now()));
         Self {
             world,
-            members: BTreeMap::new(),
+            entries: BTreeMap::new(),
             awake: BTreeSet::new(),
             out: BTreeMap::new(),
             departed: Vec::new(),
@@ -132,10 +134,10 @@ impl Fleet {
     pub fn recount(&mut self) -> Result<()> {
         self.read_shared_files();
         let specs = self.world.store.specs(&self.shared.0.value)?;
-        self.members.iter_mut().for_each(|(id, member)| member.gone = !specs.contains_key(id));
-        let gone = self.members.iter().filter(|(_, member)| member.gone && member.steward.is_some());
+        self.entries.iter_mut().for_each(|(id, entry)| entry.gone = !specs.contains_key(id));
+        let gone = self.entries.iter().filter(|(_, entry)| entry.gone && entry.reconciler.is_some());
         let gone: Vec<_> = gone.map(|(id, _)| id.clone()).collect();
-        gone.iter().for_each(|id| self.dismiss(id));
+        gone.iter().for_each(|id| self.remove(id));
         specs.into_iter().for_each(|(id, source)| self.admit(&id, source));
         self.world.store.keep_last_good(self.world.now())
     }
@@ -159,38 +161,38 @@ impl Fleet {
             && installed == self.outside.installed;
         (self.outside.machine, self.outside.installed) = (Arc::clone(&machine.value), installed);
         self.shared = (config, horizons);
-        self.rouse(|_| !same_terms);
+        self.mark_due_where(|_| !same_terms);
     }
 
     fn admit(&mut self, id: &str, source: SpecSource) {
-        let is_news = self.members.get(id).is_none_or(|member| member.source != source);
+        let is_news = self.entries.get(id).is_none_or(|entry| entry.source != source);
         if is_news {
-            let new = || Member {
+            let new = || LoopEntry {
                 source: source.clone(),
-                steward: Some(Box::default()),
+                reconciler: Some(Box::default()),
                 due: false,
                 gone: false,
                 report: None,
             };
-            self.members.entry(id.to_owned()).or_insert_with(new).source = source.clone();
+            self.entries.entry(id.to_owned()).or_insert_with(new).source = source.clone();
             self.touch(id);
         }
         if !self.peers.lock().contains_key(id) {
-            self.meet(id, Some(Peer::default()));
+            self.update_peer(id, Some(Peer::default()));
         }
     }
 
-    fn dismiss(&mut self, id: &str) {
-        self.members.remove(id);
+    fn remove(&mut self, id: &str) {
+        self.entries.remove(id);
         self.awake.remove(id);
         self.departed.push(id.to_owned());
-        self.meet(id, None);
+        self.update_peer(id, None);
         // A spec of the same name is a new spec.
         let _ = self.world.store.folder(id).forget_seen();
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &String> {
-        self.members.iter().filter(|(_, member)| !member.gone).map(|(id, _)| id)
+        self.entries.iter().filter(|(_, entry)| !entry.gone).map(|(id, _)| id)
     }
 
     pub fn take_departed(&mut self) -> Vec<String> {
@@ -198,113 +200,122 @@ impl Fleet {
     }
 
     /// Tells the loops that wait for others what has become of this one.
-    fn meet(&mut self, id: &str, peer: Option<Peer>) {
+    fn update_peer(&mut self, id: &str, peer: Option<Peer>) {
         match peer {
             Some(peer) => Arc::make_mut(&mut self.peers.lock()).insert(id.to_owned(), peer),
             None => Arc::make_mut(&mut self.peers.lock()).remove(id),
         };
         // One that is out on its first pass may turn out to wait.
-        self.rouse(|member| {
-            member.report.as_ref().map_or(member.steward.is_none(), |report| report.follows_peers)
+        self.mark_due_where(|entry| {
+            entry.report.as_ref().map_or(entry.reconciler.is_none(), |report| report.follows_peers)
         });
     }
 
     /// Whether there is such a loop.
     pub fn touch(&mut self, id: &str) -> bool {
-        let Some(member) = self.members.get_mut(id) else { return false };
-        member.due = true;
+        let Some(entry) = self.entries.get_mut(id) else { return false };
+        entry.due = true;
         self.awake.insert(id.to_owned());
         true
     }
 
     pub fn touch_where(&mut self, wanted: impl Fn(&SpecSource) -> bool) {
-        self.rouse(|member| wanted(&member.source));
+        self.mark_due_where(|entry| wanted(&entry.source));
     }
 
     /// For events that were lost. It follows a [`recount`](Self::recount), which sees to the shared files.
     pub fn rescan(&mut self) {
         let disk = Arc::clone(&self.world.store.disk);
-        self.rouse(|member| member.steward.as_ref().is_none_or(|steward| !steward.is_current(&*disk)));
+        self.mark_due_where(|entry| {
+            entry.reconciler.as_ref().is_none_or(|reconciler| !reconciler.is_current(&*disk))
+        });
         self.follow_bases();
     }
 
     /// A complete loop's standing depends on its base too: a person may merge it, or undo that.
     fn follow_bases(&mut self) {
-        let base_of = |member: &Member| member.report.as_ref()?.base.clone();
-        let names: BTreeSet<_> = self.members.values().filter_map(base_of).collect();
+        let base_of = |entry: &LoopEntry| entry.report.as_ref()?.base.clone();
+        let names: BTreeSet<_> = self.entries.values().filter_map(base_of).collect();
         let tips = names.into_iter().map(|name| (self.world.git.branch_tip(&name), name));
         let tips: BTreeMap<_, _> = tips.map(|(tip, name)| (name, tip)).collect();
         let before = std::mem::replace(&mut self.bases, tips.clone());
-        self.rouse(|member| base_of(member).is_some_and(|name| before.get(&name) != tips.get(&name)));
+        self.mark_due_where(|entry| base_of(entry).is_some_and(|name| before.get(&name) != tips.get(&name)));
     }
 
     /// From now on, turns are stopped and none starts.
     pub fn close(&mut self) {
         self.outside.closing = true;
-        self.rouse(|member| member.steward.is_none() || member.report.as_ref().is_none_or(|it| it.busy));
+        self.mark_due_where(|entry| {
+            entry.reconciler.is_none() || entry.report.as_ref().is_none_or(|it| it.busy)
+        });
     }
 
-    fn rouse(&mut self, wanted: impl Fn(&Member) -> bool) {
-        for (id, member) in self.members.iter_mut().filter(|(_, member)| !member.due && wanted(member)) {
-            member.due = true;
+    fn mark_due_where(&mut self, wanted: impl Fn(&LoopEntry) -> bool) {
+        for (id, entry) in self.entries.iter_mut().filter(|(_, entry)| !entry.due && wanted(entry)) {
+            entry.due = true;
             self.awake.insert(id.clone());
         }
     }
 
-    fn awake(&self) -> impl Iterator<Item = (&String, &Member)> {
-        self.awake.iter().filter_map(|id| self.members.get_key_value(id))
+    fn awake(&self) -> impl Iterator<Item = (&String, &LoopEntry)> {
+        self.awake.iter().filter_map(|id| self.entries.get_key_value(id))
     }
 
     /// The passes to run now.
-    pub fn errands(&mut self, now: Timestamp) -> Vec<Errand> {
+    pub fn due_passes(&mut self, now: Timestamp) -> Vec<PassTask> {
         // Until every loop has been seen, nobody knows which slots are taken or who comes first.
         let bids: Option<Vec<_>> =
-            self.awake().map(|(id, member)| Some((id.as_str(), &member.report.as_ref()?.bid))).collect();
+            self.awake().map(|(id, entry)| Some((id.as_str(), &entry.report.as_ref()?.bid))).collect();
         let bids = if self.outside.closing { Vec::new() } else { bids.unwrap_or_default() };
         let shares = schedule::share(bids, &self.outside.machine);
         let mut shares: BTreeMap<_, _> =
             shares.into_iter().map(|(id, share)| (id.to_owned(), share)).collect();
-        let mut errands = Vec::new();
+        let mut due_passes = Vec::new();
         for id in &self.awake {
-            let Some(member) = self.members.get_mut(id) else { continue };
-            let share = if member.report.as_ref().is_some_and(|report| !report.bid.tentative) {
+            let Some(entry) = self.entries.get_mut(id) else { continue };
+            let share = if entry.report.as_ref().is_some_and(|report| !report.bid.tentative) {
                 shares.remove(id)
             } else {
                 None
             };
-            let news = member.report.as_ref().is_some_and(|report| match &share {
+            let news = entry.report.as_ref().is_some_and(|report| match &share {
                 Some(Share::Refused(why)) => report.queued.as_ref() != Some(why),
                 Some(Share::Granted(_)) => true,
                 None => false,
             });
-            let woken = member.report.as_ref().and_then(|report| report.wake_at).is_some_and(|at| at <= now);
-            if !(member.due || news || woken) {
+            let woken = entry.report.as_ref().and_then(|report| report.wake_at).is_some_and(|at| at <= now);
+            if !(entry.due || news || woken) {
                 continue;
             }
-            let Some(steward) = member.steward.take() else { continue };
-            member.due = false;
-            if let (Some(Share::Granted(slots)), Some(report)) = (&share, &mut member.report) {
+            let Some(reconciler) = entry.reconciler.take() else { continue };
+            entry.due = false;
+            if let (Some(Share::Granted(slots)), Some(report)) = (&share, &mut entry.report) {
                 report.bid.holds.extend(slots);
                 report.bid.wants.clear();
             }
             let idle = self.only.as_ref().is_some_and(|only| only != id);
             let pass = Pass {
                 id: id.clone(),
-                source: member.source.clone(),
+                source: entry.source.clone(),
                 outside: self.outside.clone(),
                 share,
                 idle,
                 progress: Arc::default(),
             };
-            self.out.insert(id.clone(), Out { progress: Arc::clone(&pass.progress), overdue: false });
-            errands.push(Errand { pass, peers: self.peers.clone(), steward, world: Arc::clone(&self.world) });
+            self.out.insert(id.clone(), RunningPass { progress: Arc::clone(&pass.progress), overdue: false });
+            due_passes.push(PassTask {
+                pass,
+                peers: self.peers.clone(),
+                reconciler,
+                world: Arc::clone(&self.world),
+            });
         }
-        errands
+        due_passes
     }
 
     /// Looks after the passes that wait for git. It interrupts those that a person has given up on, and gives a
     /// report, once, for each that is overdue.
-    pub fn supervise(&mut self) -> Vec<(String, Report, Arc<Memory>)> {
+    pub fn supervise(&mut self) -> Vec<(String, Report, Arc<LoopState>)> {
         let (store, mut reports) = (&self.world.store, Vec::new());
         for (id, out) in &mut self.out {
             let (folder, now) = (store.folder(id), self.world.now());
@@ -312,7 +323,7 @@ impl Fleet {
                 out.progress.calls.interrupt();
                 continue;
             }
-            let Some((call, member)) = out.progress.calls.pending().zip(self.members.get_mut(id)) else {
+            let Some((call, entry)) = out.progress.calls.pending().zip(self.entries.get_mut(id)) else {
                 continue;
             };
             let began = after_seconds(now, -call.waited.as_secs_f64());
@@ -322,15 +333,15 @@ impl Fleet {
             } else if call.waited >= OVERDUE && !out.overdue {
                 out.overdue = true;
                 let fault = fault::fault(id, call.into(), None, now);
-                tracing::warn!(loop_id = id, "{}", fault.rest.hint);
-                let (report, memory) = out.progress.report(id, &fault);
+                tracing::warn!(loop_id = id, "{}", fault.status.hint);
+                let (report, loop_state) = out.progress.report(id, &fault);
                 let seen = Seen { fault: Some(fault), queued: None, ..folder.seen().unwrap_or_default() };
                 if let Err(error) = folder.save_seen(&seen) {
                     tracing::warn!(loop_id = id, "{error:#}");
                 }
                 // No slot is shared out until every loop has a report.
-                member.report.get_or_insert_with(|| Box::new(report.clone()));
-                reports.push((id.clone(), report, memory));
+                entry.report.get_or_insert_with(|| Box::new(report.clone()));
+                reports.push((id.clone(), report, loop_state));
             }
         }
         reports
@@ -346,31 +357,33 @@ impl Fleet {
     }
 
     /// Takes in what a loop's turns tell all loops.
-    fn gather(&mut self, report: &Report, memory: &Memory) {
+    fn gather(&mut self, report: &Report, loop_state: &LoopState) {
         let (today, before) = (self.outside.day(self.world.now()), self.outside.limits.logins.clone());
-        if !self.outside.limits.hold(memory, &today) {
-            Arc::make_mut(&mut self.outside.limits).gather(memory, &today);
+        if !self.outside.limits.hold(loop_state, &today) {
+            Arc::make_mut(&mut self.outside.limits).gather(loop_state, &today);
             self.limits_unsaved = true;
         }
         let mut logins = self.outside.limits.logins.clone();
-        logins.iter_mut().for_each(|logins| logins.release(&memory.logins, &report.runners));
+        logins.iter_mut().for_each(|logins| logins.release(&loop_state.logins, &report.runners));
         if logins != before {
             (Arc::make_mut(&mut self.outside.limits).logins, self.limits_unsaved) = (logins, true);
             let cares =
-                |it: &Report| it.rest.state == State::Waiting(Waiting::Login) || !it.bid.wants.is_empty();
-            self.rouse(|member| member.steward.is_none() || member.report.as_deref().is_some_and(cares));
+                |it: &Report| it.status.state == State::Waiting(Waiting::Login) || !it.bid.wants.is_empty();
+            self.mark_due_where(|entry| {
+                entry.reconciler.is_none() || entry.report.as_deref().is_some_and(cares)
+            });
         }
     }
 
-    pub fn finish(&mut self, Done { id, mut report, memory, mut steward }: Done) {
+    pub fn finish(&mut self, FinishedPass { id, mut report, loop_state, mut reconciler }: FinishedPass) {
         if self.out.remove(&id).is_some_and(|out| out.overdue) {
-            steward.doubt_saved();
+            reconciler.doubt_saved();
             self.touch(&id);
         }
         if self.only.as_ref().is_some_and(|only| *only != id) {
             (report.wake_at, report.bid.wants) = (None, Vec::new());
         }
-        self.gather(&report, &memory);
+        self.gather(&report, &loop_state);
         // `git clean -x` takes the file, and `status` goes by it.
         self.limits_unsaved |= !report.is_void && !self.world.store.has_limits();
         if self.limits_unsaved {
@@ -380,18 +393,18 @@ impl Fleet {
             }
         }
         let peer = Some(report.peer.clone()).filter(|peer| self.peers.lock().get(&id) != Some(peer));
-        let Some(member) = self.members.get_mut(&id) else { return };
-        if !member.due && report.wake_at.is_none() && report.bid.is_empty() {
+        let Some(entry) = self.entries.get_mut(&id) else { return };
+        if !entry.due && report.wake_at.is_none() && report.bid.is_empty() {
             self.awake.remove(&id);
         }
-        (member.steward, member.report) = (Some(steward), Some(Box::new(report)));
-        if member.gone {
-            self.dismiss(&id);
+        (entry.reconciler, entry.report) = (Some(reconciler), Some(Box::new(report)));
+        if entry.gone {
+            self.remove(&id);
         } else if peer.is_some() {
-            self.meet(&id, peer);
+            self.update_peer(&id, peer);
         }
-        let reports = self.members.values().filter_map(|member| member.report.as_deref());
-        let pulses = reports.filter(|report| !report.is_void).map(|report| &report.pulse);
+        let reports = self.entries.values().filter_map(|entry| entry.report.as_deref());
+        let pulses = reports.filter(|report| !report.is_void).map(|report| &report.summary);
         if self.is_still()
             && let Err(error) = compat::write_state(&self.world.store, pulses, self.world.now())
         {
@@ -401,30 +414,30 @@ impl Fleet {
 
     pub fn next_wake(&self) -> Option<Timestamp> {
         self.awake()
-            .filter(|(_, member)| member.steward.is_some())
-            .filter_map(|(_, member)| member.report.as_ref()?.wake_at)
+            .filter(|(_, entry)| entry.reconciler.is_some())
+            .filter_map(|(_, entry)| entry.report.as_ref()?.wake_at)
             .min()
     }
 
     /// No pass is under way or due.
     pub fn is_still(&self) -> bool {
-        self.awake().all(|(_, member)| member.steward.is_some() && !member.due)
+        self.awake().all(|(_, entry)| entry.reconciler.is_some() && !entry.due)
     }
 
-    /// The loops that this fleet advances, as their last passes left them.
+    /// The loops that this controller advances, as their last passes left them.
     pub fn reports(&self) -> impl Iterator<Item = (&str, &Report)> {
-        let chosen = self.members.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only == *id));
-        chosen.filter_map(|(id, member)| {
-            Some((id.as_str(), member.report.as_deref().filter(|report| !report.is_void)?))
+        let chosen = self.entries.iter().filter(|(id, _)| self.only.as_ref().is_none_or(|only| only == *id));
+        chosen.filter_map(|(id, entry)| {
+            Some((id.as_str(), entry.report.as_deref().filter(|report| !report.is_void)?))
         })
     }
 
     /// Nothing more will happen without a person. A loop that is only queued moves when another one does.
     pub fn is_at_rest(&self) -> bool {
         let moves =
-            |report: &Report| report.busy || (report.rest.state.is_active() && report.queued.is_none());
+            |report: &Report| report.busy || (report.status.state.is_active() && report.queued.is_none());
         let foreign_turn = self.reports().any(|(_, report)| report.queued.is_some())
-            && self.members.values().filter_map(|member| member.report.as_deref()).any(|report| report.busy);
+            && self.entries.values().filter_map(|entry| entry.report.as_deref()).any(|report| report.busy);
         self.is_still() && !foreign_turn && !self.reports().any(|(_, report)| moves(report))
     }
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::commit::{self, Sealing};
+use super::commit::{self, CommitProgress};
 use super::handover::Handover;
 use super::leftovers::Leftovers;
 use super::notes::Notes;
-use super::setback::Setback;
+use super::retry_state::RetryState;
 use super::spend::{Allowance, Spend};
 use super::{Flows, events, keep_last};
 use crate::format::digest::Digest;
@@ -20,7 +20,7 @@ use crate::format::state::Stage;
 use crate::format::suspect::Suspect;
 use crate::format::term::Term;
 use crate::format::tree::Oid;
-use crate::format::turn::{Basis, Ending, Ground, Product, Turn};
+use crate::format::turn::{Basis, Ending, GitState, Product, Turn};
 use crate::format::verdict::Word;
 use crate::format::warning::Warning;
 use crate::gates::{self, GateResult};
@@ -29,7 +29,7 @@ const PUBLISHED_KEPT: usize = 32;
 const INCIDENTS_KEPT: usize = 12;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
+pub struct LoopState {
     /// How many turns are folded.
     pub taken: u32,
     pub first_turn: String,
@@ -42,7 +42,7 @@ pub struct Memory {
     pub basis: Basis,
     /// When that turn began.
     pub basis_at: Timestamp,
-    pub ground: Option<Ground>,
+    pub git_state: Option<GitState>,
     /// The folder of the first agent turn that did its job, whose desk has the spec as it was then.
     pub first_work: Option<String>,
     pub first_spec: Digest,
@@ -67,7 +67,7 @@ pub struct Memory {
     /// Runners whose usage was checked since their last call.
     pub usage_checked: BTreeMap<String, Timestamp>,
     /// By seat.
-    pub setbacks: BTreeMap<String, Setback>,
+    pub retry_states: BTreeMap<String, RetryState>,
     pub notes: Notes,
     /// The inbox as it was when it last released the loop, until a turn takes those notes.
     pub releasing_notes: Digest,
@@ -88,7 +88,7 @@ pub struct Memory {
     pub recorded_copies: BTreeMap<String, VerdictStamp>,
     pub completion: Option<Completion>,
     pub tasks_at_completion: Digest,
-    pub sealing: Sealing,
+    pub commit_progress: CommitProgress,
     pub handover: Handover,
     /// It was reopened after a person took its work off the base, so it does not merge by itself.
     pub merge_was_undone: bool,
@@ -104,13 +104,13 @@ pub struct Incident {
     pub told: bool,
 }
 
-impl Memory {
+impl LoopState {
     /// Folds a finished turn into this and into its workflow.
     pub fn absorb(&mut self, turn: &Turn, flows: &mut dyn Flows) {
         let Turn { request, outcome } = turn;
         let progressed = !outcome.changes.is_empty() || outcome.basis.tasks != request.basis.tasks;
-        self.keep_books(turn);
-        self.follow_ground(turn);
+        self.update_totals(turn);
+        self.follow_git_state(turn);
         self.note_incidents(turn);
         self.warnings.extend(outcome.warnings.iter().map(|warning| (request.folder(), warning.clone())));
         keep_last(&mut self.warnings, INCIDENTS_KEPT);
@@ -127,22 +127,22 @@ impl Memory {
         let seat = request.job.seat();
         let flow = flows.get_mut(self.workflow.unwrap_or(request.workflow));
         let for_flow = !commit::prepares(&request.job);
-        let before = self.setbacks.remove(&seat);
-        match Setback::after(turn, before.clone(), progressed) {
-            Some(setback) => {
-                self.setbacks.insert(seat, setback);
+        let before = self.retry_states.remove(&seat);
+        match RetryState::after(turn, before.clone(), progressed) {
+            Some(retry_state) => {
+                self.retry_states.insert(seat, retry_state);
                 if for_flow {
-                    flow.overhear(turn);
+                    flow.absorb_failure(turn);
                 }
             }
             None => {
                 let was_complete = self.completion.is_some();
-                self.notes.absorb(turn, before.map(|setback| setback.remarks).unwrap_or_default());
+                self.notes.absorb(turn, before.map(|retry_state| retry_state.remarks).unwrap_or_default());
                 self.conclude(turn);
                 if turn.delivery().is_some_and(|delivery| flow.ends_credit(delivery)) {
                     self.on_credit = false;
                 }
-                self.sealing.absorb(turn);
+                self.commit_progress.absorb(turn);
                 self.handover.absorb(turn);
                 // What the hand-over runs is no part of the workflow.
                 let counts =
@@ -151,9 +151,9 @@ impl Memory {
                     flow.absorb(turn);
                 }
                 if counts && was_complete && turn.entry().is_some_and(|it| flow.reopens(it)) {
-                    // The turn has a ground only if git found the work merged.
+                    // The turn has a git state only if git found the work merged.
                     self.merge_was_undone |=
-                        matches!(self.handover, Handover::Merged { .. }) && outcome.ground.is_none();
+                        matches!(self.handover, Handover::Merged { .. }) && outcome.git_state.is_none();
                     (self.completion, self.handover) = (None, Handover::default());
                     self.stage = Stage::Complete;
                 }
@@ -161,7 +161,7 @@ impl Memory {
         }
     }
 
-    fn keep_books(&mut self, turn: &Turn) {
+    fn update_totals(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
         if self.taken == 0 {
             (self.first_turn, self.began_at) = (request.id.clone(), Some(request.at));
@@ -174,18 +174,23 @@ impl Memory {
         self.count_spend(turn);
     }
 
-    fn follow_ground(&mut self, Turn { request, outcome }: &Turn) {
-        let found = self.ground.as_ref().or(request.ground.as_ref()).map(|ground| ground.tree.clone());
-        self.ground = outcome.ground.clone().or(self.ground.take()).or_else(|| request.ground.clone());
-        if let Some(ground) = self.ground.as_ref().filter(|ground| ground.code == ground.committed) {
-            self.committed_suspects.extend(ground.suspects.iter().cloned());
+    fn follow_git_state(&mut self, Turn { request, outcome }: &Turn) {
+        let found =
+            self.git_state.as_ref().or(request.git_state.as_ref()).map(|git_state| git_state.tree.clone());
+        self.git_state =
+            outcome.git_state.clone().or(self.git_state.take()).or_else(|| request.git_state.clone());
+        if let Some(git_state) =
+            self.git_state.as_ref().filter(|git_state| git_state.code == git_state.committed)
+        {
+            self.committed_suspects.extend(git_state.suspects.iter().cloned());
         }
-        self.was_on_branch |= request.ground.as_ref().is_some_and(|ground| ground.head.branch.is_some());
+        self.was_on_branch |=
+            request.git_state.as_ref().is_some_and(|git_state| git_state.head.branch.is_some());
         if matches!(outcome.product, Product::Landed { .. }) {
             self.committed_suspects.clear();
             self.merge_was_undone = false;
         }
-        let in_place = self.ground.as_ref().is_some_and(|ground| !ground.workspace.is_own());
+        let in_place = self.git_state.as_ref().is_some_and(|git_state| !git_state.workspace.is_own());
         let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);
         if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. })) {
             for change in &outcome.changes {
@@ -240,8 +245,9 @@ impl Memory {
                 self.gates.insert(*gate, result);
             }
             (Work::Commit { message }, _) => {
-                let remarks =
-                    std::mem::take(&mut self.setbacks).into_values().flat_map(|setback| setback.remarks);
+                let remarks = std::mem::take(&mut self.retry_states)
+                    .into_values()
+                    .flat_map(|retry_state| retry_state.remarks);
                 self.notes.pass_on(remarks, outcome.at);
                 if message.is_some() {
                     self.touched.clear();
@@ -285,7 +291,7 @@ impl Memory {
 
     /// A person may have mended something that no tree shows, so failures deserve another run.
     fn try_again(&mut self) {
-        self.setbacks.values_mut().for_each(Setback::release);
+        self.retry_states.values_mut().for_each(RetryState::release);
         self.expire_gates(|_, result| !result.report.ok);
     }
 
@@ -310,7 +316,7 @@ impl Memory {
     }
 
     pub fn has_asked(&self, seat: &str) -> bool {
-        self.setbacks.get(seat).and_then(Setback::question).is_some()
+        self.retry_states.get(seat).and_then(RetryState::question).is_some()
     }
 
     /// Whether a turn published, or has recorded, this save of `verdict.json`.

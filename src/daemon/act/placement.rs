@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Actor;
+use super::Executor;
 use super::launch::works_apart;
 use crate::format::job::Work;
-use crate::format::launch::{Code, Confinement, Dialect, Journey, Launch, Setup};
+use crate::format::launch::{Code, Dialect, Launch, RemoteSettings, SandboxSettings, Setup};
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
 use crate::format::turn::Request;
@@ -15,16 +15,16 @@ use crate::keeper;
 use crate::runner;
 use crate::store;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Adds this machine's terms to a turn's processes.
     pub(super) fn place(&self, request: &Request, launch: Launch) -> Result<Launch> {
-        self.check_venue()?;
-        let sandbox = self.machine().sandbox.enabled.then(|| self.confinement(request, &launch));
-        Ok(Launch { sandbox, launcher: self.world.is_remote().then(|| self.journey(request)), ..launch })
+        self.check_placement()?;
+        let sandbox = self.machine().sandbox.enabled.then(|| self.sandbox_settings(request, &launch));
+        Ok(Launch { sandbox, launcher: self.world.is_remote().then(|| self.remote(request)), ..launch })
     }
 
     /// Fails if turns cannot run as `superloop.toml` asks. They never run otherwise instead.
-    pub(super) fn check_venue(&self) -> Result<()> {
+    pub(super) fn check_placement(&self) -> Result<()> {
         let (machine, snapshot) = (self.machine(), self.snapshot());
         let section = if machine.sandbox.enabled {
             "[sandbox]"
@@ -38,7 +38,7 @@ impl Actor<'_> {
         if snapshot.is_in_place() {
             let message =
                 format!("an `in_place` loop works in the checkout, which {section} keeps turns out of");
-            let hint = match snapshot.ground {
+            let hint = match snapshot.git_state {
                 Some(_) => format!(
                     "it has begun there: finish it without {section}, or rename its spec to begin anew in a worktree"
                 ),
@@ -68,7 +68,7 @@ impl Actor<'_> {
         }
     }
 
-    fn confinement(&self, request: &Request, launch: &Launch) -> Confinement {
+    fn sandbox_settings(&self, request: &Request, launch: &Launch) -> SandboxSettings {
         let terms = &self.machine().sandbox;
         let whole = |paths: &[PathBuf]| paths.iter().map(|path| self.whole(path)).collect::<Vec<_>>();
         let clis = match (&request.job.work, launch.dialect) {
@@ -76,7 +76,7 @@ impl Actor<'_> {
             (Work::UsageCheck { .. }, _) | (_, Some(Dialect::Plain)) => runner::dialects().collect(),
             (_, dialect) => dialect.into_iter().collect(),
         };
-        Confinement {
+        SandboxSettings {
             writable: whole(&terms.writable),
             readable: whole(&terms.readable),
             hidden: [whole(&terms.hidden), self.guarded(), vec![self.world.store.root.clone()]].concat(),
@@ -85,22 +85,22 @@ impl Actor<'_> {
         }
     }
 
-    fn journey(&self, request: &Request) -> Journey {
-        let (launcher, settings) = (&self.machine().launcher, &self.situation.bar.settings);
-        let ground = if !works_apart(request) { request.ground.as_ref() } else { None };
+    fn remote(&self, request: &Request) -> RemoteSettings {
+        let (launcher, settings) = (&self.machine().launcher, &self.ctx.requirements.settings);
+        let git_state = if !works_apart(request) { request.git_state.as_ref() } else { None };
         let needs_setup = self.snapshot().changes_code() && !matches!(request.job.work, Work::Setup { .. });
         let setup = Setup {
             commands: self.world.in_shell(&settings.setup),
             timeout_seconds: settings.timeouts.gates(),
         };
-        Journey {
+        RemoteSettings {
             command: [self.world.located(launcher.command.clone()), vec![launcher.program.clone()]].concat(),
             heartbeat_timeout_seconds: launcher.heartbeat_timeout_seconds,
             checkout: self.world.store.root.clone(),
-            code: ground.map(|ground| Code {
-                workspace: ground.workspace.clone(),
-                commit: ground.head.commit.clone(),
-                tree: ground.tree.clone(),
+            code: git_state.map(|git_state| Code {
+                workspace: git_state.workspace.clone(),
+                commit: git_state.head.commit.clone(),
+                tree: git_state.tree.clone(),
             }),
             setup: if needs_setup { setup } else { Setup::default() },
         }
@@ -128,6 +128,6 @@ impl Actor<'_> {
     }
 
     fn machine(&self) -> &Machine {
-        &self.situation.outside.machine
+        &self.ctx.outside.machine
     }
 }

@@ -5,24 +5,24 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::snapshot::{Live, Marker, Outside, Snapshot};
-use super::{Flow, Rest};
+use super::{Flow, Status};
 use crate::format::job::{Assignment, Entry, Job, Mark, Work, role};
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::turn::Basis;
 use crate::gates::Requirements;
 
 /// A snapshot, with what follows from it directly.
-pub struct Situation<'a> {
+pub struct DecisionContext<'a> {
     pub snapshot: &'a Snapshot,
     pub outside: &'a Outside,
     pub now: Timestamp,
-    pub bar: Requirements<'a>,
+    pub requirements: Requirements<'a>,
     pub basis: Basis,
 }
 
-impl<'a> Situation<'a> {
+impl<'a> DecisionContext<'a> {
     pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        Self { snapshot, outside, now, bar: Requirements::of(snapshot), basis: snapshot.basis() }
+        Self { snapshot, outside, now, requirements: Requirements::of(snapshot), basis: snapshot.basis() }
     }
 
     pub fn flow(&self) -> &'a dyn Flow {
@@ -41,10 +41,10 @@ impl<'a> Situation<'a> {
     pub fn was_edited(&self) -> bool {
         // The files are read a moment before the turn is given its time.
         const READING: SignedDuration = SignedDuration::from_secs(1);
-        let (snapshot, then, now) = (self.snapshot, &self.snapshot.memory.basis, &self.basis);
+        let (snapshot, then, now) = (self.snapshot, &self.snapshot.loop_state.basis, &self.basis);
         // Another release may read the same files as other settings, and that is no edit.
         let saved_at = snapshot.config_changed_at.max(snapshot.spec.changed_at);
-        let was_saved = snapshot.memory.basis_at.duration_since(saved_at) < READING;
+        let was_saved = snapshot.loop_state.basis_at.duration_since(saved_at) < READING;
         then.spec != now.spec || then.plan != now.plan || (then.settings != now.settings && was_saved)
     }
 
@@ -55,7 +55,7 @@ impl<'a> Situation<'a> {
 
     /// The usual terms for `role`. With no runner to be had, the job is refused when it is admitted.
     pub fn assignment(&self, role: &str) -> Assignment {
-        let settings = &self.bar.settings;
+        let settings = &self.requirements.settings;
         Assignment::new(
             settings.cast(role, &self.outside.installed).unwrap_or_default(),
             settings.timeouts.role(role),
@@ -64,13 +64,13 @@ impl<'a> Situation<'a> {
 
     /// The names of the runners that the loop's roles call.
     pub fn runners(&self) -> BTreeSet<String> {
-        let players = self.bar.settings.players(self.snapshot.workflow(), &self.outside.installed);
+        let players = self.requirements.settings.players(self.snapshot.workflow(), &self.outside.installed);
         players.into_iter().map(|(_, cast)| cast.runner).collect()
     }
 
     /// A job of the engine's own, which leaves the stage as it is.
     pub fn chore(&self, role: &str, work: Work) -> Job {
-        Job::new(role, Mark { iteration: self.snapshot.memory.iteration, ..Mark::default() }, work)
+        Job::new(role, Mark { iteration: self.snapshot.loop_state.iteration, ..Mark::default() }, work)
     }
 
     pub fn record(&self, entry: Entry) -> Job {
@@ -78,12 +78,12 @@ impl<'a> Situation<'a> {
     }
 
     /// The wait for a person to approve finished work.
-    pub fn approval(&self) -> Rest {
+    pub fn approval(&self) -> Status {
         let hint = format!(
             "look at `superloop diff {0}`, then run `superloop approve {0}` or `superloop reject {0} \"why\"`",
             self.snapshot.id
         );
-        Rest::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)
+        Status::new(State::Waiting(Waiting::Approval), hint).at(Stage::Approval)
     }
 
     /// The spec's title, or the loop's id.

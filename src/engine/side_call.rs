@@ -1,4 +1,4 @@
-//! Small calls beside a role's own turn. An errand takes no notes, and the loop can do without it.
+//! Small calls beside a role's own turn. A side call takes no notes, and the loop can do without it.
 
 use std::path::Path;
 

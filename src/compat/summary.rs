@@ -9,12 +9,12 @@ use crate::compat::tally::Tally;
 use crate::engine::snapshot::Snapshot;
 use crate::format::state::{State, Waiting};
 use crate::format::text;
-use crate::query::inspect::Look;
+use crate::query::inspect::LoopView;
 use crate::store::{Store, to_json};
 
 /// What the status keys need of one loop.
 #[derive(Debug, Clone)]
-pub struct Pulse {
+pub struct LoopSummary {
     id: String,
     entry: Option<usize>,
     pub active: bool,
@@ -23,7 +23,7 @@ pub struct Pulse {
     pub at: Option<Timestamp>,
 }
 
-impl Pulse {
+impl LoopSummary {
     pub fn of(snapshot: &Snapshot, state: &State) -> Self {
         Self {
             id: snapshot.id.clone(),
@@ -37,52 +37,56 @@ impl Pulse {
 }
 
 /// As `loops[]` lists them, and then the rest by their ids.
-pub fn in_order(looks: &[Look]) -> Vec<&Look> {
-    let mut looks: Vec<_> = looks.iter().collect();
-    looks.sort_by_key(|look| look.snapshot.entry.unwrap_or(usize::MAX));
-    looks
+pub fn in_order(views: &[LoopView]) -> Vec<&LoopView> {
+    let mut views: Vec<_> = views.iter().collect();
+    views.sort_by_key(|view| view.snapshot.entry.unwrap_or(usize::MAX));
+    views
 }
 
 /// `active`, `loop_index`, `iteration`, `current_loop_id` and `updated_at`.
-pub fn status_keys(looks: &[Look]) -> Map<String, Value> {
-    keys(looks.iter().map(|look| Pulse::of(&look.snapshot, &look.rest.state)).collect())
+pub fn status_keys(views: &[LoopView]) -> Map<String, Value> {
+    keys(views.iter().map(|view| LoopSummary::of(&view.snapshot, &view.status.state)).collect())
 }
 
 /// `.superloop/state.json`. Only a config with a `spec_file` can have scripts that read it.
-pub fn write_state<'a>(store: &Store, pulses: impl Iterator<Item = &'a Pulse>, now: Timestamp) -> Result<()> {
+pub fn write_state<'a>(
+    store: &Store,
+    pulses: impl Iterator<Item = &'a LoopSummary>,
+    now: Timestamp,
+) -> Result<()> {
     if store.lone.is_some() || store.config(now).value.entries().all(|entry| entry.spec_file.is_none()) {
         return Ok(());
     }
     store.derive_state(&to_json(&keys(pulses.cloned().collect()))?)
 }
 
-fn keys(mut pulses: Vec<Pulse>) -> Map<String, Value> {
-    pulses.sort_by_key(|pulse| pulse.entry.unwrap_or(usize::MAX));
-    let begun = |pulse: &Pulse| !pulse.complete && pulse.iteration > 0;
-    let index = (pulses.iter().position(|pulse| pulse.active))
+fn keys(mut pulses: Vec<LoopSummary>) -> Map<String, Value> {
+    pulses.sort_by_key(|summary| summary.entry.unwrap_or(usize::MAX));
+    let begun = |summary: &LoopSummary| !summary.complete && summary.iteration > 0;
+    let index = (pulses.iter().position(|summary| summary.active))
         .or_else(|| pulses.iter().position(begun))
-        .or_else(|| pulses.iter().position(|pulse| !pulse.complete))
+        .or_else(|| pulses.iter().position(|summary| !summary.complete))
         .unwrap_or(pulses.len());
-    let current = pulses.get(index).filter(|pulse| pulse.active || begun(pulse));
+    let current = pulses.get(index).filter(|summary| summary.active || begun(summary));
     let keys = [
-        ("active", json!(current.is_some_and(|pulse| pulse.active))),
-        ("loop_index", json!(current.and_then(|pulse| pulse.entry).unwrap_or(index))),
-        ("iteration", json!(current.map_or(0, |pulse| pulse.iteration))),
-        ("current_loop_id", json!(current.map_or("", |pulse| &pulse.id))),
-        ("updated_at", json!(pulses.iter().filter_map(|pulse| pulse.at).max().map(stamp))),
+        ("active", json!(current.is_some_and(|summary| summary.active))),
+        ("loop_index", json!(current.and_then(|summary| summary.entry).unwrap_or(index))),
+        ("iteration", json!(current.map_or(0, |summary| summary.iteration))),
+        ("current_loop_id", json!(current.map_or("", |summary| &summary.id))),
+        ("updated_at", json!(pulses.iter().filter_map(|summary| summary.at).max().map(stamp))),
     ];
     keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
 /// One line of `key=value` words.
-pub fn summary_line(look: &Look) -> String {
-    let (snapshot, state) = (&look.snapshot, &look.rest.state);
+pub fn summary_line(view: &LoopView) -> String {
+    let (snapshot, state) = (&view.snapshot, &view.status.state);
     text::one_line(&format!(
         "loop={} run_id={} iteration={} {} completion_ok={} state={}",
         snapshot.id,
-        snapshot.memory.began_at.map_or("none".into(), stamp),
-        Pulse::of(snapshot, state).iteration,
-        Tally::now(&look.situation()),
+        snapshot.loop_state.began_at.map_or("none".into(), stamp),
+        LoopSummary::of(snapshot, state).iteration,
+        Tally::now(&view.decision_context()),
         state.is_complete(),
         state.name(),
     ))

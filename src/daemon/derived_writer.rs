@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::engine::seen::after_seconds;
-use crate::query::scene::Scene;
+use crate::query::derived_input::DerivedInput;
 use crate::render::derived::Drawn;
 use crate::store::Folder;
 use crate::store::history::History;
@@ -13,7 +13,7 @@ use crate::store::history::History;
 const PATIENCE_SECONDS: f64 = 1.0;
 
 #[derive(Default)]
-pub struct Paperwork {
+pub struct DerivedWriter {
     drawn: Drawn,
     next_at: Timestamp,
     /// Whether the last pass had time for it.
@@ -22,18 +22,18 @@ pub struct Paperwork {
     checkpointed: (u32, u32),
 }
 
-impl Paperwork {
+impl DerivedWriter {
     /// Does it, or gives the time until which it waits.
-    pub fn attend(&mut self, scene: &Scene<'_>) -> Option<Timestamp> {
-        let (situation, now) = (scene.situation, scene.situation.now);
+    pub fn attend(&mut self, input: &DerivedInput<'_>) -> Option<Timestamp> {
+        let (ctx, now) = (input.ctx, input.ctx.now);
         let soon = after_seconds(now, PATIENCE_SECONDS);
         // A save that is settling is answered first. A foreground run could exit before that.
-        let settling = situation.snapshot.seen.settled_at(&situation.outside.machine);
-        let settling = settling.filter(|at| *at <= soon && !situation.outside.attended);
-        let put_off = settling.max(situation.is_busy().then_some(self.next_at)).filter(|at| *at > now);
+        let settling = ctx.snapshot.seen.settled_at(&ctx.outside.machine);
+        let settling = settling.filter(|at| *at <= soon && !ctx.outside.attended);
+        let put_off = settling.max(ctx.is_busy().then_some(self.next_at)).filter(|at| *at > now);
         self.is_due = put_off.is_none();
         // Until the import has put them aside, the derived files' names are the bash tool's.
-        if self.is_due && situation.snapshot.unimported().is_none() && self.drawn.update(scene) {
+        if self.is_due && ctx.snapshot.unimported().is_none() && self.drawn.update(input) {
             self.next_at = soon;
         }
         put_off
@@ -41,7 +41,7 @@ impl Paperwork {
 
     /// One that has been deleted stays so until the next turn, since its folder may be next.
     pub fn checkpoint(&mut self, history: &mut History, folder: &Folder<'_>) -> Result<()> {
-        let reach = (history.last, history.memory.taken);
+        let reach = (history.last, history.loop_state.taken);
         if !self.is_due || self.checkpointed == reach {
             return Ok(());
         }
