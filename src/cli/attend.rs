@@ -14,7 +14,6 @@ use crate::format::event::LoggedEvent;
 use crate::format::state::{Queued, State};
 use crate::format::text;
 use crate::query::inspect::{LoopView, Query};
-use crate::store::folder::EVENTS;
 use crate::world::World;
 use crate::world::lock::Lock;
 
@@ -42,7 +41,7 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
             tracing::info!("following the daemon that is running; Ctrl-C leaves it at work");
         }
         for id in views.iter().map(|view| &view.snapshot.id) {
-            let path = world.store.folder(id).path.join(EVENTS);
+            let path = world.store.folder(id).events_path();
             let offset =
                 offsets.entry(id.clone()).or_insert_with(|| path.metadata().map_or(0, |it| it.len()));
             // A loop with no events yet has no file.

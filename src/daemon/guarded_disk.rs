@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::disk::{Disk, Durability, Listed, Saved, Stat, Trust, file_id};
-use crate::store::{HOME, LOOPS, RECORDS, SPECS};
+use crate::store::{HOME, layout};
 use crate::world::World;
 use crate::world::lock::LOCK;
 
@@ -63,7 +63,7 @@ impl GuardedDisk {
     /// A write in the middle of `rm -r` would make it fail, and leave the folder behind.
     fn await_deletion(&self) {
         let mut was_whole = self.was_whole.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_whole = [SPECS, LOOPS, RECORDS].iter().all(|folder| self.root.join(folder).is_dir());
+        let is_whole = layout::is_whole(&self.root);
         if *was_whole && !is_whole {
             std::thread::sleep(DELETING);
         }

@@ -17,12 +17,10 @@ use crate::engine::schedule::{Bid, Share, Slot};
 use crate::engine::seen::{Fault, Seen};
 use crate::engine::snapshot::{Marker, Peer, TurnStatus};
 use crate::engine::{Action, DecisionContext, Status, Until, decide, events};
-use crate::format::plan::TASKS;
 use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::git::Calls;
 use crate::query::derived_input::DerivedInput;
-use crate::store::folder::INBOX;
 use crate::store::history::History;
 use crate::store::{Folder, Stamp};
 use crate::world::World;
@@ -138,7 +136,7 @@ impl Reconciler {
         if is_cancelled {
             report.status.state = State::Stopped(Stopped::Cancelled);
         }
-        report.places = [folder.path.clone(), folder.path.join(INBOX), folder.path.join(TASKS)].into();
+        report.places = folder.edited_folders().into();
         (report, loop_state)
     }
 

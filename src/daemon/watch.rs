@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::format::horizons;
-use crate::store::{self, Folder, Store};
+use crate::store::Store;
+use crate::store::layout::{self, PathKind};
 
 /// What a change calls for.
 #[derive(Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Watch {
     }
 
     fn common(&self) -> Vec<PathBuf> {
-        let folders = ["", store::HOME, store::SPECS, store::LOOPS].map(|folder| self.root.join(folder));
+        let folders = layout::shared_folders(&self.root);
         folders.into_iter().chain(self.config.parent().map(Path::to_owned)).collect()
     }
 
@@ -122,21 +122,13 @@ impl Watch {
     }
 
     pub fn interpret(&mut self, path: &Path) -> Option<Recheck> {
-        let (folder, name) = (path.parent()?, path.file_name()?.to_string_lossy());
-        let ids = |folder: &Path| self.places.get(folder).into_iter().flatten().cloned().collect::<Vec<_>>();
-        let is = |relative: &str| path == self.root.join(relative);
-        let recheck = if path == self.config
-            || [store::MACHINE, horizons::FILE, store::HOME, store::SPECS, store::LOOPS].into_iter().any(is)
-        {
-            Recheck::Everywhere
-        } else if folder == self.root.join(store::SPECS) {
-            Recheck::Spec(Path::new(store::SPECS).join(&*name))
-        } else if folder == self.root.join(store::LOOPS) {
-            Recheck::Loops(vec![name.into_owned()])
-        } else if folder.parent() == Some(&self.root.join(store::LOOPS)) && !Folder::steers(&name) {
-            return None;
-        } else {
-            Recheck::Loops(ids(folder))
+        let recheck = match layout::classify(&self.root, path) {
+            _ if path == self.config => Recheck::Everywhere,
+            PathKind::Shared => Recheck::Everywhere,
+            PathKind::Spec(spec) => Recheck::Spec(spec),
+            PathKind::LoopFolder(id) => Recheck::Loops(vec![id]),
+            PathKind::Output => return None,
+            PathKind::Other => Recheck::Loops(self.places.get(path.parent()?).cloned().unwrap_or_default()),
         };
         // A watched folder that is itself the subject has been replaced or removed, and its watch went with it.
         let stale: Vec<_> = self

@@ -52,7 +52,7 @@ impl Stage {
         }
         stage.write(stage.script(), needed("agent.sh")?.as_bytes())?;
         stage.write(store::CONFIG, &store::to_json(&stage.config(file("config.json"), runner)?)?)?;
-        stage.write(Path::new(store::HOME).join(".gitignore"), store::IGNORED.as_bytes())?;
+        stage.write(store::GITIGNORE, store::IGNORED.as_bytes())?;
         stage.git(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
         for (key, value) in GIT_SETTINGS {
             stage.git(&["config", key, value])?;

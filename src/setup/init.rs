@@ -76,7 +76,7 @@ impl Found {
             &store::to_json(&schema::of::<crate::format::config::ConfigFile>())?,
         )?;
 
-        let gitignore = Path::new(store::HOME).join(".gitignore");
+        let gitignore = PathBuf::from(store::GITIGNORE);
         let own = store.text(&gitignore)?.map(|(text, _)| text).unwrap_or_default();
         let lacking = store::IGNORED.lines().filter(|line| !own.lines().any(|there| there.trim() == *line));
         write(

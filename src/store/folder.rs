@@ -46,6 +46,15 @@ impl Folder<'_> {
         files.into_iter().any(|file| file.eq_ignore_ascii_case(name))
     }
 
+    /// Itself, and the folders in it that a person writes in.
+    pub fn edited_folders(&self) -> [PathBuf; 3] {
+        [self.path.clone(), self.path.join(TASKS), self.path.join(INBOX)]
+    }
+
+    pub fn events_path(&self) -> PathBuf {
+        self.path.join(EVENTS)
+    }
+
     pub fn exists(&self) -> bool {
         self.holds("")
     }

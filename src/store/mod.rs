@@ -5,6 +5,7 @@ pub mod desk;
 pub mod folder;
 pub mod history;
 pub mod in_force;
+pub mod layout;
 mod lint;
 pub mod lone;
 pub mod loop_list;
@@ -26,6 +27,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::folder::Folder;
 use self::in_force::Cache;
+pub use self::layout::{CONFIG, GITIGNORE, HOME, IGNORED, LOOPS, MACHINE, RECORDS, ROLES, SPECS, TEMPLATES};
 use self::lone::Lone;
 pub use self::read::Probes;
 pub use self::rewrite::BeingSaved;
@@ -36,19 +38,7 @@ use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 use crate::format::{VERSION, text};
 
-pub const HOME: &str = crate::format::tree::CONTROL;
-pub const CONFIG: &str = ".superloop/config.json";
-pub const MACHINE: &str = "superloop.toml";
-pub const SPECS: &str = ".superloop/specs";
-pub const ROLES: &str = ".superloop/roles";
-pub const TEMPLATES: &str = ".superloop/templates";
-pub const LOOPS: &str = ".superloop/loops";
-/// The daemon's own records.
-pub const RECORDS: &str = ".superloop/daemon";
 const LIMITS: &str = "limits.json";
-
-/// What `init` puts in `.superloop/.gitignore`.
-pub const IGNORED: &str = "# What Superloop writes as it runs.\n/daemon/\n/loops/\n/state.json\n";
 
 pub struct Store {
     pub disk: Arc<dyn Disk>,

@@ -52,8 +52,7 @@ impl Folder<'_> {
         let (disk, specs) = (&self.store.disk, self.store.root.join(super::SPECS));
         let files = self.documents(snapshot).flat_map(|path| [disk.follow(&path), Some(path)]).flatten();
         let parents = files.filter_map(|path| path.parent().map(Path::to_owned));
-        let own = [self.path.clone(), self.path.join(TASKS), self.path.join(INBOX)];
-        let mut places: Vec<_> = own.into_iter().chain(parents).collect();
+        let mut places: Vec<_> = self.edited_folders().into_iter().chain(parents).collect();
         places.sort();
         places.dedup();
         places.retain(|place| *place != specs && disk.stat(place).is_ok_and(|stat| stat.is_some()));

@@ -7,12 +7,14 @@ use serde::de::DeserializeOwned;
 
 use super::desk::Given;
 use super::folder::{Folder, INBOX, TURNS};
+use super::to_json;
 use super::version::refuse_newer;
 use crate::disk::{Durability, Trust};
 use crate::format::launch::{Exit, Started, file};
 use crate::format::problem::Problem;
 use crate::format::text;
 use crate::format::turn::{Outcome, Request, Turn};
+use crate::format::warning::Surroundings;
 
 const RESULT: &str = "result.json";
 /// The result to be. It is renamed once all that it describes has been done.
@@ -23,9 +25,19 @@ const CONFIG_PATH: &str = "config-path";
 const STAGING: &str = ".staging";
 pub(super) const DESK: &str = "desk";
 
+const SURROUNDINGS: &str = "checkout.json";
+
 impl Folder<'_> {
     pub fn turn_path(&self, turn: &str) -> PathBuf {
         self.path.join(TURNS).join(turn)
+    }
+
+    pub fn save_surroundings(&self, turn: &str, surroundings: &Surroundings) -> Result<()> {
+        self.write(&format!("{TURNS}/{turn}/{SURROUNDINGS}"), &to_json(surroundings)?, Durability::Derived)
+    }
+
+    pub fn surroundings(&self, turn: &str) -> Option<Surroundings> {
+        serde_json::from_slice(&self.read(format!("{TURNS}/{turn}/{SURROUNDINGS}"))?).ok()
     }
 
     /// The names of all turns, with their numbers, oldest first.

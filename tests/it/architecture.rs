@@ -82,7 +82,7 @@ fn each_module_has_a_layer() {
 fn formats_and_decisions_use_no_io_and_no_clock() {
     for module in PURE {
         assert_none_has(module, IMPURE);
-        assert_none_has(module, "crate::disk crate::git crate::keeper Access");
+        assert_none_has(module, "crate::disk crate::git crate::keeper gates::Access");
     }
 }
 

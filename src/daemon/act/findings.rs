@@ -4,14 +4,11 @@ use anyhow::Result;
 
 use super::Executor;
 use super::git_state::paths_of;
-use crate::disk::Durability;
 use crate::format::job::Work;
 use crate::format::suspect;
 use crate::format::text::some_of;
 use crate::format::turn::{Outcome, Product, Request};
-use crate::format::warning::{Surroundings, Warning};
-use crate::store::folder::TURNS;
-use crate::store::to_json;
+use crate::format::warning::Warning;
 
 const PATHS_NAMED: usize = 20;
 
@@ -63,15 +60,14 @@ impl Executor<'_> {
             && request.git_state.as_ref().is_some_and(|git_state| git_state.workspace.is_own())
             && let Some(surroundings) = self.world.git.surroundings(self.snapshot().base())
         {
-            self.folder.write(&surroundings_file(request), &to_json(&surroundings)?, Durability::Derived)?;
+            self.folder.save_surroundings(&request.folder(), &surroundings)?;
         }
         Ok(())
     }
 
     fn outside_changes(&self, request: &Request) -> Vec<Warning> {
         let (git, base) = (&self.world.git, self.snapshot().base());
-        let noted = self.folder.read(surroundings_file(request));
-        let Some(before) = noted.and_then(|bytes| serde_json::from_slice::<Surroundings>(&bytes).ok()) else {
+        let Some(before) = self.folder.surroundings(&request.folder()) else {
             return Vec::new();
         };
         let Some(after) = git.surroundings(base) else { return Vec::new() };
@@ -91,8 +87,4 @@ impl Executor<'_> {
         }
         warnings
     }
-}
-
-fn surroundings_file(request: &Request) -> String {
-    format!("{TURNS}/{}/checkout.json", request.folder())
 }

@@ -135,6 +135,10 @@ fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
         WebhookFormat::Ntfy => ("text/plain; charset=utf-8", notice.message.clone()),
     };
     // It fails only if it has been done before.
+    #[expect(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, but builds ten times as fast as aws-lc"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would carry the notice to an address that nobody chose.
     let config = ureq::Agent::config_builder()

@@ -28,7 +28,7 @@ pub struct Progress {
 struct Milestone {
     code: Oid,
     /// The spec, the tasks and the failures.
-    status: Digest,
+    rest: Digest,
 }
 
 impl Progress {
@@ -61,7 +61,7 @@ impl Progress {
         };
         let failures: Vec<_> =
             ctx.gates().iter().filter(|active| active.is_red(ctx)).map(|active| active.gate).collect();
-        let status = Digest::of_value(&(&ctx.basis.spec, &ctx.basis.tasks, failures));
-        serde_json::json!(Milestone { code: code.clone(), status })
+        let rest = Digest::of_value(&(&ctx.basis.spec, &ctx.basis.tasks, failures));
+        serde_json::json!(Milestone { code: code.clone(), rest })
     }
 }
