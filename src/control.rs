@@ -1,5 +1,5 @@
-//! Steering, for commands and buttons alike. Each function writes the file that a person would, and nothing else,
-//! so it works with the daemon down. Each gives a line to show.
+//! The actions behind commands and buttons. Each function only writes the file that a person would write, so it
+//! works with the daemon down. Most return a line to show.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -30,9 +30,9 @@ pub struct Control<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct TaskRef {
     pub file: String,
-    /// Its key.
+    /// The task's key.
     pub text: String,
-    /// How many tasks of the file had that key. Only its line tells it from the others.
+    /// How many tasks of the file had that key. If several did, `line` tells them apart.
     pub twins: usize,
     pub line: usize,
 }
@@ -151,7 +151,7 @@ impl<'a> Control<'a> {
         Ok(format!("{}: {fate}", self.folder.id))
     }
 
-    /// Lifts a pause that the daemon made, and none of a person's.
+    /// Lifts a pause that the daemon made, but not one that a person made.
     pub fn unpark(&self) -> Result<()> {
         match self.view.snapshot.markers.get(&Marker::Pause) {
             Some(marker) if marker.text.starts_with(PARKED) => self.unpause(),
@@ -160,7 +160,7 @@ impl<'a> Control<'a> {
     }
 
     fn unpause(&self) -> Result<()> {
-        // A daemon that has yet to meet the spec would park it again.
+        // Without `start`, a daemon that has not seen the spec yet would park it again.
         if self.view.snapshot.loop_state.taken == 0 && !self.view.snapshot.settings.draft {
             self.folder.set_marker(Marker::Start, "")?;
         }
@@ -176,7 +176,7 @@ impl<'a> Control<'a> {
         Ok(format!("{}: accepted {}", self.folder.id, some_of(&held, 10)))
     }
 
-    /// Keeps what an earlier command accepted and the daemon has yet to see.
+    /// Adds `terms` to the `accept` marker, keeping the terms in it that the daemon has yet to record.
     fn add_acceptance(&self, terms: &[Term]) -> Result<()> {
         let earlier = self.view.decision_context().requirements.accepted(&self.view.snapshot);
         self.folder.set_marker(Marker::Accept, &held::acceptance(&[terms, &earlier].concat()))
@@ -196,7 +196,7 @@ impl<'a> Control<'a> {
             Some(Presence::Reverted(commit)) => bail!("{id}: {}", handover::reverted(base, commit)),
             Some(Presence::Absent | Presence::Partial) | None => {}
         }
-        // The marker would lie there, and merge whenever the loop goes on.
+        // Otherwise the marker would stay, and start an unexpected merge when the loop resumes.
         ensure!(!is_halted(state), "{id} is {state}, so nothing is merged; {hint}");
         self.folder.set_marker(Marker::Merge, "")?;
         Ok(format!("{id}: merging into {base}"))
@@ -223,7 +223,7 @@ fn ensure_fits(what: &str, bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// Whether neither a note nor `start` gets it going.
+/// Whether neither a note nor `start` can get the loop going.
 fn is_over(state: &State) -> bool {
     matches!(
         state,
@@ -232,7 +232,7 @@ fn is_over(state: &State) -> bool {
     )
 }
 
-/// Whether a person or a broken file keeps it from doing anything.
+/// Whether a person or a broken file keeps the loop from doing anything.
 pub fn is_halted(state: &State) -> bool {
     matches!(state, State::Paused | State::Invalid(_) | State::Stopped(Stopped::Cancelled))
 }

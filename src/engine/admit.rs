@@ -18,7 +18,7 @@ use crate::format::turn::Ending;
 /// How long the answer of `usage_check.command` is good for.
 const USAGE_CHECK_SECONDS: f64 = 60.0;
 
-/// The job to run in its place, or why none can run.
+/// The job to run (`job` on an available runner, or a usage check first), or why none can run.
 pub fn admit(mut job: Job, ctx: &DecisionContext<'_>) -> Result<Job, Status> {
     let loop_state = &ctx.snapshot.loop_state;
     if let Some(retry_state) = loop_state.retry_states.get(&job.seat()) {
@@ -96,7 +96,7 @@ fn overcome(retry_state: &RetryState, job: &Job, ctx: &DecisionContext<'_>) -> R
     }
 }
 
-/// Spares a call that another loop has shown to be in vain.
+/// Refuses the call if a loop has already found the runner logged out or out of credit.
 fn require_login(runner: &String, ctx: &DecisionContext<'_>) -> Result<(), Status> {
     let Some(lapse) = ctx.logins([runner]).and_then(|it| it.held(runner, ctx.now)) else {
         return Ok(());
@@ -107,7 +107,7 @@ fn require_login(runner: &String, ctx: &DecisionContext<'_>) -> Result<(), Statu
         cure(lapse.kind, runner),
         snapshot.id
     );
-    // Only a `start` that came after the lapse says that it is mended.
+    // Only a `start` marker written after the refused call means that the login is fixed.
     let started = snapshot.markers.get(&Marker::Start).is_some_and(|marker| marker.changed_at > lapse.at);
     Err(Status::new(State::Waiting(Waiting::Login), hint).until(if started {
         Until::Edited

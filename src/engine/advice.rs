@@ -7,7 +7,7 @@ use crate::format::term::Term;
 use crate::format::text::some_of;
 use crate::runner;
 
-/// What a person should know before they take the work.
+/// What a person should know before they merge the branch.
 pub fn about_the_branch(ctx: &DecisionContext<'_>) -> Vec<Problem> {
     let (snapshot, loop_state) = (ctx.snapshot, &ctx.snapshot.loop_state);
     let warning = |message: String, hint: &str| Problem::warning(&snapshot.spec.path, 1, message, hint);

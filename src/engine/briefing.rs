@@ -1,4 +1,4 @@
-//! What an agent is told, and what lies on its desk.
+//! What an agent is told, and which files are put on its desk.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ pub struct Briefing {
     pub facts: Value,
     /// Facts that have to be looked up.
     pub lookups: Vec<(&'static str, Source)>,
-    /// By their names on the desk. One whose source is missing is left out.
+    /// The files for the desk, by name. A file whose source is missing is left out.
     pub papers: Vec<(String, Source)>,
 }
 
@@ -42,7 +42,7 @@ pub enum Source {
         id: String,
         path: String,
     },
-    /// The text files of a folder below the loop's own, which lie below the paper's name.
+    /// The text files of a subfolder of the loop's folder. On the desk, they go below the paper's name.
     Folder(&'static str),
     Patch {
         from: Oid,
@@ -178,7 +178,7 @@ impl Briefing {
     }
 }
 
-/// The spec and the plan, which lie on every desk, by their names there.
+/// The spec and the plan files, which every desk gets, by their names on the desk.
 pub fn standing_papers(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &str)> {
     let plan = snapshot.plan.files.iter().map(|(name, text)| {
         (if name.eq_ignore_ascii_case(plan::PLAN) { plan::PLAN } else { name }, text.as_str())

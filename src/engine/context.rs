@@ -11,7 +11,7 @@ use crate::format::state::{Stage, State, Waiting};
 use crate::format::turn::Basis;
 use crate::gates::Requirements;
 
-/// A snapshot, with what follows from it directly.
+/// A snapshot, the time and the outside world, with the requirements and basis derived from the snapshot.
 pub struct DecisionContext<'a> {
     pub snapshot: &'a Snapshot,
     pub outside: &'a Outside,
@@ -42,7 +42,7 @@ impl<'a> DecisionContext<'a> {
         // The files are read a moment before the turn is given its time.
         const READING: SignedDuration = SignedDuration::from_secs(1);
         let (snapshot, then, now) = (self.snapshot, &self.snapshot.loop_state.basis, &self.basis);
-        // Another release may read the same files as other settings, and that is no edit.
+        // Another release may derive different settings from the same files, so require that a file was saved.
         let saved_at = snapshot.config_changed_at.max(snapshot.spec.changed_at);
         let was_saved = snapshot.loop_state.basis_at.duration_since(saved_at) < READING;
         then.spec != now.spec || then.plan != now.plan || (then.settings != now.settings && was_saved)
@@ -53,7 +53,7 @@ impl<'a> DecisionContext<'a> {
         self.snapshot.live.iter().map(|live| &live.request.job)
     }
 
-    /// The usual terms for `role`. With no runner to be had, the job is refused when it is admitted.
+    /// The default assignment for `role`. If no runner is available, `admit` refuses the job later.
     pub fn assignment(&self, role: &str) -> Assignment {
         let settings = &self.requirements.settings;
         Assignment::new(

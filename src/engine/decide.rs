@@ -1,4 +1,4 @@
-//! The one decision: given a loop's files and the time, what now? The order of the steps is the policy.
+//! Decides what a loop does next, from its files and the time. Earlier steps take priority over later ones.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -25,7 +25,7 @@ pub struct Decision {
     pub action: Action,
     /// Where the loop stands until the action is done.
     pub status: Status,
-    /// Beyond those of the snapshot.
+    /// Problems found while deciding, in addition to the snapshot's.
     pub problems: Vec<Problem>,
 }
 
@@ -60,7 +60,7 @@ pub fn decide(ctx: &DecisionContext<'_>) -> Decision {
         ctx.await_start()
     };
     let decision = import::first(steps().break_value().unwrap_or_else(|| ctx.advance()), ctx);
-    // `start` is an impulse. Left lying, it would release a stop that has not happened yet.
+    // Delete an unused `start` marker, or it would restart the loop the next time that it stops.
     let spent = decision.action == Action::Nothing
         && !matches!(decision.status.state, State::Paused | State::Invalid(_));
     let waits_to_begin = matches!(decision.status.state, State::Queued(_));
@@ -71,13 +71,13 @@ pub fn decide(ctx: &DecisionContext<'_>) -> Decision {
 }
 
 impl Decision {
-    /// The fault that keeps the loop from going on. One that waits for a slot is yet to try again.
+    /// The fault that keeps the loop from going on. Unless it is a panic, it counts only while the action is retried.
     pub fn fault<'s>(&self, seen: &'s Seen) -> Option<&'s Fault> {
         let is_trying = self.action != Action::Nothing && seen.queued.is_none();
         seen.fault.as_ref().filter(|fault| is_trying || fault.kind == Some(FaultKind::Panic))
     }
 
-    /// Where the loop stands, given what became of the daemon's attempts at the action, and all its problems.
+    /// The loop's status, allowing for a fault or a wait for the scheduler, and all the loop's problems.
     pub fn standing(&self, ctx: &DecisionContext<'_>, seen: &Seen) -> (Status, Vec<Problem>) {
         let pending = self.action != Action::Nothing;
         let fault = self.fault(seen);
@@ -126,7 +126,7 @@ impl DecisionContext<'_> {
         has_hung && !self.is_busy() && (self.outside.closing || self.has(Marker::Cancel))
     }
 
-    /// It comes first, so that nothing that keeps failing stands in its way.
+    /// The first step, so that a later step that keeps failing cannot prevent a stop.
     fn stop_on_request(&self) -> Step {
         if self.must_stop() && self.has_running_turn() {
             let stoppable = [TurnStatus::Running, TurnStatus::Unstarted];
@@ -167,7 +167,7 @@ impl DecisionContext<'_> {
         }
     }
 
-    /// A turn that ends meanwhile waits too, since there is nothing sound to merge it into.
+    /// Waits while a file is invalid. An ended turn waits too, since its output cannot be merged into invalid files.
     fn require_valid_files(&self) -> Step {
         let Some(error) = self.snapshot.problems.iter().find(|problem| problem.is_error()) else {
             return Continue(());
@@ -180,7 +180,7 @@ impl DecisionContext<'_> {
     }
 
     fn record_hand_input(&self) -> Step {
-        // A record that is under way comes first, or it would be made twice.
+        // Finalize a record that is under way first, or the same input would be recorded twice.
         if let Some(live) = self.find(|live| live.status == TurnStatus::Ended(None)) {
             return Break(self.act(Action::Finalize(live.request.number)));
         }
@@ -231,7 +231,7 @@ impl DecisionContext<'_> {
         Break(self.held_by(marker).into())
     }
 
-    /// Where `cancel` or `pause` leaves the loop.
+    /// The status of a loop that has a `cancel` or `pause` marker.
     fn held_by(&self, marker: Marker) -> Status {
         let (id, path) = (&self.snapshot.id, self.snapshot.path(marker.name()));
         let text = self.snapshot.markers.get(&marker).map_or("", |file| &file.text);
@@ -336,7 +336,7 @@ impl DecisionContext<'_> {
         if let Some(chore) = jobs.first().and_then(|job| self.preparation(job)) {
             jobs = if self.is_busy() { Vec::new() } else { vec![chore] };
         }
-        // Whoever asked gets the answer.
+        // A seat that asked a question goes first, so that it gets the note with the answer.
         jobs.sort_by_key(|job| !snapshot.loop_state.has_asked(&job.seat()));
         if !self.is_busy()
             && jobs.first().is_some_and(|job| snapshot.loop_state.has_asked(&job.seat()))

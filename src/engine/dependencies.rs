@@ -43,8 +43,8 @@ pub fn check(ctx: &DecisionContext<'_>) -> Result<Option<Status>, Problem> {
 pub fn branches<'a>(after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> Vec<&'a LoopBranch> {
     let (mut visited, mut found) = (BTreeSet::new(), Vec::new());
     let mut path = vec![(None, after.iter())];
-    while let Some((_, status)) = path.last_mut() {
-        match status.next() {
+    while let Some((_, remaining)) = path.last_mut() {
+        match remaining.next() {
             Some(next) if visited.insert(next) => {
                 path.extend(peers.get(next).map(|peer| (peer.work.as_ref(), peer.after.iter())))
             }
@@ -59,8 +59,8 @@ pub fn branches<'a>(after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> V
 fn way_back<'a>(id: &'a str, after: &'a [String], peers: &'a BTreeMap<String, Peer>) -> Option<Vec<&'a str>> {
     let mut visited = BTreeSet::new();
     let mut path = vec![(id, after.iter())];
-    while let Some((_, status)) = path.last_mut() {
-        match status.next() {
+    while let Some((_, remaining)) = path.last_mut() {
+        match remaining.next() {
             Some(next) if next == id => {
                 return Some(path.iter().map(|(name, _)| *name).chain([id]).collect());
             }

@@ -183,7 +183,7 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
     Some(Event::new(name).saying(message))
 }
 
-/// For a state that the loop has just come to rest in.
+/// The event for a status that the loop has just entered, if that is worth logging.
 pub fn rested(status: &Status) -> Option<Event> {
     let name = match &status.state {
         State::Running | State::Queued(Queued::Slot | Queued::Typing) => return None,

@@ -31,7 +31,7 @@ impl DecisionContext<'_> {
         }
     }
 
-    /// None if it is switched off, or the workflow lacks it.
+    /// None if the gate is switched off, or the workflow lacks it.
     pub fn gate(&self, gate: Gate) -> Option<ActiveGate> {
         if !self.flow().has_gate(gate) {
             return None;
@@ -39,19 +39,19 @@ impl DecisionContext<'_> {
         Some(ActiveGate { gate, schedule: (gates::row(gate).schedule)(&self.gate_inputs())? })
     }
 
-    /// In the order in which they run.
+    /// The active gates, in the order in which they run.
     pub fn gates(&self) -> Vec<ActiveGate> {
         gates::TABLE.iter().filter_map(|row| self.gate(row.gate)).collect()
     }
 
-    /// Those that block completion.
+    /// The gates that block completion.
     pub fn required_gates(&self) -> Vec<ActiveGate> {
         self.gates().into_iter().filter(|active| active.schedule.required).collect()
     }
 }
 
 impl ActiveGate {
-    /// Its result, if that holds for things as they are.
+    /// The gate's latest result, unless its inputs have changed since.
     pub fn result<'a>(&self, ctx: &DecisionContext<'a>) -> Option<&'a GateResult> {
         let result = ctx.snapshot.loop_state.gates.get(&self.gate)?;
         (result.key.as_ref() == Some(&self.schedule.key)).then_some(result)
@@ -61,7 +61,7 @@ impl ActiveGate {
         self.result(ctx).is_some_and(|result| !result.report.ok)
     }
 
-    /// The job that runs it, unless its result still holds.
+    /// The job that runs the gate, unless its result still holds.
     pub fn due(&self, mark: Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
         if self.result(ctx).is_some() {
             return None;

@@ -1,4 +1,4 @@
-//! Changes that lower the requirements while an agent could have made them, and the requirements that stand meanwhile.
+//! Holds changes that lower the requirements, if an agent could have made them. The old requirements apply meanwhile.
 
 use std::borrow::Cow;
 
@@ -17,22 +17,22 @@ impl<'a> Requirements<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let mut requirements = Self::as_written(snapshot);
         let mut written = requirements.terms();
-        // The sandbox keeps a turn from these files, so every change during it is a person's.
+        // A sandboxed turn cannot write these files, so any change during such a turn is a person's.
         let unconfined =
             |live: &&Live| live.request.launch.as_ref().is_none_or(|launch| launch.sandbox.is_none());
         let suspects =
             snapshot.live.iter().filter(unconfined).flat_map(|live| lowered_during(live, snapshot));
         for term in snapshot.loop_state.held.iter().cloned().chain(suspects) {
-            let status = match &term {
+            let applies = match &term {
                 Term::Judgement(digest) => waivers(snapshot).any(|file| file.stamp.digest == *digest),
                 // Removing an exception protects more.
                 Term::Protect(glob) => !is_exception(glob),
                 Term::ProtectList(globs) => !excepts_no_more(&snapshot.settings.protect, globs),
-                // These are held for as long as the branch has them, which is asked below.
+                // A suspect file is held for as long as the branch has it, which `held_suspects` checks below.
                 Term::Suspect(_) => false,
                 _ => true,
             };
-            if status && !written.contains(&term) {
+            if applies && !written.contains(&term) {
                 written.push(term.clone());
                 requirements.restore(&term);
                 requirements.held.push(term);
@@ -56,8 +56,8 @@ impl<'a> Requirements<'a> {
         Self { roles: settings.role_order(), settings, criteria, mappings, held: Vec::new() }
     }
 
-    /// The held terms that the `accept` marker takes. An agent could leave an empty marker as easily as the
-    /// change itself, so one made during a turn takes only the terms that it names, as the commands do.
+    /// The held terms that the `accept` marker accepts. An agent could write an empty marker too, so a marker made
+    /// during a turn accepts only the terms that it names. The commands always name them.
     pub fn accepted(&self, snapshot: &Snapshot) -> Vec<Term> {
         let Some(marker) = snapshot.markers.get(&Marker::Accept) else { return Vec::new() };
         let names_some = marker.text.starts_with(ACCEPTS);
@@ -72,12 +72,12 @@ impl<'a> Requirements<'a> {
 
 const ACCEPTS: &str = "accepts";
 
-/// The text of an `accept` marker that takes just these terms.
+/// The text of an `accept` marker that accepts only these terms.
 pub fn acceptance(terms: &[Term]) -> String {
     terms.iter().map(|term| format!("{ACCEPTS} {}: {term}\n", term.key())).collect()
 }
 
-/// The held changes that may have been made in `config.json`, which other loops go by too.
+/// The held changes that may have been made in `config.json`, and so affect other loops too.
 pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
     let turns = snapshot
         .live
@@ -92,7 +92,7 @@ pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
     Requirements::of(snapshot).held.into_iter().filter(|term| terms.contains(term)).collect()
 }
 
-/// Why this loop may not complete or merge, if another loop holds a change to the config that lowers this one's requirements.
+/// Why this loop may not complete or merge: another loop holds a config change that lowers this loop's requirements.
 pub fn by_another_loop(ctx: &DecisionContext<'_>) -> Option<Status> {
     let (snapshot, terms) = (ctx.snapshot, ctx.requirements.terms());
     let is_lost = |term: &&Term| !terms.contains(term) && !snapshot.loop_state.has_accepted(term);
@@ -106,7 +106,7 @@ pub fn by_another_loop(ctx: &DecisionContext<'_>) -> Option<Status> {
     })
 }
 
-/// Each `verdict.json` that no turn knows.
+/// Each `verdict.json` that no turn has published or recorded.
 pub fn unrecorded(snapshot: &Snapshot) -> impl Iterator<Item = &VerdictFile> {
     snapshot.verdicts().filter(|file| !snapshot.loop_state.knows(&file.stamp, file.verdict.verdict))
 }
@@ -156,16 +156,16 @@ fn excepts_no_more(new: &[String], old: &[String]) -> bool {
 }
 
 impl Live {
-    /// Whether its agent could have changed a file of this kind, which last changed `at`.
+    /// Whether this turn's agent could have changed a file of this kind, which last changed `at`.
     fn may_have_changed(&self, kind: Guarded, at: Timestamp) -> bool {
-        // A keeper of the first release does not say what changed, so a later save may hide what its agent did.
+        // A keeper from the first release reports no changed files, so a later save may hide the agent's edit.
         let is_unwatched = self.request.launch.as_ref().is_some_and(|launch| launch.guarded.is_empty());
         self.spans(at)
             || self.changed().iter().any(|file| file.kind == kind)
             || (is_unwatched && self.started_at.is_some_and(|start| start <= at))
     }
 
-    /// What its keeper saw change. Nothing is known before it has ended.
+    /// The guarded files that the keeper saw change. Empty until the turn has ended.
     fn changed(&self) -> &[ChangedFile] {
         if let TurnStatus::Ended(Some(exit)) = &self.status { &exit.changed } else { &[] }
     }

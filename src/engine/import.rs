@@ -1,4 +1,4 @@
-//! A loop that the bash tool began goes on from where that left it.
+//! Continues a loop that the bash tool began, from where the tool left it.
 
 use super::loop_state::LoopState;
 use super::{Action, Decision, DecisionContext};
@@ -22,7 +22,7 @@ impl LoopState {
     }
 }
 
-/// The snapshot's memory already holds the import, so `decision` says where the loop stands. The record comes first.
+/// Records a pending import before any other action. The loop state includes it already, so the status is kept.
 pub(super) fn first(decision: Decision, ctx: &DecisionContext<'_>) -> Decision {
     let snapshot = ctx.snapshot;
     match snapshot.unimported() {

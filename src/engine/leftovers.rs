@@ -8,7 +8,7 @@ use crate::format::turn::{Product, Turn};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Leftovers {
-    /// The files before and after each run of set-up. What it changed is meant to stay.
+    /// The trees before and after each set-up run. A sweep keeps what set-up changed.
     pub setups: Vec<(Oid, Oid)>,
     /// A gate has changed files since the last sweep.
     pub need_sweep: bool,

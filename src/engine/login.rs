@@ -21,10 +21,10 @@ pub struct Lapse {
     pub kind: FailureKind,
 }
 
-/// What one loop's turns tell.
+/// The login and credit failures of one loop, and its latest release.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LoginEvents {
-    /// The latest of each runner.
+    /// The latest lapse of each runner.
     lapses: BTreeMap<String, Lapse>,
     /// The runner that last refused each seat, which may have been a fallback.
     runners: BTreeMap<String, String>,
@@ -45,7 +45,7 @@ pub struct Logins {
     released: BTreeMap<String, Timestamp>,
 }
 
-/// The kind of failure, if it is one that a person has to mend at the runner.
+/// The kind of failure, if it is a login or credit failure, which only a person can fix.
 pub fn lapse_in(ending: &Ending) -> Option<FailureKind> {
     match ending {
         Ending::Failed(failure) if matches!(failure.kind, FailureKind::Login | FailureKind::Credit) => {
@@ -106,19 +106,19 @@ impl Logins {
         }
     }
 
-    /// Why the runner is held, if it is. After the clock has gone back, what lies ahead is ignored.
+    /// The lapse that holds the runner, if any. A lapse dated after `now` is ignored: the clock has gone back.
     pub fn held(&self, runner: &str, now: Timestamp) -> Option<Lapse> {
         let lapse = self.lapses.get(runner)?;
         (lapse.at <= now && self.released.get(runner).is_none_or(|at| *at < lapse.at)).then_some(*lapse)
     }
 
-    /// Whether any loop was released after this one's latest lapse with the runner.
+    /// Whether a loop that calls `runner` was released after the latest lapse in `events`.
     pub fn has_released(&self, events: &LoginEvents, runner: &str, now: Timestamp) -> bool {
         let both = events.lapses.get(runner).zip(self.released.get(runner));
         both.is_some_and(|(lapse, released)| lapse.at < *released && *released <= now)
     }
 
-    /// Names the latest hold on one of these runners, the same for every loop that it concerns.
+    /// An id for the latest hold on any of these runners. Every loop affected by that hold gets the same id.
     pub fn occasion(&self, runners: &BTreeSet<String>, now: Timestamp) -> Option<Digest> {
         let held = runners.iter().filter_map(|runner| Some((self.held(runner, now)?.at, runner)));
         held.max().map(|(_, runner)| Digest::of_value(&(self.since, runner, self.released.get(runner))))
@@ -140,7 +140,7 @@ impl DecisionContext<'_> {
         all
     }
 
-    /// What all loops share, with this one's latest turns, for a call to any of `runners`.
+    /// The shared login state, updated with this loop's latest turns, for a call to any of `runners`.
     pub fn logins<'r>(&self, runners: impl IntoIterator<Item = &'r String>) -> Option<Logins> {
         let (mut logins, events) = (self.outside.limits.logins.clone()?, &self.snapshot.loop_state.logins);
         logins.gather(events);

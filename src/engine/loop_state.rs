@@ -40,7 +40,7 @@ pub struct LoopState {
     pub iteration: u32,
     /// As the latest turn left it.
     pub basis: Basis,
-    /// When that turn began.
+    /// When the turn that set `basis` began.
     pub basis_at: Timestamp,
     pub git_state: Option<GitState>,
     /// The folder of the first agent turn that did its job, whose desk has the spec as it was then.
@@ -51,14 +51,14 @@ pub struct LoopState {
     /// In place: the paths that the loop changed and has not committed, each with the tree in which it found it.
     pub touched: BTreeMap<String, Oid>,
     pub leftovers: Leftovers,
-    /// Its workspace has had a branch checked out.
+    /// The loop's workspace has had a branch checked out.
     pub was_on_branch: bool,
-    /// Those that a commit of the branch has, and no merge has taken. The code may be rid of them.
+    /// Suspect files in the branch's unmerged commits. The current code may no longer have them.
     pub committed_suspects: BTreeSet<Suspect>,
     pub undrafted: bool,
     pub imported: Option<OldRun>,
     pub spend: Spend,
-    /// On its latest days, by the local date.
+    /// The spend of the loop's latest days, by local date.
     pub spent_by_day: BTreeMap<String, Spend>,
     pub logins: super::login::LoginEvents,
     /// A person's verdict lets the loop overrun its budget until the next verdict of an agent.
@@ -69,17 +69,17 @@ pub struct LoopState {
     /// By seat.
     pub retry_states: BTreeMap<String, RetryState>,
     pub notes: Notes,
-    /// The inbox as it was when it last released the loop, until a turn takes those notes.
+    /// The digest of the notes that last released the loop, so they do so only once. Reset when a turn takes notes.
     pub releasing_notes: Digest,
     /// The folder of each seat's latest turn that did its job.
     pub latest: BTreeMap<String, String>,
     pub incidents: Vec<Incident>,
-    /// The latest, each with the folder of its turn.
+    /// The latest warnings, each with the folder of its turn.
     pub warnings: Vec<(String, Warning)>,
     pub gates: BTreeMap<Gate, GateResult>,
     pub held: Vec<Term>,
     pub held_in_config: Vec<Term>,
-    /// With the number of the turn that accepted each.
+    /// The accepted terms, each with the number of the turn that accepted it.
     pub accepted: Vec<(u32, Term)>,
     pub published: Vec<Digest>,
     /// The latest verdict by a person, unless an agent's has been published over it, and its turn's number.
@@ -90,7 +90,7 @@ pub struct LoopState {
     pub tasks_at_completion: Digest,
     pub commit_progress: CommitProgress,
     pub handover: Handover,
-    /// It was reopened after a person took its work off the base, so it does not merge by itself.
+    /// The loop was reopened after a person took its work off the base, so it does not merge by itself.
     pub merge_was_undone: bool,
 }
 
@@ -105,7 +105,7 @@ pub struct Incident {
 }
 
 impl LoopState {
-    /// Folds a finished turn into this and into its workflow.
+    /// Folds a finished turn into this state and into the loop's workflow.
     pub fn absorb(&mut self, turn: &Turn, flows: &mut dyn Flows) {
         let Turn { request, outcome } = turn;
         let progressed = !outcome.changes.is_empty() || outcome.basis.tasks != request.basis.tasks;
@@ -144,7 +144,7 @@ impl LoopState {
                 }
                 self.commit_progress.absorb(turn);
                 self.handover.absorb(turn);
-                // What the hand-over runs is no part of the workflow.
+                // The workflow is not told of the hand-over's turns.
                 let counts =
                     for_flow && (!was_complete || turn.entry().is_some()) && !turn.is_refused_verdict();
                 if counts {
@@ -167,7 +167,7 @@ impl LoopState {
             (self.first_turn, self.began_at) = (request.id.clone(), Some(request.at));
         }
         (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
-        // What the engine does in passing must not swallow an edit that has yet to release the loop.
+        // These records leave the basis as it is, or a pending edit would be missed and not release the loop.
         if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) && !turn.is_refused_verdict() {
             (self.basis, self.basis_at) = (outcome.basis.clone(), request.at);
         }
@@ -216,7 +216,7 @@ impl LoopState {
         keep_last(&mut self.incidents, INCIDENTS_KEPT);
     }
 
-    /// Takes in what a turn that did its job settles.
+    /// Records the results of a turn that did its job.
     fn conclude(&mut self, turn: &Turn) {
         let Turn { request, outcome } = turn;
         match (&request.job.work, &outcome.product) {
@@ -234,7 +234,7 @@ impl LoopState {
             (Work::Setup { commands }, _) => self.set_up.clone_from(commands),
             (Work::Open | Work::Close, _) => {
                 self.set_up.clear();
-                // The tests may have leant on ignored files, and a merge is the last chance to find that out.
+                // Run the tests again before a merge: they may have relied on ignored files that a new worktree lacks.
                 if request.job.work == Work::Open && self.completion.is_some() {
                     self.expire_gates(|row, _| row.runs_commands());
                 }
@@ -289,7 +289,7 @@ impl LoopState {
         }
     }
 
-    /// A person may have mended something that no tree shows, so failures deserve another run.
+    /// Lets failed turns and gates run again: a person may have fixed something outside the code.
     fn try_again(&mut self) {
         self.retry_states.values_mut().for_each(RetryState::release);
         self.expire_gates(|_, result| !result.report.ok);
@@ -321,9 +321,9 @@ impl LoopState {
 
     /// Whether a turn published, or has recorded, this save of `verdict.json`.
     pub fn knows(&self, stamp: &VerdictStamp, word: Word) -> bool {
-        // Saving the same DONE or ABORT again means it again. What would spend money is not repeated by a mere touch.
+        // Saving the same DONE or ABORT again is a new verdict. Other verdicts cost money, so their text must change.
         let same_save = |known: &VerdictStamp| {
-            // A command's verdict is signed with its time, so the same bytes again are a copy of the folder.
+            // A command puts the time in its verdict, so the same bytes again only mean that the folder was copied.
             let repeatable =
                 matches!(word, Word::Done | Word::Abort) && stamp.by.is_none() && self.completion.is_none();
             if repeatable { known == stamp } else { known.digest == stamp.digest }

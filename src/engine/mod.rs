@@ -52,12 +52,12 @@ use crate::format::verdict::{Verdict, Word};
 pub trait Flow {
     fn chart(&self) -> &'static Chart;
 
-    /// Whether it runs this gate, where that is switched on.
+    /// Whether the workflow runs this gate, if the gate is switched on.
     fn has_gate(&self, _gate: Gate) -> bool {
         false
     }
 
-    /// What its agents have handed in for the gates to check, by the files' names.
+    /// The files that the workflow's agents have handed in for the gates to check, by name.
     fn outputs(&self) -> &BTreeMap<String, String> {
         const { &BTreeMap::new() }
     }
@@ -67,12 +67,12 @@ pub trait Flow {
         delivery.verdict.is_some()
     }
 
-    /// About settings that mean nothing to it.
+    /// Warnings about settings that this workflow ignores.
     fn warnings(&self, _situation: &DecisionContext<'_>) -> Vec<Problem> {
         Vec::new()
     }
 
-    /// Whether the plan holds something for it to do, which reopens a complete loop.
+    /// Whether the plan has work left for this workflow, which reopens a complete loop.
     fn has_open_work(&self, ctx: &DecisionContext<'_>) -> bool {
         ctx.snapshot.changes_code() && ctx.snapshot.plan.open_tasks().next().is_some()
     }
@@ -80,16 +80,16 @@ pub trait Flow {
     /// Takes in a turn that did its job, a dispensable one that failed, or a record.
     fn absorb(&mut self, turn: &Turn);
 
-    /// Hears of a turn that the engine will run again.
+    /// Called for a turn that the engine will run again.
     fn absorb_failure(&mut self, _turn: &Turn) {}
 
-    /// What to do now. Jobs that are live are named again for as long as others may join them.
+    /// What to do now. Keep returning the running jobs for as long as other jobs may start beside them.
     fn next(&self, ctx: &DecisionContext<'_>) -> Next;
 
     /// What the agent of `job` is told and given.
     fn brief(&self, job: &Job, ctx: &DecisionContext<'_>) -> Briefing;
 
-    /// What stands between the loop and completion.
+    /// The conditions that the loop must meet to complete.
     fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition>;
 
     /// Why a person's verdict cannot have the effect that it asks for. It is then recorded, and does nothing.
@@ -103,33 +103,33 @@ pub trait Flow {
         }
     }
 
-    /// What to write for people when `turn` is taken up, before it is absorbed.
+    /// What to write for people when `turn` is finalized, before it is absorbed.
     fn publications(&self, _turn: &Turn, _situation: &DecisionContext<'_>) -> Vec<Publication> {
         Vec::new()
     }
 
-    /// Events of its own about a job that begins.
+    /// The workflow's own events for a job that begins.
     fn opening_events(&self, _job: &Job, _situation: &DecisionContext<'_>) -> Vec<Event> {
         Vec::new()
     }
 
-    /// Events of its own about a turn, before it is absorbed.
+    /// The workflow's own events for a turn, before the turn is absorbed.
     fn events(&self, _turn: &Turn) -> Vec<Event> {
         Vec::new()
     }
 
-    /// Files below the loop's folder that the next snapshot should hold. One named `verdict.json` steers as
-    /// the loop's own does.
+    /// Files below the loop's folder that the next snapshot should hold. A file named `verdict.json` has the same
+    /// effect as the loop's own `verdict.json`.
     fn watched(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// The file of its folder that loops after it get on their desks.
+    /// The file in the loop's folder that is put on the desks of the loops that run `after` it.
     fn handed_on(&self) -> Option<&'static str> {
         None
     }
 
-    /// What `status --json` shows of it under `detail`.
+    /// What `status --json` shows of the workflow under `detail`.
     fn detail(&self, _situation: &DecisionContext<'_>) -> serde_json::Value {
         serde_json::Value::Null
     }
@@ -148,7 +148,7 @@ pub trait Flows: Any + fmt::Debug + Send + Sync {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
-    /// Side by side.
+    /// Jobs that may run in parallel.
     Run(Vec<Job>),
     Wait(Status),
     Invalid(Vec<Problem>),
@@ -234,11 +234,11 @@ impl Condition {
 pub enum Publication {
     /// `path` is below the loop's folder.
     File { path: String, text: String },
-    /// A copy of the turn's verdict. What a person has written there stays.
+    /// A copy of the turn's verdict. It does not overwrite what a person has written there.
     Verdict { path: String },
     /// Ticks the first open top-level task with this key in a PHASE file.
     Tick { file: String, key: String },
-    /// A new spec. One that exists is never replaced.
+    /// A new spec. An existing spec is never replaced.
     Spec { id: String, text: String },
 }
 

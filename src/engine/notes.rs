@@ -12,16 +12,16 @@ const READ_KEPT: usize = 40;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
-    /// Said to a seat that never finished its turn, and since when it waits for whoever comes next.
+    /// Remarks from a seat that never finished its turn, kept for the next seat, each with when it was passed on.
     unread: Vec<(Timestamp, Remark)>,
-    /// Later roles see it too, until an iteration ends in which it could have changed the code.
+    /// Remarks that a turn has read. Later roles see them too, until the commit after a writing role has had them.
     read: Vec<Read>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Read {
     remark: Remark,
-    /// A role that writes code has finished a turn with it.
+    /// A role that writes code has finished a turn that was shown this remark.
     reached_writer: bool,
 }
 
@@ -40,7 +40,7 @@ impl Notes {
                     let shown = self.unread.extract_if(.., |(since, _)| !came_meanwhile(since));
                     remarks.splice(..0, shown.map(|(_, remark)| remark));
                 }
-                // The other workflows keep the whole conversation themselves.
+                // Workflows that change no code keep the whole conversation themselves.
                 if request.workflow.changes_code() {
                     self.read
                         .extend(remarks.into_iter().map(|remark| Read { remark, reached_writer: false }));
@@ -64,7 +64,7 @@ impl Notes {
         self.unread.iter().any(|(_, remark)| matches!(remark, Remark::Note(_)))
     }
 
-    /// What earlier roles were told. A side call has no use for it.
+    /// The remarks that earlier roles were given. A side call gets none.
     pub fn read_before(&self, job: &Job) -> Vec<&Remark> {
         if job.assignment().is_none_or(|assignment| assignment.dispensable && !assignment.takes_notes) {
             return Vec::new();

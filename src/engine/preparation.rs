@@ -26,7 +26,7 @@ impl DecisionContext<'_> {
         }
     }
 
-    /// Tests must not pass by a file that their last run wrote, and whoever mends them must see them fail.
+    /// Tests must not pass thanks to a file left by their last run, and the agent that fixes them must see them fail.
     fn is_misled_by_leftovers(&self, job: &Job) -> bool {
         let mut results = self.snapshot.loop_state.gates.iter();
         let has_failed = results.any(|(gate, result)| gates::row(*gate).runs_commands() && !result.report.ok);

@@ -1,4 +1,4 @@
-//! Turns that did not do their job, remembered until the same seat does.
+//! What is kept about a turn that did not do its job, until a retry by the same seat succeeds.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,9 +10,9 @@ use crate::format::launch::FailureKind;
 use crate::format::settings::Settings;
 use crate::format::turn::{Ending, Turn};
 
-/// An agent that keeps making progress and running out of time is moved on from after this many tries.
+/// After this many tries that make progress but time out, the turn counts as done.
 const OVERRUNS: u32 = 3;
-/// Reboots are nobody's fault, but a turn that kills its own keeper must not run for ever.
+/// The limit on lost turns. High, since reboots lose turns, but a turn that kills its keeper must not run for ever.
 const LOSSES: u32 = 10;
 const REMARKS_KEPT: usize = 40;
 
@@ -22,15 +22,15 @@ pub struct RetryState {
     pub turn: String,
     pub at: Timestamp,
     pub ending: Ending,
-    /// In a row.
+    /// Failures in a row.
     pub failures: u32,
     overruns: u32,
     losses: u32,
-    /// It has been asked again for its verdict.
+    /// The agent has been asked again for its verdict.
     pub reasked: bool,
     /// A person has said to go on.
     pub released: bool,
-    /// Notes that it was given and questions that it asked, since the next try starts with no memory.
+    /// The seat's notes and questions so far, since the next try starts without the earlier conversation.
     pub remarks: Vec<Remark>,
 }
 
@@ -42,7 +42,7 @@ pub enum Remark {
 }
 
 impl RetryState {
-    /// The setback that `turn` leaves, or none if it counts as done. `progressed`: it changed code or tasks.
+    /// The retry state after `turn`, or none if the turn counts as done. `progressed`: it changed code or tasks.
     pub fn after(turn: &Turn, before: Option<Self>, progressed: bool) -> Option<Self> {
         let Turn { request, outcome } = turn;
         let fresh = Self {
@@ -63,7 +63,7 @@ impl RetryState {
             None => fresh,
         };
         next.remarks.extend(request.notes.iter().map(|note| Remark::Note(note.text.clone())));
-        // A gate that fails or hangs is red, and a usage check that does says nothing: both are answers.
+        // A failed or hung gate counts as red, and a failed usage check as no data, so neither is retried.
         let dispensable = match &request.job.work {
             Work::Agent(assignment) => assignment.dispensable,
             Work::Setup { .. } => false,

@@ -1,4 +1,4 @@
-//! Shares out what loops compete for.
+//! Shares out slots and lanes among the loops that compete for them.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::format::state::{Queued, State};
 pub enum Slot {
     Agent,
     Gate,
-    /// There is no shortage of these.
+    /// Takes no slot, so it is not limited.
     Free,
 }
 
@@ -33,10 +33,10 @@ pub struct Bid {
     pub began_at: Option<Timestamp>,
     pub holds: Vec<Slot>,
     pub wants: Vec<Slot>,
-    /// It only keeps its place: its files are settling, and specs dropped together should start by priority.
+    /// The bid only reserves a slot while the loop's files settle, so that specs added together start by priority.
     pub tentative: bool,
     pub lane: Option<Lane>,
-    /// It has begun what the lane is for, and so goes before any loop that has not.
+    /// The loop has begun its work in the lane, and so goes before any loop that has not.
     pub in_lane: bool,
 }
 
@@ -62,7 +62,7 @@ impl Bid {
                 let lane = (*state == State::Running).then_some(Lane::Merge);
                 (lane, matches!(loop_state.handover, Handover::Merging(_)))
             } else {
-                // Another loop's edits would void what this one waits for, or pass for those of a turn not yet finalized.
+                // Keep the checkout, or another loop's edits would void a wait or be credited to an unfinalized turn.
                 let engaged =
                     !snapshot.live.is_empty() || state.is_active() || matches!(state, State::Waiting(_));
                 let lane = (snapshot.is_in_place() && engaged).then_some(Lane::Checkout);
@@ -97,9 +97,9 @@ impl Bid {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Share {
-    /// For the first of its wants, in order.
+    /// The slots granted: the first entries of the bid's `wants`.
     Granted(Vec<Slot>),
-    /// With what it waits for.
+    /// Holds what the loop waits for.
     Refused(String),
 }
 

@@ -87,7 +87,7 @@ impl Sighting {
         }
     }
 
-    /// A file that needs no waiting for.
+    /// A sighting of a file that counts as settled already.
     pub fn calm(digest: Digest) -> Self {
         Self { digest: Some(digest), at: Timestamp::UNIX_EPOCH, typed: false }
     }

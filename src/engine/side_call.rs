@@ -11,13 +11,13 @@ use crate::format::job::{Assignment, Job, Mark, Work};
 use crate::format::problem::Checked;
 use crate::format::turn::Turn;
 
-/// `mark.agent` names its seat, which keeps it from passing for the turn of `role` itself.
+/// A side call's job. `mark.agent` gives it a seat of its own, so that it is not mistaken for the turn of `role`.
 pub fn job(role: &str, mark: Mark, assignment: Assignment) -> Job {
     let mark = Mark { agent: mark.agent.or_else(|| mark.phase.clone()), ..mark };
     Job::new(role, mark, Work::Agent(Assignment { takes_notes: false, dispensable: true, ..assignment }))
 }
 
-/// The JSON that it wrote to `file` on its desk or else gave in its final message, or why there is none.
+/// The JSON that the side call wrote to `file` on its desk or else gave in its final message, or why there is none.
 fn answer<'a>(turn: &'a Turn, file: &str) -> Result<&'a str, String> {
     let delivery = turn.finished_delivery();
     let delivery = delivery.ok_or_else(|| format!("it {}", turn.outcome.ending.describe()))?;
@@ -27,7 +27,7 @@ fn answer<'a>(turn: &'a Turn, file: &str) -> Result<&'a str, String> {
     written.or_else(in_message).ok_or_else(|| format!("it wrote no {file}"))
 }
 
-/// Its answer as `read` reads it, or the first reason why it is no use.
+/// The side call's answer as parsed by `read`, or the first reason why it is unusable.
 pub fn read<T>(turn: &Turn, file: &str, read: impl FnOnce(&Path, &[u8]) -> Checked<T>) -> Result<T, String> {
     read(file.as_ref(), answer(turn, file)?.as_bytes()).map(|(value, _)| value).map_err(|problems| {
         let error = problems.iter().find(|problem| problem.is_error());

@@ -40,14 +40,14 @@ pub struct Snapshot {
     pub settings_digest: Digest,
     /// When `config.json`, or a lone debate's own settings, last changed.
     pub config_changed_at: Timestamp,
-    /// Its place in `loops[]`.
+    /// The loop's index in `loops[]`.
     pub entry: Option<usize>,
-    /// Those that it belongs to, by their ids.
+    /// The status of each horizon that the loop belongs to, by id.
     pub horizons: BTreeMap<String, horizons::Status>,
     pub mapping: MappingFile,
     pub plan: Arc<Plan>,
     pub verdict: Option<VerdictFile>,
-    /// The watched files that are named `verdict.json`. A person decides by these too.
+    /// The watched files that are named `verdict.json`. A person can give a verdict in these too.
     pub verdict_copies: Vec<VerdictFile>,
     /// The inbox, oldest first. A note that is still empty is here too.
     pub inbox: Vec<Note>,
@@ -59,7 +59,7 @@ pub struct Snapshot {
     /// Turns that have no result yet, oldest first.
     pub live: Vec<Live>,
     pub git_state: Option<GitState>,
-    /// Whether the workspace of `ground` exists.
+    /// Whether the workspace of `git_state` exists.
     pub workspace_open: bool,
     /// Whether the base holds the change of a complete loop.
     pub presence: Option<Presence>,
@@ -68,7 +68,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Of a loop with no files and no turns.
+    /// The snapshot of a loop with no files and no turns.
     pub fn new(id: &str, flows: Arc<dyn Flows>) -> Self {
         Self {
             id: id.to_owned(),
@@ -128,13 +128,13 @@ impl Snapshot {
         self.workflow().changes_code()
     }
 
-    /// Whether the code differs from what the loop began on. What the bash tool began on is not known.
+    /// Whether the code differs from what the loop began on. True for an imported loop, whose start is unknown.
     pub fn has_changes(&self) -> bool {
         self.loop_state.imported.is_some()
             || self.git_state.as_ref().is_none_or(|git_state| git_state.code != git_state.origin)
     }
 
-    /// Whether the base's history holds its change, which may have been reverted since.
+    /// Whether the base's history holds the loop's change, which may have been reverted since.
     pub fn is_merged(&self) -> bool {
         matches!(self.presence, Some(Presence::Merged(_) | Presence::Reverted(_)))
     }
@@ -143,13 +143,13 @@ impl Snapshot {
         self.git_state.as_ref()?.branch(&self.id)
     }
 
-    /// The branch that the work is meant for: `base`, or else the main branch of when the loop began.
+    /// The branch that the work is meant for: `base`, or else the main branch at the time the loop began.
     pub fn base(&self) -> &str {
         let recorded = || self.git_state.as_ref().map_or("", |git_state| &git_state.base);
         self.settings.base.as_deref().unwrap_or_else(recorded)
     }
 
-    /// Whether it works in the checkout, or will.
+    /// Whether the loop works in the checkout, or will.
     pub fn is_in_place(&self) -> bool {
         let asks = self.changes_code() && self.settings.workspace == WorkspaceMode::InPlace;
         self.git_state.as_ref().map_or(asks, |git_state| !git_state.workspace.is_own())
@@ -159,7 +159,7 @@ impl Snapshot {
         !self.problems.iter().any(Problem::is_error)
     }
 
-    /// A spec that is blank, or gone and named by no entry, is no loop unless it has been one.
+    /// Whether this is not a loop yet: it has no turns, and its spec is blank, or missing and not in `loops[]`.
     pub fn is_unborn(&self) -> bool {
         (self.spec.blank || (self.spec.saved.is_none() && self.entry.is_none()))
             && self.loop_state.taken == 0
@@ -171,7 +171,7 @@ impl Snapshot {
         if self.loop_state.taken == 0 { self.loop_state.imported.as_ref() } else { None }
     }
 
-    /// Fixed by the first turn that did any work.
+    /// The loop's workflow. The first turn with a stage fixes it; until then the settings decide.
     pub fn workflow(&self) -> Workflow {
         let of_live = self.live.iter().find(|live| live.request.job.mark.stage.is_some());
         self.loop_state
@@ -184,7 +184,7 @@ impl Snapshot {
         self.verdict.iter().chain(&self.verdict_copies)
     }
 
-    /// The notes that say something, and that no turn has taken.
+    /// The notes that are not empty, and that no turn has taken.
     pub fn notes(&self) -> impl Iterator<Item = &Note> {
         let taken = |note: &Note| {
             self.live
@@ -194,7 +194,7 @@ impl Snapshot {
         self.inbox.iter().filter(move |note| !note.text.is_empty() && !taken(note))
     }
 
-    /// Whether a person has said something that no turn has both been given and finished.
+    /// Whether a person has left a note that no finished turn has read.
     pub fn has_unread_notes(&self) -> bool {
         self.notes().next().is_some() || self.loop_state.notes.has_unread()
     }
@@ -209,9 +209,9 @@ impl Snapshot {
 pub struct SpecFile {
     pub path: PathBuf,
     pub content: Arc<Spec>,
-    /// Of the body, line ends aside.
+    /// The digest of the body, ignoring the style of line ends.
     pub digest: Digest,
-    /// Of the whole file; none while it is missing or blank.
+    /// The digest of the whole file; none while it is missing or blank.
     pub saved: Option<Digest>,
     pub blank: bool,
     /// What lint found. Under `lint: strict` they are errors, and among the snapshot's problems too.
@@ -238,11 +238,11 @@ impl SpecFile {
     }
 }
 
-/// The validation gate's.
+/// The validation gate's mapping file.
 #[derive(Debug, Clone, Default)]
 pub struct MappingFile {
     pub checks: Vec<Mapping>,
-    /// Why it cannot be used. These fail the gate.
+    /// Why the file cannot be used. Any fault fails the gate.
     pub faults: Vec<String>,
     pub changed_at: Timestamp,
 }
@@ -292,9 +292,9 @@ pub enum TurnStatus {
     /// Recorded, and no keeper has taken it.
     Unstarted,
     Running,
-    /// Its keeper died without a word.
+    /// The keeper died without recording an exit.
     Orphaned,
-    /// Ready to be finalized. What the daemon does itself has no exit.
+    /// Ready to be finalized. A turn that the daemon runs itself has no `Exit`.
     Ended(Option<Arc<Exit>>),
     /// Half finalized.
     Journalled,
@@ -353,9 +353,9 @@ pub struct Peer {
     pub after: Vec<String>,
     pub complete: bool,
     pub branch: Option<String>,
-    /// Its branch, once it has completed.
+    /// The loop's branch, once the loop has completed.
     pub work: Option<LoopBranch>,
-    /// A file of its folder that loops after it get on their desks.
+    /// A file in the loop's folder that is put on the desks of the loops that run `after` it.
     pub handed_on: Option<String>,
     pub held_in_config: Vec<Term>,
 }

@@ -18,7 +18,7 @@ use crate::format::turn::{Ending, Product, Turn};
 /// How long a usage limit is taken to last when the runner does not say.
 pub const UNSTATED_LIMIT_SECONDS: f64 = 300.0;
 const SHORTEST_LIMIT_SECONDS: f64 = 2.0;
-/// For a date that goes back to one of them.
+/// Past days are kept in case the clock goes back to one of them.
 const PAST_DAYS_KEPT: usize = 2;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,7 +75,7 @@ impl Spend {
         self.input_tokens.into_iter().chain(self.output_tokens).reduce(u64::saturating_add)
     }
 
-    /// The key of `budget` that this has used up, and by how much.
+    /// The key of `budget` that this spend has used up, and a text such as "$1.20 of $1.00".
     pub fn exhausts(&self, budget: &Budget) -> Option<(&'static str, String)> {
         let (usd, tokens, minutes) =
             (self.cost_usd.unwrap_or(0.0), self.tokens().unwrap_or(0), self.awake_ms as f64 / 60_000.0);
@@ -120,7 +120,7 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// The later word wins, except that a call which was already under way lifts no limit.
+    /// The later report wins, but never shortens a limit: its call may have begun before the limit was hit.
     pub fn merge_into(&self, allowances: &mut BTreeMap<String, Self>, runner: &str) {
         let known = allowances.entry(runner.to_owned()).or_insert_with(|| self.clone());
         let limited_until = known.limited_until.max(self.limited_until);
@@ -250,7 +250,7 @@ impl Limits {
         forget_old_days(&mut self.other_days, today);
     }
 
-    /// What counts against the budget of the day that was last gathered. A date that goes back frees nothing.
+    /// The spend that counts against the budget of the day last gathered. Setting the clock back does not reduce it.
     pub fn spent_today(&self) -> Spend {
         let ahead = self.other_days.range(self.day.clone()..).map(|(_, it)| it);
         let counted = ahead.filter(|it| it.counts_until.as_ref().is_some_and(|last| *last >= self.day));

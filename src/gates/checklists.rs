@@ -57,7 +57,7 @@ fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
     }
 }
 
-/// Each as `file:line:text`. What keeps boxes from being read, such as an unclosed fence, is one too.
+/// The open items, as `file:line:text`. A parse error, such as an unclosed fence, counts as an open item.
 pub fn open_items(name: &str, text: &str) -> Vec<String> {
     let (list, lines) = (tasks::parse(name.as_ref(), text), text.lines().collect::<Vec<_>>());
     let open = list.tasks.iter().filter(|task| task.is_open());

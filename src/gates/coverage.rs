@@ -91,7 +91,7 @@ fn verify(
     })
 }
 
-/// Whether `test` stands in `source` as a whole name. Of `Class::name`, each part must.
+/// Whether `test` occurs in `source` as a whole name. For `Class::name`, it is enough that each part does.
 fn holds(source: &str, test: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let stands = |name: &str| {

@@ -58,7 +58,7 @@ fn restore(requirements: &mut Requirements<'_>, term: &Term) {
     }
 }
 
-/// A glob such as `dist/**` must not make every later record large.
+/// The most artifacts to hash and record, so that a glob such as `dist/**` cannot make every later record large.
 const RECORDED: usize = 1000;
 
 #[derive(Serialize)]
@@ -106,7 +106,7 @@ fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
     }
 }
 
-/// Its hash, and when it was last written.
+/// The file's SHA-256 (none for a folder), and when it was last written.
 fn examine(path: &std::path::Path) -> std::io::Result<(Option<String>, i64)> {
     let metadata = path.metadata()?;
     let hash =

@@ -48,7 +48,7 @@ impl<'a> Files<'a> {
         }
     }
 
-    /// A path as written, with its placeholders filled in. One that is inside the repository starts from its top.
+    /// A path from the settings with its placeholders filled in, made relative if it is inside the repository.
     pub fn name(&self, written: &str) -> String {
         let filled = written
             .trim()
@@ -69,7 +69,7 @@ impl<'a> Files<'a> {
         [self.workspace, self.root].iter().any(holds_it).then_some(real).ok_or(Unseen::Outside)
     }
 
-    /// Without a byte-order mark, and with plain line ends.
+    /// The file's text, without a byte-order mark and with `\n` line ends.
     pub fn text(&self, name: &str) -> Result<String, Unseen> {
         let own = Path::new(name).strip_prefix(self.inputs.folder).ok().and_then(Path::to_str);
         let text = match own.and_then(|own| plan::find(&self.inputs.plan.files, own)) {
@@ -85,14 +85,14 @@ impl<'a> Files<'a> {
             return Err(Unseen::Unreadable(format!("it is larger than {} MB", MOST_BYTES >> 20)));
         }
         let bytes = disk.read(path, Trust::Ours).map_err(unreadable)?.ok_or(Unseen::Missing)?.bytes;
-        // Read as UTF-8, it would seem to hold nothing that a check forbids.
+        // Refuse UTF-16: read as UTF-8, it would wrongly pass every check for forbidden text.
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             return Err(Unseen::Unreadable("it is UTF-16; save it as UTF-8".into()));
         }
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// The names that paths and globs stand for. One with no match stands for itself, and so is missing.
+    /// Expands paths and globs to file names. A pattern with no match is kept, so that it is reported as missing.
     pub fn expand(&self, patterns: &[String]) -> BTreeSet<String> {
         patterns.iter().flat_map(|written| self.expand_one(written)).collect()
     }
@@ -100,7 +100,7 @@ impl<'a> Files<'a> {
     fn expand_one(&self, written: &str) -> BTreeSet<String> {
         let pattern = self.name(written);
         let mut found = BTreeSet::new();
-        // Brackets are also a name's own, as in `app/[id]/page.tsx`.
+        // Try the literal path first, since a real name can contain brackets, as in `app/[id]/page.tsx`.
         if self.locate(&pattern) == Err(Unseen::Missing) {
             self.walk(self.top(&pattern), Path::new(""), &pattern.split('/').collect::<Vec<_>>(), &mut found);
         }
@@ -132,13 +132,13 @@ impl<'a> Files<'a> {
             .for_each(|entry| self.walk(top, &at.join(&entry.name), rest, found));
     }
 
-    /// A worktree's `.superloop` is at best an old copy.
+    /// The folder that `name` is relative to. `.superloop` is read from the checkout, since a worktree's copy is stale.
     fn top(&self, name: &str) -> &Path {
         if Path::new(name).starts_with(CONTROL) { self.root } else { self.workspace }
     }
 }
 
-/// `path` at its plainest, unless it is empty or could lead out of the folder that it starts from.
+/// `path` normalized, unless it is empty or could lead out of the folder that it starts from.
 pub fn inner_path(path: &Path) -> Option<String> {
     let mut parts = Vec::new();
     for part in path.components() {

@@ -31,7 +31,7 @@ pub const ROW: Row = Row {
 
 fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
     let gate = &inputs.requirements.settings.lifecycle;
-    // It judges the loop's own run, which a merge is no part of.
+    // The gate judges the loop's own run, so it is off during a merge.
     if !gate.enabled || inputs.is_merging {
         return None;
     }
@@ -92,7 +92,7 @@ pub struct Audit {
     pub strict: bool,
     pub no_fetch: bool,
     gh_available: bool,
-    /// Each with the branch or worktree that it is about.
+    /// Each finding, with the branch or worktree that it is about.
     findings: Vec<(Finding, String)>,
 }
 
@@ -126,7 +126,7 @@ impl Audit {
         for branch in branches.iter().filter(|branch| branch.ahead) {
             proposed.entry(&branch.name).or_insert_with(|| {
                 let answer = gh_available.then(|| repository.has_pull_request(&branch.name).ok()).flatten();
-                // A `gh` that fails once is not waited for again.
+                // After `gh` fails once, do not call it for the other branches.
                 gh_available = answer.is_some();
                 answer
             });
@@ -168,7 +168,7 @@ impl Audit {
             .collect()
     }
 
-    /// As `lifecycle-audit.json` has it.
+    /// The contents of `lifecycle-audit.json`.
     pub fn document(&self, generated_at: &str) -> Value {
         let kinds =
             Finding::VARIANTS.iter().copied().map(|finding| (name_of(&finding), self.subjects(finding)));
@@ -205,7 +205,7 @@ impl std::fmt::Display for Audit {
     }
 }
 
-/// `main_ref`, or the first of the usual names that git knows. Only one that it does not know causes a fetch.
+/// `main_ref`, or else the first usual name that git knows. Fetches only if git does not know `main_ref`.
 fn main_of(settings: &Lifecycle, repository: &Repository) -> Result<(String, Oid)> {
     let wanted = settings.main_ref.as_str();
     if !settings.no_fetch
@@ -220,7 +220,7 @@ fn main_of(settings: &Lifecycle, repository: &Repository) -> Result<(String, Oid
     known.context("the repository has no commit to audit against")?
 }
 
-/// `proposed` is whether it has a pull request, if that is known.
+/// `proposed` is whether the branch has a pull request, if that is known.
 fn findings(branch: &Branch, proposed: Option<bool>) -> Vec<(Finding, String)> {
     let Branch { name, remote, ahead, behind, worktree, dirty } = branch;
     let shown = remote.as_ref().map_or_else(|| name.clone(), |remote| format!("{remote}/{name}"));
@@ -229,7 +229,7 @@ fn findings(branch: &Branch, proposed: Option<bool>) -> Vec<(Finding, String)> {
         (true, Some(false)) => Some(Finding::AheadWithoutPr),
         (true, None) => Some(Finding::PrLookupUnknown),
         (false, _) if remote.is_some() => Some(Finding::StaleMergedRemoteBranch),
-        // Work that has yet to be committed is under way there.
+        // A branch with uncommitted changes in its worktree is still in use.
         (false, _) => (!dirty).then_some(Finding::StaleMergedLocalBranch),
     };
     let of_worktree = worktree.as_ref().and_then(|path| {

@@ -47,34 +47,34 @@ const LISTED: usize = 100;
 /// All that the rest of the program knows of a gate. Only [`Run::Check`] does I/O.
 pub struct Row {
     pub gate: Gate,
-    /// Whether and when it runs. None while it is switched off.
+    /// Whether and when the gate runs. None while it is switched off.
     pub schedule: fn(&Inputs<'_>) -> Option<Schedule>,
     pub run: Run,
-    /// Whether it can turn red while the code stays as it is.
+    /// Whether the gate can fail while the code stays the same.
     pub sees_beyond_code: bool,
-    /// What it requires. Removing one of these lowers it.
+    /// The terms that the gate requires. Removing one lowers the requirements.
     pub terms: fn(&Requirements<'_>) -> Vec<Term>,
-    /// Puts one of those back, and ignores any other term.
+    /// Puts one of the gate's terms back, and ignores any other term.
     pub restore: fn(&mut Requirements<'_>, &Term),
-    /// How one of those is told to agents, where they could not tell from the spec or the test commands.
+    /// Describes one of the gate's terms to agents, if they could not tell it from the spec or the test commands.
     pub describe: fn(&Term) -> Option<String>,
-    /// The files that it looks at, as the settings name them.
+    /// The files that the gate reads, as the settings name them.
     pub paths: fn(&Requirements<'_>) -> Vec<String>,
 }
 
 pub enum Run {
     /// A keeper runs the schedule's commands, and this reads how they ended.
     Commands(fn(&[String], &Exit) -> GateReport),
-    /// The daemon looks for itself.
+    /// The daemon runs the check itself.
     Check(fn(&Inputs<'_>, &Access<'_>) -> Result<GateReport>),
 }
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
     pub timing: Timing,
-    /// Whether it blocks completion, or only informs.
+    /// Whether the gate blocks completion, or only informs.
     pub required: bool,
-    /// Of everything that its result depends on. A result holds while this is the same.
+    /// A digest of everything that the gate's result depends on. A result holds while this is the same.
     pub key: Digest,
     pub commands: Vec<String>,
 }
@@ -92,7 +92,7 @@ pub enum Timing {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GateResult {
-    /// None once it has to run again, whatever its key is.
+    /// The schedule's key when the gate ran. None forces the gate to run again.
     pub key: Option<Digest>,
     pub turn: String,
     pub report: GateReport,
@@ -125,7 +125,7 @@ pub struct Access<'a> {
     /// The checkout.
     pub root: &'a Path,
     pub has_program: &'a dyn Fn(&str) -> bool,
-    /// Those of the loops that are not complete.
+    /// The branches of the loops that are not complete.
     pub branches_in_use: &'a dyn Fn() -> Result<BTreeSet<String>>,
 }
 
@@ -138,7 +138,7 @@ impl Row {
         matches!(self.run, Run::Commands(_))
     }
 
-    /// Whether it names a file in a loop's folder.
+    /// Whether the gate's settings name a file in a loop's folder.
     pub fn reads_loop_folder(&self, requirements: &Requirements<'_>) -> bool {
         (self.paths)(requirements).iter().any(|path| path.contains(".superloop/loops/"))
     }
@@ -160,7 +160,7 @@ impl Inputs<'_> {
         terms: serde_json::Value,
     ) -> Option<Schedule> {
         let follows_tests = gate > Gate::Tests;
-        // The tests often build what a later gate looks for, so each of their runs calls for a new look.
+        // The tests often build what a later gate looks for, so that gate runs again after each test run.
         let test_run =
             if follows_tests { self.results.get(&Gate::Tests).map(|result| &result.turn) } else { None };
         // Apart from the plan, the files of the loop's folder change with its agents' turns.
@@ -178,7 +178,7 @@ impl Inputs<'_> {
     }
 }
 
-/// A finding to a line, for a report's `detail`.
+/// One finding per line, for a report's `detail`.
 fn listing(findings: impl IntoIterator<Item = String>) -> String {
     findings.into_iter().take(LISTED).map(|finding| text::brief(&finding, 300) + "\n").collect()
 }

@@ -1,6 +1,6 @@
 //! JavaScript regular expressions, matched in a process of their own.
 //!
-//! One that backtracks can run for ever, and a thread cannot be stopped.
+//! A pattern that backtracks can run for ever, and a thread cannot be stopped.
 
 use std::io::{self, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -23,7 +23,7 @@ pub fn search(pattern: &str, flags: &str, text: &str) -> Result<Option<bool>> {
     match (status.code(), status.signal()) {
         (Some(0), _) => Ok(Some(true)),
         (Some(code), _) if code == i32::from(NO_MATCH) => Ok(Some(false)),
-        // Its own alarm, or more memory than there is.
+        // The search timed out by its own alarm, or ran out of memory.
         (_, Some(libc::SIGALRM | libc::SIGABRT | libc::SIGSEGV)) => Ok(None),
         _ => bail!("the search for /{pattern}/ ended with {status}"),
     }
@@ -35,7 +35,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
     let answer = || {
         let (pattern, flags, text): (String, String, String) =
             serde_json::from_reader(io::stdin().lock()).ok()?;
-        // The process ends itself, so it needs no daemon to outlive it.
+        // The alarm ends this process even if the daemon has died.
         // SAFETY: both calls take plain integers, and no handler is lost.
         unsafe {
             libc::signal(libc::SIGALRM, libc::SIG_DFL);

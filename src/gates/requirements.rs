@@ -8,10 +8,10 @@ use crate::format::mapping::Mapping;
 use crate::format::settings::{Approval, Settings};
 use crate::format::term::Term;
 
-/// Its files' terms, together with the held ones.
+/// The terms that the loop's files set, together with the held terms.
 #[derive(Debug, Clone)]
 pub struct Requirements<'a> {
-    /// With the spec's own test command among the others.
+    /// The settings, with the spec's own test command added to the test commands.
     pub settings: Cow<'a, Settings>,
     pub criteria: Vec<String>,
     pub roles: Vec<String>,
@@ -21,7 +21,7 @@ pub struct Requirements<'a> {
 }
 
 impl Requirements<'_> {
-    /// As a list, in the order in which turns store it.
+    /// The requirements as a list, in the order in which turns store them.
     pub fn terms(&self) -> Vec<Term> {
         let mut terms = (row(Gate::Tests).terms)(self);
         terms.extend(self.settings.protect.iter().cloned().map(Term::Protect));

@@ -10,7 +10,7 @@ use crate::format::term::Term;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::GateReport;
 
-/// Of all failing commands together.
+/// The limit on the output shown, for all failing commands together.
 const DETAIL_BYTES: usize = 12_000;
 
 pub const ROW: Row = Row {

@@ -118,7 +118,7 @@ fn errors(mapping: &Mapping, files: &Files<'_>) -> Vec<String> {
     }
 }
 
-/// No page is parsed: the selector stands in it as text, or `#root` as `id="root"` and `.card` among a `class`.
+/// A text search, not a parse: finds the selector itself, `#root` as `id="root"`, or `.card` in a `class` attribute.
 fn has_element(page: &str, selector: &str) -> bool {
     let (attribute, name) = match selector.split_at_checked(1) {
         Some(("#", name)) => ("id=", name),

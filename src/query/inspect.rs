@@ -27,7 +27,7 @@ use crate::world::lock;
 pub struct Query<'a> {
     pub world: &'a World,
     pub daemon: Option<Started>,
-    /// Those of the files that all loops share.
+    /// The problems in the files that all loops share.
     pub problems: Vec<Problem>,
     outside: Outside,
 }
@@ -47,7 +47,7 @@ impl LoopView {
         DecisionContext::new(&self.snapshot, &self.outside, self.now)
     }
 
-    /// The questions that the loop waits on, each after the seat that asks.
+    /// The questions that the loop waits on, as (seat, question).
     pub fn questions(&self) -> impl Iterator<Item = (&str, &str)> {
         let asks = self.status.state == State::Waiting(Waiting::Question);
         let retry_states = self.snapshot.loop_state.retry_states.iter().filter(move |_| asks);
@@ -72,7 +72,7 @@ impl<'a> Query<'a> {
         Self { world, daemon: lock::holder(&world.host.private_dir), problems, outside: world.outside() }
     }
 
-    /// As a foreground run sees things, which waits for nobody to finish typing.
+    /// Unless a daemon is running, sees loops as a foreground run does: with no wait for typing to end.
     pub fn attended(mut self) -> Self {
         self.outside.attended = self.daemon.is_none();
         self
@@ -124,7 +124,7 @@ impl<'a> Query<'a> {
         Ok(self.isolated(id, source, |snapshot| self.view(snapshot, &specs)))
     }
 
-    /// What panics in the daemon panics here too, and must hide no other loop, nor keep this one from being cancelled.
+    /// Catches a panic while reading one loop, so that the other loops are still shown and this one can be cancelled.
     fn isolated(&self, id: &str, source: &SpecSource, view: impl FnOnce(Snapshot) -> LoopView) -> LoopView {
         catch_unwind(AssertUnwindSafe(|| view(self.read(id, source)))).unwrap_or_else(|payload| {
             let (mut snapshot, now) = (Snapshot::new(id, Arc::new(AllFlows::default())), self.world.now());
@@ -142,7 +142,7 @@ impl<'a> Query<'a> {
     }
 
     fn view(&self, snapshot: Snapshot, specs: &Specs) -> LoopView {
-        // Only a loop that has yet to begin cares for others, and a complete one has begun.
+        // Read the loops in `after` only if this loop has yet to begin: afterwards they do not affect its status.
         let mut peers = BTreeMap::new();
         let mut wanted = if snapshot.loop_state.first_work.is_none() {
             snapshot.settings.after.clone()
@@ -158,7 +158,7 @@ impl<'a> Query<'a> {
                 peers.insert(other, Peer::of(&view.snapshot, &view.status.state));
             }
         }
-        // A conversation has to know which ids are taken.
+        // The construct workflow has to know which ids are taken.
         if snapshot.workflow() == Workflow::Construct {
             specs.keys().for_each(|id| _ = peers.entry(id.clone()).or_default());
         }
@@ -172,7 +172,7 @@ impl<'a> Query<'a> {
         let seen = folder.seen().unwrap_or_default();
         snapshot.seen = match self.daemon {
             Some(_) => seen.follow(&snapshot, &self.outside.machine, now),
-            // With no daemon nothing is counting down, and only the reason why it gave up still holds.
+            // With no daemon there are no timers or retries. Keep a fault only if the loop is inactive or cancelled.
             None => {
                 let is_cancelled = snapshot.markers.contains_key(&Marker::Cancel);
                 let fault = seen.fault.filter(|fault| is_cancelled || !fault.status.state.is_active());

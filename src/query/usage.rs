@@ -12,7 +12,7 @@ use crate::engine::spend::Spend;
 use crate::format::launch::Usage;
 use crate::store::{Folder, Store};
 
-/// Among the daemon's records.
+/// The folder, among the daemon's records, that keeps the usage of removed loops.
 const REMOVED: &str = "removed";
 
 /// The document of `superloop usage --json`. Null is unknown.
@@ -52,7 +52,7 @@ pub struct TurnUsage {
 }
 
 impl LoopUsage {
-    /// Of the loops `ids`, in order, and then of those that `clean` has removed. An id that was used again has
+    /// The usage of the loops `ids`, in order, and then of the loops that `clean` has removed. A reused id has
     /// the turns of all its loops.
     pub fn of_all<'a>(store: &Store, ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<Self>> {
         let (mut all, mut removed) = (Vec::new(), removed(store)?);

@@ -31,12 +31,12 @@ pub fn variables(id: &str, workspace: &Workspace, world: &World) -> Result<Vec<(
     Ok(addresses(needs_port.then(|| port_of(id, workspace, world)).transpose()?, world))
 }
 
-/// For a scratch worktree, whose port is not recorded.
+/// The variables for a scratch worktree, whose port is not recorded.
 pub fn for_a_trial(workspace: &Workspace, world: &World) -> Vec<(String, String)> {
     addresses(free_port(workspace, &world.store.record(RECORD).unwrap_or_default()).ok(), world)
 }
 
-/// What the user has set stands, and the rest follows from it, or else from `spare`.
+/// Keeps the variables that the user has set, and derives the others from them, or else from the port `spare`.
 fn addresses(spare: Option<u16>, world: &World) -> Vec<(String, String)> {
     let set = |name| world.host.variable(name).map(str::to_owned);
     let port = set(PORT).or_else(|| Some(set(DEV_URL).and_then(|url| port_in(&url)).or(spare)?.to_string()));
@@ -64,7 +64,7 @@ fn port_of(id: &str, workspace: &Workspace, world: &World) -> Result<u16> {
     Ok(port)
 }
 
-/// The search starts from the worktree's path, so that it finds the same port if the record is lost.
+/// The search starts at a hash of the worktree's path, so that it finds the same port if the record is lost.
 fn free_port(workspace: &Workspace, Ports { ports }: &Ports) -> Result<u16> {
     let digest = Digest::of(workspace.path.as_os_str().as_encoded_bytes());
     let start = usize::from_str_radix(&digest.as_str()[..6], 16)? % PORTS.len();
@@ -72,6 +72,6 @@ fn free_port(workspace: &Workspace, Ports { ports }: &Ports) -> Result<u16> {
         !ports.values().any(|taken| taken == port) && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()
     };
     let mut candidates = PORTS.cycle().skip(start).take(PORTS.len());
-    // Where nothing may listen, no port is better than another.
+    // If no port can be bound, use the first candidate.
     candidates.clone().find(is_free).or_else(|| candidates.next()).context("there is no port")
 }

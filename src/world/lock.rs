@@ -1,4 +1,4 @@
-//! One daemon to a repository.
+//! The lock that allows only one daemon per repository.
 
 use std::fs::TryLockError;
 use std::path::Path;
@@ -20,11 +20,11 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// None if another process has it.
+    /// None if another process holds the lock.
     pub fn take(private_dir: &Path) -> Result<Option<Self>> {
         fs::create_dir_all(private_dir)?;
         let file = fs::OpenOptions::new().create(true).append(true).open(private_dir.join(LOCK))?;
-        // A child that a dead daemon had just forked holds the lock until it has started its program.
+        // Retry, since a child that a dead daemon had just forked holds the lock until it calls exec.
         for _ in 0..100 {
             match file.file().try_lock() {
                 Ok(()) => {
@@ -44,11 +44,11 @@ impl Lock {
     }
 }
 
-/// The daemon that is running for this repository, and not for one that this is a copy of.
+/// The daemon that is running for this repository. A `daemon.json` copied from another repository is ignored.
 pub fn holder(private_dir: &Path) -> Option<Started> {
     let daemon: Started = serde_json::from_slice(&fs::read(private_dir.join(HOLDER)).ok()?).ok()?;
     let lock = private_dir.join(LOCK);
-    // Format 1 does not name its lock. Whoever takes the lock meanwhile tries again.
+    // A format 1 record does not name its lock file, so test the lock. `Lock::take` retries if it collides with this.
     let is_locked = || {
         fs::File::open(&lock)
             .is_ok_and(|file| matches!(file.file().try_lock_shared(), Err(TryLockError::WouldBlock)))

@@ -35,7 +35,7 @@ pub struct World {
 #[derive(Debug, Clone)]
 pub struct Host {
     pub has_repository: bool,
-    /// For locks, and what only the user may read. `git clean` does not reach it.
+    /// The folder for locks, and for files that only the user may read. `git clean` does not reach it.
     pub private_dir: PathBuf,
     /// For worktrees, and the desks of turns that work apart.
     pub worktrees_dir: PathBuf,
@@ -65,14 +65,14 @@ impl Host {
         Self::new(repository.private_dir(), repository.worktrees_dir(), true)
     }
 
-    /// An empty one is as good as unset.
+    /// An environment variable. An empty value counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.environment.get(name)?.to_str().filter(|value| !value.is_empty())
     }
 }
 
 impl World {
-    /// With the real clock, and keepers that are only looked at.
+    /// A world with the real clock, which can observe keepers but not start them.
     pub fn new(store: Store, git: Arc<dyn Git>, host: Host) -> Self {
         Self { store, git, keepers: Arc::new(Processes::observer()), clock: Box::new(Timestamp::now), host }
     }
@@ -94,7 +94,7 @@ impl World {
             .find(runs)
     }
 
-    /// `./agent.sh` means the checkout's: it may be uncommitted, and the worktree's copy is an agent's to edit.
+    /// Finds a program such as `./agent.sh` in the checkout: it may be uncommitted, and agents can edit a worktree's.
     pub fn located(&self, mut argv: Vec<String>) -> Vec<String> {
         if let Some(program) = argv.first_mut().filter(|program| program.contains('/'))
             && let Some(found) = self.find_program(program)
@@ -104,7 +104,7 @@ impl World {
         argv
     }
 
-    /// The process that plays `cast`.
+    /// How to start the agent process for `cast`.
     pub fn invocation(&self, cast: &Cast, entry: &Runner, workspace: &Path, desk: &Path) -> Invocation {
         let place = Place {
             workspace,
@@ -118,7 +118,7 @@ impl World {
         Invocation { argv: self.located(invocation.argv), ..invocation }
     }
 
-    /// A webhook's address and token are the daemon's, and whatever a turn prints is logged.
+    /// Blanks the variables that hold webhook URLs and tokens, since whatever a turn prints is logged.
     pub fn without_secrets(&self, mut launch: Launch) -> Launch {
         let machine = self.store.machine(self.now());
         let webhooks = machine.value.notify.webhooks.iter();
@@ -209,7 +209,7 @@ impl Probes for World {
 
     fn presence(&self, snapshot: &Snapshot) -> Option<Presence> {
         snapshot.loop_state.completion.as_ref()?;
-        // A base or a commit that is gone leaves it unknown, and a merge says why.
+        // If the base or a commit is gone, the presence is unknown. An attempt to merge reports the cause.
         self.git.presence(&snapshot.branch()?, snapshot.base()).ok()
     }
 }

@@ -8,7 +8,7 @@ use crate::format::tree::LOOP_TRAILER;
 use crate::format::turn::Turn;
 use crate::format::{json, text};
 
-/// On the author's desk.
+/// The file on the author's desk that holds the message.
 pub const FILE: &str = "commit-message.json";
 /// The author of a message that no agent wrote.
 pub const TEMPLATE: &str = "template";
@@ -39,7 +39,7 @@ impl Default for Body {
     }
 }
 
-/// What Superloop vouches for.
+/// The values of the trailers that Superloop itself adds.
 pub struct Trailers<'a> {
     pub id: &'a str,
     pub iteration: u32,
@@ -52,7 +52,7 @@ impl Message {
         Self { subject, body: Body::Text(body), footers: Vec::new() }
     }
 
-    /// What an author handed in, or why it is no use.
+    /// The message that the author's turn wrote, or why it is unusable.
     pub fn of(turn: &Turn) -> Result<Self, String> {
         let message: Self = side_call::read(turn, FILE, json::read)?;
         let subject = text::one_line(&message.subject);
@@ -68,7 +68,7 @@ impl Message {
             Body::Lines(lines) => honest_lines(&lines.join("\n")),
             Body::Text(text) => honest_lines(text),
         };
-        // One line of another form would keep git from seeing any trailer of the last paragraph.
+        // Footers that are not trailers go in a paragraph of their own, or git would see no trailers at all.
         let (mut last, remarks): (Vec<_>, Vec<_>) =
             honest_lines(&self.footers.join("\n")).into_iter().partition(|line| is_trailer(line));
         last.extend([
@@ -83,7 +83,7 @@ impl Message {
     }
 }
 
-/// Of a message that [`Message::render`] gave.
+/// The author named in the last trailer of a message from [`Message::render`].
 pub fn author_of(rendered: &str) -> &str {
     rendered.trim_end().rsplit(": ").next().unwrap_or(TEMPLATE)
 }
@@ -93,7 +93,7 @@ fn honest_lines(words: &str) -> Vec<String> {
     words.lines().filter(|line| !misleads(line)).map(|line| line.trim_end().to_owned()).collect()
 }
 
-/// Whether it would pass for one of our trailers, or tell git that the message ends before them.
+/// Whether `line` looks like one of our trailers, or would tell git that the message ends before them.
 fn misleads(line: &str) -> bool {
     let key = line.split_once(':').map_or("", |(key, _)| key.trim());
     let ours = key.get(..OUR_TRAILERS.len()).is_some_and(|start| start.eq_ignore_ascii_case(OUR_TRAILERS));

@@ -1,6 +1,6 @@
 //! The turns that close an iteration or a step: the pre-commit command, the message, and the commit.
 //!
-//! A workflow asks for [`job`] until it sees a [`Work::Commit`]. It never hears of the turns before that.
+//! A workflow asks for [`job`] until it sees a [`Work::Commit`]. The turns before that are not passed to it.
 
 mod message;
 
@@ -20,7 +20,7 @@ use crate::format::turn::{Ending, Product, Turn};
 const MESSAGE_PHASE: &str = "commit_message";
 pub const FEEDBACK_FILE: &str = "lint-feedback.txt";
 
-/// How far the way to the next commit has come.
+/// Which of the steps before the next commit are done.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommitProgress {
     checked: bool,
@@ -83,7 +83,7 @@ fn writes_message(job: &Job) -> bool {
     job.mark.phase.as_deref() == Some(MESSAGE_PHASE) && job.mark.stage.is_none()
 }
 
-/// The next turn on the way to the commit. `what` names the piece of work, and `conditions` say how it stands.
+/// The next turn on the way to the commit. `what` names the work, and `conditions` fill the template message's body.
 pub fn job(
     what: &str,
     conditions: &[Condition],
@@ -112,7 +112,7 @@ pub fn job(
     Job::new("commit", mark, Work::Commit { message: Some(message.render(longest, &trailers)) })
 }
 
-/// A worktree's branch is where the work is kept. The checkout's is the person's, and is moved only if they say so.
+/// A worktree always commits, since its branch stores the work. The checkout commits only if the settings say so.
 fn strategy(ctx: &DecisionContext<'_>) -> CommitStrategy {
     match &ctx.snapshot.git_state {
         Some(git_state) if git_state.workspace.is_own() => CommitStrategy::PerIteration,
@@ -185,7 +185,7 @@ pub fn publications(turn: &Turn) -> Option<Publication> {
     Some(Publication::File { path, text })
 }
 
-/// `situation` is from before the turn was absorbed.
+/// `ctx` is from before the turn was absorbed.
 pub fn events(turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Event> {
     let (outcome, strategy) = (&turn.outcome, strategy(ctx));
     let skipped = |reason| vec![Event::new("auto_commit_skipped").with("reason", reason)];
@@ -220,7 +220,7 @@ pub fn events(turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Event> {
     events.into_iter().map(|event| event.with("turn", turn.request.folder())).collect()
 }
 
-/// Where an author was asked for: whether the message is its own.
+/// If the settings name a message author: an event that says whether its message or the template was used.
 fn authorship(source: &str, ctx: &DecisionContext<'_>) -> Option<Event> {
     let terms = ctx.requirements.settings.git.commit_message.as_ref()?;
     let fallback = |reason: &str| {

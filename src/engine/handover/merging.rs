@@ -23,21 +23,21 @@ pub struct Merging {
     /// The commit that the change was applied to.
     pub base: Option<Oid>,
     pub conflicts: Vec<String>,
-    /// The code as git merged it. What differs from that is somebody's resolution.
+    /// The code as git merged it. Any difference from this is part of the resolution.
     merged: Oid,
-    /// Those that the loop had before the merge.
+    /// The suspect files that the loop had before the merge.
     suspects: Vec<Suspect>,
     markers: Markers,
     /// The implementer has had its one turn.
     pub(super) helped: bool,
-    /// With the code that it is about.
+    /// The reviewer's decision, and the code that it reviewed.
     review: Option<(Oid, Review)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 enum Review {
     Passed,
-    /// With why.
+    /// Holds the reason.
     Refused(String),
 }
 
@@ -48,12 +48,12 @@ impl Review {
     }
 }
 
-/// Of conflicts.
+/// Whether the files contain conflict markers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 enum Markers {
     Present,
     Unknown,
-    /// From this code.
+    /// Holds the code that was checked and had none.
     Absent(Oid),
 }
 
@@ -128,7 +128,7 @@ impl Merging {
     }
 }
 
-/// A `CONTINUE` in the middle of a merge is recorded once the base has been taken out of the files again.
+/// Whether a `CONTINUE` came in the middle of a merge. That verdict is recorded only after the merge is undone.
 pub fn is_called_off(ctx: &DecisionContext<'_>) -> bool {
     let snapshot = ctx.snapshot;
     matches!(snapshot.loop_state.handover, Handover::Merging(_))

@@ -29,7 +29,7 @@ pub enum Handover {
         helped: bool,
     },
     Merging(Merging),
-    /// It waits for a person.
+    /// The hand-over failed, and the loop waits for a person.
     Failed {
         reason: String,
     },
@@ -128,7 +128,7 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
                 "{summary}; {base} no longer holds its earlier work, and all of it is {on_branch}"
             ))
         }
-        // One that a person has merged first is recorded as merged too, so that a later reset starts no merge.
+        // Sync even if a person has merged already: that records the merge, so a later reset starts no new one.
         (Handover::Untouched, _, OnComplete::Merge) if !is_held => sync(),
         (Handover::Proposed { url }, Some(Presence::Merged(_)), _) => {
             complete(format!("{summary}; merged into {base}; pull request: {url}"))
@@ -180,7 +180,7 @@ pub fn held_suspects(snapshot: &Snapshot) -> Vec<Term> {
         OnComplete::Merge if is_due => {
             snapshot.git_state.iter().flat_map(|git_state| &git_state.suspects).collect()
         }
-        // A push takes every commit along, where a merge leaves out those with a suspect file.
+        // A push includes every commit, whereas a merge leaves out the commits with a suspect file.
         OnComplete::Pr if is_due => loop_state.committed_suspects.iter().collect(),
         _ => Vec::new(),
     };
