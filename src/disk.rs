@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::text::MAX_FILE_BYTES;
 
-/// A file can change twice within one tick of its clock, so a stat this young proves nothing.
+/// A file can change twice within one clock tick, so the stat of a file changed this recently is not reliable.
 pub const RACY: SignedDuration = SignedDuration::from_millis(50);
 
 /// Each method that writes is one effect: a crash comes before it or after it.
@@ -75,7 +75,7 @@ pub struct Saved {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Listed {
     pub name: String,
-    /// A link to a folder is none.
+    /// False for a link to a folder.
     pub is_folder: bool,
 }
 
@@ -85,7 +85,7 @@ pub enum Trust {
     Ours,
     /// Read up to just past the size limit.
     Person,
-    /// Likewise, and a symbolic link is refused.
+    /// Read with the same limit, and a symbolic link is refused.
     Agent,
 }
 
@@ -126,7 +126,7 @@ impl Disk for FileSystem {
         let limit = if trust == Trust::Ours { metadata.len() } else { MAX_FILE_BYTES as u64 + 1 };
         let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES as u64) as usize + 1);
         (&file).take(limit).read_to_end(&mut bytes)?;
-        // A person may have saved while it was read, and then its times must tell of that.
+        // Stat again: a person may have saved during the read, and the times must show that.
         let metadata = if trust == Trust::Ours { metadata } else { file.metadata()? };
         Ok(Some(Saved { bytes, stat: stat_of(&metadata) }))
     }
@@ -214,10 +214,10 @@ impl Disk for FileSystem {
             return self.rename(theirs, ours).and_then(|()| sync(parent(theirs)));
         }
         fs::set_permissions(ours, existing.permissions())?;
-        // Only root may, and only root needs to.
+        // Only root can change the owner, and only root needs to, so a failure is ignored.
         let _ = std::os::unix::fs::chown(ours, Some(existing.uid()), Some(existing.gid()));
         match renameat_with(CWD, ours, CWD, theirs, RenameFlags::EXCHANGE) {
-            // On a network mount, or across two, the best to be had is a short gap between reading and replacing.
+            // No atomic exchange, as on a network mount or across mounts: read and replace in quick succession.
             Err(errno) if is_unsupported(errno) => {
                 let (new, displaced) = (fs::read(ours)?, fs::read(theirs)?);
                 self.write(theirs, &new, Durability::Durable)?;
@@ -244,7 +244,7 @@ impl Disk for FileSystem {
             libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG);
             libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) != 0
         };
-        // Network file systems refuse every lease in the same words.
+        // Network file systems refuse every lease with the same error.
         const NFS: u32 = 0x6969;
         const SMB: [u32; 2] = [0xFF53_4D42, 0xFE53_4D42];
         let busy = refused && io::Error::last_os_error().kind() == ErrorKind::WouldBlock;
@@ -275,7 +275,7 @@ fn stat_of(metadata: &std::fs::Metadata) -> Stat {
     }
 }
 
-/// Whether it is all files with no second name, in folders that their owner may empty.
+/// Whether `path` holds only regular files without hard links, in folders that their owner may empty.
 fn is_plain(path: &Path) -> io::Result<bool> {
     let found = path.symlink_metadata()?;
     if !found.is_dir() {

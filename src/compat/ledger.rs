@@ -1,4 +1,4 @@
-//! The files that tell a loop's whole history. Their fold is kept, so that each turn is read once.
+//! The files that list a loop's whole history. What they are built from is cached, so that each turn is read once.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ const USAGE: &str = "usage.jsonl";
 const DECISIONS: &str = "decisions.jsonl";
 const RELEASE: &str = concat!("superloop ", env!("CARGO_PKG_VERSION"));
 
-/// Derived like the rest: deleting it changes nothing.
+/// The cache in `ledger.json`. It is derived from the turns, so deleting it loses nothing.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ledger {
     version: u32,
@@ -34,7 +34,7 @@ pub struct Ledger {
     book: Book,
 }
 
-/// What has been made of the history's turns.
+/// The contents of the history files, accumulated turn by turn.
 #[derive(Default, Serialize, Deserialize)]
 struct Book {
     iteration: u32,
@@ -49,7 +49,7 @@ struct Book {
     latest: Latest,
 }
 
-/// The part of it that does not grow.
+/// The part of the `Book` that does not grow with the history.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Latest {
     /// When each gate last ran, and in which iteration.
@@ -112,7 +112,7 @@ impl Book {
             Work::Gate { gate, .. } => _ = self.latest.gates.insert(*gate, (outcome.at, job.mark.iteration)),
             Work::Commit { .. } if request.workflow == Workflow::Build && job.mark.stage.is_some() => {
                 let entry = self.entry(turn, history, settings);
-                // An approval stands while the gates look once more.
+                // An approval that was given stays valid while the gates run again.
                 let is_open = self.latest.approval.as_ref().is_none_or(|it| it.decision.is_none());
                 match entry["gates"]["approval"] == "pending" {
                     true if is_open || self.opened_at.is_some() => {

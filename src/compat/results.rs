@@ -44,7 +44,7 @@ struct Ran<'a> {
 
 pub fn write(folder: &Folder<'_>, ctx: &DecisionContext<'_>, latest: &Latest, store: &Store) -> Result<()> {
     let (results, loop_state) = (Results { folder, ctx, latest, store }, &ctx.snapshot.loop_state);
-    // Until it has a result of its own, an imported loop keeps the old ones.
+    // An imported loop keeps the bash tool's result files until it has a result of its own.
     if ctx.snapshot.workflow() != Workflow::Build
         || (loop_state.gates.is_empty() && loop_state.latest.is_empty())
     {
@@ -71,7 +71,7 @@ impl Results<'_> {
         Some(Ran { report: &result.report, turn: &result.turn, at: stamp(*at), iteration: *iteration })
     }
 
-    /// For a gate that has not run, the time at which the loop began.
+    /// When the gate last ran, or when the loop began if the gate has not run.
     fn time(&self, gate: Gate) -> Option<String> {
         self.ran(gate).map(|ran| ran.at).or_else(|| self.ctx.snapshot.loop_state.began_at.map(stamp))
     }
@@ -84,7 +84,7 @@ impl Results<'_> {
         self.ctx.snapshot.path(name)
     }
 
-    /// For what may be large: it is read only if `turn` has ended since `name` was written.
+    /// Writes a file that may be large. Skips calling `bytes` if `name` is newer than the folder of `turn`.
     fn copy(&self, name: &str, turn: &str, bytes: impl Fn() -> Option<Vec<u8>>) -> Result<()> {
         let written = |path| self.store.disk.stat(path).ok().flatten().map(|stat| stat.modified_at);
         if written(&self.folder.path.join(name)) > written(&self.folder.turn_path(turn)) {
@@ -129,7 +129,7 @@ impl Results<'_> {
         json!({ "ok": remaining == 0, "remaining": remaining, "generated_at": self.time(Gate::Checklist) })
     }
 
-    /// Of validation, or of the prerequisites.
+    /// The status file of the validation gate or the prerequisites gate.
     fn status(&self, gate: Gate) -> Value {
         let ok = self.ran(gate).map(|ran| ran.report.ok);
         let results_file = ok.map(|_| self.path(&format!("{}-results.json", gate.name())));

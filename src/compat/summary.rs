@@ -36,7 +36,7 @@ impl LoopSummary {
     }
 }
 
-/// As `loops[]` lists them, and then the rest by their ids.
+/// Sorts the loops in the order of the config's `loops[]`, followed by the others by id.
 pub fn in_order(views: &[LoopView]) -> Vec<&LoopView> {
     let mut views: Vec<_> = views.iter().collect();
     views.sort_by_key(|view| view.snapshot.entry.unwrap_or(usize::MAX));

@@ -31,12 +31,12 @@ pub struct Tally {
     pub approval: &'static str,
     pub streak: u32,
     pub threshold: u32,
-    /// Nothing stands against completion, approval aside.
+    /// Every condition of completion is met, except perhaps approval.
     pub is_done: bool,
 }
 
 impl Tally {
-    /// As things stand.
+    /// The tally of the current snapshot.
     pub fn now(ctx: &DecisionContext<'_>) -> Self {
         let on: Vec<_> = ctx.gates().iter().map(|active| active.gate).collect();
         let conditions = ctx.flow().conditions(ctx);
@@ -52,7 +52,7 @@ impl Tally {
         )
     }
 
-    /// As a turn left them. `history` has taken it in.
+    /// The tally just after `turn`, which the history must already include.
     pub fn after(turn: &Turn, History { loop_state, flows, .. }: &History, settings: &Settings) -> Self {
         let terms = &turn.request.terms;
         let blocks = |gate: &Gate| terms.iter().any(|term| term.gate() == Some(*gate));
@@ -150,7 +150,7 @@ pub fn signature(turn: &Turn) -> (String, String) {
     (file.by.clone().unwrap_or_else(|| "a person".into()), said.join("\n"))
 }
 
-/// For a loop that a new daemon or `run` finds as the last one left it.
+/// The event to log again when a new daemon or `run` finds a loop still waiting for approval.
 pub fn found_waiting(status: &Status) -> Option<Event> {
     (status.state == State::Waiting(Waiting::Approval))
         .then(|| Event::new("approval_wait").with("status", "pending"))

@@ -1,4 +1,4 @@
-//! All loops together: which are due for a pass, and what they share. It waits for nothing itself.
+//! Tracks all loops: which are due for a pass, and the state that they share. Passes run elsewhere.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,16 +29,16 @@ use crate::world::World;
 pub struct Controller {
     world: Arc<World>,
     entries: BTreeMap<String, LoopEntry>,
-    /// Those that are due, out on a pass, in the scheduler's sight or waiting for a time. The others cost nothing.
+    /// The loops that are due, in a pass, bidding for or holding slots, or waiting for a time. Others are not scanned.
     awake: BTreeSet<String>,
     /// The passes under way.
     out: BTreeMap<String, RunningPass>,
-    /// Those that have left, until the daemon has taken note.
+    /// The loops that were removed, until the daemon calls `take_departed`.
     departed: Vec<String>,
-    /// But for the peers.
+    /// What all passes share, except for the peers, which are in `peers`.
     outside: Outside,
     peers: Peers,
-    /// As the last count found them.
+    /// The config and the horizons, as the last `recount` read them.
     shared: (Arc<InForce<Config>>, Arc<InForce<Horizons>>),
     /// The one loop to advance, if not all.
     only: Option<String>,
@@ -48,7 +48,7 @@ pub struct Controller {
     limits_unsaved: bool,
 }
 
-/// A pass takes them when it begins, so that a thousand which wait for a thread do not hold a copy each.
+/// What loops know of each other. A pass reads the map when it starts, so that queued passes do not each hold a copy.
 #[derive(Clone, Default)]
 struct Peers(Arc<Mutex<Arc<BTreeMap<String, Peer>>>>);
 
@@ -60,17 +60,17 @@ impl Peers {
 
 struct LoopEntry {
     source: SpecSource,
-    /// None while it is out on a pass.
+    /// None while a pass has the reconciler.
     reconciler: Option<Box<Reconciler>>,
     due: bool,
-    /// Its spec and folder are gone, and it leaves once it is back.
+    /// The loop's spec and folder are gone. The entry is removed when its pass ends.
     gone: bool,
     report: Option<Box<Report>>,
 }
 
 struct RunningPass {
     progress: Arc<Progress>,
-    /// It has been reported as stuck.
+    /// The pass has been reported as stuck.
     overdue: bool,
 }
 
@@ -142,7 +142,7 @@ impl Controller {
         self.world.store.keep_last_good(self.world.now())
     }
 
-    /// A change to one of them makes every loop due.
+    /// Reads the files that all loops share. A change to any of them makes every loop due.
     fn read_shared_files(&mut self) {
         let (store, now) = (&self.world.store, self.world.now());
         let (config, machine) = (store.config(now), store.machine(now));
@@ -187,7 +187,7 @@ impl Controller {
         self.awake.remove(id);
         self.departed.push(id.to_owned());
         self.update_peer(id, None);
-        // A spec of the same name is a new spec.
+        // A later spec of the same name must be treated as new.
         let _ = self.world.store.folder(id).forget_seen();
     }
 
@@ -205,13 +205,13 @@ impl Controller {
             Some(peer) => Arc::make_mut(&mut self.peers.lock()).insert(id.to_owned(), peer),
             None => Arc::make_mut(&mut self.peers.lock()).remove(id),
         };
-        // One that is out on its first pass may turn out to wait.
+        // A loop in its first pass has no report yet, and may turn out to depend on this one.
         self.mark_due_where(|entry| {
             entry.report.as_ref().map_or(entry.reconciler.is_none(), |report| report.follows_peers)
         });
     }
 
-    /// Whether there is such a loop.
+    /// Marks a loop as due. False if there is no such loop.
     pub fn touch(&mut self, id: &str) -> bool {
         let Some(entry) = self.entries.get_mut(id) else { return false };
         entry.due = true;
@@ -223,7 +223,7 @@ impl Controller {
         self.mark_due_where(|entry| wanted(&entry.source));
     }
 
-    /// For events that were lost. It follows a [`recount`](Self::recount), which sees to the shared files.
+    /// Catches up on lost file events. Call it after [`recount`](Self::recount), which reads the shared files.
     pub fn rescan(&mut self) {
         let disk = Arc::clone(&self.world.store.disk);
         self.mark_due_where(|entry| {
@@ -232,7 +232,7 @@ impl Controller {
         self.follow_bases();
     }
 
-    /// A complete loop's standing depends on its base too: a person may merge it, or undo that.
+    /// Marks complete loops as due when their base has moved: a person may have merged them, or undone a merge.
     fn follow_bases(&mut self) {
         let base_of = |entry: &LoopEntry| entry.report.as_ref()?.base.clone();
         let names: BTreeSet<_> = self.entries.values().filter_map(base_of).collect();
@@ -313,8 +313,8 @@ impl Controller {
         due_passes
     }
 
-    /// Looks after the passes that wait for git. It interrupts those that a person has given up on, and gives a
-    /// report, once, for each that is overdue.
+    /// Checks the passes that wait for git. Interrupts one if a person has cancelled the loop, or restarted it when
+    /// overdue. Returns a report, once, for each pass that is overdue.
     pub fn supervise(&mut self) -> Vec<(String, Report, Arc<LoopState>)> {
         let (store, mut reports) = (&self.world.store, Vec::new());
         for (id, out) in &mut self.out {
@@ -356,7 +356,7 @@ impl Controller {
             .count()
     }
 
-    /// Takes in what a loop's turns tell all loops.
+    /// Updates the limits and login holds that all loops share from one loop's state.
     fn gather(&mut self, report: &Report, loop_state: &LoopState) {
         let (today, before) = (self.outside.day(self.world.now()), self.outside.limits.logins.clone());
         if !self.outside.limits.hold(loop_state, &today) {
@@ -384,7 +384,7 @@ impl Controller {
             (report.wake_at, report.bid.wants) = (None, Vec::new());
         }
         self.gather(&report, &loop_state);
-        // `git clean -x` takes the file, and `status` goes by it.
+        // Save the limits again if `git clean -x` has deleted their file, since `status` reads it.
         self.limits_unsaved |= !report.is_void && !self.world.store.has_limits();
         if self.limits_unsaved {
             self.limits_unsaved = false;

@@ -14,7 +14,7 @@ use crate::store::BeingSaved;
 
 /// An error that has kept coming back for this long needs a person.
 const LASTING: SignedDuration = SignedDuration::from_secs(20);
-/// So does a call that has not answered in this time, though it is left to run.
+/// A call that has not answered in this time needs a person, though it is left to run.
 pub const OVERDUE: Duration = Duration::from_secs(30);
 
 /// An error that means that the loop has to wait, and for what.
@@ -29,7 +29,7 @@ impl std::fmt::Display for Blocked {
 
 impl std::error::Error for Blocked {}
 
-/// It is tried again, after a pause that grows with the tries so far, even once it needs a person.
+/// Turns an error into a fault. The action is retried after a growing pause, even once the loop needs a person.
 pub fn fault(id: &str, error: anyhow::Error, before: Option<&Fault>, now: Timestamp) -> Fault {
     let tries = before.map_or(0, |fault| fault.tries);
     let since = before.and_then(|fault| fault.since).map_or(now, |since| since.min(now));

@@ -1,4 +1,4 @@
-//! Ties a daemon to the repository that it started in, so that it never makes one again that was moved or removed.
+//! Ties a daemon to the repository that it started in, so that its writes never recreate a moved or removed one.
 
 use std::fs::File;
 use std::io;
@@ -19,7 +19,7 @@ const DELETING: Duration = Duration::from_millis(500);
 pub struct GuardedDisk {
     disk: Arc<dyn Disk>,
     root: PathBuf,
-    /// Open, so that its inode cannot pass to a new folder.
+    /// The root, kept open so that its inode cannot be reused for a new folder.
     opened: File,
     /// The checkout and the daemon's lock, as they were.
     ids: [(PathBuf, Option<(u64, u64)>); 2],
@@ -60,7 +60,7 @@ impl GuardedDisk {
         Err(io::Error::other(format!("{} was moved or removed", gone.display())))
     }
 
-    /// A write in the middle of `rm -r` would make it fail, and leave the folder behind.
+    /// Pauses if `.superloop` has just lost a folder. A write in the middle of `rm -r` would make the removal fail.
     fn await_deletion(&self) {
         let mut was_whole = self.was_whole.lock().unwrap_or_else(PoisonError::into_inner);
         let is_whole = layout::is_whole(&self.root);

@@ -10,18 +10,18 @@ use super::notify::Notifier;
 use crate::store::loop_list::LoopList;
 use crate::world::World;
 
-/// A loop that is missing is judged after this, when a recursive delete has finished.
+/// How long to wait before a missing loop counts as lost, so that a recursive delete can finish.
 const DELAY: Duration = Duration::from_secs(1);
 
 pub struct LossDetector {
     loop_list: LoopList,
     saved: Option<LoopList>,
-    /// When the loops that are missing are to be judged.
+    /// When to decide whether the missing loops are lost.
     pub due_at: Option<Instant>,
 }
 
 impl LossDetector {
-    /// Comes before `.superloop` is made again.
+    /// Call this before `.superloop` is recreated, or its deletion goes unnoticed.
     pub fn new(world: &World) -> Self {
         Self { loop_list: LoopList::read(&world.store, &world.host.private_dir), saved: None, due_at: None }
     }

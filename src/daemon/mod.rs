@@ -1,4 +1,4 @@
-//! The daemon: it waits for events, and sends each loop that is due on a pass.
+//! The daemon: it waits for events, and runs a pass for each loop that is due.
 
 pub mod act;
 pub mod controller;
@@ -44,14 +44,14 @@ use crate::world::lock::Lock;
 
 /// Timers stand still while the machine sleeps, so the clock is read at least this often.
 const LONGEST_NAP: Duration = Duration::from_secs(10);
-/// How often passes that take long are looked after.
+/// How often slow passes are checked.
 const SUPERVISION: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Mode {
     /// Until a signal.
     Serve,
-    /// Until this loop, or every loop, rests.
+    /// Until this loop, or every loop if none is named, can go no further without a person.
     Attend(Option<String>),
 }
 
@@ -113,7 +113,7 @@ struct Daemon {
     world: Arc<World>,
     guarded_disk: Arc<GuardedDisk>,
     loss_detector: LossDetector,
-    /// Why it has to exit, once the repository is gone.
+    /// Why the daemon has to exit. Set once the repository is gone.
     exit_reason: Option<Problem>,
     supervise_at: Instant,
     mode: Mode,
@@ -123,7 +123,7 @@ struct Daemon {
     passes: Pool,
     rescan_at: Instant,
     recount: bool,
-    /// It exits once the passes under way are back, and leaves the turns running.
+    /// The daemon exits once the running passes have ended, and leaves the turns running.
     leaving: bool,
 }
 
@@ -172,7 +172,7 @@ impl Daemon {
         }
     }
 
-    /// Running turns go on: after a rename the next daemon adopts them, and without their folders they end.
+    /// Exits if the repository is gone. The next daemon adopts running turns after a rename; after a delete they end.
     fn leave_if_gone(&mut self) {
         if self.exit_reason.is_some() || self.guarded_disk.holds() {
             return;
@@ -280,7 +280,7 @@ impl Daemon {
                 tracing::info!("exiting; running turns go on, and the next daemon adopts them");
                 self.leaving = true;
             }
-            // The keepers have been told, and finish stopping by themselves.
+            // A second signal exits without waiting: the keepers were told to stop, and do so by themselves.
             Message::Signal(_) if self.controller.outside().closing => self.leaving = true,
             Message::Signal(_) => {
                 tracing::info!("stopping; the work so far is kept");

@@ -1,4 +1,4 @@
-//! Tells the log, once, what a person has changed and where the loop has come to rest.
+//! Logs, once each, a person's edits and the changes in a loop's status.
 
 use std::collections::BTreeSet;
 

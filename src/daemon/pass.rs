@@ -27,7 +27,7 @@ pub struct Pass {
     pub outside: Outside,
     /// The scheduler's answer to the last bid.
     pub share: Option<Share>,
-    /// Only look: another loop was asked for.
+    /// Read the loop but do not act, because the run is for another loop.
     pub idle: bool,
     pub progress: Arc<Progress>,
 }
@@ -44,7 +44,7 @@ impl Progress {
         *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = Some((peer, loop_state));
     }
 
-    /// In place of the report that it did not give.
+    /// Builds a report for a pass that gave none.
     pub fn report(&self, id: &str, fault: &Fault) -> (Report, Arc<LoopState>) {
         let last_read = self.last_read.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let (peer, loop_state) = last_read.unwrap_or_default();
@@ -68,14 +68,14 @@ impl Progress {
     }
 }
 
-/// What has brought a loop to rest, as far as that decides whether it is news.
+/// Why a loop stopped or waits, as far as that decides whether to notify.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cause {
     /// Its own turns and files.
     Own,
     /// A fault that lasts.
     Fault,
-    /// A hold on a runner, by the name that it has for all loops.
+    /// A login hold on a runner, with a digest that is the same for all loops.
     Login(Digest),
 }
 
@@ -94,7 +94,7 @@ pub struct Cycle<'a> {
 #[derive(Debug, Clone)]
 pub struct Report {
     pub status: Status,
-    /// It is no loop yet, with a blank spec and no turns, or its folder is being deleted.
+    /// The loop does not exist yet (a blank spec and no turns), or its folder is being deleted.
     pub is_void: bool,
     /// Whether any of its turns has processes.
     pub busy: bool,
@@ -102,19 +102,19 @@ pub struct Report {
     pub queued: Option<String>,
     pub peer: Peer,
     pub summary: LoopSummary,
-    /// It has yet to begin, and comes after other loops.
+    /// The loop has not begun its work, and has loops in `after`.
     pub follows_peers: bool,
     pub wake_at: Option<Timestamp>,
     pub places: Arc<[PathBuf]>,
     /// The branch that decides whether it is merged, once it is complete.
     pub base: Option<String>,
     pub cause: Cause,
-    /// Those that a person has released with this loop.
+    /// The runners whose login hold a person has released through this loop.
     pub runners: BTreeSet<String>,
 }
 
 impl Report {
-    /// Of a loop that asks for nothing, neither a slot nor to be woken.
+    /// A report that asks for neither a slot nor a wake-up.
     pub fn of(Cycle { folder, ctx, .. }: &Cycle<'_>, status: Status) -> Self {
         let snapshot = ctx.snapshot;
         Self {

@@ -14,7 +14,7 @@ pub const PASSES_AT_ONCE: usize = 8;
 #[derive(Default)]
 pub struct Pool {
     queue: Queue,
-    /// A task gives none if another has taken its pass.
+    /// A task returns none if another task has already run its pass.
     pub tasks: JoinSet<Option<FinishedPass>>,
 }
 
@@ -39,7 +39,7 @@ impl Pool {
         self.tasks.spawn_blocking(move || queue.run_next());
     }
 
-    /// Runs a waiting pass on a new thread for each pass that is blocked, so that calls which hang hold no other loop up.
+    /// Runs one queued pass on a new thread for each blocked pass, so that hanging calls do not delay other loops.
     pub fn relieve(&mut self, blocked: usize) {
         let waiting = self.queue.lock().len();
         for _ in 0..waiting.min(blocked).min(PASSES_AT_ONCE) {

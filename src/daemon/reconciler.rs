@@ -30,14 +30,14 @@ const STEPS: usize = 64;
 
 /// How long a folder that is being deleted has to stay as it is.
 const DELETION_SETTLES: SignedDuration = SignedDuration::from_millis(500);
-/// Up to this many turns, a resting loop's history is cheaper to read again than to keep.
+/// Up to this many turns, an idle loop's history is cheaper to read again than to keep.
 const SHORT_HISTORY: u32 = 200;
 
 /// What the daemon keeps of a loop between two passes. All of it can be read again from the files.
 #[derive(Default)]
 pub struct Reconciler {
     history: Option<Box<History>>,
-    /// As it is on disk.
+    /// `seen` as it was last saved to disk.
     saved: Option<Seen>,
     seen: Seen,
     derived_writer: DerivedWriter,
@@ -47,7 +47,7 @@ pub struct Reconciler {
     stamp: Option<Stamp>,
     /// How many turns the last snapshot had finished.
     taken: u32,
-    /// Some have vanished, so somebody may be deleting the loop's folder.
+    /// Finished turns have vanished, so somebody may be deleting the loop's folder.
     is_being_deleted: bool,
     workspace_cache: WorkspaceCache,
     log: Log,
@@ -116,7 +116,7 @@ impl Reconciler {
         (report, loop_state)
     }
 
-    /// After a pass has panicked. It trusts nothing that was kept, and decides nothing, since that may be what failed.
+    /// Resets after a pass has panicked. Drops cached state and makes no decision, since either may be the cause.
     pub fn recover(&mut self, pass: &Pass, world: &World, fault: Fault) -> (Report, Arc<LoopState>) {
         let folder = world.store.folder(&pass.id);
         let (mut report, loop_state) = pass.progress.report(&pass.id, &fault);
@@ -140,12 +140,12 @@ impl Reconciler {
         (report, loop_state)
     }
 
-    /// Somebody else has written what was last seen.
+    /// Forces `seen` to be saved again, because the controller has overwritten its file.
     pub fn doubt_saved(&mut self) {
         self.saved = None;
     }
 
-    /// Until the deleting has ended, what is left says nothing, and a write would be in the way.
+    /// Detects that the folder is being deleted. Until that ends, its files mislead and a write would get in the way.
     fn track_deletion(&mut self, Cycle { folder, ctx, .. }: &Cycle<'_>) {
         let snapshot = ctx.snapshot;
         if snapshot.loop_state.taken < self.taken {
@@ -239,7 +239,7 @@ impl Reconciler {
     }
 
     fn welcome(&mut self, cycle: &Cycle<'_>) -> Result<()> {
-        // Forgotten first, so that a crash cannot leave the folder made and the spec not parked.
+        // Delete `seen` first, so that a crash cannot leave the folder made and the spec not parked.
         cycle.folder.forget_seen()?;
         (self.saved, self.seen.told) = (None, Default::default());
         welcome::give(cycle)?;
@@ -247,7 +247,7 @@ impl Reconciler {
         Ok(())
     }
 
-    /// Waits for a save to end, unless the loop is about to act on it.
+    /// Logs hand edits once they have settled, or at once if the loop is about to act on them.
     fn notice_edits(&mut self, Cycle { folder, ctx, decision, .. }: &Cycle<'_>) -> Result<()> {
         let snapshot = ctx.snapshot;
         let settled = snapshot.seen.settled_at(&ctx.outside.machine).is_none_or(|at| at <= ctx.now);
@@ -287,7 +287,7 @@ impl Reconciler {
         let (status, problems) = decision.standing(ctx, &self.seen);
         let has_fault = decision.fault(&self.seen).is_some();
         let cause = cause_of(ctx, &status.state, has_fault);
-        // Nobody waits for a turn that can be neither started nor reaped.
+        // A turn that can be neither started nor reaped must not keep the loop busy.
         let gives_up = has_fault && (pass.outside.closing || !status.state.is_active());
         let busy = if gives_up { ctx.has_running_turn() } else { ctx.is_busy() };
         let report =
@@ -301,7 +301,7 @@ impl Reconciler {
         let due = if let Until::Time(at) = status.until { Some(at) } else { None };
         let settling = snapshot.seen.settled_at(&pass.outside.machine);
         let wake_at = [due, settling, put_off].into_iter().flatten().filter(|at| *at > now).min();
-        // What makes a loop invalid can lie anywhere, as a missing program does.
+        // An invalid loop gets no stamp: the cause, such as a missing program, can lie outside its files.
         let sleeps = decision.action == Action::Nothing
             && snapshot.live.is_empty()
             && wake_at.is_none()

@@ -1,4 +1,4 @@
-//! Turns file events into "look again".
+//! Works out from file events what has to be read again.
 //!
 //! Only the folders that people write in are watched, one by one, so turns cost no watches.
 
@@ -15,19 +15,19 @@ use crate::store::layout::{self, PathKind};
 #[derive(Debug, PartialEq, Eq)]
 pub enum Recheck {
     Everywhere,
-    /// At the list of specs, and at this one.
+    /// Recheck the list of specs, and this spec.
     Spec(PathBuf),
     Loops(Vec<String>),
 }
 
 pub struct Watch {
-    /// None where the system offers none, and only the rescan is left.
+    /// None if the system cannot watch files. Then only the rescan finds changes.
     watcher: Option<RecommendedWatcher>,
     root: PathBuf,
     config: PathBuf,
     /// Each folder that is watched, with the loops that it matters to.
     places: BTreeMap<PathBuf, Vec<String>>,
-    /// The other way round.
+    /// Each loop, with the folders that are watched for it.
     covered: BTreeMap<String, Arc<[PathBuf]>>,
     exhausted: bool,
 }
@@ -41,7 +41,7 @@ impl Watch {
             }
             _ => on_change(None),
         };
-        // By default notify reports opening a file, and every look would call for another.
+        // By default notify reports opening a file, so each of our reads would trigger another.
         let watcher =
             RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE));
         let watcher = watcher
@@ -72,7 +72,7 @@ impl Watch {
         folders.into_iter().chain(self.config.parent().map(Path::to_owned)).collect()
     }
 
-    /// Watches just these folders for a loop. Whether one is new, so that a change in it may have been missed.
+    /// Sets the folders watched for a loop. True if one is new, since a change in it may have been missed.
     pub fn cover(&mut self, id: &str, folders: Arc<[PathBuf]>) -> bool {
         let before = self.covered.remove(id).unwrap_or_default();
         for folder in before.iter().filter(|folder| !folders.contains(folder)) {
@@ -97,7 +97,7 @@ impl Watch {
 
     fn remove(&mut self, folder: &Path) {
         self.places.remove(folder);
-        // A folder that is gone has taken its watch along.
+        // Unwatching fails harmlessly if the folder is gone.
         let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(folder));
     }
 
@@ -130,7 +130,7 @@ impl Watch {
             PathKind::Output => return None,
             PathKind::Other => Recheck::Loops(self.places.get(path.parent()?).cloned().unwrap_or_default()),
         };
-        // A watched folder that is itself the subject has been replaced or removed, and its watch went with it.
+        // An event about a watched folder itself means that it was replaced or removed, which ended its watch.
         let stale: Vec<_> = self
             .places
             .range(path.to_owned()..)

@@ -1,4 +1,4 @@
-//! Signs of life for systemd. Without it, these do nothing.
+//! Readiness and watchdog notifications for systemd. They do nothing without systemd.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use sd_notify::NotifyState;
 use tokio::time::Instant;
 
 pub struct Watchdog {
-    /// Half of the watchdog's patience.
+    /// Half of the watchdog's timeout.
     pub interval: Option<Duration>,
     fed_at: Option<Instant>,
 }
@@ -16,7 +16,7 @@ impl Watchdog {
         Self { interval: sd_notify::watchdog_enabled().map(|patience| patience / 2), fed_at: None }
     }
 
-    /// Called from the event loop, so that a loop that hangs is restarted.
+    /// Called from the event loop, so that systemd restarts the daemon if that hangs.
     pub fn feed(&mut self) {
         let news = match (self.fed_at, self.interval) {
             (None, _) => NotifyState::Ready,

@@ -1,4 +1,4 @@
-//! A loop's first moment, in which nobody's money is to be spent by surprise.
+//! Sets up a new loop, and parks it if starting it could spend money that nobody meant to spend.
 
 use anyhow::Result;
 

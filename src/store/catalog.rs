@@ -18,7 +18,7 @@ pub struct SpecSource {
 }
 
 impl Store {
-    /// Every loop, by its id. One whose spec is blank or gone is here too.
+    /// Every loop by its id, including those whose spec is blank or gone.
     pub fn specs(&self, config: &Config) -> Result<BTreeMap<String, SpecSource>> {
         let mut specs = self.written_specs(config, |_| true)?;
         if self.lone.is_some() {
@@ -42,7 +42,7 @@ impl Store {
 
     /// A config other than the one in force that gives the loop a spec which exists, and that spec.
     ///
-    /// Turns of the first release do not name their config, so the last good copies are asked too.
+    /// Turns of the first release do not record their config, so the last good copies are searched too.
     pub fn spec_under_another_config(&self, id: &str) -> Result<Option<(PathBuf, PathBuf)>> {
         let records = self.record_path("");
         let copies = self.disk.list(&records)?.into_iter().filter(|it| it.name.starts_with("last-good-"));

@@ -1,4 +1,4 @@
-//! A turn's desk: laid with copies, and collected with suspicion.
+//! A turn's desk: filled with copies before the turn, and read back as untrusted input after it.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -22,7 +22,7 @@ use crate::runner::DESK_GITIGNORE;
 const MOST_FILES: usize = 1000;
 const MOST_BYTES: usize = 32 << 20;
 const DEEPEST: usize = 4;
-/// A folder of a person's may fill this part of a desk.
+/// A person's folder may use up to `1 / SHARE` of a desk's limits.
 const SHARE: usize = 4;
 const LEFT_OUT: &str = "LEFT-OUT.txt";
 
@@ -42,7 +42,7 @@ pub struct Desk {
     pub files: BTreeMap<String, Vec<u8>>,
     /// Names, with the reason why they were not read.
     pub refused: BTreeMap<String, String>,
-    /// Nothing else lay there.
+    /// `files` holds everything on the desk: nothing was refused or skipped.
     is_whole: bool,
 }
 
@@ -210,7 +210,7 @@ impl Folder<'_> {
     /// Keeps the agent's version of everything in the turn's folder: the desk itself if it can, and else a copy.
     pub fn keep_desk(&self, turn: &str, from: &Path, desk: &Desk) -> Result<()> {
         let (disk, kept) = (&self.store.disk, self.turn_path(turn).join(DESK));
-        // It appears whole, so one that is there is what an earlier try kept.
+        // The kept desk appears atomically, so if it exists, an earlier try has completed it.
         let is_kept = disk.stat(&kept)?.is_some() || (desk.is_whole && disk.take_over(from, &kept)?);
         if !is_kept {
             let copy = kept.with_extension("copy");
@@ -224,7 +224,7 @@ impl Folder<'_> {
         from.parent().map_or(Ok(()), |desks| self.store.remove_if_no_desk_is_left(desks))
     }
 
-    /// Lets the agent's last message stand in, in the kept desk, for a report that it did not write.
+    /// If the agent wrote no report, saves its last message as the report in the kept desk.
     pub fn supply_report(&self, turn: &str) -> Result<()> {
         let (disk, report) = (&self.store.disk, self.turn_path(turn).join(DESK).join(REPORT));
         let is_written = match disk.read(&report, Trust::Agent) {

@@ -46,7 +46,7 @@ impl Folder<'_> {
         files.into_iter().any(|file| file.eq_ignore_ascii_case(name))
     }
 
-    /// Itself, and the folders in it that a person writes in.
+    /// The loop's folder, and the folders in it that a person writes in.
     pub fn edited_folders(&self) -> [PathBuf; 3] {
         [self.path.clone(), self.path.join(TASKS), self.path.join(INBOX)]
     }
@@ -69,7 +69,7 @@ impl Folder<'_> {
         self.holds(IDEA).then(|| self.shown.join(IDEA))
     }
 
-    /// The folder appears whole, so that a daemon which hears of it finds the idea.
+    /// Creates the folder atomically, so that a daemon that sees it also finds the idea.
     pub fn create_with_idea(&self, idea: &str) -> Result<()> {
         self.store.prepare()?;
         let (disk, staging) = (&self.store.disk, self.path.with_file_name(format!(".{}", self.id)));
@@ -97,7 +97,7 @@ impl Folder<'_> {
         self.write(marker.name(), text.as_bytes(), Durability::Durable)
     }
 
-    /// In each of its spellings.
+    /// Removes the marker's file in every letter case that counts as the marker.
     pub fn remove_marker(&self, marker: Marker) -> Result<()> {
         let disk = &self.store.disk;
         let mut files = self.markers_among(&disk.list(&self.path)?);
@@ -112,7 +112,7 @@ impl Folder<'_> {
     }
 
     fn marker_of(&self, entry: &Listed) -> Option<Marker> {
-        // A marker gets removed, so a person's `Setup` in a lone debate's folder must not pass for one.
+        // Markers get deleted, so a person's `Setup` in a lone debate's folder must not be taken for one.
         let any_case = self.store.lone.is_none() && !entry.is_folder;
         let is_named = |name: &str| entry.name == name || (any_case && entry.name.eq_ignore_ascii_case(name));
         Marker::VARIANTS.iter().copied().find(|marker| is_named(marker.name()))
@@ -164,7 +164,7 @@ impl Folder<'_> {
         Some(self.store.disk.read(&self.path.join(name), Trust::Ours).ok()??.bytes)
     }
 
-    /// Through a symbolic link, so that a write keeps the link.
+    /// The path of `name`, with a symbolic link resolved so that a write keeps the link.
     pub(super) fn real_path(&self, name: &str) -> PathBuf {
         let path = self.path.join(name);
         self.store.disk.follow(&path).unwrap_or(path)
@@ -215,7 +215,7 @@ impl Folder<'_> {
     }
 }
 
-/// The steering file whose name this is, but for its letter case, its extension or a slip.
+/// The steering file that `name` was probably meant to be, allowing for letter case, extension or a typo.
 fn name_meant_by(name: &str) -> Option<&'static str> {
     fn stem(name: &str) -> &str {
         name.split('.').next().unwrap_or(name)

@@ -13,13 +13,13 @@ use crate::flows::AllFlows;
 use crate::format::turn::{Request, Turn};
 
 pub(super) const CHECKPOINT: &str = "checkpoint.json";
-/// Other source may fold differently, so a checkpoint is good only for a build of the source that wrote it.
+/// Identifies this build. Another build may fold turns differently, so it must not use this one's checkpoints.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SUPERLOOP_SOURCE_HASH"));
 
 /// How many turns of a long history are held at once.
 const BATCH: usize = 1000;
 
-/// The first turn to be folded is among the first turns that ran side by side.
+/// How many of the earliest turns to search for the first one folded, since parallel turns end in any order.
 const MOST_SIDE_BY_SIDE: usize = 64;
 
 type Reader<'a> = &'a mut dyn FnMut(&Turn, &History);
@@ -31,7 +31,7 @@ enum Until {
     Gap,
 }
 
-/// Also the checkpoint. Deleting that changes nothing.
+/// The fold of a loop's turns. It is saved as the checkpoint, which can be deleted without loss.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct History {
     version: u32,
@@ -49,7 +49,7 @@ pub struct History {
 }
 
 impl History {
-    /// For a reader that takes a quick look.
+    /// Loads the checkpoint and trusts its listing of the turns, which is enough for a read-only view.
     pub fn from_checkpoint(folder: &Folder<'_>) -> Self {
         let stored = folder.read(CHECKPOINT).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         stored
@@ -71,7 +71,7 @@ impl History {
         self.refresh_telling(folder, &mut |_, _| {})
     }
 
-    /// `reader` gets each turn that is folded, with the history after it. Any history may begin again from its first.
+    /// Refreshes, and calls `reader` with each folded turn and the history after it. The fold may restart at turn one.
     pub fn refresh_telling(&mut self, folder: &Folder<'_>, reader: Reader<'_>) -> Result<()> {
         let stat = folder.store.disk.stat(&folder.path.join(TURNS))?;
         if stat != self.listed || stat.is_none() {

@@ -65,7 +65,7 @@ impl Store {
             && written().is_some_and(|saved| asks(&String::from_utf8_lossy(&saved.bytes).replace('\0', "")))
     }
 
-    /// Keeps a copy of each file that is good, for the day when it is not.
+    /// Keeps a copy of each valid file, to fall back on if the file breaks or disappears.
     pub fn keep_last_good(&self, now: Timestamp) -> Result<()> {
         let (config, machine, horizons) = (self.config(now), self.machine(now), self.horizons(now));
         for (path, good) in [

@@ -15,10 +15,10 @@ use crate::format::settings::{Debate, Settings, Workflow};
 pub const ID: &str = "debate";
 pub const PROBLEM: &str = "problem.md";
 const TERMS: &str = "debate-config.json";
-/// Apart from those of a daemon that runs in the same folder.
+/// Separate from the records of a daemon that runs in the same folder.
 const RECORDS: &str = ".superloop/debate";
 
-/// Its paths are absolute.
+/// Where a lone debate's files are. The paths are absolute.
 #[derive(Debug, Clone)]
 pub struct Lone {
     pub folder: PathBuf,
@@ -68,7 +68,7 @@ impl Lone {
 }
 
 impl Store {
-    /// A lone debate is one whatever the defaults say, and waits for nothing. Its file replaces the key `debate`.
+    /// Forces a lone debate's settings: the debate workflow, no `after`, no draft, and `debate` from its own file.
     pub(super) fn fit_to_layout(
         &self,
         (settings, mut problems): (Settings, Vec<Problem>),

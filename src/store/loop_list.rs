@@ -18,14 +18,14 @@ const FILE: &str = "loops.json";
 #[serde(default)]
 pub struct LoopList {
     pub loops: BTreeSet<String>,
-    /// Those that were deleted with `.superloop`, until there is a new loop.
+    /// The loops that were deleted with `.superloop`. Cleared when a new loop appears.
     pub lost: BTreeSet<String>,
     /// The loss has been notified.
     pub told: bool,
 }
 
 impl LoopList {
-    /// With what has been lost since it was saved.
+    /// Reads the list, and notes the loops lost since it was saved.
     pub fn read(store: &Store, private_dir: &Path) -> Self {
         let saved = store.disk.read(&private_dir.join(FILE), Trust::Ours).ok().flatten();
         let mut loop_list: Self =
@@ -39,7 +39,7 @@ impl LoopList {
         Ok(store.disk.write(&private_dir.join(FILE), &bytes, Durability::Derived)?)
     }
 
-    /// Removing one loop leaves the folder of specs, and switching branches leaves the loops' folders.
+    /// A loop is lost only if `specs/` and its folder are both gone. Removing a loop or switching branches keeps one.
     pub fn note_loss(&mut self, store: &Store) {
         if store.lone.is_some() || store.has(SPECS) {
             return;

@@ -48,7 +48,7 @@ pub struct Store {
     pub config_path: PathBuf,
     /// Set if the only loop is a debate in a folder of its own. The root then gives just the settings.
     pub lone: Option<Lone>,
-    /// Where a workspace that a turn has recorded is now. Without it, it is where it was.
+    /// Finds the current path of a recorded workspace. If unset, the recorded path is used.
     pub locate: Option<Locate>,
     cache: Cache,
 }
@@ -122,7 +122,7 @@ impl Store {
         self.save_record(LIMITS, limits, Durability::Derived)
     }
 
-    /// One of the daemon's own records. One that is missing or damaged is none.
+    /// Reads one of the daemon's own records. None if it is missing or damaged.
     pub fn record<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let saved = self.disk.read(&self.record_path(name), Trust::Ours).ok()??;
         serde_json::from_slice(&saved.bytes).ok()
@@ -170,7 +170,7 @@ struct Versioned<T> {
     value: T,
 }
 
-/// As every JSON file is stored.
+/// Pretty JSON with a final newline, as JSON files are stored.
 pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = serde_json::to_vec_pretty(value)?;
     bytes.push(b'\n');

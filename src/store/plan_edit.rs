@@ -17,7 +17,7 @@ pub struct PlanEdit {
 }
 
 impl PlanEdit {
-    /// A person may have made the same file in another letter case.
+    /// The file's name in `files`, where a person may have created it in another letter case.
     pub fn real_name(&self, files: &PlanFiles) -> String {
         plan::find(files, &self.name).map_or(&self.name, |(name, _)| name).clone()
     }

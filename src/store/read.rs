@@ -29,7 +29,7 @@ pub trait Probes {
 }
 
 impl Folder<'_> {
-    /// What is wrong with the files is in the snapshot's problems. It leaves `seen` to the caller.
+    /// Reads the loop. Errors in its files go into the snapshot's problems. The caller fills in `seen`.
     pub fn snapshot(
         &self,
         source: &SpecSource,

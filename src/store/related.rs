@@ -29,7 +29,7 @@ impl Folder<'_> {
         snapshot.entry = self.store.config(now).value.entries().position(|entry| entry.id == self.id);
     }
 
-    /// Until the import is recorded, the loop is shown as that will leave it.
+    /// Reads a run of the bash tool, so that the loop shows as imported even before the import is recorded.
     fn read_old_run(&self, snapshot: &mut Snapshot) {
         if snapshot.loop_state.taken > 0 || snapshot.workflow() != Workflow::Build {
             return;
@@ -70,7 +70,7 @@ impl Folder<'_> {
                 || (self.store.config_path.clone(), config.value.entry(self.id).map_or(1, |it| it.line));
             references.push((id.clone(), front_matter.map_or_else(entry, |line| (spec.path.clone(), line))));
         }
-        // What else is wrong with a binding is the linter's to say.
+        // The linter reports any other error in a binding.
         if spec.content.body.contains("horizon_ref")
             && let Some(Ok((binding, _))) = binding::read(&spec.path, &spec.content)
         {
@@ -112,7 +112,7 @@ impl Folder<'_> {
         gates.into_iter().filter(|(_, is_empty)| *is_empty).map(warning).collect()
     }
 
-    /// Always the checkout's, since a worktree's copy is an agent's to edit.
+    /// Reads the mapping file from the checkout, since an agent can edit a worktree's copy.
     fn read_mapping(&self, snapshot: &Snapshot) -> MappingFile {
         let validation = &snapshot.settings.validation;
         if !validation.is_on() {

@@ -43,7 +43,7 @@ impl Folder<'_> {
         self.exchange(&self.turn_path(turn).join(SLOTS).join(Digest::of(name).as_str()), name, &change)
     }
 
-    /// Likewise on behalf of a person, for whom nothing is ever replayed.
+    /// Like `rewrite`, for a person's command, which is never replayed after a crash.
     pub fn edit(&self, name: &str, change: impl Fn(Option<&[u8]>) -> Result<Content>) -> Result<()> {
         let slots = self.path.join(format!(".{SLOTS}-{:016x}", fastrand::u64(..)));
         self.exchange(&slots, name, &change)?;
@@ -86,7 +86,7 @@ impl Folder<'_> {
             }
             disk.rename(&staging, &slot)?;
             match disk.swap(&slot.join(FILE), &target) {
-                // The file came or went under us, which the next round sees.
+                // The file was created or deleted meanwhile. The next try handles that.
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -109,7 +109,7 @@ impl Folder<'_> {
         if displaced == read && !still_open {
             return Ok(true);
         }
-        // We displaced a save. Its very file goes back, since its writer may not have finished.
+        // We displaced a person's save. Swap the same file back, since its writer may still have it open.
         if label(&self.content(&target)?) == new && disk.list(&slot.join(REUNION))?.is_empty() {
             disk.swap(&file, &target)?;
             if label(&self.content(&file)?) == new {
@@ -119,7 +119,7 @@ impl Folder<'_> {
         self.reunite(slot, name).map(|()| true)
     }
 
-    /// A person has saved twice, once without our change and once on top of it. One save is in the slot.
+    /// Combines two saves by a person: one without our change, now in the slot, and one made on top of our change.
     fn reunite(&self, slot: &Path, name: &str) -> Result<()> {
         let (disk, file) = (&self.store.disk, slot.join(FILE));
         if disk.is_being_written(&file) {

@@ -12,7 +12,7 @@ use crate::engine::snapshot::Snapshot;
 use crate::format::judging;
 use crate::format::plan::TASKS;
 
-/// Of all that a snapshot was read from, but for the files that every loop shares.
+/// A hash of the stats of the files that a snapshot was read from, except those that all loops share.
 pub struct Stamp {
     paths: Box<[Box<Path>]>,
     stats: u64,
@@ -68,7 +68,7 @@ impl Folder<'_> {
     }
 }
 
-/// None unless each of them last changed before `settled`.
+/// A hash of the paths' stats. None unless every path last changed before `settled`.
 fn stats_of(paths: &[Box<Path>], disk: &dyn Disk, settled: Timestamp) -> Option<u64> {
     let mut hasher = DefaultHasher::new();
     for path in paths {

@@ -17,7 +17,7 @@ use crate::format::turn::{Outcome, Request, Turn};
 use crate::format::warning::Surroundings;
 
 const RESULT: &str = "result.json";
-/// The result to be. It is renamed once all that it describes has been done.
+/// The pending result. It is renamed to `result.json` once all that it describes has been done.
 const JOURNAL: &str = "journal.json";
 const GIVEN: &str = "given.json";
 /// Holds the path that `--config` gave, if it gave one.
@@ -61,7 +61,7 @@ impl Folder<'_> {
         Ok(turns)
     }
 
-    /// Makes the turn's folder appear, whole.
+    /// Creates the turn's folder atomically.
     pub fn record_turn(&self, request: &Request, briefed: Option<(&str, &Given)>) -> Result<()> {
         let (disk, staging) = (&self.store.disk, self.turn_path(STAGING));
         disk.remove(&staging)?;

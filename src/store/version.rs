@@ -1,4 +1,4 @@
-//! What a newer release has stored is refused by name, and left as it is.
+//! Refuses files stored by a newer release, with an error that names the file, and leaves them unchanged.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use crate::format::VERSION;
 use crate::format::problem::Problem;
 
 impl Store {
-    /// For a daemon, before it writes its own records over them.
+    /// Fails if a newer release wrote the daemon's records. A daemon calls this before it would overwrite them.
     pub fn refuse_newer_records(&self) -> Result<()> {
         let folder = self.record_path("");
         // The last good settings are a person's, and their `version` is not ours.

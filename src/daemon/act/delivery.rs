@@ -44,7 +44,7 @@ impl Executor<'_> {
         let mut dropped = violations(&desk, &given, assignment);
         self.folder.keep_desk(&name, &launch.desk, &desk)?;
 
-        // A side call would never hear the answer, and is not worth the wait.
+        // A side call may not ask a question: it would never get the answer, and the loop should not wait for it.
         let may_ask = (assignment.takes_notes || !assignment.dispensable) && outcome.ending == Ending::Done;
         if may_ask && let Some(question) = desk.text(QUESTION) {
             outcome.ending = Ending::Asked { question: text::shorten(&question, QUESTION_CHARS) };
@@ -82,7 +82,7 @@ impl Executor<'_> {
                 }
             }
         }
-        // A person who decided while the turn ran has the later word.
+        // A verdict that a person gave while the turn ran overrides the agent's.
         let overruled =
             self.snapshot().loop_state.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
         if outcome.ending == Ending::Done
@@ -111,7 +111,7 @@ impl Executor<'_> {
         Ok(delivery)
     }
 
-    /// A few words may be a role's answer. The same from two roles are the runner's, unless it says them after work too.
+    /// Whether short output is the runner's notice: another seat got the same text, and no real planning ended with it.
     fn comes_from_runner(&self, idle: &Idle, request: &Request) -> bool {
         let loop_state = &self.snapshot().loop_state;
         let repeats =
@@ -163,7 +163,7 @@ fn violations(desk: &Desk, given: &Given, assignment: &Assignment) -> Vec<String
         _ if assignment.outputs.iter().any(|output| output == name) => true,
         judging::FILE => assignment.judging.is_some(),
         _ if plan::is_plan_file(name) => assignment.plan.is_some(),
-        // Anything else that it was not given is its own scratch paper.
+        // Any other file that the agent was not given is a scratch file, which it may write.
         _ => name != coverage::FILE && !given.papers.contains_key(name),
     };
     let written = desk

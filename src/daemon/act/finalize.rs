@@ -1,4 +1,4 @@
-//! Finalizes a turn that has ended: works out what came of it, journals that, makes it so, and seals it.
+//! Finalizes a turn that has ended: works out its outcome, journals it, applies it, and seals the turn.
 //!
 //! Nothing before the journal destroys anything, and everything after it can be repeated.
 
@@ -21,7 +21,7 @@ use crate::gates::{self, Run};
 use crate::git::{Calls, Survey, TRIES_BESIDE_GC};
 
 impl Executor<'_> {
-    /// Gives the plan files as the turn has left them.
+    /// Returns the plan files as the turn has left them.
     pub fn finalize(&mut self, live: &Live) -> Result<PlanFiles> {
         let (request, name) = (&*live.request, live.request.folder());
         let _span = tracing::info_span!("turn", name).entered();
@@ -64,7 +64,7 @@ impl Executor<'_> {
         Ok(plan)
     }
 
-    /// Of every turn of this loop that is not live, so also those that a crash left lying.
+    /// Removes the desks of all this loop's turns that are not live, including any left by a crash.
     fn clear_desks(&self) -> Result<()> {
         let (store, git_state) = (&self.world.store, &self.snapshot().git_state);
         let is_spent = |turn: &str| {
@@ -78,7 +78,7 @@ impl Executor<'_> {
         git_state.iter().try_for_each(|git_state| store.clear_desks(&git_state.workspace.path, is_spent))
     }
 
-    /// A `git gc --prune=now` can take the objects of a snapshot before they are pinned. Then it is taken again.
+    /// Assesses the turn, retrying if `git gc --prune=now` may have deleted objects before they were pinned.
     fn assess_beside_gc(&self, request: &Request, exit: Option<&Exit>) -> Result<(Outcome, Option<Survey>)> {
         let mut tries = 1;
         loop {
@@ -91,11 +91,11 @@ impl Executor<'_> {
         }
     }
 
-    /// If git has lost the git state's trees for good: the git state at its last commit, so that the files count as new work.
+    /// If git has lost the recorded trees, falls back to the code or the last commit, so the files count as new work.
     fn without_lost_trees(&self) -> Result<Option<GitState>> {
         let (git, Some(git_state)) = (&self.world.git, &self.snapshot().git_state) else { return Ok(None) };
         if self.snapshot().workspace_open {
-            // It stores again whatever the files still hold.
+            // Surveying writes the objects again for whatever the files still contain.
             self.pin([&git.survey(&git_state.workspace)?.tree])?;
         }
         let code = if git.is_whole(&git_state.code)? { &git_state.code } else { &git_state.committed };
@@ -139,7 +139,7 @@ impl Executor<'_> {
             tree_after: None,
             changes: Vec::new(),
             violation: None,
-            // What cannot be read cannot be compared, and what was held before stays so.
+            // With invalid files there is nothing to compare, so the changes that were held stay held.
             held: if snapshot.is_valid() {
                 ctx.requirements.held.clone()
             } else {
@@ -167,7 +167,7 @@ impl Executor<'_> {
         } else {
             None
         };
-        // A person has changed the worktree since this was recorded. That is recorded first, and then this is tried again.
+        // A person has changed the worktree since this turn was recorded. Stop, so that the edit is recorded first.
         if replaces_files
             && let Some(survey) = &survey
             && survey.tree != self.git_state()?.tree
@@ -177,7 +177,7 @@ impl Executor<'_> {
         if in_workspace && let Some(survey) = survey.as_ref() {
             self.enforce_scope(request, mended.as_ref().unwrap_or(self.git_state()?), survey, &mut outcome)?;
         } else if exit.is_some() && !works_apart(request) {
-            // The worktree was deleted under it, and its work with it.
+            // The worktree was deleted while the turn ran, so the turn's work is lost.
             outcome.ending = Ending::Lost;
         }
         outcome.product = match (&request.job.work, exit, &survey) {

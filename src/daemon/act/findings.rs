@@ -1,4 +1,4 @@
-//! Looks at what a turn has left, for what its own outcome does not tell.
+//! Checks a finished turn for suspect files, new test baselines and changes outside its worktree.
 
 use anyhow::Result;
 
@@ -30,7 +30,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Turns a green test run red if it wrote what it compares with, since the branch would lack that.
+    /// Fails a passing gate that wrote its own baseline files, since the branch would not contain them.
     fn refuse_new_baselines(&self, request: &Request, outcome: &mut Outcome) -> Result<()> {
         let (Work::Gate { .. }, Some(before), Some(after), Product::Gate(report)) =
             (&request.job.work, &request.tree_before, &outcome.git_state, &mut outcome.product)
@@ -51,7 +51,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Before an agent starts that could reach beyond its worktree.
+    /// Records the state of the checkout and the base before an unconfined agent starts, to detect changes to them.
     pub(super) fn note_surroundings(&self, request: &Request) -> Result<()> {
         let is_unconfined =
             request.launch.as_ref().is_some_and(|it| it.sandbox.is_none() && it.launcher.is_none());

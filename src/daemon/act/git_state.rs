@@ -20,7 +20,7 @@ use crate::format::tree::{Change, Head, Oid, Presence, Workspace, WorkspaceKind,
 use crate::format::turn::GitState;
 use crate::git::{Draft, Fork, Git, Join, Survey};
 
-/// A survey serves the turn that follows it at once. Whatever it misses is as if done just after that turn began.
+/// How long a survey can be reused. An edit made in that time counts as made just after the next turn began.
 const FRESH: SignedDuration = SignedDuration::from_millis(250);
 
 /// What the daemon knows of a workspace beyond the loop's turns.
@@ -32,7 +32,7 @@ pub struct WorkspaceCache {
 }
 
 impl WorkspaceCache {
-    /// Gives a snapshot the workspace that no turn has recorded yet, if that still stands.
+    /// Gives a snapshot the workspace that no turn has recorded yet, if that workspace still exists.
     pub fn fill_in(&mut self, snapshot: &mut Snapshot, git: &dyn Git) {
         if snapshot.git_state.is_none() {
             self.unrecorded.take_if(|git_state| !git.is_open(&git_state.workspace));
@@ -56,7 +56,7 @@ impl Executor<'_> {
         let (snapshot, now) = (self.snapshot(), self.world.now());
         let Some(git_state) = &snapshot.git_state else {
             let needs_none = match &job.work {
-                // The verdict that it takes over is about the code.
+                // Importing a run that reached approval needs a workspace, since its verdict is about the code.
                 Work::Record { entry: Entry::Import(run) } => run.reached != Reached::Approval,
                 work => matches!(work, Work::Record { .. }),
             };
@@ -106,7 +106,7 @@ impl Executor<'_> {
         Ok(Preparation::Edit)
     }
 
-    /// For a deleted file, its folder's time.
+    /// When the changed file was last changed. For a deleted file, the time of the nearest folder that exists.
     fn changed_at(&self, git_state: &GitState, change: &Change) -> Timestamp {
         let path = git_state.workspace.path.join(&change.path);
         path.ancestors()
@@ -129,11 +129,11 @@ impl Executor<'_> {
         let (mut origin, mut suspects) = (None, Vec::new());
         if workspace.is_own() {
             let start = self.starting_point(&base)?;
-            // With its folder there, the branch that comes next does not pass for a forgotten loop's.
+            // Create the folder first: a branch without one would look like that of a loop whose folder was deleted.
             self.folder.create()?;
             world.git.open(&workspace, &start, &settings.copy)?;
             origin = Some(world.git.tree_of(&start)?);
-            // Those of the loops before it, which a push of this branch would take along.
+            // Find suspect files inherited from the loops in `after`, since pushing this branch would publish them.
             if let Some(tip) = world.git.resolve(&base)?.filter(|tip| *tip != start) {
                 suspects = suspect::find(&world.git.growth(&tip, &start)?);
             }
@@ -189,7 +189,7 @@ impl Executor<'_> {
         Ok(start)
     }
 
-    /// Makes a worktree that was freed or deleted again, with any work that was not yet committed.
+    /// Recreates a worktree that was freed or deleted, with any work that was not yet committed.
     pub(super) fn reopen(&self, git_state: &GitState) -> Result<GitState> {
         let git = &self.world.git;
         git.open(
@@ -208,7 +208,7 @@ impl Executor<'_> {
         Ok(GitState { origin, head, committed, tree: code.clone(), code, ..git_state.clone() })
     }
 
-    /// Where a worktree is made again if its branch is gone. More work on what is merged begins on today's base.
+    /// The commit to recreate a worktree at if its branch is gone. A reopened, merged loop starts from the base's tip.
     fn point_of_return(&self, git_state: &GitState) -> Result<Oid> {
         let (git, snapshot) = (&self.world.git, self.snapshot());
         let Some(branch) = snapshot.branch() else { return Ok(git_state.head.commit.clone()) };
@@ -231,7 +231,7 @@ impl Executor<'_> {
             && let Some(onto) = git.resolve(base)?
         {
             let Fork { origin, join } = git.fork(&branch, &head.commit, base, &onto)?;
-            // Where the base has dropped commits, the recorded origin is what finds them.
+            // If the base has dropped commits, keep the recorded origin, which is needed to find them.
             if join != Join::Squash || git.is_ancestor(&head.commit, &onto)? {
                 return Ok(origin);
             }
@@ -239,7 +239,7 @@ impl Executor<'_> {
         Ok(git_state.origin.clone())
     }
 
-    /// What a person has under way in the checkout, if the loop works there.
+    /// A hint if the loop works in place and must wait, because the checkout is in a git operation or on no branch.
     pub(super) fn checkout_in_use(&self, git_state: &GitState) -> Option<String> {
         let git = &self.world.git;
         if git_state.workspace.is_own() {
@@ -265,7 +265,7 @@ impl Executor<'_> {
             git.tree_of(&survey.head.commit)?
         };
         let changes = git.changes(&git_state.tree, &survey.tree)?;
-        // What a gate dropped is code once a person has committed it.
+        // A file that a gate left behind counts as code once a person has committed it.
         let all = [changes.clone(), git.changes(&git_state.committed, &committed)?].concat();
         let code = self.with_changes(git_state, &survey.tree, &all)?;
         Ok((
@@ -281,7 +281,7 @@ impl Executor<'_> {
         ))
     }
 
-    /// The code, with `changes` as they are in `tree`, which differs from the git state's own by them.
+    /// Applies `changes` to the code. They are the difference from `git_state.tree` to `tree`.
     pub(super) fn with_changes(&self, git_state: &GitState, tree: &Oid, changes: &[Change]) -> Result<Oid> {
         match changes {
             [] => Ok(git_state.code.clone()),
@@ -290,7 +290,7 @@ impl Executor<'_> {
         }
     }
 
-    /// Keeps trees from being collected. Named by content, a tree that is pinned already costs nothing.
+    /// Protects trees from `git gc`. Refs are named by content, so pinning a tree again costs nothing.
     pub(super) fn pin<'t>(&self, trees: impl IntoIterator<Item = &'t Oid>) -> Result<()> {
         let pins: BTreeMap<_, _> = trees
             .into_iter()

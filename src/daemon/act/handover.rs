@@ -1,4 +1,4 @@
-//! The turns in which the daemon itself works on git: commits, merges, and the worktree's coming and going.
+//! The turns in which the daemon itself works on git: commits, merges, and opening or closing the worktree.
 
 use std::collections::HashSet;
 
@@ -16,7 +16,7 @@ use crate::git::{Draft, Signed};
 const SWEPT_NAMED: usize = 20;
 
 impl Executor<'_> {
-    /// Each of these gives the same result when it is done again after a crash.
+    /// Does the job's git work. Each kind gives the same result when it is repeated after a crash.
     pub(super) fn move_git(&self, request: &Request, outcome: &mut Outcome) -> Result<Product> {
         let Some(mut git_state) = self.snapshot().git_state.clone() else { return Ok(Product::Nothing) };
         let needs_files =
@@ -86,7 +86,7 @@ impl Executor<'_> {
         )?;
         match self.advance(&commit, tree, git_state) {
             Ok(()) => Ok(Product::Commit { commit }),
-            // A person has committed or begun a rebase meanwhile. That comes first, and then this is tried again.
+            // A person has committed or begun a rebase meanwhile. Stop, so that the commit is retried after that.
             Err(_)
                 if self.checkout_in_use(git_state).is_some()
                     || ![&git_state.head.commit, &commit]
@@ -127,7 +127,7 @@ impl Executor<'_> {
         Ok(unsaved.map_or(Product::Nothing, |saved_as| Product::Saved { saved_as }))
     }
 
-    /// Takes what gates have left out of the files. What set-up left stays.
+    /// Removes the changes that gates left in the workspace. Files that set-up wrote stay.
     fn sweep(&self, request: &Request, git_state: &mut GitState) -> Result<Product> {
         let git = &self.world.git;
         let mut paths = paths_of(&git.changes(&git_state.code, &git_state.tree)?);
@@ -138,7 +138,7 @@ impl Executor<'_> {
         if paths.is_empty() {
             return Ok(Product::Nothing);
         }
-        // A person may have saved one of them while the gate ran.
+        // Save the tree first: a person may have edited one of these files while the gate ran.
         let saved_as = self.save(&request.folder(), &git_state.tree)?;
         git_state.tree = git.overlay(&git_state.tree, &git_state.code, &paths)?;
         paths.truncate(SWEPT_NAMED);
@@ -146,7 +146,7 @@ impl Executor<'_> {
     }
 }
 
-/// A person's `git gc --prune=now` can take an object between two calls, which is no reason to give a merge up.
+/// Tries up to three times, since a person's `git gc --prune=now` can delete an object between two git calls.
 fn retried(mut attempt: impl FnMut() -> Result<Product>) -> Result<Product> {
     attempt().or_else(|_| attempt()).or_else(|_| attempt())
 }

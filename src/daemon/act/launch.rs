@@ -18,7 +18,7 @@ use crate::world::local_stack;
 pub(super) const APART: &str = ".apart";
 
 impl Executor<'_> {
-    /// None for what the daemon does itself.
+    /// The processes to run for a turn. None for work that the daemon does itself.
     pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
         let timeouts = &self.ctx.requirements.settings.timeouts;
         let stack = match &request.git_state {
@@ -78,7 +78,7 @@ impl Executor<'_> {
         files.map(guard).collect()
     }
 
-    /// Outside the workspace, an argument that names a script of the checkout has to name it in full.
+    /// Makes an argument that names a file of the checkout absolute, for a command that runs outside the workspace.
     fn guarded_disk(&self, word: &mut String, cwd: &Path) {
         let store = &self.world.store;
         let path = Path::new(word).strip_prefix(cwd).unwrap_or(Path::new(word));

@@ -12,7 +12,7 @@ use crate::format::extent::{Extent, Measuring};
 const MOST_FILES: usize = 500;
 
 impl Executor<'_> {
-    /// Leaves out what is no text file of the code.
+    /// Measures the wanted files, skipping binary files and paths that are not in the code.
     pub(super) fn measure(&self, wanted: &Measuring) -> Result<Vec<Extent>> {
         let (git, Some(git_state)) = (&self.world.git, &self.snapshot().git_state) else {
             return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! Applies a loop's own change to its base: first in the worktree's files, and once they are checked, for good.
+//! Merges a loop's change into its base: first in the worktree, and on the base branch once the result is checked.
 
 use anyhow::{Context, Result, bail};
 
@@ -60,7 +60,7 @@ impl Executor<'_> {
         Ok(unmerged)
     }
 
-    /// Those in which git has kept one side, so that an agent who does nothing would settle them.
+    /// The conflicts without markers. Git kept one side of them, so they would look resolved if an agent did nothing.
     fn unmarked_conflicts<'m>(&self, merged: &'m Merged, sides: [&Oid; 2]) -> Result<Vec<&'m String>> {
         let mut unmarked = Vec::new();
         for path in &merged.conflicts {
@@ -89,7 +89,7 @@ impl Executor<'_> {
         Ok(bytes.split(|byte| *byte == b'\n').filter(is_marker).count())
     }
 
-    /// What set-up and gates dropped stays.
+    /// Replaces the code, and keeps the other files that set-up and gates left in the workspace.
     pub(super) fn replace_code(&self, code: Oid, git_state: &mut GitState) -> Result<()> {
         let changes = self.world.git.changes(&git_state.code, &code)?;
         git_state.tree = self.world.git.overlay(&git_state.tree, &code, &paths_of(&changes))?;
@@ -119,7 +119,7 @@ impl Executor<'_> {
         };
         let origin = git.tree_of(onto)?;
         if join != Join::FastForward || git_state.code != git_state.committed {
-            // The base comes first, so that its first parents stay its own.
+            // The base is the first parent, so that its first-parent history is preserved.
             let mut parents = vec![onto.clone()];
             if join == Join::Squash {
                 self.save(&format!("{}-head", request.folder()), &head)?;
@@ -157,13 +157,13 @@ impl Executor<'_> {
         base.as_ref().map(|base| self.world.git.tree_of(base)).transpose()
     }
 
-    /// What is merged is no longer the loop's to add, so more work is measured from there. A person may have changed it since.
+    /// Moves the origin of a merged loop to its branch's tip, so that only further work counts as the loop's change.
     pub(super) fn reopened(&self, mut git_state: GitState) -> Result<GitState> {
         git_state.origin = self.world.git.tree_of(&self.world.git.tip(&self.branch(&git_state)?)?)?;
         Ok(git_state)
     }
 
-    /// A push would publish whatever the branch has inherited.
+    /// Fails if the branch has commits that the base has dropped, since a push would publish them.
     pub(super) fn refuse_dropped_commits(&self, git_state: &GitState) -> Result<()> {
         let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(git_state)?);
         if let Some(onto) = git.resolve(base)?

@@ -42,8 +42,8 @@ impl<'a> Executor<'a> {
         self.world.keepers.spawn(&self.folder.turn_path(&request.folder()))
     }
 
-    /// For a turn that was recorded some time ago. A power cut may have emptied its desk since, and then the turn
-    /// is given up before it is paid for.
+    /// Starts a turn that was recorded some time ago. If its desk has lost files since, as in a power cut, the turn
+    /// is stopped instead, before it costs anything.
     pub fn respawn(&self, request: &Request) -> Result<()> {
         let given = self.folder.given(&request.folder())?;
         let desk = request.launch.as_ref().map(|launch| self.world.store.collect_desk(&launch.desk));

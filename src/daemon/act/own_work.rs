@@ -9,7 +9,7 @@ use crate::format::tree::Oid;
 use crate::format::turn::GitState;
 
 impl Executor<'_> {
-    /// The last commit with what the loop has changed since. A file in which that overlaps a person's edit is taken whole.
+    /// The last commit plus the loop's changes. Where these conflict with a person's edit, the file is taken whole.
     pub(super) fn own_work(&self, git_state: &GitState) -> Result<Oid> {
         let (git, touched) = (&self.world.git, &self.snapshot().loop_state.touched);
         let mut paths: Vec<_> = touched.keys().cloned().collect();

@@ -18,7 +18,7 @@ use crate::git::DiffStyle;
 use crate::prompt;
 use crate::store::desk::Given;
 
-/// Of each fact that is looked up for a prompt.
+/// The size limit of each fact that is looked up for a prompt.
 const LOOKUP_CHARS: usize = 8_000;
 const PATCH_BYTES: usize = MAX_FILE_BYTES / 4;
 
@@ -114,7 +114,7 @@ impl Executor<'_> {
     }
 }
 
-/// By the words of its path, as most languages name their tests.
+/// Guesses from the words in the path, following how most languages name their tests.
 fn is_test_file(path: &str) -> bool {
     const WORDS: [&str; 9] =
         ["test", "tests", "spec", "specs", "conftest", "check", "checks", "e2e", "fixtures"];

@@ -16,14 +16,14 @@ use crate::runner;
 use crate::store;
 
 impl Executor<'_> {
-    /// Adds this machine's terms to a turn's processes.
+    /// Adds this machine's sandbox and launcher settings to a launch.
     pub(super) fn place(&self, request: &Request, launch: Launch) -> Result<Launch> {
         self.check_placement()?;
         let sandbox = self.machine().sandbox.enabled.then(|| self.sandbox_settings(request, &launch));
         Ok(Launch { sandbox, launcher: self.world.is_remote().then(|| self.remote(request)), ..launch })
     }
 
-    /// Fails if turns cannot run as `superloop.toml` asks. They never run otherwise instead.
+    /// Fails if turns cannot run as `superloop.toml` asks. There is no fallback to running them another way.
     pub(super) fn check_placement(&self) -> Result<()> {
         let (machine, snapshot) = (self.machine(), self.snapshot());
         let section = if machine.sandbox.enabled {
@@ -57,7 +57,7 @@ impl Executor<'_> {
                 format!("the launcher `{program}` was not found"),
                 "install it, or mend `command` under [launcher]",
             ),
-            // The far side makes the sandbox, and says so if it cannot.
+            // The remote machine sets up the sandbox, and reports if it cannot.
             Some(_) => Ok(()),
             None => keeper::sandbox_check().or_else(|error| {
                 refuse(
@@ -72,7 +72,7 @@ impl Executor<'_> {
         let terms = &self.machine().sandbox;
         let whole = |paths: &[PathBuf]| paths.iter().map(|path| self.whole(path)).collect::<Vec<_>>();
         let clis = match (&request.job.work, launch.dialect) {
-            // A command of the user's own may call any of them.
+            // A user's own command may call any of the agent CLIs.
             (Work::UsageCheck { .. }, _) | (_, Some(Dialect::Plain)) => runner::dialects().collect(),
             (_, dialect) => dialect.into_iter().collect(),
         };

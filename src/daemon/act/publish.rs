@@ -78,7 +78,7 @@ impl Executor<'_> {
         let path = self.folder.shown.join(name);
         self.folder.rewrite(turn, name, |current| {
             let person = current.map(|bytes| text::decode(&path, bytes)).transpose()?;
-            // Between an editor's truncating or moving the file and its writing the new one.
+            // An editor is saving: it has truncated or moved the file, and not yet written the new one.
             let vanished = person.is_none() && files.contains_key(name);
             if vanished
                 || (plan::phase_number(name).is_some()
@@ -95,7 +95,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Content that no turn knows is a person's, and stays.
+    /// Writes the turn's verdict to `name`, unless the file holds a person's verdict that no turn has recorded yet.
     fn publish_verdict(&self, turn: &Turn, name: &str) -> Result<()> {
         let Some(verdict) = turn.delivery().and_then(|delivery| delivery.verdict.as_ref()) else {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Holds a turn to what its role may change in the workspace.
+//! Restricts a turn's changes in the workspace to those that its role may make.
 
 use anyhow::Result;
 
@@ -13,7 +13,7 @@ use crate::format::turn::{GitState, Outcome, Request, Turn, Violation};
 use crate::git::Survey;
 use crate::store;
 
-/// Past this many, a violation's paths are only counted.
+/// The most paths that a violation lists.
 const PATHS_NAMED: usize = 200;
 
 impl Executor<'_> {
@@ -60,7 +60,7 @@ impl Executor<'_> {
                 git.overlay(&survey.tree, &git_state.tree, &paths_of(&forbidden))?
             };
         }
-        // A role that runs the tests rewrites what they dropped before, and has done nothing wrong by that.
+        // Rewriting files that gates left behind is no violation: any role that runs the tests does that.
         let droppings = if forbidden.is_empty() {
             Vec::new()
         } else {
@@ -71,7 +71,7 @@ impl Executor<'_> {
         let kept = if own { allowed } else { [allowed, forbidden.clone()].concat() };
         after.code = self.with_changes(git_state, &after.tree, &kept)?;
 
-        // The implementer's own commits are merely folded into the daemon's.
+        // The implementer may commit: its commits are folded into the daemon's.
         let left_branch = survey.head.branch != git_state.head.branch;
         let (mut paths, mut files) = (paths_of(&forbidden), survey.tree.clone());
         // The branch cannot carry a change inside a submodule, whichever role made it.
@@ -185,7 +185,7 @@ impl Executor<'_> {
             self.save_commits(request, git_state, &now.head.commit)?;
             git.reset_head(&git_state.workspace, &git_state.head)?;
         }
-        // A violation has told of an agent's edits already.
+        // If the turn has a violation, that already reports the agent's submodule edits.
         let saved = git.reset_submodules(&git_state.workspace)?;
         if !is_agent || outcome.violation.is_none() {
             self.tell_of_submodules(saved);
@@ -212,7 +212,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Before a job, so that none runs on what a person has changed inside a submodule.
+    /// Undoes a person's changes inside submodules before a job, so that no job runs on them.
     pub(super) fn reset_submodules(&mut self, work: &Work) -> Result<()> {
         let snapshot = self.snapshot();
         let is_idle = snapshot.workspace_open && snapshot.live.is_empty();
@@ -241,21 +241,21 @@ impl Executor<'_> {
     }
 }
 
-/// Below a loop's refs: where HEAD was when a turn that moved it ended.
+/// The name, among a loop's refs, of the commit that HEAD was at after `turn` moved it.
 fn head_name(turn: &str) -> String {
     format!("{turn}-head")
 }
 
-/// Moving a submodule to another commit changes the files in it.
+/// A submodule with protected paths inside is protected too, since moving it to another commit changes its files.
 fn is_protected(protected: &Globs, change: &Change) -> bool {
     protected.matches(&change.path)
         || (change.kind != ChangeKind::Added && protected.names_below(&change.path))
 }
 
-/// By the terms that the turn began under. A worktree's copy of the control files would become the real ones on merging.
+/// The paths protected when the turn began, plus a worktree's control files, which a merge would make the real ones.
 fn protected(request: &Request, own: bool) -> Globs {
     let globs = request.terms.iter().filter_map(Term::protected).map(str::to_owned);
     let control: &[&str] = if own { &[store::HOME, store::MACHINE] } else { &[] };
-    // They come last, so that no `!` pattern excepts them.
+    // The control files come last, so that no `!` pattern can exclude them.
     Globs::new(&globs.chain(control.iter().map(|path| format!("/{path}"))).collect::<Vec<_>>())
 }

@@ -14,11 +14,11 @@ use crate::format::turn::Request;
 impl Executor<'_> {
     /// Whether `job` itself was started, and not something that has to come before it.
     pub fn start(&mut self, job: Job) -> Result<bool> {
-        // Only the daemon sees every loop, so this is no part of the decision that `status` repeats.
+        // Checked here, not in `decide`: `status` runs that too, and only the daemon sees every loop.
         if matches!(job.work, Work::Record { entry: Entry::Complete(_) } | Work::Land)
-            && let Some(rest) = held::by_another_loop(self.ctx)
+            && let Some(status) = held::by_another_loop(self.ctx)
         {
-            return Err(Blocked(rest).into());
+            return Err(Blocked(status).into());
         }
         match self.prepare(&job)? {
             Preparation::None => self.record(job).map(|()| true),

@@ -86,7 +86,7 @@ fn desktop_command(message: &str) -> Vec<String> {
     words.iter().map(|word| (*word).to_owned()).collect()
 }
 
-/// Slack and desktops would make links and mentions of it.
+/// Escapes the characters that Slack and desktops would turn into links and mentions.
 fn without_markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
@@ -134,7 +134,7 @@ fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
         }
         WebhookFormat::Ntfy => ("text/plain; charset=utf-8", notice.message.clone()),
     };
-    // It fails only if it has been done before.
+    // Installing the provider fails only if one is installed already.
     #[expect(
         deprecated,
         reason = "it lacks post-quantum key exchange, but builds ten times as fast as aws-lc"

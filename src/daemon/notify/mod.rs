@@ -28,7 +28,7 @@ use crate::world::World;
 
 const LEDGER: &str = "notifications.json";
 const REMEMBERED_PER_LOOP: usize = 16;
-/// Stands for a loop in the ledger, for occasions that concern several. No loop has this id.
+/// The ledger's key for occasions that concern several loops. No loop has this id.
 const ALL_LOOPS: &str = "*";
 /// How long a daemon that is exiting waits for what is being sent.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -73,7 +73,7 @@ struct QueuedNotice {
 
 pub struct Notifier {
     shared: Arc<Shared>,
-    /// With no ledger to go by, what came to rest before this moment is old news.
+    /// The start time, if there was no ledger. Loops whose last turn ended before it are not notified.
     amnesty: Option<Timestamp>,
     /// For the next `dispatch`.
     fresh: Option<Vec<QueuedNotice>>,
@@ -131,7 +131,7 @@ impl Notifier {
         }
     }
 
-    /// Tells of what has befallen all loops, in the name of one. The caller sees to it that this happens once.
+    /// Notifies a problem that affects all loops, under one loop's id. The caller must avoid repeats.
     pub fn announce(&mut self, id: &str, problem: &Problem) {
         let hint = format!("{}; {}", problem.message, problem.hint);
         let status = Status { hint, ..Status::invalid(problem) };
@@ -144,12 +144,12 @@ impl Notifier {
         self.fresh.get_or_insert_default().extend(queue);
     }
 
-    /// Keeps the settings, which go with the repository if that is removed.
+    /// Keeps the settings in memory, since their file is lost if the repository is removed.
     pub fn remember(&self, machine: Arc<Machine>) {
         self.shared.fallback().machine = Some(machine);
     }
 
-    /// For when the checkout is gone.
+    /// Sets the folder that notify commands run in once the checkout is gone.
     pub fn run_commands_in(&self, folder: PathBuf) {
         self.shared.fallback().folder = Some(folder);
     }
@@ -159,7 +159,7 @@ impl Notifier {
         self.shared.ledger.lock().unwrap_or_else(PoisonError::into_inner).known.remove(id);
     }
 
-    /// Records what has been heard since the last time, and sends it on its way.
+    /// Saves the notices queued since the last call, and starts sending them.
     pub fn dispatch(&mut self) {
         let Some(queue) = self.fresh.take() else { return };
         self.shared.change(|ledger| ledger.pending.extend(queue.iter().cloned()));
@@ -172,7 +172,7 @@ impl Notifier {
 }
 
 impl Drop for Notifier {
-    /// What is still pending then is sent by the next daemon.
+    /// Waits briefly for the senders. The next daemon sends whatever is still pending.
     fn drop(&mut self) {
         self.dispatch();
         let wait = |longest: Duration| {
@@ -202,7 +202,7 @@ impl Shared {
         }
     }
 
-    /// Says whether the occasion is new.
+    /// Records the occasion, and returns whether it is new.
     fn learn(&self, id: &str, occasion: Digest) -> bool {
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         let known = ledger.known.entry(id.to_owned()).or_default();
@@ -266,7 +266,7 @@ fn occasion(
             Digest::of_value(&(&loop_state.first_turn, &status.state, "fault", loop_state.taken)),
         ));
     }
-    // A loop comes to rest anew once an agent has worked on it. These can recur without one.
+    // An occasion normally counts as new after another agent turn. The states listed here can recur without one.
     let moment = match status.state {
         State::Complete { .. } => loop_state.iteration,
         State::Stopped(Stopped::SetupFailed) | State::Waiting(Waiting::Conflict) => loop_state.taken,

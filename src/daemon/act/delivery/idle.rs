@@ -1,4 +1,4 @@
-//! A call that exited 0 having only printed something, as a runner does with a notice that we do not know.
+//! Detects a call that exited 0 and only printed text, as a runner does when it shows a notice we do not recognise.
 
 use std::fmt;
 
@@ -14,12 +14,12 @@ use crate::store::desk::{Desk, Given};
 
 /// Anything longer is taken for a model's answer.
 const NOTICE_CHARS: usize = 1_000;
-/// What a hint has room for.
+/// How much of the output fits in a hint.
 const SHOWN_CHARS: usize = 240;
 
 pub struct Idle {
     words: String,
-    /// They are few, and no model is known to have run.
+    /// The output is short, and no output tokens were reported.
     is_notice: bool,
 }
 
@@ -39,7 +39,7 @@ impl Idle {
         (outcome.ending == Ending::Done && !worked && !words.is_empty()).then_some(Self { words, is_notice })
     }
 
-    /// How the turn of a planner that owed a plan ends instead.
+    /// The ending for a planner that had to write a plan and wrote none. None for any other turn.
     pub fn ending(&self, assignment: &Assignment, plan: &Plan) -> Option<Ending> {
         let plans =
             assignment.plan.is_some() && assignment.site != Site::Writing && assignment.judging.is_none();
@@ -64,7 +64,7 @@ impl Idle {
         Ending::Unstartable { reason: self.to_string() }
     }
 
-    /// Whether the words decide nothing: prose without the promise or a score only counts as `CONTINUE`.
+    /// Whether the output may be a runner's notice: it looks like one, and gave neither `DONE` nor a score.
     pub fn may_be_notice_for(&self, read: &Result<Verdict, String>) -> bool {
         self.is_notice && !read.as_ref().is_ok_and(|it| it.verdict == Word::Done || it.score.is_some())
     }
@@ -85,7 +85,7 @@ impl fmt::Display for Idle {
     }
 }
 
-/// Its last message, or else the end of its output, which has standard error too.
+/// The call's last message, or else the end of its output, which includes standard error.
 fn words(exit: &Exit) -> String {
     let message = exit.reading.iter().map(|reading| &reading.message);
     let sources = message.chain(exit.runs.iter().map(|run| &run.tail));
