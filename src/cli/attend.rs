@@ -1,4 +1,4 @@
-//! Stays with loops until they rest: as their daemon, or by following the one that is running.
+//! Waits until loops have nothing left to run, either acting as their daemon or following the running one.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
@@ -28,7 +28,7 @@ pub fn until_rest(world: World, only: Option<String>) -> Result<Statuses> {
     Ok(statuses)
 }
 
-/// With no closing lines.
+/// Like [`until_rest`], but does not print the final statuses.
 pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
     let (mut offsets, mut rested_at) = (BTreeMap::new(), None);
     let statuses = loop {
@@ -47,11 +47,11 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
             // A loop with no events yet has no file.
             let _ = relay_events(&path, offset);
         }
-        // One look can miss both a marker and the turn that has just replaced it, so it takes two that agree.
+        // One poll can miss both a marker and the turn that has just replaced it, so wait for two polls that agree.
         let turns: u32 = views.iter().map(|view| view.snapshot.loop_state.taken).sum();
-        let statuses = views.iter().all(is_at_rest) && !is_about_to_begin(&views, &query);
-        let before = std::mem::replace(&mut rested_at, statuses.then_some(turns));
-        if statuses && before == rested_at {
+        let all_idle = views.iter().all(is_at_rest) && !is_about_to_begin(&views, &query);
+        let before = std::mem::replace(&mut rested_at, all_idle.then_some(turns));
+        if all_idle && before == rested_at {
             break Some(views.into_iter().map(|view| (view.snapshot.id, view.status)).collect());
         }
         std::thread::sleep(POLL);
@@ -68,7 +68,7 @@ fn is_at_rest(view: &LoopView) -> bool {
     settled && !view.status.state.is_active()
 }
 
-/// Whether one of them waits for another loop that the daemon is working on.
+/// Whether any of `views` waits for another loop that the daemon is working on.
 fn is_about_to_begin(views: &[LoopView], query: &Query<'_>) -> bool {
     views.iter().any(|view| view.status.state == State::Queued(Queued::After))
         && views

@@ -117,7 +117,7 @@ fn abandoned_worktrees(views: &[LoopView], world: &World) -> Result<Vec<(String,
         .collect())
 }
 
-/// Gives the words for what was saved, if anything.
+/// Removes one item, and returns a message about what was saved first, if anything.
 fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
     match removable {
         Removable::Worktree(workspace) => {
@@ -126,10 +126,10 @@ fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
             return Ok(saved);
         }
         Removable::MergedBranch(branch) => {
-            // These two say whether the base still holds the change, and bring it back if not.
+            // Keep both trees: they are needed to check that the base still has the change, and to restore it.
             let kept = [("origin", &branch.origin), ("code", &branch.tree)];
             world.git.pin(&kept.map(|(name, tree)| (format!("{id}/{name}"), tree.clone())))?;
-            // A person's commits are on no other branch, if it was squashed.
+            // Pin commits that a person added: after a squash merge, they are on no other branch.
             let tip = world.git.tip(branch)?;
             if tip != branch.head {
                 world.git.pin(&[(format!("{id}/cleaned-{}", tip.short()), tip)])?;
@@ -140,7 +140,7 @@ fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
         Removable::Folder => {
             let folder = world.store.folder(id);
             usage::keep(&world.store, &folder)?;
-            // Moved away first, since a daemon may be writing derived files into it.
+            // Rename the folder before deleting it, since a daemon may be writing derived files into it.
             let doomed = folder.path.with_file_name(format!(".{id}-{:08x}", fastrand::u32(..)));
             world.store.disk.rename(&folder.path, &doomed)?;
             world.store.disk.remove(&doomed)?;
@@ -150,7 +150,7 @@ fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
     Ok(String::new())
 }
 
-/// Pins what only the worktree holds, and gives the words for that.
+/// Saves the worktree's uncommitted work under a ref, and returns a message that says so.
 fn save(id: &str, workspace: &Workspace, git: &dyn Git) -> Result<String> {
     let Survey { tree, head } = git.survey(workspace)?;
     let (files, committed) = (git.with_strays(workspace, &tree)?, git.tree_of(&head.commit).ok());

@@ -1,4 +1,4 @@
-//! `superloop construct`: a terminal in front of a conversation that is all in files.
+//! `superloop construct`: a terminal front end for a conversation whose state is all in files.
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
@@ -44,7 +44,7 @@ impl Args {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(&prompting))?;
         }
         loop {
-            // Following a daemon installs no handlers.
+            // Following a running daemon installs no signal handlers, so let signals end the program then too.
             prompting.store(Query::new(&world).daemon.is_some(), Ordering::SeqCst);
             if attend::quietly(context.world()?, Some(id.clone()))?.is_none() {
                 output::warn(format!("Stopped; `superloop construct {id}` goes on from here."));
@@ -64,7 +64,7 @@ impl Args {
     }
 }
 
-/// The loop of this idea: the one that is under way, or a new one.
+/// The id of the construct loop for `idea`: the existing loop, or a new one.
 fn conversation(idea: &str, world: &World) -> Result<String> {
     ensure!(!idea.is_empty(), "say what the idea is, as in: superloop construct \"a login form\"");
     world.git.check_ready()?;

@@ -76,7 +76,7 @@ impl Context {
         Ok(World::new(store, git, host))
     }
 
-    /// Runs a steering command on one loop, and says what it did.
+    /// Runs a steering command on one loop, and prints its result.
     pub fn steer(
         &self,
         which: &Which,
@@ -85,7 +85,7 @@ impl Context {
         self.steer_chosen(|query| Ok(vec![which.view(query)?]), command)
     }
 
-    /// Runs it on the loop that is named, or else on each that it concerns.
+    /// Runs a steering command on the named loop, or else on every loop for which `concerns` is true.
     pub fn steer_each(
         &self,
         which: &Which,
@@ -150,7 +150,7 @@ impl Which {
         self.flagged.as_deref().or(self.id.as_deref())
     }
 
-    /// The words of a command such as `note ID WORDS`. After `--loop`, what stands where the id would is a word too.
+    /// Joins the WORDS of a command such as `note ID WORDS`. With `--loop`, the first positional is a word too.
     pub fn words(&self, rest: &[String]) -> String {
         let first = if self.flagged.is_some() { self.id.as_ref() } else { None };
         first.into_iter().chain(rest).map(String::as_str).collect::<Vec<_>>().join(" ")

@@ -16,7 +16,7 @@ use crate::store::loop_list::LoopList;
 use crate::world::World;
 use crate::world::lock::{self, Lock};
 
-/// Past this, a detached daemon's log is set aside when the next one starts.
+/// A detached daemon's log that is larger than this is rotated when the next daemon starts.
 const LOG_BYTES: u64 = 16 << 20;
 
 /// Watch .superloop and run every loop, until you stop it
@@ -50,7 +50,7 @@ impl Args {
         if lock::holder(&world.host.private_dir).is_some() {
             return Err(already_running(world));
         }
-        // Saved first, since making the folders again hides what was lost with them.
+        // Save the loop list first, since recreating the folders would hide that any were deleted.
         let private_dir = &world.host.private_dir;
         LoopList::read(&world.store, private_dir).save(&world.store, private_dir)?;
         world.store.prepare()?;
@@ -86,7 +86,7 @@ fn already_running(world: &World) -> anyhow::Error {
     )
 }
 
-/// What starts this repository's daemon from anywhere.
+/// The command line that starts this repository's daemon from any directory.
 pub fn command_line(context: &Context, world: &World) -> Result<Vec<String>> {
     let word = |path: PathBuf| {
         path.into_os_string().into_string().map_err(|path| anyhow!("{} is not UTF-8", path.display()))

@@ -44,7 +44,7 @@ impl Args {
             view.problems.iter().for_each(output::warn);
             return Ok(ExitCode::FAILURE);
         }
-        // Running it again is how a person says that the cause of a stop is mended.
+        // Running the command again means that the person has fixed the cause of the stop, so restart the debate.
         if view.status.until == Until::Edited {
             Control::new(&world, &view)?.start()?;
         }
@@ -78,7 +78,7 @@ impl Args {
     }
 }
 
-/// The debate that has run in the folder which commands are about, if that is all that the folder is for.
+/// The world of a standalone debate that has run in the context's folder, if the folder is used only for that.
 pub fn begun_in(context: &Context) -> Result<Option<World>> {
     if !Lone::new(context.repo.clone(), None).is_only_a_debate() {
         return Ok(None);
@@ -93,7 +93,7 @@ fn layout(folder: &Path) -> Result<Lone> {
 }
 
 fn world(context: &Context, lone: &Lone) -> Result<World> {
-    // A runner's relative path, the roles and superloop.toml go with the config.
+    // The root is the folder that has the config: runner paths, roles and superloop.toml are relative to it.
     let repository = context.repository().ok().map(|repository| repository.root().to_owned());
     let configured =
         |root: &&PathBuf| [store::CONFIG, store::MACHINE].iter().any(|file| root.join(file).exists());
@@ -107,12 +107,12 @@ fn world(context: &Context, lone: &Lone) -> Result<World> {
     Ok(World::new(store, Arc::new(NoRepository), host))
 }
 
-/// Who gets the next note, and all of what they ask.
+/// The seat that will get the next note, and its full question.
 fn question(view: &LoopView) -> Option<(&str, &str)> {
     view.questions().find(|(seat, _)| view.status.hint.starts_with(&format!("{seat} asks")))
 }
 
-/// None if nobody is there to answer.
+/// Reads the person's answer. None if nobody is there to answer.
 fn ask() -> Result<Option<String>> {
     if !std::io::stdin().is_terminal() {
         return Ok(None);

@@ -42,12 +42,12 @@ impl Args {
     }
 }
 
-/// What the loop's change is measured from, and its code, with what a person has done since the last turn.
+/// The two trees to compare: the loop's starting point, and its code with any hand edits since the last turn.
 fn trees(snapshot: &Snapshot, git: &dyn Git) -> Result<(Oid, Oid)> {
     let git_state = snapshot.git_state.as_ref().with_context(|| format!("{} has not begun", snapshot.id))?;
     let is_at_work = snapshot.loop_state.completion.is_none() || git_state.workspace.is_own();
     let mut code = git_state.code.clone();
-    // While a turn is live, its changes are not yet told apart from those that will be undone.
+    // Skip hand edits while a turn runs: the workspace may hold changes of that turn that will be undone.
     if snapshot.workspace_open && is_at_work && snapshot.live.is_empty() {
         let files = git.survey(&git_state.workspace)?.tree;
         let edited: Vec<_> =
@@ -59,7 +59,7 @@ fn trees(snapshot: &Snapshot, git: &dyn Git) -> Result<(Oid, Oid)> {
     }
     let Some(branch) = snapshot.branch() else { return Ok((git_state.origin.clone(), code)) };
     let tip = if snapshot.live.is_empty() { git.tip(&branch)? } else { branch.head.clone() };
-    // Once the worktree is freed, the branch is a person's to add to.
+    // Once the worktree is removed, a person may have added commits to the branch, so use its tip.
     if !snapshot.workspace_open && (snapshot.loop_state.completion.is_some() || tip != branch.head) {
         code = git.tree_of(&tip)?;
     }

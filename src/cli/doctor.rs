@@ -30,7 +30,7 @@ impl Args {
     }
 }
 
-/// Prints each report as it comes, and fails if one does.
+/// Prints each report as it arrives. The exit code is a failure if any report failed.
 pub(super) fn show_reports(examine: impl FnOnce(Tell<'_>) -> Result<()>) -> Result<ExitCode> {
     refuse_inside_turn()?;
     let mut failures = 0;

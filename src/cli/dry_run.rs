@@ -10,7 +10,7 @@ use crate::query::inspect::{LoopView, Query};
 use crate::setup::validate::{self, Urgency};
 use crate::setup::{Subject, preview};
 
-/// Fails if the run would not get going.
+/// Prints what would run. The exit code is a failure if the run could not start.
 pub fn show(query: &Query<'_>, views: &[LoopView]) -> Result<ExitCode> {
     let world = query.world;
     for view in views {

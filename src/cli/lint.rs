@@ -33,7 +33,7 @@ impl Args {
         let (text, _) = world.store.text(&path)?.with_context(|| format!("{} is missing", path.display()))?;
         let spec = spec::parse(&path, &text);
 
-        // What keeps the spec from being read comes before any advice.
+        // List the problems that make the spec unreadable before any lint advice.
         let mut problems = spec.problems.clone();
         let front_matter = spec.settings();
         let config = world.store.config(world.now());
@@ -57,7 +57,7 @@ impl Args {
         Ok(output::exit_code(findings.is_empty() && problems.is_empty()))
     }
 
-    /// From the root, if it is inside.
+    /// The spec's path, relative to the repository root if it is inside the repository.
     fn path(&self, world: &World) -> Result<PathBuf> {
         let (root, named) = (&world.store.root, Path::new(&self.spec));
         let Some(file) = [named.to_owned(), root.join(named)].into_iter().find(|path| path.is_file()) else {

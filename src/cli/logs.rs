@@ -49,7 +49,7 @@ impl Args {
         let world = context.world()?;
         let query = Query::new(&world);
         let named = self.which.named().map(|id| query.one(id)).transpose()?.map(|view| view.snapshot.id);
-        // For each loop, the last turn that has been found, and those that have more to show.
+        // For each loop: the last turn found, and the turn logs that have more to show.
         let (mut loops, mut showing) = (BTreeMap::<String, (u32, Vec<TurnLog>)>::new(), String::new());
         loop {
             let ids = match &named {
@@ -107,7 +107,7 @@ impl Args {
 }
 
 impl TurnLog {
-    /// `showing` is the title that the last lines stood under.
+    /// `showing` is the title under which the last lines were printed.
     fn show(&mut self, folder: &Folder<'_>, to_the_end: bool, showing: &mut String) -> Result<()> {
         let title = &self.title;
         let mut announce = || match std::mem::replace(showing, title.clone()) {
@@ -119,7 +119,7 @@ impl TurnLog {
             announce()?;
         }
         let Ok(log) = fs_err::File::open(folder.turn_path(&self.turn).join(file::LOG)) else { return Ok(()) };
-        // A log that reached its cap has been cut short under us.
+        // A log that reached its size limit may have been truncated since the last read.
         self.offset = self.offset.min(log.metadata()?.len());
         let (mut log, mut line) = (BufReader::new(log), Vec::new());
         log.seek(SeekFrom::Start(self.offset))?;

@@ -41,7 +41,7 @@ impl Args {
     }
 }
 
-/// Adds the loop, after those that it builds on. One that a person has taken off the base again is left for them.
+/// Adds the loop to `order`, after its dependencies. A dependency whose merge a person undid is left out.
 fn add_in_order(view: &LoopView, query: &Query<'_>, visited: &mut BTreeSet<String>, order: &mut Vec<String>) {
     let snapshot = &view.snapshot;
     visited.insert(snapshot.id.clone());
@@ -84,7 +84,7 @@ fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
     let after = Query::new(world).one(id)?;
     let is_pending =
         after.snapshot.loop_state.handover.is_under_way() || after.decision_context().has(Marker::Merge);
-    // A merge that the daemon had begun by itself is not this command's to end.
+    // Abort the unfinished merge, unless the daemon had begun it before this command ran.
     if is_pending && !is_settled(&after) && !before.snapshot.loop_state.handover.is_under_way() {
         Control::new(world, &after)?.abort_merge()?;
         output::warn(format!("{id}: not merged; run `superloop merge {id}` again when you want it"));

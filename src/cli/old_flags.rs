@@ -8,7 +8,7 @@ const SWITCHES: [&str; 10] =
     ["force", "static", "probe", "fast", "skip-validate", "summary", "reject", "json", "strict", "no-fetch"];
 const OPTIONS: [&str; 7] = ["loop", "by", "note", "out", "feature-prefix", "main-ref", "json-out"];
 
-/// Makes `-v` the version, and lets those commands ignore the flags that they have no use for.
+/// Makes `-v` print the version, and lets the bash tool's commands accept and ignore each other's flags.
 pub fn tolerate(cli: Command) -> Command {
     let version = Arg::new("version").long("version").short('v').short_alias('V').help("Print version");
     cli.disable_version_flag(true).arg(version.action(ArgAction::Version)).mut_subcommands(|command| {
@@ -16,7 +16,7 @@ pub fn tolerate(cli: Command) -> Command {
         if !reads && !WRITING.contains(&command.get_name()) {
             return command;
         }
-        // To ignore `--dry-run` and then write would be a lie.
+        // Only read-only commands may ignore `--dry-run`. The others would write despite the flag.
         let switches =
             SWITCHES.into_iter().chain(reads.then_some("dry-run")).map(|name| (name, ArgAction::SetTrue));
         let flags = switches.chain(OPTIONS.map(|name| (name, ArgAction::Set)));

@@ -61,7 +61,7 @@ fn url(world: &World) -> Result<String> {
     }
 }
 
-/// By way of a private file, since other users can read a browser's command line.
+/// Opens `url` through a private redirect file, since other users could read the token on a command line.
 fn browse(url: &str, world: &World) -> Result<()> {
     let has = |name| world.host.environment.contains_key(name);
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
@@ -70,7 +70,7 @@ fn browse(url: &str, world: &World) -> Result<()> {
         "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url={url}\"><title>Superloop</title>\n"
     );
     write_private(&world.host.private_dir, REDIRECT, page.as_bytes())?;
-    // Some openers stay for as long as the browser does, so nobody waits for it.
+    // Do not wait for the opener: some keep running until the browser exits.
     let mut command = Command::new(opener);
     command
         .arg(world.host.private_dir.join(REDIRECT))

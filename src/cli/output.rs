@@ -1,4 +1,4 @@
-//! Writing to the terminal: nothing that could steer it, and no panic when a pipe closes.
+//! Terminal output that lets no control sequence through, and does not panic when a pipe closes.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
@@ -30,7 +30,7 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(io::stdout().lock(), "{document}")?)
 }
 
-/// Says `words`, for a command that has nothing else left to do.
+/// Prints `words` and returns success, as a command's last step.
 pub fn done(words: impl Display) -> Result<ExitCode> {
     say(words).map(|()| ExitCode::SUCCESS)
 }

@@ -31,7 +31,7 @@ impl Args {
         let view = first.context(NO_LOOP)?;
         let html = report::html(&query, view)?;
         let path = self.out.unwrap_or_else(|| world.store.folder(&view.snapshot.id).path.join(report::FILE));
-        // In place, since it may be a link or a device.
+        // Write in place rather than by renaming, since the path may be a link or a device.
         world.store.disk.write(&path, html.as_bytes(), Durability::Scratch)?;
         output::done(format!("Wrote {}", path.display()))
     }

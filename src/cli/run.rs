@@ -42,7 +42,7 @@ impl Args {
         for view in &views {
             let control = Control::new(&world, view)?;
             let (snapshot, state) = (&view.snapshot, &view.status.state);
-            // A daemon that has yet to meet the spec might park it.
+            // A running daemon that has not seen this spec yet might park it, so start it explicitly.
             let is_new_to_daemon = query.daemon.is_some()
                 && !snapshot.seen.welcomed
                 && *state != State::Paused
@@ -57,7 +57,7 @@ impl Args {
             }
         }
         let only = if named { views.first().map(|view| view.snapshot.id.clone()) } else { None };
-        // Among others, a draft or a loop that waits for one of them is no failure of its own.
+        // When running all loops, a queued loop (a draft, or one that waits for another) is not a failure.
         let fine = |state: &State| {
             state.is_complete()
                 || *state == State::Waiting(Waiting::Approval)

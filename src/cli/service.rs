@@ -12,7 +12,7 @@ use crate::setup::service::{Manager, Service};
 use crate::world::World;
 use crate::world::lock;
 
-/// What agents and tests need of your shell's environment, and is no secret.
+/// The environment variables copied into the service: those that agents and tests need, and that hold no secret.
 const CARRIED: [&str; 4] = ["PATH", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 
 /// Run this repository's daemon as a systemd user unit or a launchd agent
@@ -93,7 +93,7 @@ fn file_of(service: &Service, world: &World) -> Result<PathBuf> {
     Ok(service.file(&home, &folder("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"))))
 }
 
-/// Whether all succeeded.
+/// Runs the commands, and returns whether all succeeded.
 fn run_all(commands: &[Vec<String>]) -> Result<bool> {
     let mut all = true;
     for (program, arguments) in commands.iter().filter_map(|command| command.split_first()) {

@@ -54,7 +54,7 @@ impl Args {
     fn visit(&self, context: &Context, id: &str) -> Result<ExitCode> {
         let world = context.world()?;
         let snapshot = || Query::new(&world).one(id).map(|view| view.snapshot);
-        // Until a turn has been finalized, whatever changes in the workspace counts as that turn's doing.
+        // Until a turn has been finalized, any change in the workspace is attributed to that turn.
         if !snapshot()?.live.is_empty() {
             attend::until_rest(context.world()?, Some(id.to_owned()))?;
         }
@@ -81,7 +81,7 @@ impl Args {
                 "{id} is complete, so commit what you want on its branch; the worktree is freed again afterwards."
             ));
         }
-        // They are the shell's to act on, and this process has a pause to lift.
+        // Leave these signals to the shell: this process must survive them to resume the loop afterwards.
         for signal in [SIGINT, SIGHUP] {
             signal_hook::flag::register(signal, Arc::new(AtomicBool::default()))?;
         }

@@ -63,7 +63,7 @@ impl Args {
         Ok(board::draw(&self.overview(world)?, world.now(), output::screen()))
     }
 
-    /// It changes no mode of the terminal, so Ctrl-C has nothing to put back.
+    /// Redraws the table until Ctrl-C. No terminal mode is changed, so nothing needs restoring on exit.
     fn watch(&self, world: &World) -> Result<ExitCode> {
         let (mut stdout, mut shown) = (std::io::stdout(), Vec::new());
         loop {
@@ -72,7 +72,7 @@ impl Args {
                 lines = output::screen().clip(lines, size.ws_row.into());
             }
             if lines != shown && stdout.is_terminal() {
-                // Home, each line over the old one, and the rest of the screen cleared: no flicker.
+                // To avoid flicker: move the cursor home, overwrite each line, then clear the rest of the screen.
                 write!(
                     stdout,
                     "\x1b[H{}\x1b[J",

@@ -22,7 +22,7 @@ impl<'a> Daemon<'a> {
         let log = std::fs::File::create(stage.top.join(LOG))?;
         let mut command = stage.command(keeper::own_program());
         command.arg0("superloop").arg("daemon").stdout(log.try_clone()?).stderr(log);
-        // Ctrl-C must not reach it as well: after a second signal it would leave without waiting for its turns.
+        // Keep Ctrl-C from reaching the daemon too: on a second signal it would exit without waiting for its turns.
         command.process_group(0);
         #[cfg(target_os = "linux")]
         // SAFETY: the closure makes one system call, and allocates nothing.
@@ -47,7 +47,7 @@ impl<'a> Daemon<'a> {
 }
 
 impl Drop for Daemon<'_> {
-    /// It stops its turns before it exits. Until a child is reaped, its pid cannot be another's.
+    /// Stops the daemon, which stops its turns first. The pid is safe to signal, as the child has not been reaped.
     fn drop(&mut self) {
         if matches!(self.child.try_wait(), Ok(None)) {
             let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);

@@ -31,7 +31,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     embedded::folders("examples").into_iter()
 }
 
-/// The folder stays for the person to look at, unless the demo is cut short. No process stays.
+/// Runs the demo. Its folder is kept for inspection, unless the demo is interrupted. No process is left running.
 pub fn run(name: &str, runner: Option<&str>, say: Say<'_>) -> Result<Outcome> {
     let interrupt = Interrupt::catch()?;
     let mut stage = Stage::build(name, runner)?;

@@ -16,7 +16,7 @@ use crate::store::{self, Store};
 
 const LONGEST_ID: usize = 24;
 
-/// With these in the repository's own config, nothing of the user's is needed or has a say.
+/// Set in the demo repository's git config, so that the user's own config is neither needed nor applied.
 const GIT_SETTINGS: [(&str, &str); 4] = [
     ("user.name", "Superloop demo"),
     ("user.email", "demo@example.invalid"),
@@ -26,7 +26,7 @@ const GIT_SETTINGS: [(&str, &str); 4] = [
 
 pub struct Stage {
     pub top: PathBuf,
-    /// Of the project.
+    /// The demo project's store.
     pub store: Store,
     pub id: String,
     pub spec: &'static str,
@@ -86,7 +86,7 @@ impl Stage {
         Ok(self.store.disk.write(&self.store.root.join(path), bytes, Durability::Derived)?)
     }
 
-    /// Runs in the project, apart from the user's git config, state directory and service manager.
+    /// A command that runs in the project, isolated from the user's git config, state directory and service manager.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.store.root).stdin(Stdio::null()).env_remove("NOTIFY_SOCKET");
@@ -107,7 +107,7 @@ impl Stage {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// Otherwise the folder goes when this is dropped.
+    /// Keeps the folder, which is otherwise deleted on drop.
     pub fn keep(&mut self) {
         self.folder.disable_cleanup(true);
     }

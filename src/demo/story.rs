@@ -1,4 +1,4 @@
-//! What the demo says. All that it tells of the loop comes from the loop's own log and turns.
+//! The demo's narration. Everything it says about the loop comes from the loop's own log and turns.
 
 use std::path::Path;
 
@@ -28,7 +28,7 @@ pub fn opening(stage: &Stage, runner: Option<&str>) -> String {
 
 pub struct Story<'a> {
     folder: Folder<'a>,
-    /// Turns take long enough to say when one starts.
+    /// Turns are slow (a real agent), so announce the start of each.
     slow: bool,
     told: usize,
 }
@@ -38,7 +38,7 @@ impl<'a> Story<'a> {
         Self { folder, slow, told: 0 }
     }
 
-    /// Tells what is new, and gives the outcome once the loop has come to rest.
+    /// Prints the new events, and returns the outcome once the loop has completed or cannot continue.
     pub fn catch_up(&mut self, say: Say<'_>) -> Result<Option<Outcome>> {
         let log = self.folder.read(EVENTS).unwrap_or_default();
         let lines = log.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
@@ -79,13 +79,13 @@ impl<'a> Story<'a> {
             return None;
         }
         let turn = event.data.get("turn")?.as_str()?;
-        // The journal becomes the result, so it is asked first.
+        // Read the journal first: it becomes the result, so the other order could miss both.
         let outcome = self.folder.journal(turn).ok()?.or_else(|| self.folder.result(turn).ok()?);
         Some(outcome?.product)
     }
 }
 
-/// An event about a rest has the state for its status.
+/// The outcome that `event` implies, if any. An event about the loop's status has the state in its `status` field.
 fn outcome_of(event: &Event) -> Option<Outcome> {
     match (event.status.as_deref()?, event.data.get("reason")?.as_str()) {
         ("complete", _) => Some(Outcome::Complete),
@@ -132,7 +132,7 @@ fn capitalised(words: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// As a shell reads it.
+/// `path`, quoted for a shell.
 fn word(path: &Path) -> String {
     let path = path.to_string_lossy();
     shlex::try_quote(&path).map_or_else(|_| path.to_string(), Into::into)

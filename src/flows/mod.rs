@@ -48,7 +48,7 @@ impl Flows for AllFlows {
 }
 
 impl AllFlows {
-    /// For what shows one workflow's own state.
+    /// The snapshot's flows as their concrete type, for views that show one workflow's state.
     pub fn of(snapshot: &Snapshot) -> &Self {
         (&*snapshot.flows as &dyn Any).downcast_ref().expect("nothing else implements `Flows`")
     }

@@ -43,18 +43,18 @@ pub struct Rehearsal {
     pub published: BTreeMap<String, String>,
 }
 
-/// What comes of a job. Unless a script says otherwise, it finishes, changes nothing, and as a gate it passes.
+/// A job's scripted result. By default the job finishes, changes nothing, and passes if it is a gate.
 pub struct Reply {
     pub ending: Ending,
     /// A name for the code as the turn leaves it.
     pub code: Option<String>,
     /// The text of [`PHASE`] as the turn leaves it.
     pub tasks: String,
-    /// Its verdict goes through the job's judging, as an agent's does.
+    /// The verdict in this delivery goes through the job's judging, as a real agent's does.
     pub delivery: Delivery,
     pub gate_ok: bool,
     pub violation: Option<Violation>,
-    /// For the daemon's own work on git.
+    /// Overrides the turn's product, to script the daemon's own git operations.
     pub product: Option<Product>,
 }
 
@@ -172,12 +172,12 @@ impl Rehearsal {
         decide(&self.decision_context())
     }
 
-    /// Plays until the loop rests. Jobs that run side by side all begin before the first ends.
+    /// Plays until the loop has nothing to run. Concurrent jobs all begin before the first ends.
     pub fn play(&mut self, script: impl FnMut(&Job, &mut Reply)) -> Status {
         self.play_until(|_| false, script)
     }
 
-    /// Likewise, but stops short when a job that `stops` has begun, and leaves it running.
+    /// Like [`Self::play`], but returns once a job that matches `stops` has begun, and leaves that job running.
     pub fn play_until(
         &mut self,
         stops: impl Fn(&Job) -> bool,
@@ -381,7 +381,7 @@ impl Rehearsal {
     }
 }
 
-/// As it comes back from its file.
+/// Round-trips `value` through JSON, as saving and loading it would.
 fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
     serde_json::from_slice(&serde_json::to_vec(value).unwrap()).unwrap()
 }

@@ -59,7 +59,7 @@ fn status(DerivedInput { ctx, status, .. }: &DerivedInput<'_>, completed_at: Opt
     document
 }
 
-/// The log, told again from the turns, and when the debate last completed.
+/// Rebuilds the progress log from the turns. Also returns when the debate last completed.
 fn progress(DerivedInput { folder, ctx, .. }: &DerivedInput<'_>) -> Result<(String, Option<Timestamp>)> {
     let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.debate);
     let mut turns = folder.turns()?;

@@ -1,4 +1,4 @@
-//! The files that are written for people and scripts, and never read to decide.
+//! Derived files: written for people and scripts, and never read to make a decision.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::format::state::{State, Stopped};
 use crate::query::derived_input::DerivedInput;
 use crate::store::to_json;
 
-/// What a loop's derived files were last drawn from.
+/// The inputs from which a loop's derived files were last written.
 #[derive(Default)]
 pub struct Drawn {
     input: Option<Digest>,
@@ -22,7 +22,7 @@ pub struct Drawn {
     latest: compat::Latest,
 }
 
-/// How much of a history has been drawn.
+/// How many of a loop's turns a history file covers.
 #[derive(Default)]
 struct Progress {
     first_turn: String,
@@ -30,8 +30,8 @@ struct Progress {
 }
 
 impl Progress {
-    /// Drawing a history costs as much as it is long. So that a turn's cost has a bound, a loop at work may get
-    /// ahead by one turn in every `share`.
+    /// Whether to rewrite `file` now. A rewrite takes time in proportion to the history's length, so to bound the cost
+    /// per turn, the file of an active loop may lag by one turn in every `share`.
     fn advance(
         &mut self,
         DerivedInput { folder, ctx, status, .. }: &DerivedInput<'_>,
@@ -51,7 +51,7 @@ impl Progress {
 }
 
 impl Drawn {
-    /// Draws again if a turn has begun or ended, or the loop's state or tasks have changed. Whether it did.
+    /// Rewrites the files if a turn began or ended, or the loop's state or tasks changed. Returns whether it did.
     pub fn update(&mut self, input: &DerivedInput<'_>) -> bool {
         let DerivedInput { world, folder, ctx, status, problems } = input;
         let (snapshot, basis) = (ctx.snapshot, &ctx.basis);
@@ -61,7 +61,7 @@ impl Drawn {
             return false;
         }
         let mut results = vec![debate::write(input)];
-        // A folder of a person's own gets nothing but `debate/`.
+        // A standalone debate runs in the user's own folder, so write only `debate/` there.
         if world.store.lone.is_none() {
             results.extend([state(input), stop_report(input), self.timeline(input), self.legacy(input)]);
         }

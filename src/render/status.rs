@@ -103,7 +103,7 @@ impl Overview {
 impl LoopView {
     pub fn status(&self, query: &Query<'_>) -> LoopStatus {
         let ctx = self.decision_context();
-        // A broken file of settings is every loop's concern, though they go on under the last good one.
+        // Show errors in the shared settings files on every loop, although loops keep using the last valid settings.
         let shared =
             query.problems.iter().filter(|problem| problem.is_error() && !self.problems.contains(problem));
         let problems = self.problems.iter().chain(shared).cloned().collect();
@@ -164,7 +164,7 @@ pub fn plan_in_progress(ctx: &DecisionContext<'_>, world: &World) -> std::sync::
             continue;
         };
         let Ok(given) = world.store.folder(&snapshot.id).given(&request.folder()) else { continue };
-        // As if it were stopped now, which takes its ticks and nothing else.
+        // Read the desk as if the turn were stopped now, which applies only its ticks.
         for edit in plan_edits(&world.store.collect_desk(&launch.desk), &given, assignment, &Ending::Stopped)
         {
             edit.apply(files.get_or_insert_with(|| snapshot.plan.files.clone()));

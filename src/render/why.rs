@@ -1,4 +1,4 @@
-//! What a loop is doing, what stands between it and completion, and what would move it.
+//! What a loop is doing, which conditions for completion are unmet, and how to make it continue.
 
 use crate::engine::{Condition, DecisionContext, Status};
 use crate::format::problem::Problem;
@@ -30,7 +30,7 @@ pub fn explain(ctx: &DecisionContext<'_>, status: &Status, problems: &[Problem])
     lines.join("\n") + "\n"
 }
 
-/// The workflow's own, and that nothing is held.
+/// The workflow's conditions, plus an unmet one if any change is held.
 pub fn conditions(ctx: &DecisionContext<'_>) -> Vec<Condition> {
     let held = &ctx.requirements.held;
     let detail =

@@ -1,6 +1,6 @@
-//! What a shell command plainly needs, read without running it. In doubt it needs nothing.
+//! Finds the programs and scripts that a shell command needs, without running it. Unclear cases report nothing.
 
-/// After these, where and what a name is can no longer be told.
+/// Analysis stops at these words, since they can change the directory or what a name refers to.
 const OPAQUE: &str = ". alias case cd eval exec export for function if pushd source until while";
 const BUILT_IN: &str = "! : [ [[ break builtin command continue declare disown echo exit false getopts hash jobs \
                         kill let mapfile printf pwd read readarray readonly return set shift shopt test time \
@@ -8,9 +8,9 @@ const BUILT_IN: &str = "! : [ [[ break builtin command continue declare disown e
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Need {
-    /// On PATH, or from the top of the repository if it has a slash.
+    /// A program on PATH, or relative to the repository root if the name has a slash.
     Program(String),
-    /// In `package.json`.
+    /// A script in `package.json`.
     Script(String),
 }
 
@@ -18,7 +18,7 @@ pub fn needs(script: &str) -> Vec<Need> {
     let is_among = |names: &str, word: &str| names.split(' ').any(|name| name == word);
     let mut needs = Vec::new();
     for line in script.replace("\\\n", " ").lines().filter(|line| !line.starts_with("(exit $?)")) {
-        // After `||` comes what copes with a missing program.
+        // The part after `||` may handle a missing program, so stop here.
         if line.contains("||") {
             return needs;
         }

@@ -1,4 +1,4 @@
-//! How a project is set up and tested, as the files at its top tell.
+//! Detects a project's set-up and test commands from the files in its root.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -33,7 +33,7 @@ impl Toolchain {
     }
 }
 
-/// One for each language found. A task runner's `test` counts only where no language has one.
+/// One toolchain per language found. A task runner's `test` is used only if no language has a test command.
 pub fn toolchains(store: &Store) -> Vec<Toolchain> {
     let project = Project(store);
     let languages = [cargo, node, python, go, java, bundler, mix, dotnet];
@@ -103,7 +103,7 @@ fn node(project: &Project<'_>) -> Option<Toolchain> {
         "yarn" if project.has(".yarnrc.yml") => Some("yarn install --immutable".to_owned()),
         _ => Some(install.to_owned()),
     };
-    // `npm init` writes a script that only complains.
+    // `npm init` writes a placeholder test script that always fails.
     let is_real = |script: &&str| !script.trim().is_empty() && !script.contains("no test specified");
     Some(Toolchain {
         name,
@@ -133,7 +133,7 @@ fn python(project: &Project<'_>) -> Option<Toolchain> {
     let is_unittest =
         |(folder, name): &(&str, String)| project.text(&format!("{folder}/{name}")).contains("TestCase");
     let test = match tests.first() {
-        // unittest would pass over the tests of any other style without a word.
+        // Use unittest only if all tests are in its style, since it silently skips any others.
         Some((folder, _)) if !names_pytest && tests.iter().all(is_unittest) => {
             Some(format!("{python} -m unittest discover -s {folder}"))
         }

@@ -1,4 +1,4 @@
-//! Tries what a loop would need, before anything is paid for.
+//! Checks what a loop would need, before the loop spends money on agents.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use crate::world::World;
 
 pub use super::machine::git;
 
-/// Hears each result as it comes.
+/// A callback that receives each report as soon as it is ready.
 pub type Tell<'a> = &'a mut dyn FnMut(Report) -> Result<()>;
 
 pub struct Doctor<'a> {
@@ -30,7 +30,7 @@ impl<'a> Doctor<'a> {
         Ok(Self { world, interrupt: Interrupt::catch()?, tell, lenient: false })
     }
 
-    /// Takes tests that run and fail for a warning.
+    /// Reports tests that run and fail as a warning rather than a failure.
     pub fn lenient(self) -> Self {
         Self { lenient: true, ..self }
     }
@@ -41,13 +41,13 @@ impl<'a> Doctor<'a> {
         (self.tell)(machine::watches(&world.store.root, views.len()))?;
         (self.tell)(machine::disk("the repository", &world.store.root))?;
         (self.tell)(machine::disk("worktrees", &world.host.worktrees_dir))?;
-        // Under a launcher, the far side makes the sandbox.
+        // With a launcher, the sandbox is created on the remote machine, so do not check this one.
         if world.store.machine(world.now()).value.sandbox.enabled && !world.is_remote() {
             (self.tell)(machine::sandbox())?;
         }
 
         let flaws = validate::check(&query, &views, None, Urgency::Missing)?;
-        // Runners and commands are tried below, which says more.
+        // Skip these flaws: runners and commands are actually run below, which gives a better report.
         let tried = ["RUNNER_NOT_FOUND", "COMMAND_NOT_FOUND", "SCRIPT_NOT_FOUND"];
         let (errors, warnings): (Vec<_>, Vec<_>) = flaws
             .into_iter()
@@ -85,7 +85,7 @@ impl<'a> Doctor<'a> {
         self.try_commands(&subjects)
     }
 
-    /// Each runner once. With `probe`, each that seems sound gets one real call.
+    /// Checks each runner once. With `probe`, each runner that passes also gets one real call.
     pub fn try_runners(&mut self, subjects: &[Subject], probe: bool) -> Result<()> {
         let (world, installed) = (self.world, self.world.installed_runners());
         if world.is_remote() {
@@ -103,7 +103,7 @@ impl<'a> Doctor<'a> {
                 let is_sound = !report.has_failed();
                 (self.tell)(report)?;
                 if probe && is_sound {
-                    // Its command line may name a file of the repository.
+                    // Probe in a worktree, since the runner's command line may name a file in the repository.
                     let scratch =
                         Scratch::on_base(world, &self.interrupt, &subject.settings).unwrap_or(scratch);
                     (self.tell)(runners::probe(&cast, subject, &scratch, world)?)?;
@@ -116,7 +116,7 @@ impl<'a> Doctor<'a> {
         Ok(())
     }
 
-    /// `setup` and the tests on the base, in one scratch worktree for all loops that would start alike.
+    /// Runs `setup` and the tests on the base. Loops that would start the same way share one scratch worktree.
     pub fn try_commands(&mut self, subjects: &[Subject]) -> Result<()> {
         if let Err(error) = self.world.git.check_ready() {
             return (self.tell)(Report::of_error("repository", error, "mend the repository"));

@@ -11,7 +11,7 @@ use crate::format::spec;
 use crate::store::{self, Store};
 use crate::world::World;
 
-/// Gives the loop's id and its spec's path. Nothing that exists is replaced.
+/// Writes the spec, and returns the loop's id and the spec's path. Never overwrites a file.
 pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, PathBuf)> {
     let (store, config) = (&world.store, world.store.config(world.now()));
     let id = if !name.contains(['/', '\\']) {
@@ -37,7 +37,7 @@ pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, P
     let path = Store::spec_path(&id);
     let folder = store.root.join(store::SPECS);
     store.disk.make_folder(&folder)?;
-    // It appears whole, so that a daemon never sees it without `draft: true`.
+    // Write to a temporary file and rename it, so that a daemon never sees the spec without `draft: true`.
     let hidden = folder.join(format!(".{:016x}.tmp", fastrand::u64(..)));
     fs_err::File::create_new(&hidden)?.write_all(text.as_bytes())?;
     let moved = store.disk.rename(&hidden, &store.root.join(&path));

@@ -16,7 +16,7 @@ const SCHEMA: &str = "config.schema.json";
 const SECRETS: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
 
 pub struct Found {
-    /// The first is used.
+    /// The runners found. The config uses the first.
     pub runners: Vec<String>,
     pub toolchains: Vec<&'static str>,
     pub setup: Vec<String>,
@@ -60,7 +60,7 @@ impl Found {
         json!({ "$schema": format!("./{SCHEMA}"), "defaults": defaults })
     }
 
-    /// Gives the place where it kept the config that it replaced.
+    /// Writes the config. If it replaces a different one, returns the path of the backup.
     pub fn write(&self, store: &Store) -> Result<Option<PathBuf>> {
         let write =
             |path: &Path, bytes: &[u8]| store.disk.write(&store.root.join(path), bytes, Durability::Durable);

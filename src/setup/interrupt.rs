@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
-    /// From now on these signals end the process only through whoever asks for them.
+    /// Catches SIGINT, SIGTERM and SIGHUP. From now on they only set a flag, which the caller must check.
     pub fn catch() -> Result<Self> {
         let flag = Arc::default();
         for signal in [SIGINT, SIGTERM, SIGHUP] {

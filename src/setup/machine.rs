@@ -35,7 +35,7 @@ pub fn watches(root: &Path, loops: usize) -> Report {
     let watched =
         notify::recommended_watcher(|_| {}).and_then(|mut it| it.watch(root, RecursiveMode::NonRecursive));
     let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok();
-    // A loop's folder, its tasks and its inbox, and a few folders that all share.
+    // Three per loop (its folder, tasks and inbox), plus a few shared folders.
     let needed = 3 * loops + 5;
     match (watched, limit.and_then(|limit| limit.trim().parse::<usize>().ok())) {
         (Err(error), _) => {

@@ -61,7 +61,7 @@ pub fn commands(subject: &Subject, world: &World) -> Vec<Flaw> {
             if is_there {
                 continue;
             }
-            // A spec may ask for what it tests with, and set-up may make what the tests call.
+            // The program may not exist yet: the loop may write what its spec tests with, and set-up may install tools.
             let (fault, hint, may_come) = match need {
                 Need::Script(_) => {
                     ("is not a script of package.json", "add it, or correct the command", in_spec)
@@ -108,7 +108,7 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
             ));
         }
     }
-    // Making these may be the loop's very job.
+    // Creating these files may be the loop's job, so a missing one is only advice.
     let checks = if settings.prerequisites.enabled { &settings.prerequisites.checks[..] } else { &[] };
     let awaited = checks.iter().filter_map(|check| absent("prerequisites", &check.path));
     let missing = missing.into_iter().map(|problem| Flaw::missing("FILE_NOT_FOUND", problem));

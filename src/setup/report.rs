@@ -12,7 +12,7 @@ pub struct Report {
     pub finding: String,
     /// The end of what a failed command printed.
     pub output: String,
-    /// None if all is well. Otherwise how bad it is, and its cure.
+    /// None if the check passed. Otherwise the severity, and how to fix it.
     pub trouble: Option<(Severity, String)>,
 }
 
@@ -36,7 +36,7 @@ impl Report {
         }
     }
 
-    /// With the error's own hint, if it has one.
+    /// A failure report for `error`. A [`Problem`]'s own hint replaces `cure`.
     pub fn of_error(topic: &str, error: anyhow::Error, cure: &str) -> Self {
         match error.downcast::<Problem>() {
             Ok(problem) => Self::failure(topic, problem.message, problem.hint),
@@ -48,7 +48,7 @@ impl Report {
         Self { output: text::tail(output.trim_end(), 1200).to_owned(), ..self }
     }
 
-    /// For a trouble that the settings at `path` led to.
+    /// Converts a warning or failure into a problem in the settings file at `path`.
     pub fn into_problem(self, path: &Path) -> Option<Problem> {
         let (severity, cure) = self.trouble?;
         let problem = Problem::error(path, 1, format!("{}: {}", self.topic, self.finding), cure);

@@ -14,7 +14,7 @@ const HELP_SECONDS: u64 = 60;
 const PROBE_SECONDS: u64 = 120;
 const PROBE: &str = "This is a test of the connection. Use no tools, and answer with the one word OK.\n";
 
-/// Calls no model.
+/// Checks that the runner is installed and supports the required flags. Calls no model.
 pub fn examine(cast: &Cast, subject: &Subject, scratch: &Scratch<'_>, world: &World) -> Result<Report> {
     let (name, entry) = (&cast.runner, subject.settings.runner(&cast.runner));
     let topic = format!("runner {name}");
@@ -22,7 +22,7 @@ pub fn examine(cast: &Cast, subject: &Subject, scratch: &Scratch<'_>, world: &Wo
         return Ok(Report::failure(&topic, absent.message, absent.hint));
     }
     let known = runner::cli_words(name, &entry).zip(runner::required_flags(runner::dialect(name, &entry)));
-    // What a command of the user's own would do with `--version` is anybody's guess.
+    // Do not run a custom command with `--version`: there is no telling what it would do.
     let Some((cli, required)) = known.filter(|(cli, _)| !cli.iter().any(|word| word.contains('{'))) else {
         return Ok(Report::ok(&topic, format!("`{}` is there", runner::program(name, &entry))));
     };

@@ -20,7 +20,7 @@ use crate::world::local_stack;
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// Nothing of it is left once it is dropped.
+/// Dropping this removes its folder and worktree.
 pub struct Scratch<'a> {
     world: &'a World,
     interrupt: &'a Interrupt,
@@ -41,20 +41,20 @@ pub struct Tried {
 }
 
 impl<'a> Scratch<'a> {
-    /// With an empty folder to work in.
+    /// A scratch area with an empty working folder.
     pub fn bare(world: &'a World, interrupt: &'a Interrupt) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("superloop-check-").tempdir()?;
         fs_err::create_dir(folder.path().join("work"))?;
         Ok(Self { world, interrupt, keepers: Processes::new(|_| {})?, worktree: None, folder })
     }
 
-    /// With a worktree such as a new loop would get, where its own would be.
+    /// A scratch area with a worktree like a new loop's, in the same folder as the loops' worktrees.
     pub fn on_base(world: &'a World, interrupt: &'a Interrupt, settings: &Settings) -> Result<Self> {
         let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
         let start = world.git.resolve(&base)?;
         let start = start.ok_or_else(|| anyhow::anyhow!("`base` is `{base}`, which git does not know"))?;
         let mut scratch = Self::bare(world, interrupt)?;
-        // No loop's id starts with `_`.
+        // The name cannot clash with a loop's worktree, since no loop id starts with `_`.
         let path = world.host.worktrees_dir.join(format!("_check-{:08x}", fastrand::u32(..)));
         world.git.open(
             scratch.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }),
@@ -155,7 +155,7 @@ impl Tried {
         }
     }
 
-    /// Whether the shell found its commands, and they came to an end.
+    /// Whether the shell could find and execute every command, and they ran to the end.
     pub fn has_run(&self) -> bool {
         self.exit.end == End::Finished && self.exit.runs.iter().all(|run| !matches!(run.code, 126 | 127))
     }

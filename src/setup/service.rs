@@ -13,13 +13,13 @@ pub struct Service {
     /// Unique to the repository.
     pub name: String,
     pub argv: Vec<String>,
-    /// Carried over, since a service starts with next to none.
+    /// Variables copied from the current environment, since a service starts with almost none.
     pub environment: Vec<(String, String)>,
     pub log: PathBuf,
 }
 
 impl Service {
-    /// `config_home` is `~/.config`, or what stands for it.
+    /// The path of the unit file. `config_home` is `$XDG_CONFIG_HOME`, or else `~/.config`.
     pub fn file(&self, home: &Path, config_home: &Path) -> PathBuf {
         match self.manager {
             Manager::Systemd => config_home.join(format!("systemd/user/{}.service", self.name)),

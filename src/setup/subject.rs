@@ -31,7 +31,7 @@ impl Subject {
         Some(subject)
     }
 
-    /// Any file, whether or not it is a loop's spec.
+    /// The subject for any spec file, whether or not it belongs to a loop.
     pub fn of_file(path: &Path, content: Spec, world: &World) -> Option<Self> {
         let config = world.store.config(world.now());
         let id = world.store.specs(&config.value).ok()?.into_iter().find(|(_, source)| source.path == path);
@@ -39,7 +39,7 @@ impl Subject {
         Self::new(id.map(|(id, _)| id), spec, world)
     }
 
-    /// The loops that have work ahead, and the defaults unless loops stand in for them.
+    /// The loops that are not complete, plus the default settings if none of those loops changes code.
     pub fn all(query: &Query<'_>, views: &[LoopView]) -> Vec<Self> {
         let world = query.world;
         let ahead = views.iter().filter(|view| !view.status.state.is_complete());
@@ -81,12 +81,12 @@ impl Subject {
         if self.changes_code() { &self.settings.setup } else { &[] }
     }
 
-    /// Those of the settings, which should pass before any work is done.
+    /// The test commands from the settings, which should pass before any work is done.
     pub fn tests(&self) -> &[String] {
         if self.is_tested() { &self.settings.tests.commands } else { &[] }
     }
 
-    /// The spec's own, which may need the work to be done first.
+    /// The spec's own test command, which may pass only once the work is done.
     pub fn spec_test(&self) -> Option<&String> {
         if self.is_tested() && self.settings.spec_tests {
             self.spec.content.test_command.as_ref()

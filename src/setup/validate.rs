@@ -18,19 +18,19 @@ use crate::world::World;
 const MANIFEST: &str = ".superloop/dev-env/adapter.manifest.json";
 const MANIFEST_SCHEMA: &str = ".superloop/dev-env/adapter.manifest.schema.json";
 
-/// From the worst down.
+/// Ordered from most to least severe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
-    /// A file cannot be read as what it is.
+    /// A file is malformed.
     Form,
-    /// Something that it names is not there.
+    /// A file, runner or command that the settings name does not exist.
     Missing,
     Advice,
 }
 
 #[derive(Debug, Clone)]
 pub struct Flaw {
-    /// For scripts.
+    /// A machine-readable code, for scripts.
     pub code: &'static str,
     pub urgency: Urgency,
     pub problem: Problem,
@@ -45,7 +45,7 @@ impl Flaw {
         Self { code, urgency: Urgency::Advice, problem }
     }
 
-    /// As the file's reader judged it.
+    /// A problem from parsing a file: an error means the file is malformed, and a warning is advice.
     fn of_form(problem: Problem) -> Self {
         if problem.is_error() {
             Self { code: "INVALID_FILE", urgency: Urgency::Form, problem }
@@ -103,7 +103,7 @@ fn of_loop(view: &LoopView, world: &World) -> Vec<Flaw> {
         problem if snapshot.problems.contains(&problem) => Flaw::of_form(problem),
         problem => Flaw::advice("ADVICE", problem),
     };
-    // A draft, or a loop that is paused, has not come as far as looking at `after`.
+    // Check `after` here, since a draft or paused loop has not reached that check yet.
     let after = if snapshot.loop_state.first_work.is_none() {
         dependencies::check(&view.decision_context()).err()
     } else {
@@ -130,7 +130,7 @@ fn dev_env_contract(world: &World) -> Vec<Problem> {
     against_schema(&world.store, manifest, schema)
 }
 
-/// What a schema of the user's own objects to. No `$ref` is fetched.
+/// Validates a file against a user-supplied schema. No `$ref` is fetched.
 fn against_schema(store: &Store, path: &Path, schema_path: &Path) -> Vec<Problem> {
     let check = || -> Result<Vec<Problem>, Problem> {
         let missing = || Problem::error(schema_path, 1, "there is no such schema", "correct its path");

@@ -1,4 +1,4 @@
-//! Where the page is, and its token, in a file that only the user can read.
+//! The web page's address and token, kept in a file that only the user can read.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -17,10 +17,10 @@ const TOKEN_DIGITS: usize = 32;
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Address {
     version: u32,
-    /// The daemon that wrote this, and the setting that it followed.
+    /// The pid of the daemon that wrote the file. `listen` is the setting that it used.
     pub pid: u32,
     pub listen: SocketAddr,
-    /// Where it listens, or why it does not.
+    /// The address that the server listens on, or why it could not bind.
     pub bound: Result<SocketAddr, String>,
     pub token: String,
 }
@@ -35,7 +35,7 @@ impl Address {
         Ok(Self { version: VERSION, pid: std::process::id(), listen, bound, token })
     }
 
-    /// One that is damaged is none.
+    /// None if the file is missing or damaged.
     pub fn read(private_dir: &Path) -> Option<Self> {
         let found: Self = serde_json::from_slice(&fs_err::read(private_dir.join(FILE)).ok()?).ok()?;
         let sound = found.token.len() == TOKEN_DIGITS && found.token.bytes().all(|it| it.is_ascii_hexdigit());
@@ -46,7 +46,7 @@ impl Address {
         write_private(private_dir, FILE, &to_json(self)?)
     }
 
-    /// Or why there is no page.
+    /// The page's URL with its token, or why there is no page.
     pub fn url(&self) -> Result<String, String> {
         let mut bound = self.bound.clone()?;
         if bound.ip().is_unspecified() {
@@ -56,7 +56,7 @@ impl Address {
     }
 }
 
-/// For whatever holds the token. A temporary file has mode 0600 from its first moment.
+/// Writes a file that contains the token. It starts as a temporary file, which is created with mode 0600.
 pub fn write_private(private_dir: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(private_dir)?;
     file.write_all(bytes)?;

@@ -1,4 +1,4 @@
-//! The buttons, and what each does. A button carries its order, and the page adds only what was typed.
+//! The buttons, and what each does. Each button carries its [`Order`]; the page adds only the text that was typed.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ pub struct Order {
     words: String,
 }
 
-/// Those that lower the requirements say what the page showed, so that a stale page cannot agree to something else.
+/// Actions that lower the requirements carry what the page showed, so that a stale page cannot agree to anything else.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Action {
@@ -43,7 +43,7 @@ enum Action {
 }
 
 impl Order {
-    /// Gives a line to show.
+    /// Performs the action, and returns a message for the page to show.
     pub fn carry_out(self, world: &World) -> Result<String> {
         const STALE: &str = "the loop has changed since the page showed it; look again";
         let view = Query::new(world).one(&self.id)?;
@@ -74,7 +74,7 @@ fn ordering(element: Element, view: &LoopView, action: Action) -> Element {
     element.set("data-order", serde_json::to_string(&order).unwrap_or_default())
 }
 
-/// Makes a click on a task's box give it the state that it does not have.
+/// Makes a click on a task's checkbox toggle the task.
 pub fn wire(view: &LoopView, checkbox: Element, task: TaskRef) -> Element {
     let done = checkbox.attributes.contains_key("checked");
     ordering(
@@ -84,7 +84,7 @@ pub fn wire(view: &LoopView, checkbox: Element, task: TaskRef) -> Element {
     )
 }
 
-/// One box for words whatever the state, so that what is half typed outlasts a change of state.
+/// Draws the controls. Every state uses the same text box, so that half-typed text survives a change of state.
 pub fn draw(view: &LoopView) -> Element {
     let (ctx, state, seen) = (view.decision_context(), &view.status.state, || view.snapshot.basis());
     let note = || ("Send note", Action::Note);

@@ -1,4 +1,4 @@
-//! Who may ask. The token travels in the address and never in a cookie, which every port of a host would get.
+//! Access control. The token is passed in the URL, because a cookie would be sent to every port of the host.
 
 use std::net::IpAddr;
 
@@ -30,7 +30,7 @@ impl Guard {
         Ok(())
     }
 
-    /// Anybody can point a name at this machine, so only `localhost` counts. A tunnel may have any port.
+    /// `localhost` is the only name accepted, against DNS rebinding. Any port is accepted, to allow tunnels.
     fn answers_to(&self, host: &str) -> bool {
         let Ok(authority) = host.parse::<Authority>() else { return false };
         match authority.host().trim_matches(['[', ']']).parse::<IpAddr>() {

@@ -1,4 +1,4 @@
-//! The web page. The daemon serves it, and it knows nothing but the files.
+//! The web page. The daemon serves it, but it reads all state from the files.
 
 pub mod address;
 mod controls;
@@ -19,13 +19,13 @@ use crate::world::World;
 #[derive(Default)]
 pub struct Server {
     listen: Option<SocketAddr>,
-    /// Dropping it stops the server.
+    /// Dropping this sender stops the server.
     serving: Option<oneshot::Sender<()>>,
     warned: bool,
 }
 
 impl Server {
-    /// Starts, moves or stops the page as `[web] listen` now says. What failed is tried again at the next call.
+    /// Starts, moves or stops the server to match `[web] listen`. A failed start is retried at the next call.
     pub fn follow(&mut self, listen: Option<SocketAddr>, world: &Arc<World>) {
         if listen != self.listen {
             *self = Self { listen, ..Self::default() };
@@ -48,7 +48,7 @@ impl Server {
 fn serve(listen: SocketAddr, world: &Arc<World>) -> Result<oneshot::Sender<()>> {
     let private_dir = &world.host.private_dir;
     let earlier = Address::read(private_dir);
-    // With the port and the token of last time, a tab that is still open goes on.
+    // Reuse the previous port and token, so that an open browser tab keeps working.
     let last_port = earlier.as_ref().and_then(|it| it.bound.as_ref().ok()).map(SocketAddr::port);
     let again =
         if listen.port() == 0 { last_port.map(|port| SocketAddr::new(listen.ip(), port)) } else { None };

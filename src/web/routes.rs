@@ -67,7 +67,7 @@ fn reply(json: Result<Vec<u8>>, failure: StatusCode) -> Response {
     }
 }
 
-/// Does one request's work at a time, on a thread that is not one of the loops'. Neither waits for the other.
+/// Runs `work` on its own thread, one request at a time, so that the page and the loops never block each other.
 async fn aside<T: Serialize>(
     renderer: Shared,
     work: impl FnOnce(&mut Renderer) -> Result<T> + Send + 'static,

@@ -38,7 +38,7 @@ pub struct Screen {
 
 pub struct Renderer {
     pub world: Arc<World>,
-    /// The past that was last read, and the digest of what it depends on.
+    /// The last [`Past`] that was read, cached with the digest of its inputs.
     remembered: Option<(Digest, Past)>,
 }
 

@@ -50,7 +50,7 @@ fn verdict(build: &Build, ctx: &DecisionContext<'_>) -> Condition {
     )
 }
 
-/// What is known to stand against a `DONE`.
+/// Why a `DONE` cannot complete the loop: unfinished tasks, or required gates that are known to fail.
 pub fn against_done(ctx: &DecisionContext<'_>) -> Option<Refusal> {
     let red = ctx.gates().into_iter().filter(|active| active.schedule.required && active.is_red(ctx));
     let unmet =
@@ -63,7 +63,7 @@ pub fn against_done(ctx: &DecisionContext<'_>) -> Option<Refusal> {
     })
 }
 
-/// The first thing that is missing, in a few words.
+/// Describes the first unmet condition in a few words.
 pub fn unmet(build: &Build, ctx: &DecisionContext<'_>) -> String {
     let first = all(build, ctx).into_iter().find(|condition| !condition.met);
     let unmet = first.map_or_else(|| "not finished".to_owned(), |it| format!("{}: {}", it.name, it.detail));

@@ -60,7 +60,7 @@ pub struct Build {
     standing: Option<Standing>,
     /// A verdict that went stale has been asked for again in this iteration.
     reviewed_again: bool,
-    /// The turn in which a person bought an iteration that has not begun.
+    /// The number of the turn that recorded a person's `CONTINUE`, until the iteration that it grants begins.
     owed: Option<u32>,
     /// The tester's latest `coverage.json`.
     outputs: BTreeMap<String, String>,
@@ -76,7 +76,7 @@ struct Round {
     reached: Stage,
 }
 
-/// The latest verdict, and what it saw.
+/// The latest verdict, and the state of the work that it judged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Standing {
     verdict: Verdict,
@@ -98,7 +98,7 @@ impl Flow for Build {
         if job.mark.iteration > self.iteration && job.mark.stage.is_some() {
             (self.iteration, self.round, self.reviewed_again) =
                 (job.mark.iteration, Some(Round::default()), false);
-            // A planner that was already at work has not heard what the person said.
+            // A turn that began before the person's `CONTINUE` has not seen it, so the iteration is still owed.
             self.owed = self.owed.filter(|bought| *bought > request.number);
         }
         if let (Some(round), Some(stage)) = (&mut self.round, job.mark.stage) {
@@ -117,7 +117,7 @@ impl Flow for Build {
                     self.outputs.insert(COVERAGE.into(), claims.clone());
                 }
                 if let Some(verdict) = turn.verdict() {
-                    // With no reviewer, the last role judges its own work, and so has seen it.
+                    // A judging role that also edits the plan (there is no reviewer) judges the work as it left it.
                     let basis = if assignment.plan.is_some() { &outcome.basis } else { &request.basis };
                     let is_approved =
                         self.said_done().is_some_and(|it| it.by_person && it.basis.same_work(basis));
@@ -225,10 +225,10 @@ impl Build {
         }
     }
 
-    /// Takes over from the bash tool. The numbering goes on, and `max_iterations` counts afresh.
+    /// Imports a run of the bash tool. Iteration numbers continue, and `max_iterations` counts from here.
     fn import(&mut self, run: &OldRun, basis: &Basis) {
         (self.iteration, self.counted_from) = (run.iteration, run.iteration);
-        // Its reviewer was content. The gates and the person have their say again.
+        // The imported run passed review, so keep that `DONE`. The gates and the approval are needed again.
         self.standing = (run.reached == Reached::Approval).then(|| Standing {
             verdict: Verdict::new(Word::Done),
             basis: basis.clone(),
@@ -236,7 +236,7 @@ impl Build {
         });
     }
 
-    /// The standing verdict, if it says `DONE` of the work as it is.
+    /// The latest verdict, if it is `DONE` and the work has not changed since.
     fn done(&self, ctx: &DecisionContext<'_>) -> Option<&Standing> {
         self.said_done().filter(|standing| standing.basis.same_work(&ctx.basis))
     }

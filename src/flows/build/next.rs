@@ -41,7 +41,7 @@ impl Build {
             .unwrap_or_else(|| agent(name, mark, ctx).into())
     }
 
-    /// Between iterations: the way to completion, if there is one without another iteration.
+    /// Between iterations: the next step towards completion, or None if another iteration is needed.
     pub(super) fn finish(&self, ctx: &DecisionContext<'_>) -> Option<Next> {
         let (snapshot, settings) = (ctx.snapshot, &ctx.requirements.settings);
         let candidate = self.iteration > 0
@@ -53,11 +53,11 @@ impl Build {
         }
         let green = candidate && conditions::against_done(ctx).is_none();
         let second_look = || Some(agent(judge(ctx)?, Mark::at(Stage::Reviewer, self.iteration), ctx));
-        // Only the code or the ticks changed under a DONE, so a second look is enough.
+        // Only the code or the ticks changed since the `DONE`, so another review is enough.
         if green && self.done(ctx).is_none() && !self.reviewed_again {
             return Some(second_look()?.into());
         }
-        // A turn that failed has moved the stage all the same, and only a commit leads on from there.
+        // A failed turn still advances the stage, and only a commit turn leads out of a mid-iteration stage.
         let loop_state = &snapshot.loop_state;
         let is_midway = (Stage::Planner..Stage::Commit).contains(&loop_state.stage);
         let is_retried = loop_state.iteration > self.iteration && !(green && self.done(ctx).is_some());
@@ -130,7 +130,7 @@ impl Build {
     }
 }
 
-/// A role of the user's own shares the stage of the roles before it.
+/// The stage of the last role in `roles_so_far`. A custom role shares the stage of the roles before it.
 fn stage_of(roles_so_far: &[String]) -> Stage {
     let own = |name: &String| match name.as_str() {
         role::IMPLEMENTER => Stage::Implementer,
@@ -141,7 +141,7 @@ fn stage_of(roles_so_far: &[String]) -> Stage {
     roles_so_far.iter().map(own).max().unwrap_or(Stage::Planner)
 }
 
-/// The reviewer, or failing one the last role.
+/// The role that gives the verdict: the reviewer, or the last role if there is no reviewer.
 fn judge<'a>(ctx: &'a DecisionContext<'_>) -> Option<&'a str> {
     let roles = &ctx.requirements.roles;
     roles.iter().find(|name| *name == role::REVIEWER).or(roles.last()).map(String::as_str)

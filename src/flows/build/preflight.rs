@@ -1,4 +1,4 @@
-//! What the gates put before a build loop's next iteration.
+//! The gate checks that come before a build loop's next iteration.
 
 use crate::engine::snapshot::Marker;
 use crate::engine::{DecisionContext, Next};
@@ -6,7 +6,7 @@ use crate::format::job::{Entry, Gate, Mark};
 use crate::format::state::{State, Stopped};
 use crate::gates;
 
-/// What to do in place of `next`, if that begins an iteration or stops the loop.
+/// Returns `next`, unless it begins an iteration or stops the loop and a gate needs attention first.
 pub fn before(next: Next, ctx: &DecisionContext<'_>) -> Next {
     let (snapshot, loop_state) = (ctx.snapshot, &ctx.snapshot.loop_state);
     let is_between_iterations = match &next {
@@ -17,7 +17,7 @@ pub fn before(next: Next, ctx: &DecisionContext<'_>) -> Next {
     if !is_between_iterations || !snapshot.live.is_empty() {
         return next;
     }
-    // No agent may touch a branch, so another iteration could not help.
+    // Agents may not change branches, so another iteration could not fix a failed lifecycle gate.
     if ctx.requirements.settings.lifecycle.block_on_failure
         && let Some(audit) = ctx.gate(Gate::Lifecycle)
         && audit.schedule.required
@@ -27,14 +27,14 @@ pub fn before(next: Next, ctx: &DecisionContext<'_>) -> Next {
         let hint = format!("lifecycle: {detail}; then run `superloop start {}`", snapshot.id);
         return Next::stop_until_edited(Stopped::Stuck, hint);
     }
-    // What a person has put right outside the code may be all that was missing.
+    // A person may have fixed something outside the code, so `start` makes such failed gates run again.
     if matches!(next, Next::Wait(_))
         && ctx.has(Marker::Start)
         && ctx.gates().iter().any(|it| gates::row(it.gate).sees_beyond_code && it.is_red(ctx))
     {
         return ctx.record(Entry::Release { notes: loop_state.releasing_notes.clone() }).into();
     }
-    // The first role is told which prerequisites fail.
+    // Run the prerequisites gate now, so that the first role can be told which checks fail.
     if matches!(next, Next::Run(_))
         && !loop_state.gates.contains_key(&Gate::Prerequisites)
         && let Some(prerequisites) = ctx.gate(Gate::Prerequisites)

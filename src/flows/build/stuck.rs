@@ -1,4 +1,4 @@
-//! Stuck means that iterations keep ending where an earlier one did.
+//! Detects a stuck loop: one whose iterations keep ending in the same state as an earlier iteration.
 
 use std::collections::BTreeSet;
 
@@ -16,18 +16,18 @@ const PATHS_KEPT: usize = 256;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
-    /// Iterations since the last one that ended somewhere new, that one included.
+    /// The number of iterations since the last one that ended in a new state, that one included.
     pub streak: u32,
     milestones: Vec<Milestone>,
-    /// In this iteration.
+    /// The paths changed in this iteration.
     changed: BTreeSet<String>,
 }
 
-/// Where an iteration ended.
+/// The state in which an iteration ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Milestone {
     code: Oid,
-    /// The spec, the tasks and the failures.
+    /// A digest of the spec, the tasks and the failing gates.
     rest: Digest,
 }
 
@@ -50,7 +50,7 @@ impl Progress {
         }
     }
 
-    /// Where things stand, for the memo of the turn that closes the iteration.
+    /// The current [`Milestone`], for the memo of the turn that closes the iteration.
     pub fn milestone(&self, ctx: &DecisionContext<'_>) -> serde_json::Value {
         let ignored = Globs::new(&ctx.requirements.settings.stuck.ignored());
         let only_noise =

@@ -15,11 +15,11 @@ const LONGEST_MADE_ID: usize = 24;
 
 #[derive(Debug, Clone)]
 pub struct Draft {
-    /// The one that it proposes, or the nearest that is free.
+    /// The id that the draft proposes, with a numeric suffix if that id is taken.
     pub id: String,
-    /// As it would be saved.
+    /// The spec's text, as it would be saved.
     pub text: String,
-    /// An error among them keeps it from being saved.
+    /// The problems found in the draft. Any error prevents saving it.
     pub findings: Vec<Problem>,
 }
 
@@ -33,7 +33,7 @@ impl Draft {
         let spec = spec::parse(&path, source);
         let written = spec.front_matter.as_ref().map_or("", |front_matter| &front_matter.yaml);
         let is_ours = |line: &str| line.starts_with("id:") || line.starts_with("draft:");
-        // Commented out, so that problems keep their lines.
+        // Replace the `id:` and `draft:` lines with comments, so that problems keep their line numbers.
         let yaml: String = written
             .lines()
             .map(|line| if is_ours(line) { "#\n".into() } else { format!("{line}\n") })
@@ -77,7 +77,7 @@ impl Draft {
     }
 }
 
-/// A line `id: add-login` near the top, however it is decorated.
+/// Finds a line such as `id: add-login` near the top, ignoring any Markdown around it.
 fn proposed_id(source: &str) -> Option<String> {
     source.lines().take(30).find_map(|line| {
         let (key, value) = line.split_once(':')?;

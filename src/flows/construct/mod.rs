@@ -22,7 +22,7 @@ use crate::format::turn::{Delivery, Ending, Note, Turn};
 use crate::format::verdict::{Verdict, Word};
 
 pub const ROLE: &str = "constructor";
-/// On the desk, and in the loop's folder, where a person may edit it.
+/// The draft's file name, on the desk and in the loop's folder, where a person may edit it.
 pub const DRAFT: &str = "draft.md";
 const FINALIZE: [&str; 3] = ["finalize", "finalise", "done"];
 const ABORT: [&str; 3] = ["abort", "cancel", "stop"];
@@ -41,11 +41,11 @@ const CHART: Chart = Chart {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Construct {
     conversation: Vec<Remark>,
-    /// The folder of its first turn, whose report says what it found.
+    /// The folder of the constructor's first turn, whose report says what it found in the repository.
     exploration: Option<String>,
     finalized: bool,
     phase: Phase,
-    /// The constructor's own draft, until its findings have been sent back. A person's edit is never polished away.
+    /// The digest of the constructor's draft, until one turn has fixed its findings. An edited draft is not sent back.
     unpolished: Option<Digest>,
 }
 
@@ -54,9 +54,9 @@ enum Phase {
     /// The constructor's turn.
     #[default]
     Due,
-    /// The person's.
+    /// Waiting for the person.
     Listening,
-    /// The person has done something, which may be a note.
+    /// The person released the loop. The constructor runs again if they left a note.
     Nudged,
     Approved,
     Landed {
@@ -68,7 +68,7 @@ enum Phase {
 #[derive(Default, Serialize, Deserialize)]
 struct Calling {
     polishing: bool,
-    /// As it stood, to tell what a person changes meanwhile.
+    /// The draft when the turn began, to detect what a person edits during the turn.
     draft: Option<String>,
 }
 
@@ -90,7 +90,7 @@ impl Flow for Construct {
         &CHART
     }
 
-    /// A draft has no reviewer but its person, so their verdict pays for one call.
+    /// Only the person reviews a draft, so their verdict allows just one call over the budget.
     fn ends_credit(&self, _: &Delivery) -> bool {
         true
     }
@@ -194,7 +194,7 @@ impl Flow for Construct {
         }
     }
 
-    /// The spec is its person's from then on.
+    /// A construct loop never reopens: once the spec is written, the person edits the spec itself.
     fn reopens(&self, _: &Entry) -> bool {
         false
     }
@@ -219,7 +219,7 @@ impl Flow for Construct {
 }
 
 impl Construct {
-    /// One that was written before the person ended the questions does not count.
+    /// The current draft. None until the person has ended the questions, even if a draft file exists.
     pub fn draft(&self, ctx: &DecisionContext<'_>) -> Option<Draft> {
         if !self.finalized {
             return None;
@@ -227,13 +227,13 @@ impl Construct {
         ctx.snapshot.watched.get(DRAFT).map(|bytes| Draft::read(bytes, ctx))
     }
 
-    /// The id of the spec that it wrote.
+    /// The id of the spec that the loop wrote, if it has written one.
     pub fn landed(&self) -> Option<&str> {
         if let Phase::Landed { id } = &self.phase { Some(id) } else { None }
     }
 }
 
-/// The draft of a turn that was asked for one.
+/// The draft that `turn` delivered, if the turn was asked for one.
 fn handed_in(turn: &Turn) -> Option<String> {
     if turn.job().mark.stage != Some(Stage::Draft) {
         return None;
@@ -259,7 +259,7 @@ fn landing(turn: &Turn) -> Option<Landing> {
     Landing::deserialize(&turn.job().mark.memo).ok()
 }
 
-/// Whether a note ends in a line that is just one of these words. In a sentence they mean something else.
+/// Whether the last line of any note is exactly one of `words`. The same word within a sentence does not count.
 fn says(notes: &[Note], words: [&str; 3]) -> bool {
     let last_lines = notes.iter().filter_map(|note| note.text.lines().last());
     last_lines

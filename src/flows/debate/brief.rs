@@ -1,4 +1,4 @@
-//! What the debaters and the judge are told, and what lies on their desks.
+//! The prompts of the debaters and the judge, and the files put on their desks.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -33,7 +33,7 @@ pub fn of(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
         "tools": terms.tools,
         "tool_hints": terms.agents_config.get(id).map(|hints| &hints.tool_hints),
         "exchanges": exchanges(debate, job, ctx),
-        // The exchanges hold them.
+        // Empty, because `exchanges` already holds the questions and notes.
         "remarks": [],
         "questions_left": (terms.clarifications.max_iterations_per_agent as usize).saturating_sub(debate.dialogue.of(id).count()),
         "judge_said": debate.judged.as_ref().map(|(round, verdict)| json!({ "round": round, "reasoning": verdict.reasoning })),
@@ -55,7 +55,7 @@ pub fn of(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
     };
     let mut briefing = Briefing::new(prompt, contract, facts).paper(CONTEXT, Source::Folder(CONTEXT));
     briefing.roles.push(perspective.clone());
-    // From the published files, so that a person's corrections count.
+    // Read the published files, so that a person's corrections to them are seen.
     for path in reading(debate, id, stage, mark.iteration, &terms.agents) {
         let name = path.strip_prefix("debate/").unwrap_or(&path).to_owned();
         briefing = briefing.paper(name, Source::Loop { id: ctx.snapshot.id.clone(), path });
@@ -63,7 +63,7 @@ pub fn of(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
     briefing
 }
 
-/// The files to read at `stage`. One that does not exist stays off the desk.
+/// The files to read at `stage`. A file that does not exist is left off the desk.
 fn reading(debate: &Debate, id: &str, stage: Stage, number: u32, agents: &[Debater]) -> Vec<String> {
     let (round, before) = (&debate.round, number.saturating_sub(1));
     let proposers = || round.heard(Stage::Proposal).map(|it| it.id.as_str());
@@ -93,12 +93,12 @@ fn reading(debate: &Debate, id: &str, stage: Stage, number: u32, agents: &[Debat
     }
 }
 
-/// With the notes that running turns have taken, which the fold has yet to hear of.
+/// The exchanges that `job` may see, including notes taken by running turns that have not been absorbed yet.
 fn exchanges(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Vec<Exchange> {
     let live = ctx.snapshot.live.iter().map(|live| &live.request);
     let mut dialogue = debate.dialogue.clone();
     live.for_each(|request| dialogue.take_notes(request));
-    // Each debater forms its questions alone.
+    // During clarification, a debater does not see the other debaters' questions.
     let is_told = |it: &Exchange| {
         let shared = it.question.is_none() || job.mark.stage != Some(Stage::Clarify);
         it.is_by(speaker(job)) || (shared && it.answer.is_some())

@@ -1,4 +1,4 @@
-//! What was asked of the person, and what they said. It binds everybody, and so outlives the turn that heard it.
+//! The questions put to the person, and their answers and notes. These apply to all agents for the whole debate.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::format::turn::{Ending, Request, Turn};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dialogue {
     pub exchanges: Vec<Exchange>,
-    /// By debater: the tries at clarification that it has used up. Having nothing to ask uses up all.
+    /// The clarification tries used, by debater id. A turn that finishes without asking uses all of them.
     tries: BTreeMap<String, u32>,
 }
 
@@ -44,7 +44,7 @@ impl Dialogue {
         }
     }
 
-    /// They answer the question of whoever took them, if there is one.
+    /// Records the request's notes as the answer to its speaker's open question, or else as an unprompted note.
     pub(super) fn take_notes(&mut self, request: &Request) {
         let notes: Vec<_> = request.notes.iter().map(|note| note.text.as_str()).collect();
         if notes.is_empty() {
@@ -57,7 +57,7 @@ impl Dialogue {
         }
     }
 
-    /// A turn of clarification that asked nothing.
+    /// Records a clarification turn that asked nothing.
     pub(super) fn end_turn(&mut self, turn: &Turn) {
         let used = if turn.outcome.ending == Ending::Done { TRIES } else { 1 };
         *self.tries.entry(speaker(turn.job()).to_owned()).or_default() += used;

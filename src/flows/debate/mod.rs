@@ -25,10 +25,10 @@ use crate::format::verdict::{Issue, Verdict, Word};
 const DEBATER: &str = "debater";
 const JUDGE: &str = "judge";
 pub const SYNTHESIS: &str = "debate/synthesis.md";
-/// The first call, and one more.
+/// How often an agent is called for the same output: the first call, and one retry.
 const TRIES: u32 = 2;
 const QUORUM: usize = 2;
-/// The engine must still know each watched verdict for one that it published.
+/// How many rounds' verdict files are watched. Bounded, since the engine must remember that it published each of them.
 const ROUNDS_WATCHED: u32 = 16;
 
 const CHART: Chart = Chart {
@@ -53,7 +53,7 @@ const CHART: Chart = Chart {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Debate {
     pub dialogue: Dialogue,
-    /// The latest. Its number is 0 until the first has begun.
+    /// The latest round. Its number is 0 until the first round begins.
     round: Round,
     /// The round after which the loop last completed. `max_rounds` counts from there.
     counted_from: u32,
@@ -66,13 +66,13 @@ pub struct Debate {
     concluded: Option<Finish>,
 }
 
-/// A person's verdict, until the judge has seen the round that it bought.
+/// A person's verdict. A `CONTINUE` is kept until the judge has judged the extra round that it grants.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Ruling {
     verdict: Verdict,
     /// The round that it is about.
     round: u32,
-    /// It was written over the judge's, with a list of issues of its own.
+    /// The person overwrote the judge's verdict file and listed issues, which replace the judge's.
     replaces: bool,
 }
 
@@ -168,7 +168,7 @@ impl Flow for Debate {
 }
 
 impl Debate {
-    /// What any turn shows, however it ended: what was asked and answered, and how far the debate has come.
+    /// Records what any turn shows, even a failed one: questions, answers, and the round and stage reached.
     fn hear(&mut self, turn: &Turn) {
         self.dialogue.hear(turn);
         let mark = &turn.job().mark;
@@ -211,7 +211,7 @@ impl Debate {
         self.round.try_again();
     }
 
-    /// Why no further round is to be argued, if none is.
+    /// Why the rounds are over, or None if the debate goes on.
     fn finish(&self, ctx: &DecisionContext<'_>) -> Option<Finish> {
         let rounds = self.round.number - self.counted_from;
         match (&self.ruling, self.verdict_on_round()) {
@@ -239,7 +239,7 @@ impl Debate {
             || (self.round.overruled && by_person)
     }
 
-    /// A person's, and the judge's unless the person has rewritten that list.
+    /// The person's open issues, plus the judge's unless the person has replaced those.
     fn open_issues(&self) -> Vec<Issue> {
         let mut issues = self.ruling.as_ref().map(|it| it.verdict.open_issues.clone()).unwrap_or_default();
         let rewritten =
@@ -258,7 +258,7 @@ fn judged_by(turn: &Turn) -> Option<&Verdict> {
     turn.delivery().filter(|delivery| !delivery.defaulted)?.verdict.as_ref()
 }
 
-/// The engine reads no verdict from a judge that a person was quicker than.
+/// Whether a person gave a verdict while this judge turn ran, in which case the engine ignores the judge's.
 fn is_overruled(turn: &Turn) -> bool {
     turn.outcome.ending == Ending::Done && turn.verdict().is_none()
 }

@@ -43,14 +43,14 @@ fn clarify(debate: &Debate, ctx: &DecisionContext<'_>) -> Option<Job> {
         if terms.clarifications.enabled && dialogue.of(id).count() < cap && dialogue.tries(id) < TRIES {
             return Some(Job::new(DEBATER, mark, Work::Agent(terms_of(DEBATER, &debater.casting, ctx))));
         }
-        // It may ask no more, so a call would buy nothing.
+        // The debater may ask no more questions, so record the answer without calling it.
         dialogue.awaits_answer(id).then(|| Job::new(DEBATER, mark, Work::Record { entry: Entry::Answer }))
     })
 }
 
 fn argue(round: &Round, ctx: &DecisionContext<'_>) -> Next {
     let terms = &ctx.requirements.settings.debate;
-    // Whoever has proposed sees the round out. A change of runner or model applies at once.
+    // A debater that has proposed stays for the round, even if removed from the config. Other edits apply at once.
     let proposers = round.heard(Stage::Proposal);
     let proposers: Vec<_> =
         proposers.map(|then| terms.agents.iter().find(|now| now.id == then.id).unwrap_or(then)).collect();
@@ -93,7 +93,7 @@ fn speak(debater: &Debater, stage: Stage, round: &Round, ctx: &DecisionContext<'
 
 fn conclude(debate: &Debate, finish: Finish, ctx: &DecisionContext<'_>) -> Next {
     let round = &debate.round;
-    // A note that came during the synthesis has it written again.
+    // If a note arrived during the synthesis, the synthesis is written again.
     if let Some(finish) = debate.concluded
         && ctx.snapshot.notes().next().is_none()
     {

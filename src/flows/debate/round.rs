@@ -14,24 +14,24 @@ use crate::format::{judging, text};
 pub struct Round {
     pub number: u32,
     pub reached: Stage,
-    /// Those that have had a turn in it, as they were configured then.
+    /// The debaters that have had a turn in this round, as they were configured at the time.
     pub voices: Vec<Voice>,
-    /// At the stage reached.
+    /// How often the judge has failed at the stage `reached`.
     pub judge_failures: u32,
-    /// A person decided while the judge was at it, or after it had failed.
+    /// A person gave a verdict while the judge was running, or after the judge had failed.
     pub overruled: bool,
-    /// What the latest debater to leave something out said instead.
+    /// The final message of the latest debater that failed to deliver a file.
     pub excuse: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Voice {
     pub debater: Debater,
-    /// The stages for which it has handed in everything.
+    /// The stages for which the debater has delivered every file.
     done: Vec<Stage>,
-    /// The files that it has handed in for the critique, which may take two turns.
+    /// The critique files delivered so far. They may arrive over two turns.
     critiques: Vec<String>,
-    /// A stage for each turn that left something out.
+    /// The stage of each turn that failed to deliver a file.
     misses: Vec<Stage>,
 }
 
@@ -65,7 +65,7 @@ impl Round {
         voice.critiques.extend(handed_in(turn).map(|(name, _)| name.clone()).filter(|name| name != REPORT));
     }
 
-    /// Whoever failed at the stage reached gets their tries back.
+    /// Resets the failure counts of the judge and the debaters at the stage `reached`.
     pub fn try_again(&mut self) {
         self.judge_failures = 0;
         self.voices.iter_mut().for_each(|voice| voice.misses.retain(|stage| *stage != self.reached));
@@ -75,7 +75,7 @@ impl Round {
         self.voices.iter().find(|voice| voice.debater.id == id)
     }
 
-    /// Those that have handed in everything for `stage`.
+    /// The debaters that have delivered every file for `stage`.
     pub fn heard(&self, stage: Stage) -> impl Iterator<Item = &Debater> {
         self.voices.iter().filter(move |voice| voice.done.contains(&stage)).map(|voice| &voice.debater)
     }
@@ -84,7 +84,7 @@ impl Round {
         self.voice(id).map_or(0, |voice| voice.misses.iter().filter(|it| **it == stage).count() as u32)
     }
 
-    /// Those that were skipped, and at which stage.
+    /// The debaters that used up their tries and were skipped, each with the stage.
     pub fn skipped(&self) -> impl Iterator<Item = (&str, Stage)> {
         let stages = [Stage::Proposal, Stage::Critique, Stage::Refinement];
         let all = self.voices.iter().flat_map(move |it| stages.map(|stage| (it.debater.id.as_str(), stage)));
@@ -109,7 +109,7 @@ impl Round {
     }
 }
 
-/// What a turn that failed leaves on its desk may be half written.
+/// The files that `turn` delivered. A failed turn delivers nothing, since its files may be half written.
 fn handed_in(turn: &Turn) -> impl Iterator<Item = (&String, &String)> {
     turn.finished_delivery().into_iter().flat_map(|it| &it.outputs)
 }
@@ -133,7 +133,7 @@ pub fn publications(turn: &Turn) -> Vec<Publication> {
         .collect()
 }
 
-/// On the critic's desk.
+/// The path of a critique on the critic's desk.
 fn critique_name(target: &str) -> String {
     format!("critiques/{target}.md")
 }

@@ -8,24 +8,24 @@ use crate::format::turn::Turn;
 use crate::format::verdict::Issue;
 
 const DISSENT: &str = "Unresolved Disagreements";
-/// The sections that come after it.
+/// The sections that follow [`DISSENT`] in a synthesis.
 const LATER: [&str; 2] = ["Requirements Coverage", "Recommendations for Next Steps"];
 
-/// What the judge handed in. Its final message serves if it is a document, and no mere remark.
+/// The synthesis that the judge delivered: its report, or else its final message if that has a Markdown heading.
 pub fn of(turn: &Turn) -> Option<&str> {
     let outputs = &turn.finished_delivery()?.outputs;
     let message = outputs.get(LAST_MESSAGE).filter(|text| text.lines().any(|line| line.starts_with('#')));
     outputs.get(REPORT).or(message).map(String::as_str)
 }
 
-/// The issues that do not stand under "Unresolved Disagreements".
+/// The issues that are missing from the section "Unresolved Disagreements".
 pub fn omitted<'a>(synthesis: &str, issues: &'a [Issue]) -> Vec<&'a Issue> {
     let said = words(&section(synthesis, DISSENT).map(|section| section.text).unwrap_or_default());
     let is_omitted = |wanted: String| !wanted.trim().is_empty() && !said.contains(&wanted);
     issues.iter().filter(|issue| is_omitted(words(&issue.description))).collect()
 }
 
-/// The synthesis, with each issue that it omits put where it belongs.
+/// The synthesis, with each omitted issue added under "Unresolved Disagreements".
 pub fn keeping(synthesis: &str, issues: &[Issue]) -> String {
     let mut lines: Vec<_> = synthesis.lines().collect();
     let omitted = omitted(synthesis, issues);
@@ -46,7 +46,7 @@ pub fn keeping(synthesis: &str, issues: &[Issue]) -> String {
     };
     let after = lines.split_off(line.min(lines.len())).join("\n");
     let joined = format!("{}\n\n{addition}\n{after}", lines.join("\n").trim_end());
-    // A fence that is never closed would swallow what is added below it.
+    // An unclosed code fence would hide the added issues. In that case, put them at the top.
     let found = self::omitted(&joined, issues).is_empty();
     format!("{}\n", if found { joined } else { format!("{own_section}\n{synthesis}") }.trim())
 }
@@ -55,7 +55,7 @@ fn section(synthesis: &str, heading: &str) -> Option<Section> {
     Spec { body: synthesis.to_owned(), ..Spec::default() }.section(heading)
 }
 
-/// Without letter case, punctuation and line ends, and with a space at either end.
+/// Normalizes text for comparison: lowercase words, with one space between them and at either end.
 fn words(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.fold(" ".to_owned(), |all, word| all + &word.to_lowercase() + " ")

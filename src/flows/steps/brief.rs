@@ -1,7 +1,7 @@
 //! What each role of a steps loop is told, and what is kept from it.
 //!
-//! The implementer gets neither the rubric nor a judge's report. The judge gets no earlier score or verdict,
-//! and the implementer no score that its report could pass on: from those a judge could tell what passes.
+//! The implementer sees neither the rubric nor a judge's report. The judge sees no earlier score or verdict, since it
+//! could infer the pass mark from them. Nor does the implementer see scores, which its report could leak to the judge.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::engine::retry_state::Remark;
 use crate::format::job::{Job, role};
 use crate::format::rubric;
 
-/// Of the earlier steps whose files the judge is told.
+/// The judge is told the changed files of at most this many earlier steps.
 const SOURCES_LISTED: usize = 30;
 
 impl<'a> Board<'a> {
@@ -60,9 +60,9 @@ impl<'a> Board<'a> {
             let failed = hand.run.and_then(|run| run.judgements().next_back()).filter(|(_, it)| !it.passes());
             issues.extend(failed.map(|(_, it)| it.verdict.reasoning.clone()).filter(|it| !it.is_empty()));
         }
-        // The run under way may be at the step's old wording, and its work is this step's all the same.
+        // If the step was reworded, the current run has the old wording, but its work still belongs to this step.
         let so_far = self.flow.under_way();
-        // The engine itself repeats the notes of the step, and of a turn that is run again.
+        // Leave out the notes that the engine already repeats: the step's own, and those of a retried turn.
         let loop_state = &self.ctx.snapshot.loop_state;
         let mut repeated = [loop_state.notes.read_before(job), loop_state.notes.unread_for(job)].concat();
         repeated.extend(

@@ -1,4 +1,4 @@
-//! What a step hears of the steps before it. It is bounded, however many there are.
+//! What a step is told about earlier steps. The size is bounded, however many steps there are.
 
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use crate::format::text;
 const HEADING: &str = "context for next steps";
 const WORDS_PER_STEP: usize = 200;
 const CHARS_PER_STEP: usize = 2_400;
-/// Once these are spent, a step is only named.
+/// The word budget for all earlier steps. Once it is spent, further steps are listed without context.
 const WORDS_IN_ALL: usize = 500;
 const STEPS_NAMED: usize = 30;
 const SUGGESTIONS: usize = 3;
@@ -20,12 +20,12 @@ pub struct Earlier {
     number: u32,
     text: String,
     skipped: bool,
-    /// The step in hand depends on it.
+    /// The current step depends on this one.
     needed: bool,
     context: String,
 }
 
-/// The part of an implementer's report that is meant for later steps, or failing that its first words.
+/// The part of an implementer's report that is meant for later steps, or else the report's first words.
 pub fn left_by(report: &str) -> String {
     let bare = |line: &str| line.trim_start_matches(['#', '*', '_', ' ']).to_ascii_lowercase();
     let lines: Vec<_> = report.lines().collect();
@@ -34,7 +34,7 @@ pub fn left_by(report: &str) -> String {
     };
     let level = |line: &str| line.chars().take_while(|c| *c == '#').count();
     let ends = |line: &str| (1..=level(lines[start])).contains(&level(line));
-    let same_line = lines[start].split_once(':').map(|(_, status)| status.trim_start_matches(['*', '_']));
+    let same_line = lines[start].split_once(':').map(|(_, rest)| rest.trim_start_matches(['*', '_']));
     let below = lines[start + 1..].iter().copied().take_while(|line| !ends(line));
     first_words(&same_line.into_iter().chain(below).collect::<Vec<_>>().join("\n"), WORDS_PER_STEP)
 }
@@ -51,7 +51,7 @@ fn first_words(passage: &str, most: usize) -> String {
 }
 
 impl Board<'_> {
-    /// The ticked steps. The words go to those that `step` depends on, and then to the latest.
+    /// Describes the ticked steps. The word budget goes first to `step`'s dependencies, then to the latest steps.
     pub(super) fn earlier(&self, step: Option<&Step<'_>>) -> Vec<Earlier> {
         let needed = |other: &Step<'_>| {
             step.is_some_and(|step| self.outline.dependencies(step).any(|it| it.number == other.number))

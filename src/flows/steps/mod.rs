@@ -33,7 +33,7 @@ use crate::gates;
 const META_JUDGE: &str = "meta_judge";
 const JUDGE: &str = "judge";
 
-/// The meta-judge works at the implementer's stage, beside it.
+/// The meta-judge has no stage of its own: it runs alongside the implementer.
 const CHART: Chart = Chart {
     transitions: &[
         (Start, Planner, ""),
@@ -57,11 +57,11 @@ const CHART: Chart = Chart {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Steps {
-    /// Each is one iteration. Only the last can be under way.
+    /// One run per iteration. Only the last run can be in progress.
     runs: Vec<Run>,
-    /// A person's `CONTINUE` that no implementer has heard yet.
+    /// A person's `CONTINUE` that no implementer has been given yet.
     guidance: Option<Guidance>,
-    /// A person said `SKIP` of the step in hand.
+    /// A person said `SKIP` for the current step.
     skip: bool,
     /// A person said `DONE`, and nobody has changed the code since.
     approved: bool,
@@ -81,7 +81,7 @@ struct Guidance {
     words: String,
 }
 
-/// The plan's steps beside what the turns say of them.
+/// The plan's steps, together with the state recorded for them from the turns.
 struct Board<'a> {
     flow: &'a Steps,
     outline: Outline<'a>,
@@ -128,7 +128,7 @@ impl Flow for Steps {
             (_, Some(_)) => {
                 let Some(run) = self.runs.last_mut() else { return };
                 run.absorb(turn);
-                // An implementer that was already at work has not heard what the person said.
+                // An implementer that began before the guidance was given has not seen it, so keep the guidance.
                 if let Some(heard) =
                     self.guidance.take_if(|it| job.role == role::IMPLEMENTER && it.turn < number)
                 {
@@ -239,7 +239,7 @@ impl Steps {
                 self.sealed = false;
                 self.set_approved(false);
                 if let Some(judgement) = self.latest_attempt().and_then(|it| it.judgement.as_mut()) {
-                    // One more look, and no more: in place, a person may never stop editing.
+                    // Judge again after a hand edit, but only once: in an in-place workspace, the edits may never stop.
                     judgement.stale = !judgement.repeated;
                 }
             }
@@ -261,7 +261,7 @@ impl Steps {
         }
     }
 
-    /// Gives the planner and the meta-judge their tries again. Attempts are not to be had this cheaply.
+    /// Resets the tries of the planner and the meta-judge. The implementer's attempts are not reset.
     fn try_again(&mut self) {
         self.plannings = 0;
         if let Some(run) = self.runs.last_mut() {
@@ -271,7 +271,7 @@ impl Steps {
 }
 
 impl<'a> Board<'a> {
-    /// The step that `run` was at: the one with its text, or else a reworded one in its place.
+    /// The step that `run` belongs to: the step with the same text, or else a reworded step with the same number.
     fn step_of(&self, run: &Run) -> Option<&Step<'a>> {
         let steps = &self.outline.steps;
         let is_its_rewording = |step: &&Step<'_>| {

@@ -18,22 +18,22 @@ use crate::format::text::count;
 use crate::format::{rubric, text};
 use crate::gates::Timing;
 
-/// For a planner that leaves no step, and for a meta-judge that leaves no sound rubric.
+/// How often a planner may leave no step, or a meta-judge no valid rubric, before the loop stops.
 const TRIES: usize = 2;
 
-/// The step in hand.
+/// The current step, and its run.
 pub(super) struct Hand<'b, 'a> {
     pub step: &'b Step<'a>,
     /// None until a turn has ended under the step's present requirements.
     pub run: Option<&'a Run>,
 }
 
-/// How the latest attempt stands.
+/// The state of the step's latest attempt.
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
     Unjudged,
     Failed,
-    /// It would pass, were it not the last step, with the tests red.
+    /// The attempt would pass, but this is the last step and the tests fail.
     Red,
     Passes(Fate),
 }
@@ -52,7 +52,7 @@ impl<'a> Board<'a> {
             (None, None) => self.finish(),
         };
         let Next::Run(mut jobs) = next else { return next };
-        // Only a step's meta-judge and implementer go side by side. After a hand edit, the old turns end first.
+        // Only one step's meta-judge and implementer run concurrently. After a hand edit, older turns must end first.
         let live = self.ctx.live_jobs().map(|job| &job.mark);
         let live: Vec<_> = live.filter(|mark| mark.stage.is_some()).collect();
         let place =
@@ -131,7 +131,7 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// None while an attempt is owed: the first, one that a person asked for, or one that was interrupted.
+    /// The state of the latest attempt. None if an attempt is due: the first, one that a person asked for, or a retry.
     fn standing(&self, hand: &Hand<'_, 'a>) -> Option<Standing> {
         let attempt = hand.attempts().last()?;
         let interrupted = self.ctx.snapshot.loop_state.retry_states.contains_key(role::IMPLEMENTER);
@@ -158,14 +158,14 @@ impl<'a> Board<'a> {
         self.ctx.gate(Gate::Tests).is_some_and(|tests| tests.is_red(self.ctx))
     }
 
-    /// Whether the inbox holds guidance. The engine releases the loop once a note is no longer being typed.
+    /// Whether the inbox holds notes that the engine has released the loop for, which it does once they stop changing.
     fn is_noted(&self) -> bool {
         let snapshot = self.ctx.snapshot;
         let notes: Vec<_> = snapshot.notes().collect();
         !notes.is_empty() && Digest::of_value(&notes) == snapshot.loop_state.releasing_notes
     }
 
-    /// With no step open: the way to completion, or to more steps.
+    /// What to do when no step is open: move towards completion, or plan more steps.
     fn finish(&self) -> Next {
         let (ctx, id) = (self.ctx, &self.ctx.snapshot.id);
         let unplanned = self.outline.steps.iter().all(|step| step.task.optional);
@@ -251,14 +251,14 @@ impl<'a> Board<'a> {
         let mark = Mark { step: Some(number), memo, ..Mark::at(Stage::Commit, iteration as u32) };
         let tests = self.ctx.gate(Gate::Tests).map(|tests| tests.condition(self.ctx));
         let tests_pass = tests.as_ref().is_some_and(|tests| tests.met);
-        // No score goes into the history, where a later judge would find what passes.
+        // Keep scores out of commit messages, where a later judge could infer the pass mark from them.
         let conditions: Vec<_> =
             [Condition::new(&name_of(&fate), true, &terms.step)].into_iter().chain(tests).collect();
         let how = if fate == Fate::Passed { String::new() } else { format!(" ({})", name_of(&fate)) };
         commit::job(&format!("step {number}{how}"), &conditions, tests_pass, mark, self.ctx).into()
     }
 
-    /// Notes are the implementer's, unless they answer a question.
+    /// The assignment of a judge or meta-judge. Notes go to the implementer, unless this role has asked a question.
     fn examiner(&self, role: &str) -> Assignment {
         Assignment {
             takes_notes: self.ctx.snapshot.loop_state.has_asked(role),
@@ -303,7 +303,7 @@ pub(super) fn red_refusal() -> Refusal {
     }
 }
 
-/// Any edit makes the engine look again, but only those that [`Board::work`] heeds lead on.
+/// Waits for a person. Any edit triggers a new decision, but only edits that [`Board::work`] acts on end the wait.
 fn escalation(hint: String) -> Next {
     Next::Wait(
         Status::new(State::Waiting(Waiting::Escalation), hint).at(Stage::Escalation).until(Until::Edited),

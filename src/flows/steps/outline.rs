@@ -29,12 +29,12 @@ pub struct Outline<'a> {
 pub struct Step<'a> {
     pub task: &'a Task,
     pub file: &'a str,
-    /// The number that it is written with, or its position if some number is used twice.
+    /// The step's written number, or its position if the written numbers are missing or not unique.
     pub number: u32,
     pub key: String,
-    /// How many steps before it have the same text.
+    /// How many earlier steps have the same text.
     pub twin: usize,
-    /// The lines under it that are no labels, nested tasks among them.
+    /// The lines under the step, including nested tasks but not labels.
     pub description: Vec<String>,
     pub rating: Rating,
     pub agent: Option<String>,
@@ -44,11 +44,11 @@ pub struct Step<'a> {
     named: Vec<(String, usize)>,
 }
 
-/// What is wrong at a line, and the hint.
+/// A problem in the outline: its line, message and hint.
 type Fault = (usize, String, String);
 
 impl<'a> Outline<'a> {
-    /// `folder` is the loop's, as problems should name it.
+    /// `folder` is the loop's folder, as it should appear in the paths of problems.
     pub fn of(plan: &'a Plan, folder: &Path) -> Self {
         let (mut steps, mut faults) = (Vec::new(), Vec::new());
         for phase in &plan.phases {
@@ -61,7 +61,7 @@ impl<'a> Outline<'a> {
         }
         number(&mut steps);
         faults.extend(link(&mut steps));
-        // What is written under a step that will not run any more harms nothing.
+        // Ignore faults in steps that are not open, since those steps will not run.
         faults.retain(|(index, _)| steps[*index].is_open());
         faults.extend(cycle(&steps));
         let problem = |(index, (line, message, hint)): (usize, Fault)| {
@@ -85,7 +85,7 @@ impl<'a> Outline<'a> {
         !self.dependencies(step).any(Step::is_open)
     }
 
-    /// Whether nothing would be left to do after it.
+    /// Whether no step other than `step` is open.
     pub fn is_last(&self, step: &Step<'_>) -> bool {
         self.open().all(|open| open.number == step.number)
     }
@@ -131,7 +131,7 @@ impl<'a> Step<'a> {
         (step, faults)
     }
 
-    /// Takes in `label: value`. False if it is a sentence that merely opens like one: "Risk: it may be slow".
+    /// Applies `label: value`. Returns false for prose that only starts like a label: "Risk: it may be slow".
     fn label(&mut self, label: &str, value: &str, line: usize) -> Result<bool, Fault> {
         let value = ASIDE.replace_all(value, " ");
         let words =
@@ -143,7 +143,7 @@ impl<'a> Step<'a> {
             "scope" => (&mut self.rating.scope, SIZES),
             "risk" => (&mut self.rating.risk, GRADES),
             "agent" => {
-                // Specialists are often written with the name of their kit: `sdd:researcher`.
+                // A specialist's name often has a namespace prefix, as in `sdd:researcher`. Drop the prefix.
                 let name = first.rsplit(':').next().unwrap_or_default();
                 if !name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_')) {
                     let hint = "name a file of .superloop/roles/, without `.md`";
@@ -179,7 +179,7 @@ impl<'a> Step<'a> {
         self.task.state == State::Done
     }
 
-    /// Stands for what the step asks, and of whom. Its place, its ticks and its dependencies are no part of that.
+    /// A digest of the step's text, description, tier and agent. Position, ticks and dependencies are left out.
     pub fn requirements(&self) -> Digest {
         let words: Vec<_> = self.description.iter().flat_map(|line| line.split_whitespace()).collect();
         Digest::of_value(&(&self.key, words, self.rating.tier().0, &self.agent))
@@ -198,7 +198,7 @@ fn number(steps: &mut [Step<'_>]) {
     }
 }
 
-/// Resolves the names of dependencies. Steps with the same text go in their order, as a tick finds the first.
+/// Resolves dependency names. Steps with the same text run in order, because a tick goes to the first open one.
 fn link(steps: &mut [Step<'_>]) -> Vec<(usize, Fault)> {
     let mut known = HashMap::new();
     for (index, step) in steps.iter().enumerate() {
@@ -226,7 +226,7 @@ fn link(steps: &mut [Step<'_>]) -> Vec<(usize, Fault)> {
     faults
 }
 
-/// The first ring of open steps that wait for each other.
+/// Finds the first dependency cycle among the open steps.
 fn cycle(steps: &[Step<'_>]) -> Option<(usize, Fault)> {
     let mut cleared: Vec<_> = steps.iter().map(|step| !step.is_open()).collect();
     let mut on_path = vec![false; steps.len()];

@@ -92,7 +92,7 @@ pub fn event(turn: &Turn) -> Option<Event> {
 }
 
 impl Steps {
-    /// Whether the latest run, or one that it took over from, used up its attempts.
+    /// Whether the latest run, or a rewritten run that it replaced, used up its attempts.
     fn has_escalated(&self, ctx: &DecisionContext<'_>) -> bool {
         let most = ctx.requirements.settings.steps.attempts as usize;
         let Some((latest, before)) = self.runs.split_last() else { return false };
@@ -219,7 +219,7 @@ fn issues(attempt: &Attempt) -> String {
     list(attempt.judgement.iter().flat_map(|it| &it.verdict.open_issues))
 }
 
-/// Nothing, if `body` is empty.
+/// A Markdown section, or an empty string if `body` is blank.
 fn section(heading: &str, body: &str) -> String {
     if body.trim().is_empty() { String::new() } else { format!("\n## {heading}\n\n{}\n", body.trim()) }
 }

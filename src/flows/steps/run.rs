@@ -1,4 +1,4 @@
-//! One go at one step, from its rubric to its commit, as the turns tell it.
+//! One run of one step, from its rubric to its commit, as recorded from the turns.
 
 use std::collections::BTreeMap;
 
@@ -24,10 +24,10 @@ const ADVICE_KEPT: usize = 10;
 const PASSAGE_CHARS: usize = 2_000;
 const ADVICE_CHARS: usize = 16_000;
 
-/// The step as it stood when a turn began. It is the turn's memo.
+/// The step as it was when a turn began. Stored as the turn's memo.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
-    /// Its text, spacing aside.
+    /// The step's text, with whitespace normalized.
     pub step: String,
     pub twin: usize,
     pub requirements: Digest,
@@ -52,12 +52,12 @@ pub struct Closing {
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     Passed,
-    /// A person stood in for the judge.
+    /// A person approved the step in place of the judge.
     Approved,
     Skipped,
-    /// Its requirements changed, and the next run took its work over.
+    /// The step's requirements changed, and the next run took over its work.
     Rewritten,
-    /// It was made to depend on an open step.
+    /// The step was edited to depend on an open step.
     Postponed,
     Deleted,
 }
@@ -66,42 +66,42 @@ pub enum Fate {
 pub struct Run {
     pub number: u32,
     pub terms: Terms,
-    /// The code before it.
+    /// The code as it was before the run.
     pub base: Oid,
-    /// Who made the latest attempt.
+    /// The runner and model of the latest attempt.
     pub cast: Option<Cast>,
-    /// Frozen. Let go of when the run ends.
+    /// Fixed once accepted, and cleared when the run ends.
     pub rubric: Option<String>,
     /// Why each rubric since a person last stepped in was refused.
     pub refused_rubrics: Vec<String>,
     pub attempts: Vec<Attempt>,
     pub files: Files,
-    /// What people have told its implementers.
+    /// The notes and guidance that people have given this run's implementers.
     pub advice: Vec<String>,
     /// What later steps are told.
     pub context: String,
-    /// None while it is under way.
+    /// How the run ended. None while it is in progress.
     pub fate: Option<Fate>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
-    /// The implementer's.
+    /// The folder of the implementer's turn.
     pub turn: String,
     pub tests_pass: Option<bool>,
     pub judgement: Option<Judgement>,
-    /// A person said `DONE` of it.
+    /// A person said `DONE` for this attempt.
     pub approved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
     pub verdict: Verdict,
-    /// A person has changed the code since.
+    /// A person has changed the code since this judgement.
     pub stale: bool,
-    /// It replaces a stale one.
+    /// This judgement replaces a stale one.
     pub repeated: bool,
-    /// Below the loop's folder.
+    /// The report's path, relative to the loop's folder.
     pub report: String,
 }
 
@@ -153,7 +153,7 @@ impl Run {
         }
     }
 
-    /// Takes in one of its turns that did its job.
+    /// Records a turn of this run that does not have to be retried.
     pub fn absorb(&mut self, turn: &Turn) {
         match (turn.job().role.as_str(), &turn.outcome.product) {
             (META_JUDGE, Product::Agent(delivery)) => match read_rubric(delivery) {
@@ -194,7 +194,7 @@ impl Run {
         self.advice.clear();
     }
 
-    /// Each with the number of its attempt.
+    /// The judgements so far, each with the number of its attempt.
     pub fn judgements(&self) -> impl DoubleEndedIterator<Item = (usize, &Judgement)> {
         self.attempts.iter().enumerate().filter_map(|(index, it)| Some((index + 1, it.judgement.as_ref()?)))
     }

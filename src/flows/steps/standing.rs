@@ -1,4 +1,4 @@
-//! How a steps loop stands, for `why` and `status`, and what it makes of a person's verdict.
+//! The state of a steps loop for `why` and `status`, and which verdicts of a person it refuses.
 
 use serde_json::{Value, json};
 
@@ -68,7 +68,7 @@ impl Board<'_> {
         state.to_owned()
     }
 
-    /// Who made its latest attempt, or else who would make the first.
+    /// The runner and model of the step's latest attempt, or else those that its first attempt would get.
     pub(super) fn cast(&self, step: &Step<'_>, run: Option<&Run>) -> Cast {
         let planned = || self.assignment(role::IMPLEMENTER, step.rating.tier().0).cast;
         run.and_then(|run| run.cast.clone()).unwrap_or_else(planned)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::format::cast::Casting;
 use crate::format::settings::Tiers;
 
-/// Of complexity and risk. A scope is small, medium or large instead.
+/// A rating of complexity, risk or scope. For scope, the levels are written small, medium and large.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Level {
     Low,
@@ -33,7 +33,7 @@ pub enum Tier {
 }
 
 impl Rating {
-    /// With the reason.
+    /// The model tier for this rating, and the reason for it.
     pub fn tier(self) -> (Tier, String) {
         use Level::{High, Low, Medium};
         let tier = match (self.complexity, self.scope, self.risk) {

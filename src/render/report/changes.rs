@@ -8,7 +8,7 @@ use crate::git::{DiffStyle, Git};
 
 const MOST_BYTES: usize = 400_000;
 
-/// As the latest turn left the code. None if nothing has changed.
+/// The diff up to the end of the latest turn. None if nothing has changed.
 pub fn draw(git: &dyn Git, git_state: &GitState) -> Option<Element> {
     if git_state.origin == git_state.code {
         return None;
@@ -20,7 +20,7 @@ pub fn draw(git: &dyn Git, git_state: &GitState) -> Option<Element> {
         }
     };
     let files: Vec<_> = patch::files(&patch).iter().map(file).collect();
-    // The cut falls before a character that would not fit.
+    // The patch is cut at a character boundary, so a cut patch can be a few bytes short of the limit.
     let cut = (patch.len() + 4 > MOST_BYTES).then(|| {
         let whole = format!("git diff {} {}", git_state.origin.short(), git_state.code.short());
         el("p.quiet").with("The rest is left out. For all of it, run ").with(el("code").with(whole))

@@ -21,7 +21,7 @@ struct StageBox {
 
 pub fn draw(chart: &Chart, current: Stage) -> Element {
     let stage_boxes = stage_boxes(chart);
-    // The hand-over follows every workflow, and is in no chart.
+    // The merge stage follows every workflow and is in no chart, so show it as complete.
     let current = if current == Stage::Merge { Stage::Complete } else { current };
     let find = |stage| stage_boxes.iter().find(|stage_box| stage_box.stage == stage);
     let mut edges: Vec<_> = chart
@@ -57,7 +57,7 @@ pub fn draw(chart: &Chart, current: Stage) -> Element {
         .all(stage_boxes.iter().map(|stage_box| stage_box.draw(stage_box.stage == current)))
 }
 
-/// In the order in which the table first leaves each, with the end last.
+/// The stages' boxes, in the order in which the stages first appear as a transition's source. `Complete` is last.
 fn stage_boxes(chart: &Chart) -> Vec<StageBox> {
     let (sources, targets) =
         (chart.transitions.iter().map(|it| it.0), chart.transitions.iter().map(|it| it.1));
@@ -91,7 +91,7 @@ impl StageBox {
     }
 }
 
-/// The stretches that edges have taken on one side of the row, by their distance from it.
+/// The horizontal spans that edges occupy on one side of the row, as (left, right, lane).
 #[derive(Default)]
 struct Lanes(Vec<(i32, i32, i32)>);
 

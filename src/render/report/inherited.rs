@@ -1,4 +1,4 @@
-//! The story of a folder that the bash tool left, which has a log and reports but no turns.
+//! The report section for a folder left by the bash tool, which has a log and reports but no turns.
 
 use serde::Deserialize;
 
@@ -20,11 +20,11 @@ struct Logged {
     message: Option<String>,
 }
 
-/// None unless the log holds lines of the bash tool, which unlike ours name no format version.
+/// None unless the log has lines from the bash tool. Those lines have no `version` field.
 pub fn draw(folder: &Folder<'_>) -> Option<Element> {
     let text = |name| folder.read(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let reports: Vec<_> = REPORTS.into_iter().filter_map(|name| Some((name, text(name)?))).collect();
-    // A loop that has always had turns may have a long log, which is not worth reading.
+    // A loop with turns and no old reports did not come from the bash tool, so skip reading its long log.
     if folder.has_turns() && reports.is_empty() {
         return None;
     }

@@ -1,4 +1,4 @@
-//! A document as a tree. Tags and attribute names are literals, so whatever else it holds stays text.
+//! An HTML document as a tree. Tags and attribute names are literals, so no other content can become markup.
 //!
 //! The report writes the tree as HTML. The page gets it as JSON, and builds it element by element.
 
@@ -36,7 +36,7 @@ pub fn section(id: &'static str, title: &str, aside: impl Into<Node>) -> Element
     el("section.card").set("id", id).with(heading)
 }
 
-/// One of Superloop's own sentences, with what stands in backticks as code.
+/// Renders one of Superloop's own messages, with text in backticks as code.
 pub fn sentence(words: &str) -> impl Iterator<Item = Node> {
     let paired = words.matches('`').count().is_multiple_of(2);
     let parts = words.split(move |c| paired && c == '`').enumerate();
@@ -59,7 +59,7 @@ impl Element {
         self
     }
 
-    /// Tells it from its siblings, so that the page keeps its focus and state as they come and go.
+    /// Identifies the element among its siblings, so that the page keeps its focus and state when they change.
     pub fn key(self, key: impl Display) -> Self {
         self.set("data-key", key)
     }
@@ -86,7 +86,7 @@ impl<T: AsRef<str>> From<T> for Node {
     }
 }
 
-/// As HTML.
+/// Writes the element as HTML.
 impl Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "<{}", self.tag)?;

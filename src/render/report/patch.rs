@@ -4,14 +4,14 @@ const HEADER: &str = "diff --git ";
 const HUNK: &str = "@@ ";
 
 pub struct FileDiff<'a> {
-    /// After the change, unless the file was deleted.
+    /// The file's name after the change, or its old name if it was deleted.
     pub name: String,
     /// The lines before the first hunk.
     pub head: Vec<&'a str>,
     pub hunks: Vec<&'a str>,
 }
 
-/// Each line of content begins with a sign or a space, so none passes for a header.
+/// Splits `patch` by file. Content lines begin with `+`, `-` or a space, so they cannot be mistaken for a header.
 pub fn files(patch: &str) -> Vec<FileDiff<'_>> {
     let lines: Vec<_> = patch.lines().collect();
     let mut files = Vec::<FileDiff<'_>>::new();
@@ -36,13 +36,13 @@ fn name(head: &[&str]) -> String {
     if let Some(name) = after("rename to ") {
         return unquote(name);
     }
-    // `a/NAME b/NAME` is all that a binary or empty file has. A name may hold ` b/`, so it is cut in the middle.
+    // A binary or empty file has only the header `a/NAME b/NAME`. NAME may contain ` b/`, so split in the middle.
     let both = after(HEADER).unwrap_or_default();
     let second = unquote(both.get(both.len() / 2 + 1..).unwrap_or(both));
     second.strip_prefix("b/").unwrap_or(&second).to_owned()
 }
 
-/// Git quotes a name that holds a quote, a backslash or a control character. The last stay escaped, to be seen.
+/// Undoes git's quoting of a file name. Control characters stay escaped, so that they are visible.
 fn unquote(name: &str) -> String {
     match name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(quoted) => {

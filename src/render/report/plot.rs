@@ -9,7 +9,7 @@ use crate::render::timeline::{Moment, Timeline, place};
 const WIDTH: f64 = 420.0;
 const HEIGHT: f64 = 110.0;
 const MARGIN: f64 = 26.0;
-/// More points than this go without their labels.
+/// With more points than this, the labels are left out.
 const MOST_LABELLED: usize = 10;
 
 #[derive(Clone, Deserialize)]
@@ -28,12 +28,12 @@ struct Point {
 }
 
 impl Series {
-    /// The workflow's own, if it keeps one.
+    /// The series in the workflow's `detail`, if there is one.
     pub fn of_detail(detail: &serde_json::Value) -> Option<Self> {
         Self::deserialize(detail).ok()
     }
 
-    /// None until a verdict has given a number.
+    /// The series of the verdicts' scores or confidences. None until a verdict has either.
     pub fn of_verdicts(timeline: &Timeline) -> Option<Self> {
         let series = |max, measure: fn(&Verdict) -> Option<f64>| {
             let points = timeline.moments.iter().filter_map(|Moment { turn, .. }| {
@@ -56,7 +56,7 @@ impl Series {
 }
 
 impl Point {
-    /// The numbers of its label: "2.1".
+    /// The numbers in the point's label, such as "2.1" for "step 2, attempt 1".
     fn tick(&self) -> String {
         let numbers = self.label.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
         numbers.collect::<Vec<_>>().join(".")

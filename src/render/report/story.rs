@@ -1,4 +1,4 @@
-//! One loop, from where it stands to how it got there.
+//! The sections that describe one loop: its current state, then its history.
 
 use anyhow::Result;
 
@@ -16,7 +16,7 @@ use crate::render::timeline::{Timeline, short_time};
 use crate::render::why;
 use crate::world::World;
 
-/// The parts that change only when a turn ends, and that are dear to read.
+/// The parts that change only when a turn ends, and that are expensive to read.
 #[derive(Clone)]
 pub struct Past {
     scores: Option<Series>,
@@ -45,7 +45,7 @@ impl Past {
     }
 }
 
-/// The page adds `controls` and wires the tasks; the report does neither.
+/// Builds the loop's sections. The web page passes `controls` and makes tasks clickable; the report does neither.
 pub fn tell(
     query: &Query<'_>,
     view: &LoopView,
@@ -122,13 +122,13 @@ fn thousands(number: u64) -> String {
     }
 }
 
-/// What it is doing, or what it wants.
+/// The section that says what the loop is doing, or what it needs from a person.
 fn standing(status: &LoopStatus, view: &LoopView) -> Element {
     let asked =
         view.questions().filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
     let mut said: Vec<_> = asked.collect();
     if said.is_empty() {
-        // The hint for an approval names commands, for what is all here.
+        // The usual approval hint names commands for viewing the work, which this document already shows.
         let approval = view.status.state == State::Waiting(Waiting::Approval);
         let hint =
             if approval { "The work waits for your approval. What was done is below." } else { &status.hint };
@@ -147,7 +147,7 @@ pub fn problem(problem: &Problem) -> Element {
     el("pre.problem").class(if problem.is_error() { "bad" } else { "asks" }).with(problem.to_string())
 }
 
-/// With the gates that only inform.
+/// The completion conditions, plus the results of the gates that are not required.
 fn conditions(ctx: &DecisionContext<'_>) -> Option<Element> {
     let required = why::conditions(ctx);
     let aside = format!("{} of {} met", required.iter().filter(|it| it.met).count(), required.len());

@@ -1,4 +1,4 @@
-//! The tasks, as the person's files have them.
+//! The task list, as written in the loop's task files.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,10 @@ use crate::format::tasks::{State, Task};
 
 const DEEPEST_INDENT: usize = 3;
 
-/// Turns a task's box into one that can be clicked, or not.
+/// Makes a task's checkbox clickable (on the web page) or disabled (in the report).
 pub type Wire<'a> = &'a dyn Fn(Element, TaskRef) -> Element;
 
-/// `in_progress` has the ticks that running agents have made too.
+/// `in_progress` is `plan` plus the ticks that running agents have made so far.
 pub fn draw(plan: &Plan, in_progress: &Plan, wire: Wire<'_>) -> Option<Element> {
     plan.tasks().next()?;
     let lists = plan.phases.iter().flat_map(|phase| {

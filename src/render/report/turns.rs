@@ -20,7 +20,7 @@ const LOG_TAIL_BYTES: u64 = 256 << 10;
 const MOST_STEPS: usize = 200;
 const LONGEST_STEP: usize = 1000;
 
-/// The latest first.
+/// The section of ended turns, latest first.
 pub fn ended(timeline: &Timeline, folder: &Folder<'_>, view: &LoopView) -> Option<Element> {
     let rows = timeline.chapters().rev().flat_map(|(heading, moments)| {
         let rows = moments.iter().rev().map(|moment| ended_turn(moment, folder, view));
@@ -70,13 +70,13 @@ fn ended_turn(moment: &Moment, folder: &Folder<'_>, view: &LoopView) -> Element 
     el("details.row").key(&name).with(summary).all(papers).with(el("p.quiet.path").with(source))
 }
 
-/// Somebody's words, under a label. None if there are none.
+/// A labelled block of text. None if `words` is blank.
 pub fn paper(label: &str, words: &str) -> Option<Element> {
     let words = text::shorten(text::trim(words), LONGEST_PAPER);
     (!words.is_empty()).then(|| el("div.paper").with(el("h4").with(label)).with(el("pre").with(words)))
 }
 
-/// Who played the role, to follow other words.
+/// The job's runner and model as a suffix: " · runner · model".
 fn player(job: &Job) -> String {
     let names =
         job.assignment().into_iter().flat_map(|it| [&it.cast.runner].into_iter().chain(&it.cast.model));

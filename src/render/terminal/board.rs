@@ -68,7 +68,7 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
     lines
 }
 
-/// In the order in which loops are listed.
+/// The groups of loops, in the order in which they are listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
     NeedsPerson,
@@ -125,7 +125,7 @@ fn cells(status: &LoopStatus, now: Timestamp) -> [String; 6] {
     ]
 }
 
-/// A long id gives way first, then columns from the right, and then the id again.
+/// Fits the columns into `room`: shortens the id, then drops columns from the right, then shortens the id further.
 fn narrowed(mut widths: Vec<usize>, room: usize) -> Vec<usize> {
     let excess = |widths: &[usize]| {
         (MARK_WIDTH + widths.iter().sum::<usize>() + GAP * (widths.len() - 1)).saturating_sub(room)

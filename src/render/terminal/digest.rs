@@ -59,7 +59,7 @@ pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// Newest first, so a long history costs nothing.
+/// Reads from the newest turn back and stops at `moment`, so older turns are never read.
 fn turns_since(moment: Timestamp, folder: &Folder<'_>) -> Result<Vec<Turn>> {
     let mut turns = Vec::new();
     for (_, name) in folder.turn_names()?.iter().rev() {

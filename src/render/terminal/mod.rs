@@ -62,11 +62,11 @@ impl Screen {
     }
 }
 
-/// Of a line that may hold colours.
+/// The width of `line` in columns, ignoring colour escape sequences.
 fn visible_width(line: &str) -> usize {
     let mut pieces = line.split('\x1b');
     let first = pieces.next().unwrap_or_default().width();
-    first + pieces.map(|piece| piece.split_once('m').map_or(0, |(_, status)| status.width())).sum::<usize>()
+    first + pieces.map(|piece| piece.split_once('m').map_or(0, |(_, rest)| rest.width())).sum::<usize>()
 }
 
 /// Exactly `width` columns, padded or cut.

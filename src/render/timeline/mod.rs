@@ -19,7 +19,7 @@ use crate::query::derived_input::DerivedInput;
 use crate::store::Folder;
 
 pub const FILE: &str = "timeline.md";
-/// While a loop with more turns than this works, its file may lag.
+/// The file of an active loop with more turns than this may lag behind.
 pub const KEPT_CURRENT: u32 = 40;
 const MOST_WRITTEN: usize = 1000;
 const LONGEST_HEADLINE: usize = 240;
@@ -29,14 +29,14 @@ pub struct Timeline {
     pub moments: Vec<Moment>,
     /// How many turns came before those that were read.
     pub earlier: usize,
-    /// Why the turns that are damaged cannot be read.
+    /// One problem for each turn that cannot be read.
     damaged: Vec<Problem>,
 }
 
 pub struct Moment {
     pub turn: Turn,
     pub headline: String,
-    /// What it tried that its role does not allow.
+    /// What the turn attempted that its role does not allow.
     pub warnings: Vec<String>,
 }
 
@@ -56,7 +56,7 @@ impl Timeline {
         Ok(Self { moments, earlier, damaged })
     }
 
-    /// Says so, if turns are missing because they cannot be read.
+    /// A message about the turns that were left out as unreadable, if there are any.
     pub fn gaps(&self) -> Option<String> {
         let Problem { path, message, .. } = self.damaged.first()?;
         Some(format!(
@@ -92,13 +92,13 @@ impl Moment {
         Some(Self { headline: text::brief(&headline, LONGEST_HEADLINE), warnings, turn })
     }
 
-    /// None for the engine's own turns, which belong wherever the loop was.
+    /// The turn's heading. None for the engine's own turns, which go under the surrounding heading.
     fn place(&self) -> Option<String> {
         let mark = &self.turn.job().mark;
         mark.stage.and_then(|_| place(mark))
     }
 
-    /// Whether it was good or bad news, if either.
+    /// Whether the turn's result was good or bad. None if it was neither.
     pub fn went_well(&self) -> Option<bool> {
         match (&self.turn.outcome.ending, &self.turn.outcome.product) {
             (Ending::Asked { .. } | Ending::Stopped, _) => None,
@@ -109,7 +109,7 @@ impl Moment {
         }
     }
 
-    /// Its score, changes, time and cost, as far as it has them.
+    /// The turn's score, changes, time and cost, where known.
     pub fn figures(&self) -> Vec<String> {
         let (spend, verdict) = (Spend::of(&self.turn), self.turn.verdict());
         let changed = self.turn.outcome.changes.len();
@@ -159,7 +159,7 @@ pub fn write(DerivedInput { folder, ctx, .. }: &DerivedInput<'_>) -> Result<()> 
     folder.derive(FILE, page.as_bytes())
 }
 
-/// As Markdown that holds no markup, link or image.
+/// Escapes `words` for Markdown, so that they cannot form markup, a link or an image.
 fn plain(words: &str) -> String {
     let escaped = |c: char| "\\`*<[".contains(c).then_some('\\').into_iter().chain([c]);
     text::one_line(words).chars().flat_map(escaped).collect()

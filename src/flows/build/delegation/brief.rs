@@ -19,7 +19,7 @@ impl Delegation {
                 None => usual,
             };
         };
-        // They stay in the inbox, for the parent's own turn.
+        // Notes are only shown here. They stay in the inbox for the parent's own turn.
         let notes: Vec<_> = ctx.snapshot.notes().map(|note| &note.text).collect();
         let usual = usual.fact("parent", &parent).fact("terms", terms).fact("waiting_notes", notes);
         let usual = usual.fact("width", width(&terms));

@@ -1,4 +1,4 @@
-//! What the log says about a delegation.
+//! The events that a delegation writes to the log.
 
 use serde_json::json;
 

@@ -132,7 +132,7 @@ fn summary(run: &Run) -> String {
     )
 }
 
-/// What came of each child, in the order of the request whatever order they ended in.
+/// Lists each child's result, in request order rather than completion order.
 pub fn account(run: &Run) -> String {
     let has_news = |child: &Child| child.fate != Fate::Pending || child.attempts > 0;
     let children = run.children().filter(|(_, child)| has_news(child)).map(|(_, child)| {

@@ -1,7 +1,7 @@
-//! Handing parts of a role's turn to children, who run before it.
+//! Delegation: a role hands parts of its work to child agents, which run before the role's own turn.
 //!
-//! A request is fixed by one turn, and its outcome by another. Between them run the children, and the
-//! parent's looks at how they are doing. Each of these turns says in its memo what it is.
+//! One turn records the request, and another records the outcome. In between, the children run, and the parent may be
+//! called to review their progress. Each turn's memo says which of these steps it is.
 
 mod brief;
 mod events;
@@ -22,16 +22,16 @@ use crate::format::spec::seed::{self, Request};
 use crate::format::turn::Turn;
 
 const CHILD: &str = "child";
-/// On the parent's desk, and in the loop's folder.
+/// The name of the request file, both on the parent's desk and in the loop's folder.
 const REQUEST: &str = "request.json";
-/// On the parent's desk.
+/// The file on the parent's desk in which it says whether the queued children should still run.
 const DECISION: &str = "decision.json";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Delegation {
-    /// The latest.
+    /// The latest delegation run.
     run: Option<Run>,
-    /// The spec's seed that has been carried out.
+    /// The digest of the spec's seed request, once used, so that the same seed is not run again.
     seeded: Option<Digest>,
     index: Index,
 }
@@ -54,7 +54,7 @@ enum Step {
         request: Request,
     },
     Child(Place),
-    /// The parent hears of the first `heard` children to end. Those in `running` are past stopping.
+    /// The parent reviews the first `heard` children that ended. It cannot cancel the children in `running`.
     Adapt {
         wave: usize,
         heard: usize,
@@ -116,7 +116,7 @@ impl Delegation {
         }
     }
 
-    /// Where a request may lie for a turn of `iteration`.
+    /// The paths at which a request file for `iteration` may be saved.
     pub fn watched(iteration: u32) -> Vec<String> {
         [role::PLANNER, role::IMPLEMENTER]
             .into_iter()
@@ -128,7 +128,7 @@ impl Delegation {
         self.run.as_ref().filter(|run| run.parent == parent && run.iteration == iteration)
     }
 
-    /// What `turn` is, and how things stand once it is absorbed.
+    /// The delegation step that `turn` performs, and the run and index after absorbing the turn.
     fn after(&self, turn: &Turn) -> Option<(Step, Run, Index)> {
         let step = Memo::of(turn.job())?.step;
         let mut after = self.clone();
@@ -141,7 +141,7 @@ fn folder(parent: &str, iteration: u32) -> String {
     format!("delegation/iter-{iteration}/{parent}")
 }
 
-/// Strongest first.
+/// The paths of the request files, in order of precedence.
 fn request_files(parent: &str, iteration: u32) -> [String; 2] {
     [format!("{}/{REQUEST}", folder(parent, iteration)), format!("delegation/requests/{parent}.json")]
 }

@@ -23,7 +23,7 @@ struct Parent<'a> {
 }
 
 impl Delegation {
-    /// None once `role` itself may run, at `mark`.
+    /// What must run before `role`'s turn at `mark`. None once the role itself may run.
     pub fn next(&self, role: &str, mark: &Mark, ctx: &DecisionContext<'_>) -> Option<Next> {
         let parent = Parent { role, terms: ctx.requirements.settings.delegation.for_role(role)?, mark, ctx };
         match self.run_of(role, mark.iteration) {
@@ -61,7 +61,7 @@ impl Parent<'_> {
             .find_map(|name| Some(seed::parse(&snapshot.folder.join(name), snapshot.watched.get(name)?)))
     }
 
-    /// The seed is the implementer's, or the planner's where only that delegates.
+    /// The spec's seed request. It goes to the implementer, or to the planner if the implementer does not delegate.
     fn seed(&self) -> Option<Checked<Request>> {
         let (requirements, spec) = (&self.ctx.requirements, &self.ctx.snapshot.spec);
         let implementer_delegates = requirements.roles.iter().any(|name| name == role::IMPLEMENTER)
@@ -79,18 +79,18 @@ impl Parent<'_> {
         }
     }
 
-    /// The parent looks again only where there is something left to stop. Meanwhile no child begins.
+    /// Calls the parent to review progress, if a queued child could still be cancelled. No child starts meanwhile.
     fn wake(&self, run: &Run) -> Option<Next> {
         let wave = run.ended.get(run.heard..)?.last()?.wave;
         let running = running(self.ctx);
         let due = self.terms.wake_policy == WakePolicy::OnChildComplete || run.waves.get(wave)?.is_over();
         let queued = run.pending().any(|(place, child)| child.attempts == 0 && !running.contains(&place));
         let step = Step::Adapt { wave, heard: run.ended.len(), running };
-        // In the workspace, it would be charged with what the running children write.
+        // Run outside the workspace, or the running children's writes would be blamed on this call.
         (due && queued).then(|| self.side_call("adaptation", step, Site::Apart, DECISION))
     }
 
-    /// A child that waits for another attempt keeps its place, so serial children stay in order.
+    /// Starts a wave's children. A child that awaits a retry keeps its slot, so serial children stay in order.
     fn dispatch(&self, run: &Run, wave: usize) -> Next {
         let (ctx, running) = (self.ctx, running(self.ctx));
         let (busy, idle): (Vec<_>, Vec<_>) = run

@@ -1,4 +1,4 @@
-//! One request being carried out: how each child stands, and what the parent has decided.
+//! One delegation request in progress: the state of each child, and the parent's decisions.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ use crate::format::spec::seed::{self, Request};
 use crate::format::turn::{Ending, Turn};
 use crate::format::{json, text};
 
-/// Of each child's report. The whole is on the parent's desk.
+/// How much of each child's report is kept as its summary. The parent gets the full report on its desk.
 const SUMMARY_BYTES: usize = 1_200;
 const REASON_CHARS: usize = 300;
 
@@ -20,14 +20,14 @@ const REASON_CHARS: usize = 300;
 pub struct Run {
     pub iteration: u32,
     pub parent: String,
-    /// As its latest turn had them.
+    /// The delegation settings as of the run's latest turn.
     pub terms: DelegationTerms,
     pub origin: Origin,
     pub began_at: Timestamp,
     pub waves: Vec<Wave>,
     /// The children that have had their last attempt, in the order in which they ended.
     pub ended: Vec<Place>,
-    /// How many of `ended` the parent has heard of.
+    /// How many of `ended` the parent has reviewed.
     pub heard: usize,
     pub decisions: Vec<Decision>,
     /// Why the request pass gave no request.
@@ -39,7 +39,7 @@ pub struct Run {
 pub enum Phase {
     Open,
     Closed,
-    /// It failed its role, and a person has said to try again.
+    /// The run failed the parent's role, and a person has asked for a retry.
     Released,
 }
 
@@ -74,9 +74,9 @@ pub enum Fate {
     Failed,
     TimedOut,
     PolicyViolation,
-    /// By the parent.
+    /// Cancelled by the parent.
     Cancelled,
-    /// It lies beyond the limits, or another's failure came first.
+    /// The child exceeded `max_waves` or `max_children`, or another child's failure ended the run first.
     Skipped,
 }
 
@@ -91,7 +91,7 @@ pub struct Attempt {
     pub turn: String,
     pub started_at: Timestamp,
     pub ended_at: Timestamp,
-    /// What it did, such as "timed out".
+    /// How the attempt ended, such as "timed out".
     pub outcome: String,
     pub summary: String,
 }
@@ -139,7 +139,7 @@ impl Run {
         }
     }
 
-    /// Takes over what an earlier try at the same tasks has settled, so that it is not paid for twice.
+    /// Copies completed and cancelled children from an earlier run of the same tasks, so that they do not run again.
     pub fn inherit(&mut self, earlier: &Self) {
         let cancelled = earlier.children().filter(|(_, child)| child.fate == Fate::Cancelled);
         let completed = earlier.ended.iter().filter_map(|place| earlier.child(*place));
@@ -183,7 +183,7 @@ impl Run {
         }
     }
 
-    /// A parent that says nothing readable stops nothing.
+    /// Applies the parent's decision. A missing or unreadable decision cancels nothing.
     pub fn adapt(&mut self, wave: usize, heard: usize, running: &[Place], turn: &Turn) {
         let said = side_call::read(turn, DECISION, json::read)
             .unwrap_or_else(|why| Decision { reason: format!("no decision: {why}"), ..Decision::default() });
@@ -213,7 +213,7 @@ impl Run {
         }
     }
 
-    /// In the order of the request.
+    /// All children, in request order.
     pub fn children(&self) -> impl Iterator<Item = (Place, &Child)> {
         self.waves.iter().enumerate().flat_map(|(wave, it)| {
             it.children.iter().enumerate().map(move |(child, it)| (Place { wave, child }, it))
@@ -246,7 +246,7 @@ impl Run {
         self.children().filter(|(_, child)| child.fate == fate).count()
     }
 
-    /// How it stands in a word, and the policy that made it so.
+    /// The run's `status` and `policy_reason`, as published.
     pub fn status(&self) -> (&'static str, &'static str) {
         if self.phase != Phase::Closed {
             ("running", "in_progress")
@@ -285,7 +285,7 @@ impl Wave {
 }
 
 impl Child {
-    /// When its next attempt is due, if it has had one.
+    /// When the child's next attempt is due. None before its first attempt.
     pub fn retry_at(&self, terms: &DelegationTerms) -> Option<Timestamp> {
         let doubled = terms.retry_backoff_seconds.saturating_mul(1 << self.attempts.checked_sub(1)?.min(32));
         Some(after_seconds(

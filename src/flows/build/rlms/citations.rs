@@ -1,4 +1,4 @@
-//! Finding each `path:line` in a digest, and holding it against the files.
+//! Finds each `path:line` citation in a digest, and checks it against the files.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::extent::Extent;
 
-/// A digest without the lines that cite what is not there.
+/// A digest, minus the lines that have an invalid citation.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checked {
     pub text: String,
@@ -29,7 +29,7 @@ pub struct Citation {
 struct Mention<'a> {
     /// The word before the colon.
     word: &'a str,
-    /// All since the opening backtick, for a name with spaces or brackets.
+    /// The text between the opening backtick and the colon, for a path with spaces or brackets.
     quoted: Option<&'a str>,
     from: u64,
     to: u64,
@@ -61,17 +61,17 @@ pub fn check(digest: &str, files: &[Extent]) -> Checked {
 fn mentions(line: &str) -> impl Iterator<Item = Mention<'_>> {
     line.match_indices(':').filter_map(|(colon, _)| {
         let (before, after) = (&line[..colon], &line[colon + 1..]);
-        let (from, status) = number(after)?;
-        let to = status.strip_prefix(['-', '–']).and_then(number).map_or(from, |(to, _)| to);
+        let (from, rest) = number(after)?;
+        let to = rest.strip_prefix(['-', '–']).and_then(number).map_or(from, |(to, _)| to);
         let quoted = if before.matches('`').count() % 2 == 1 { before.rsplit('`').next() } else { None };
         Some(Mention { word: before.rsplit(|c| !is_path_char(c)).next()?, quoted, from, to })
     })
 }
 
 fn number(text: &str) -> Option<(u64, &str)> {
-    let status = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let digits = text.strip_suffix(status).filter(|digits| !digits.is_empty())?;
-    Some((digits.parse().unwrap_or(u64::MAX), status))
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let digits = text.strip_suffix(rest).filter(|digits| !digits.is_empty())?;
+    Some((digits.parse().unwrap_or(u64::MAX), rest))
 }
 
 impl<'a> Mention<'a> {
@@ -79,9 +79,9 @@ impl<'a> Mention<'a> {
         self.quoted.into_iter().chain([self.word]).map(|path| path.trim_start_matches("./"))
     }
 
-    /// None for a time of day, an address and the like.
+    /// Checks the mention against `files`. None if it is not a citation, such as a time of day or a URL.
     fn judge(&self, files: &[Extent]) -> Option<Citation> {
-        // The desk and the code can each have a file of one name.
+        // The desk and the code may both have a file at this path. Use the longer file.
         let longest = |path| files.iter().filter(|file| file.path == path).max_by_key(|file| file.lines);
         let (path, reason) = match self.paths().find_map(longest) {
             Some(file) if 1 <= self.from && self.from <= self.to && self.to <= file.lines => {

@@ -11,13 +11,13 @@ use crate::format::extent::{Extent, Measuring};
 use crate::format::settings::{Rlms, RlmsMode, RlmsThresholds};
 
 const BYTES_PER_TOKEN: u64 = 4;
-/// A line weighs at least this much, so that a piece is bounded in lines as well as in bytes.
+/// A line counts as at least this many bytes, so that a piece is bounded in lines as well as in bytes.
 const LINE_BYTES: u64 = 40;
 const SMALLEST_PIECE: u64 = 100 * LINE_BYTES;
 const LARGEST_PIECE: u64 = 1_500 * LINE_BYTES;
 const MOST_NAMED: usize = 2_000;
 
-/// The spec and the plan, and the files of the code that they name or that the loop has changed.
+/// Measures the spec and the plan, and asks to measure the code files that they name or that the loop has changed.
 pub fn gather(snapshot: &Snapshot, keyword: &str) -> (Vec<Extent>, Measuring) {
     let papers: Vec<_> = briefing::standing_papers(snapshot).collect();
     let words = papers.iter().flat_map(|(_, text)| {
@@ -83,7 +83,7 @@ pub struct Span {
     pub to: u64,
 }
 
-/// Every line of `files`, once, in at most `most` pieces. They grow where that many would not do.
+/// Splits `files` into at most `most` pieces. Pieces exceed the usual size if that is needed to cover every line.
 pub fn cut(files: &[Extent], thresholds: &RlmsThresholds, most: u64) -> Vec<Vec<Span>> {
     let line_weight = |file: &Extent| file.bytes.div_ceil(file.lines.max(1)).max(LINE_BYTES);
     let total: u64 = files.iter().map(|file| file.lines * line_weight(file)).sum();

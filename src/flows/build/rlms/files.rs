@@ -1,4 +1,4 @@
-//! What people and scripts find under `rlms/`, and what the log says.
+//! The files published under `rlms/`, and the events written to the log.
 
 use serde_json::{Value, json};
 

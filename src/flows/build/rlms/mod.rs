@@ -28,7 +28,7 @@ const PROMPT_LINES: usize = 80;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LongContext {
-    /// The latest.
+    /// The latest reading.
     reading: Option<Reading>,
     index: Index,
 }
@@ -37,7 +37,7 @@ pub struct LongContext {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "rlms", rename_all = "snake_case")]
 enum Step {
-    /// `papers` are the files of the context that lie on the desk. `noted`: a note holds the keyword.
+    /// `papers` are the context files that are on the desk. `noted` is true if a note contains the request keyword.
     Measure {
         role: String,
         terms: Box<Rlms>,
@@ -86,7 +86,7 @@ impl LongContext {
         }
     }
 
-    /// None once `role` itself may run, at `mark`.
+    /// What must run before `role`'s turn at `mark`. None once the role itself may run.
     pub fn next(&self, role: &str, mark: &Mark, ctx: &DecisionContext<'_>) -> Option<Next> {
         let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.rlms);
         if !terms.applies_to(role) {
@@ -156,7 +156,7 @@ impl LongContext {
         self.reading.as_ref().filter(|reading| reading.role == role && reading.iteration == iteration)
     }
 
-    /// What `turn` is, and how things stand once it is absorbed.
+    /// The step that `turn` performs, and the reading and index after absorbing the turn.
     fn after(&self, turn: &Turn) -> Option<(Step, Reading, Index)> {
         let step = Step::of(turn.job())?;
         let mut after = self.clone();

@@ -24,7 +24,7 @@ pub struct Reading {
     /// None if the context needs no digest.
     pub trigger: Option<Trigger>,
     pub pieces: Vec<Piece>,
-    /// Whether the limits leave a turn to make one digest of the pieces'.
+    /// Whether an extra turn combines the pieces' digests into one. The limits may not allow that turn.
     pub combines: bool,
     combined: Option<Digest>,
     pub checked: Option<Checked>,
@@ -48,7 +48,7 @@ impl Reading {
         Self { iteration, role, terms, files, trigger, pieces, combines, combined: None, checked: None }
     }
 
-    /// Takes in the digest of a piece, or with none that of them all.
+    /// Records the digest that `turn` wrote: of one piece, or the combined digest if `piece` is None.
     pub fn hear(&mut self, piece: Option<usize>, turn: &Turn) {
         match piece.and_then(|index| self.pieces.get_mut(index)) {
             Some(piece) => piece.digest = Some(digest_of(turn)),
@@ -64,7 +64,7 @@ impl Reading {
         self.pieces.iter().filter_map(|piece| piece.digest.as_ref()?.as_deref().ok())
     }
 
-    /// The digest as the readers left it. Where combining failed, the pieces' own serve.
+    /// The unchecked digest: the combined one if there is one, or else the pieces' digests joined.
     pub fn draft(&self) -> String {
         match &self.combined {
             Some(Ok(combined)) => combined.clone(),

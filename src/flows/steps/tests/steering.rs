@@ -196,10 +196,7 @@ fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
                 3 => a.tasks(&format!("{text}- [ ] Extra {edit}\n")),
                 4 => a.tasks(&reversed),
                 5 => a.tasks(
-                    text.split_once('\n')
-                        .map(|(_, status)| status)
-                        .filter(|it| !it.is_empty())
-                        .unwrap_or(TWO),
+                    text.split_once('\n').map(|(_, rest)| rest).filter(|it| !it.is_empty()).unwrap_or(TWO),
                 ),
                 6 => a.note("Note."),
                 word => {
