@@ -20,7 +20,7 @@ use crate::world::lock::Lock;
 const POLL: Duration = Duration::from_millis(100);
 
 /// Shows progress on standard error, and then where each loop stands on standard output.
-pub fn until_rest(world: World, only: Option<String>) -> Result<Statuses> {
+pub fn until_idle(world: World, only: Option<String>) -> Result<Statuses> {
     let statuses = quietly(world, only)?;
     for (id, status) in statuses.iter().flatten() {
         output::say(text::one_line(&format!("{id}: {}: {}", status.state, status.hint)))?;
@@ -30,7 +30,7 @@ pub fn until_rest(world: World, only: Option<String>) -> Result<Statuses> {
 
 /// Like [`until_rest`], but does not print the final statuses.
 pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
-    let (mut offsets, mut rested_at) = (BTreeMap::new(), None);
+    let (mut offsets, mut idle_at) = (BTreeMap::new(), None);
     let statuses = loop {
         if let Some(lock) = Lock::take(&world.host.private_dir)? {
             break daemon::run(world, Mode::Attend(only), lock)?;
@@ -49,9 +49,9 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
         }
         // One poll can miss both a marker and the turn that has just replaced it, so wait for two polls that agree.
         let turns: u32 = views.iter().map(|view| view.snapshot.loop_state.taken).sum();
-        let all_idle = views.iter().all(is_at_rest) && !is_about_to_begin(&views, &query);
-        let before = std::mem::replace(&mut rested_at, all_idle.then_some(turns));
-        if all_idle && before == rested_at {
+        let all_idle = views.iter().all(is_idle) && !is_about_to_begin(&views, &query);
+        let before = std::mem::replace(&mut idle_at, all_idle.then_some(turns));
+        if all_idle && before == idle_at {
             break Some(views.into_iter().map(|view| (view.snapshot.id, view.status)).collect());
         }
         std::thread::sleep(POLL);
@@ -59,7 +59,7 @@ pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
     Ok(statuses)
 }
 
-fn is_at_rest(view: &LoopView) -> bool {
+fn is_idle(view: &LoopView) -> bool {
     let settled = if view.snapshot.seen.fault.is_some() {
         !view.decision_context().has_running_turn()
     } else {
@@ -74,7 +74,7 @@ fn is_about_to_begin(views: &[LoopView], query: &Query<'_>) -> bool {
         && views
             .iter()
             .flat_map(|view| view.outside.peers.keys())
-            .any(|id| query.one(id).is_ok_and(|peer| !is_at_rest(&peer)))
+            .any(|id| query.one(id).is_ok_and(|peer| !is_idle(&peer)))
 }
 
 fn relay_events(path: &Path, offset: &mut u64) -> Result<()> {

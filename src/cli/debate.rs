@@ -49,7 +49,7 @@ impl Args {
             Control::new(&world, &view)?.start()?;
         }
         loop {
-            if attend::until_rest(self::world(context, &lone)?, Some(lone::ID.into()))?.is_none() {
+            if attend::until_idle(self::world(context, &lone)?, Some(lone::ID.into()))?.is_none() {
                 output::say("Run the same command again to go on.")?;
                 return Ok(ExitCode::FAILURE);
             }

@@ -80,7 +80,7 @@ fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
         output::warn(text::one_line(&format!("{id}: warning: {turn}: {warning}")));
     }
 
-    let statuses = attend::until_rest(context.world()?, Some(id.to_owned()));
+    let statuses = attend::until_idle(context.world()?, Some(id.to_owned()));
     let after = Query::new(world).one(id)?;
     let is_pending =
         after.snapshot.loop_state.handover.is_under_way() || after.decision_context().has(Marker::Merge);

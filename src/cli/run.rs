@@ -63,7 +63,7 @@ impl Args {
                 || *state == State::Waiting(Waiting::Approval)
                 || (!named && matches!(state, State::Queued(_)))
         };
-        let statuses = attend::until_rest(world, only)?;
+        let statuses = attend::until_idle(world, only)?;
         Ok(output::exit_code(statuses.is_some_and(|statuses| {
             statuses.values().all(|status| fine(&status.state))
                 && statuses.values().any(|status| !matches!(status.state, State::Queued(_)))

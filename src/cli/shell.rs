@@ -56,7 +56,7 @@ impl Args {
         let snapshot = || Query::new(&world).one(id).map(|view| view.snapshot);
         // Until a turn has been finalized, any change in the workspace is attributed to that turn.
         if !snapshot()?.live.is_empty() {
-            attend::until_rest(context.world()?, Some(id.to_owned()))?;
+            attend::until_idle(context.world()?, Some(id.to_owned()))?;
         }
         let snapshot = snapshot()?;
         ensure!(snapshot.live.is_empty(), "{id} still has a turn to finish; see `superloop why {id}`");

@@ -51,29 +51,29 @@ pub fn status_keys(views: &[LoopView]) -> Map<String, Value> {
 /// `.superloop/state.json`. Only a config with a `spec_file` can have scripts that read it.
 pub fn write_state<'a>(
     store: &Store,
-    pulses: impl Iterator<Item = &'a LoopSummary>,
+    summaries: impl Iterator<Item = &'a LoopSummary>,
     now: Timestamp,
 ) -> Result<()> {
     if store.lone.is_some() || store.config(now).value.entries().all(|entry| entry.spec_file.is_none()) {
         return Ok(());
     }
-    store.derive_state(&to_json(&keys(pulses.cloned().collect()))?)
+    store.derive_state(&to_json(&keys(summaries.cloned().collect()))?)
 }
 
-fn keys(mut pulses: Vec<LoopSummary>) -> Map<String, Value> {
-    pulses.sort_by_key(|summary| summary.entry.unwrap_or(usize::MAX));
+fn keys(mut summaries: Vec<LoopSummary>) -> Map<String, Value> {
+    summaries.sort_by_key(|summary| summary.entry.unwrap_or(usize::MAX));
     let begun = |summary: &LoopSummary| !summary.complete && summary.iteration > 0;
-    let index = (pulses.iter().position(|summary| summary.active))
-        .or_else(|| pulses.iter().position(begun))
-        .or_else(|| pulses.iter().position(|summary| !summary.complete))
-        .unwrap_or(pulses.len());
-    let current = pulses.get(index).filter(|summary| summary.active || begun(summary));
+    let index = (summaries.iter().position(|summary| summary.active))
+        .or_else(|| summaries.iter().position(begun))
+        .or_else(|| summaries.iter().position(|summary| !summary.complete))
+        .unwrap_or(summaries.len());
+    let current = summaries.get(index).filter(|summary| summary.active || begun(summary));
     let keys = [
         ("active", json!(current.is_some_and(|summary| summary.active))),
         ("loop_index", json!(current.and_then(|summary| summary.entry).unwrap_or(index))),
         ("iteration", json!(current.map_or(0, |summary| summary.iteration))),
         ("current_loop_id", json!(current.map_or("", |summary| &summary.id))),
-        ("updated_at", json!(pulses.iter().filter_map(|summary| summary.at).max().map(stamp))),
+        ("updated_at", json!(summaries.iter().filter_map(|summary| summary.at).max().map(stamp))),
     ];
     keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }

@@ -404,9 +404,9 @@ impl Controller {
             self.update_peer(&id, peer);
         }
         let reports = self.entries.values().filter_map(|entry| entry.report.as_deref());
-        let pulses = reports.filter(|report| !report.is_void).map(|report| &report.summary);
+        let summaries = reports.filter(|report| !report.is_void).map(|report| &report.summary);
         if self.is_still()
-            && let Err(error) = compat::write_state(&self.world.store, pulses, self.world.now())
+            && let Err(error) = compat::write_state(&self.world.store, summaries, self.world.now())
         {
             tracing::warn!("{error:#}");
         }
@@ -433,7 +433,7 @@ impl Controller {
     }
 
     /// Nothing more will happen without a person. A loop that is only queued moves when another one does.
-    pub fn is_at_rest(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         let moves =
             |report: &Report| report.busy || (report.status.state.is_active() && report.queued.is_none());
         let foreign_turn = self.reports().any(|(_, report)| report.queued.is_some())

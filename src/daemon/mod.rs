@@ -297,7 +297,7 @@ impl Daemon {
             return Some(None);
         }
         let rested =
-            self.mode != Mode::Serve && !self.controller.outside().closing && self.controller.is_at_rest();
+            self.mode != Mode::Serve && !self.controller.outside().closing && self.controller.is_idle();
         rested.then(|| {
             Some(
                 self.controller

@@ -107,7 +107,7 @@ pub fn standing(told: &mut Told, status: &Status, problems: &[Problem]) -> Vec<E
     }
     if told.state.as_ref() != Some(&status.state) {
         told.state = Some(status.state.clone());
-        events.extend(events::rested(status));
+        events.extend(events::became_idle(status));
     }
     events
 }

@@ -184,7 +184,7 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
 }
 
 /// The event for a status that the loop has just entered, if that is worth logging.
-pub fn rested(status: &Status) -> Option<Event> {
+pub fn became_idle(status: &Status) -> Option<Event> {
     let name = match &status.state {
         State::Running | State::Queued(Queued::Slot | Queued::Typing) => return None,
         State::Stopped(_) => "loop_stop",

@@ -68,7 +68,7 @@ pub trait Flow {
     }
 
     /// Warnings about settings that this workflow ignores.
-    fn warnings(&self, _situation: &DecisionContext<'_>) -> Vec<Problem> {
+    fn warnings(&self, _ctx: &DecisionContext<'_>) -> Vec<Problem> {
         Vec::new()
     }
 
@@ -104,12 +104,12 @@ pub trait Flow {
     }
 
     /// What to write for people when `turn` is finalized, before it is absorbed.
-    fn publications(&self, _turn: &Turn, _situation: &DecisionContext<'_>) -> Vec<Publication> {
+    fn publications(&self, _turn: &Turn, _ctx: &DecisionContext<'_>) -> Vec<Publication> {
         Vec::new()
     }
 
     /// The workflow's own events for a job that begins.
-    fn opening_events(&self, _job: &Job, _situation: &DecisionContext<'_>) -> Vec<Event> {
+    fn opening_events(&self, _job: &Job, _ctx: &DecisionContext<'_>) -> Vec<Event> {
         Vec::new()
     }
 
@@ -130,7 +130,7 @@ pub trait Flow {
     }
 
     /// What `status --json` shows of the workflow under `detail`.
-    fn detail(&self, _situation: &DecisionContext<'_>) -> serde_json::Value {
+    fn detail(&self, _ctx: &DecisionContext<'_>) -> serde_json::Value {
         serde_json::Value::Null
     }
 }

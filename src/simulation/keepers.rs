@@ -141,7 +141,7 @@ impl Keepers for Seams {
         ensure!(!self.is_alive(turn), "the keeper still runs");
         let turn = name(turn);
         let mut reality = self.effect(false, format_args!("end what is left of {turn}"))?;
-        if reality.bug != Some(Bug::BurialSparesLeftovers) {
+        if reality.bug != Some(Bug::ReapingSparesLeftovers) {
             reality.processes.retain(|process| process.turn != turn);
         }
         drop(reality);

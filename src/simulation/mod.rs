@@ -119,7 +119,7 @@ fn planted_bugs_are_caught() {
         (Bug::RedGateExitsZero, Promise::DoneMeansChecked),
         (Bug::SwapIsNotAtomic, Promise::NoEditIsLost),
         (Bug::KeeperStartsTwice, Promise::NoTurnIsLostOrRepeated),
-        (Bug::BurialSparesLeftovers, Promise::NoTurnIsLostOrRepeated),
+        (Bug::ReapingSparesLeftovers, Promise::NoTurnIsLostOrRepeated),
         (Bug::KeeperEndsUnheard, Promise::NoSilentIdling),
     ] {
         let catches = |seed| {

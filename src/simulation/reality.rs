@@ -91,7 +91,7 @@ pub enum Bug {
     /// An exchange compares and then renames, so a racing save is overwritten.
     SwapIsNotAtomic,
     KeeperStartsTwice,
-    BurialSparesLeftovers,
+    ReapingSparesLeftovers,
     RedGateExitsZero,
     KeeperEndsUnheard,
     /// Durable writes are not synced.

@@ -72,7 +72,7 @@ impl Run {
 
     /// Reality then tells how it went.
     pub fn finish(&mut self) -> MutexGuard<'_, Reality> {
-        while let Some(reports) = self.until_rest() {
+        while let Some(reports) = self.until_idle() {
             if !self.stir(&reports) {
                 self.check_end(&reports);
                 break;
@@ -88,7 +88,7 @@ impl Run {
     }
 
     /// None if the run is over before that.
-    fn until_rest(&mut self) -> Option<Vec<Report>> {
+    fn until_idle(&mut self) -> Option<Vec<Report>> {
         while !self.is_over() {
             let mut daemon = self.daemon.take().unwrap_or_else(|| self.start_daemon());
             self.deliver_events(&mut daemon);
@@ -306,7 +306,7 @@ impl Run {
         };
         let before = standing(reports, &self.seams.reality());
         (self.daemon, self.goal) = (None, None);
-        let reports = self.until_rest().unwrap_or_default();
+        let reports = self.until_idle().unwrap_or_default();
         let reality = &mut *self.seams.reality();
         let after = standing(&reports, reality);
         let why = format_args!("without the derived files, {before:#?} becomes {after:#?}");
@@ -335,7 +335,7 @@ fn a_rescan_passes_over_a_resting_loop_until_one_of_its_files_changes() {
     reality.weather = Default::default();
     let mut run = Run::new(reality);
     let rouses = |run: &mut Run| {
-        run.until_rest().unwrap();
+        run.until_idle().unwrap();
         let later = run.seams.reality().in_millis(30_000);
         run.seams.reality().now = later;
         let controller = &mut run.daemon.as_mut().unwrap().controller;

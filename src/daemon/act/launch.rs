@@ -79,7 +79,7 @@ impl Executor<'_> {
     }
 
     /// Makes an argument that names a file of the checkout absolute, for a command that runs outside the workspace.
-    fn guarded_disk(&self, word: &mut String, cwd: &Path) {
+    fn make_absolute(&self, word: &mut String, cwd: &Path) {
         let store = &self.world.store;
         let path = Path::new(word).strip_prefix(cwd).unwrap_or(Path::new(word));
         if path.is_relative() && path.extension().is_some() && store.has(path) {
@@ -106,7 +106,7 @@ impl Executor<'_> {
         launch.env.extend(invocation.env);
         let mut argv = invocation.argv;
         if assignment.site == Site::Apart || self.snapshot().git_state.is_none() {
-            argv.iter_mut().skip(1).for_each(|word| self.guarded_disk(word, &launch.cwd));
+            argv.iter_mut().skip(1).for_each(|word| self.make_absolute(word, &launch.cwd));
         }
         let commands = vec![argv];
         Ok(Launch {

@@ -9,11 +9,11 @@ fn an_unchanged_workspace_is_not_stored_again() {
     assert_eq!(f.tree(&w), f.repo.tree_of(&f.tip("main")).unwrap());
     f.iterate(&w, "echo new > new.txt");
     let survey = |repo: &Repository| drop(repo.survey(&w).unwrap());
-    assert_eq!(f.processes(survey), ["status", "ls-files", "ls-files", "rev-list"]);
+    assert_eq!(f.processes(survey), ["config", "status", "ls-files", "ls-files", "rev-list"]);
     f.sh_in(&w, "echo newer > new.txt");
     assert_eq!(
         f.processes(survey),
-        ["status", "update-index", "ls-files", "ls-files", "write-tree", "rev-list"]
+        ["config", "status", "update-index", "ls-files", "ls-files", "write-tree", "rev-list"]
     );
 }
 

@@ -30,7 +30,7 @@ pub fn serve() -> Result<()> {
     worker.link.patience = Some(Duration::from_secs(payload.heartbeat_timeout_seconds));
 
     // The result goes first, and the quarters are cleared after.
-    let (_quarters, exit) = match RemoteDir::make(&payload) {
+    let (_remote_dir, exit) = match RemoteDir::make(&payload) {
         Ok(remote_dir) => {
             let exit =
                 Session { payload: &payload, remote_dir: &remote_dir, signals: &signals }.host(&mut worker);

@@ -136,7 +136,7 @@ fn a_reused_pid_is_never_signalled() {
 }
 
 #[test]
-fn burying_ends_the_turns_processes_and_no_others() {
+fn reaping_ends_the_turns_processes_and_no_others() {
     let turn = Turn::new();
     let keeper = turn.earlier_keeper();
     assert!(Processes::observer().reap(turn.path()).is_err(), "its keeper still runs");

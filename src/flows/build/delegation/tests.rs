@@ -35,7 +35,7 @@ fn requesting(waves: &str, keys: &str) -> Rehearsal {
 }
 
 /// Honest roles, and side calls that do what `script` says for their seat's name.
-fn errands(mut script: impl FnMut(&str, &mut Reply)) -> impl FnMut(&Job, &mut Reply) {
+fn side_calls(mut script: impl FnMut(&str, &mut Reply)) -> impl FnMut(&Job, &mut Reply) {
     move |job, reply| match &job.mark.agent {
         Some(name) => script(name, reply),
         None => honest(job, reply),
@@ -62,7 +62,7 @@ fn children_run_before_their_parent_who_gets_their_reports_and_the_notes() {
     it.play_until(|job| job.role == "planner", honest);
     let status = it
         .note("Mind the cache.")
-        .play(errands(|name, reply| reply.delivery.summary = format!("Did {name}.")));
+        .play(side_calls(|name, reply| reply.delivery.summary = format!("Did {name}.")));
     assert!(status.state.is_complete());
     assert!(it.played().starts_with("planner delegation child child delegation implementer tests"));
     for (role, words) in [
@@ -83,7 +83,7 @@ fn no_more_children_run_at_once_than_the_settings_allow() {
         ("dispatch_mode: parallel", 4),
     ] {
         let mut it = requesting("a b c d | e", keys);
-        it.play(errands(|_, _| {}));
+        it.play(side_calls(|_, _| {}));
         let children: Vec<_> = it.turns.iter().filter(|turn| turn.job().role == "child").collect();
         let beside = |at| children.iter().filter(|it| it.request.at <= at && at < it.outcome.at).count();
         assert_eq!(children.iter().map(|it| beside(it.request.at)).max(), Some(width), "{keys}");
@@ -94,24 +94,24 @@ fn no_more_children_run_at_once_than_the_settings_allow() {
 #[test]
 fn what_lies_beyond_the_limits_is_skipped() {
     let mut it = requesting("a b c d e | f | g", "");
-    it.play(errands(|_, _| {}));
+    it.play(side_calls(|_, _| {}));
     assert_eq!(fates(&it), "completed completed completed completed skipped completed skipped");
 }
 
 #[test]
 fn a_request_pass_is_not_the_roles_turn_and_may_delegate_nothing() {
-    for (answer, errands_run, reason) in [
+    for (answer, side_calls_run, reason) in [
         (request("a"), "delegation_request a", "all_children_completed"),
         (r#"{"waves": []}"#.into(), "delegation_request", "empty_request"),
         (request("../a"), "delegation_request", "unreadable_request"),
         ("I would rather not.".into(), "delegation_request", "unreadable_request"),
     ] {
         let mut it = delegating("");
-        let status = it.play(errands(|_, reply| reply.delivery.summary.clone_from(&answer)));
+        let status = it.play(side_calls(|_, reply| reply.delivery.summary.clone_from(&answer)));
         assert!(status.state.is_complete());
         assert_eq!(
             (ran(&it).as_str(), &status_file(&it, "implementer")["execution"]["policy_reason"]),
-            (errands_run, &json!(reason))
+            (side_calls_run, &json!(reason))
         );
         assert_eq!(it.snapshot.loop_state.iteration, 1);
     }
@@ -128,7 +128,7 @@ fn the_iterations_file_beats_the_standing_one_which_beats_the_seed() {
         for (path, child) in &files[skipped..] {
             it.save(&format!("delegation/{path}"), &request(child));
         }
-        let mut script = errands(|_, _| {});
+        let mut script = side_calls(|_, _| {});
         it.spec(&spec).play(|job, reply| (script(job, reply), reply.gate_ok = job.mark.iteration > 1).0);
         assert_eq!(ran(&it), *expected);
     }
@@ -159,7 +159,7 @@ fn a_woken_parent_may_stop_queued_children_or_waves() {
         ),
     ] {
         let mut it = requesting("a b c | d", keys);
-        assert!(it.play(errands(|_, reply| reply.delivery.summary = decision.into())).state.is_complete());
+        assert!(it.play(side_calls(|_, reply| reply.delivery.summary = decision.into())).state.is_complete());
         assert_eq!(ran(&it), expected, "{keys} {decision}");
         let stopped = !expected.ends_with("c adaptation d");
         assert_eq!(status_file(&it, "implementer")["status"] == "stopped", stopped);
@@ -171,7 +171,7 @@ fn retries_back_off_up_to_the_longest_wait_and_then_only_warn() {
     let mut it =
         requesting("a b", "retry_limit: 3, retry_backoff_seconds: 10, retry_backoff_max_seconds: 25");
     let mut script =
-        errands(|name, reply| reply.ending = if name == "a" { Ending::TimedOut } else { Ending::Done });
+        side_calls(|name, reply| reply.ending = if name == "a" { Ending::TimedOut } else { Ending::Done });
     for seconds in [10, 20, 25] {
         let status = it.play(&mut script);
         let due = it.turns.last().unwrap().outcome.at + jiff::SignedDuration::from_secs(seconds);
@@ -198,7 +198,7 @@ fn a_backoff_ends_on_time_while_a_sibling_runs() {
 #[test]
 fn fail_role_stops_the_loop_and_a_new_try_repeats_no_finished_child() {
     let mut it = requesting("a b c", "failure_policy: fail_role");
-    let status = it.play(errands(|name, reply| {
+    let status = it.play(side_calls(|name, reply| {
         if name == "b" {
             reply.fail(FailureKind::Unknown, None)
         }
@@ -208,7 +208,7 @@ fn fail_role_stops_the_loop_and_a_new_try_repeats_no_finished_child() {
         (fates(&it).as_str(), it.played().contains("implementer")),
         ("completed failed skipped", false)
     );
-    assert!(it.mark(Marker::Start, "").play(errands(|_, _| {})).state.is_complete());
+    assert!(it.mark(Marker::Start, "").play(side_calls(|_, _| {})).state.is_complete());
     assert_eq!(ran(&it), "a b b c");
     assert_eq!(
         status_file(&it, "implementer")["execution"]["completion_order"],
@@ -219,7 +219,7 @@ fn fail_role_stops_the_loop_and_a_new_try_repeats_no_finished_child() {
 #[test]
 fn an_interrupted_child_runs_again_without_using_an_attempt() {
     let (mut it, mut endings) = (requesting("a", ""), vec![Ending::Done, Ending::Lost, Ending::Stopped]);
-    it.play(errands(|_, reply| reply.ending = endings.pop().unwrap()));
+    it.play(side_calls(|_, reply| reply.ending = endings.pop().unwrap()));
     assert_eq!((ran(&it).as_str(), fates(&it).as_str()), ("a a a", "completed"));
 }
 
@@ -227,7 +227,7 @@ fn an_interrupted_child_runs_again_without_using_an_attempt() {
 fn children_are_held_to_the_budget() {
     let mut it = requesting("a b", "");
     it.settings("{budget: {usd: 1}, delegation: {enabled: true, max_children: 2, roles: {planner: {enabled: false}}}}");
-    let status = it.play(errands(|_, reply| reply.delivery.usage.cost_usd = Some(1.5)));
+    let status = it.play(side_calls(|_, reply| reply.delivery.usage.cost_usd = Some(1.5)));
     assert_eq!((status.state, ran(&it).as_str()), (State::Stopped(Stopped::Budget), "a"));
 }
 
@@ -235,7 +235,7 @@ fn children_are_held_to_the_budget() {
 fn a_planners_child_only_reads_on_the_planners_runner_and_fails_it_otherwise() {
     let mut it =
         Rehearsal::new("{roles: {planner: {runner: spare}}, delegation: {enabled: true, retry_limit: 2}}");
-    let status = it.save("delegation/requests/planner.json", &request("a")).play(errands(|_, reply| {
+    let status = it.save("delegation/requests/planner.json", &request("a")).play(side_calls(|_, reply| {
         let (saved_as, restore) = Default::default();
         reply.violation =
             Some(Violation { paths: vec!["x".into()], moved_head: false, undone: true, saved_as, restore });
