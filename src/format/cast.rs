@@ -12,7 +12,7 @@ pub const DEFAULT_RUNNER: &str = "default";
 /// The roles of the build workflow, in their usual order.
 pub const BUILD_ROLES: [&str; 4] = ["planner", "implementer", "tester", "reviewer"];
 
-/// Every other built-in role, with the role whose player it takes unless it is given its own.
+/// Every other built-in role, with the role whose cast it uses unless it is given its own.
 const UNDERSTUDIES: [(&str, &str); 6] = [
     ("meta_judge", "judge"),
     ("judge", "reviewer"),
@@ -30,7 +30,7 @@ pub(super) fn cast_like(role: &str) -> Option<&'static str> {
     UNDERSTUDIES.into_iter().find(|(understudy, _)| *understudy == role).map(|(_, lead)| lead)
 }
 
-/// The schema of a map from roles to `T`. It names the built-in ones, for editors and to catch slips.
+/// The schema of a map from roles to `T`. It names the built-in roles, for editors and to catch typos.
 pub(super) fn by_role<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     let each = generator.subschema_for::<T>().to_value();
     let named: serde_json::Map<_, _> = built_in_roles().map(|role| (role.to_owned(), each.clone())).collect();
@@ -100,7 +100,7 @@ pub struct Casting {
 }
 
 impl Casting {
-    /// Fills the gaps from `weaker`. A model stays with the runner that it was written beside.
+    /// Fills unset fields from `weaker`. The model is not inherited if the two name different runners.
     pub fn over(self, weaker: Self) -> Self {
         let recast = self.runner.is_some() && weaker.runner.is_some() && self.runner != weaker.runner;
         Self {

@@ -39,7 +39,7 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 
-/// Likewise, of what may not fit in memory.
+/// Like `sha256`, for input that may not fit in memory.
 pub fn sha256_of_stream(stream: impl Read) -> io::Result<String> {
     let (mut stream, mut hasher) = (io::BufReader::with_capacity(1 << 16, stream), Sha256::new());
     while let chunk @ [_, ..] = stream.fill_buf()? {

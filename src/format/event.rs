@@ -42,7 +42,7 @@ impl Event {
         self
     }
 
-    /// With each key of an object.
+    /// Adds every key of `object` to the event's data.
     pub fn with_all(mut self, object: Value) -> Self {
         if let Value::Object(keys) = object {
             self.data.extend(keys);

@@ -9,7 +9,7 @@ pub struct Globs(Vec<Pattern>);
 #[derive(Debug)]
 struct Pattern {
     is_exception: bool,
-    /// Without the `!`, and with a leading `/` if it is read from the top.
+    /// The pattern without the `!`, and with a leading `/` if it is anchored at the top.
     line: String,
     matcher: Gitignore,
 }
@@ -25,7 +25,7 @@ impl Globs {
         self.deciding(path).is_some_and(|pattern| !pattern.is_exception)
     }
 
-    /// Whether a `!` pattern has the last word on the path.
+    /// Whether the last pattern that covers the path is a `!` pattern.
     pub fn excepts(&self, path: &str) -> bool {
         self.deciding(path).is_some_and(|pattern| pattern.is_exception)
     }
@@ -45,7 +45,7 @@ impl Pattern {
     fn parse(text: &str) -> Option<Self> {
         let text = text.trim().trim_end_matches('/');
         let (is_exception, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
-        // With either start, a `#` is no comment and a second `!` is a plain character.
+        // After either prefix, a `#` starts no comment and a second `!` is a plain character.
         let start = if text.contains('/') { "/" } else { "**/" };
         let text = text.trim_start_matches("./").trim_start_matches('/');
         if text.is_empty() {

@@ -112,7 +112,7 @@ impl Horizons {
         document.finish(problems)
     }
 
-    /// What is wrong with naming the horizon `id` at `path:line`. With no horizons at all, it is only a label.
+    /// Reports an unknown horizon `id` at `path:line`. If no horizons are defined, that is only a warning.
     pub fn check_reference(&self, id: &str, path: &Path, line: usize) -> Option<Problem> {
         let ids = || self.horizons.iter().map(|horizon| horizon.id.as_str());
         if ids().any(|known| known == id) {

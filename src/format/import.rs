@@ -9,9 +9,9 @@ use serde_json::Value;
 
 pub const SUMMARY: &str = "run-summary.json";
 pub const APPROVAL: &str = "approval.json";
-/// The key by which our own `run-summary.json` is told from theirs.
+/// The key that tells the daemon's `run-summary.json` from the bash tool's.
 pub const WRITTEN_BY: &str = "written_by";
-/// The event by which our own log says that an import is done.
+/// The event that the daemon logs when an import is done.
 pub const IMPORTED: &str = "loop_imported";
 
 /// Where a run of the bash tool ended.
@@ -39,7 +39,7 @@ impl OldRun {
         let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).unwrap_or_default();
         let (summary, approval) = (parse(summary), parse(approval));
         let events = events.split(|byte| *byte == b'\n').map(parse).filter(|line| line["event"].is_string());
-        // Every line of ours has a version.
+        // Every line that the daemon writes has a version.
         let (ours, theirs): (Vec<_>, Vec<_>) = events.partition(|line| line.get("version").is_some());
         if summary.get(WRITTEN_BY).is_some() || ours.iter().any(|line| line["event"] == IMPORTED) {
             return None;
@@ -60,7 +60,7 @@ impl OldRun {
         let at = theirs.last().map_or(&summary["updated_at"], |line| &line["timestamp"]);
         Some(Self {
             reached,
-            // Far from where counting on could overflow.
+            // Read as `u16`, so that later increments cannot overflow.
             iteration: u16::deserialize(&last["iteration"]).unwrap_or(1).max(1).into(),
             at: Timestamp::deserialize(at).ok(),
             gates: entry.and_then(|entry| BTreeMap::deserialize(&entry["gates"]).ok()).unwrap_or_default(),

@@ -39,7 +39,7 @@ impl Job {
         Self { role: role.to_owned(), mark, work, refusal: None }
     }
 
-    /// Tells apart the jobs that can be live side by side. A retry has the seat of what it repeats.
+    /// Tells apart the jobs that can run side by side. A retry has the same seat as the job that it repeats.
     pub fn seat(&self) -> String {
         match &self.mark.agent {
             Some(agent) => format!("{} {agent}", self.role),
@@ -156,7 +156,7 @@ pub enum Work {
 }
 
 impl Work {
-    /// Whether the daemon itself changes the workspace's files for it.
+    /// Whether the daemon itself changes the workspace's files for this job.
     pub fn rewrites_files(&self) -> bool {
         matches!(self, Self::Sweep | Self::Sync | Self::Retreat { .. })
     }
@@ -303,12 +303,12 @@ pub struct Completion {
 }
 
 impl Completion {
-    /// Of a loop that leaves the code alone.
+    /// The completion of a loop that changes no code.
     pub fn saying(summary: String) -> Self {
         Self { unverified: false, no_changes: false, summary }
     }
 
-    /// Of a loop that changes code. `work` says what it did.
+    /// The completion of a loop that changes code. `work` says what the loop did.
     pub fn new(work: &str, tested: bool, changed: bool) -> Self {
         let proof = if tested { "tests pass" } else { "unverified, since it has no test command" };
         let change = if changed { "" } else { ", but no file was changed" };

@@ -1,4 +1,4 @@
-//! From what a reviewer or judge left behind to the verdict that counts.
+//! Derives the verdict that counts from a reviewer's or judge's files and final message.
 
 use std::path::Path;
 
@@ -47,7 +47,7 @@ impl Judging {
             Self::Word { promise } if verdict::keeps_promise(message, promise, prompt) => {
                 Some(Verdict::new(Word::Done))
             }
-            // A review in prose that withholds the promise is an answer. Silence is not.
+            // A prose review without the promise means `CONTINUE`. An empty review gives no verdict.
             Self::Word { .. } => (!text::trim(report).is_empty()).then(|| Verdict {
                 reasoning: "The review gave neither a verdict.json nor the promise.".into(),
                 ..Verdict::new(Word::Continue)
@@ -70,7 +70,7 @@ fn from_file(bytes: &[u8]) -> Result<Verdict, String> {
     })
 }
 
-/// A YAML `evaluation_report`, which has a score and issues but no word.
+/// Reads a YAML `evaluation_report`, which has a score and issues but no verdict word.
 fn from_evaluation(words: &str) -> Option<Verdict> {
     let mut lines = words.lines().skip_while(|line| line.trim_end() != "evaluation_report:");
     lines.next()?;

@@ -17,7 +17,7 @@ pub mod file {
     pub const STARTED: &str = "started";
     pub const LOG: &str = "output.log";
     pub const EXIT: &str = "exit.json";
-    /// On the desk: what `{last_message_file}` stands for.
+    /// The desk file that `{last_message_file}` stands for.
     pub const LAST_MESSAGE: &str = "last-message.txt";
 }
 

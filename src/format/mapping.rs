@@ -44,7 +44,7 @@ pub struct MappingConfig {
 }
 
 impl Mapping {
-    /// Its kind, or what keeps it from checking anything.
+    /// The item's kind, or the reason why the item cannot check anything.
     pub fn checked_kind(&self) -> Result<MappingKind, String> {
         let MappingConfig { paths, entry, texts, selectors } = &self.config;
         let kind = self.test_type.or(self.kind).ok_or("it has no `test_type`")?;

@@ -1,7 +1,7 @@
 //! Markdown line by line: which lines are prose, code or comment, and where the headings and fences are.
 //!
-//! The Markdown parser decides only what is hidden. The rest is read from the lines themselves,
-//! because people's slips (`-[ ]`, a list straight after a tag) are no lists to it.
+//! The Markdown parser decides only which lines are code or comment. The rest is read from the lines themselves,
+//! because the parser does not see a list in common typos (`-[ ]`, a list straight after a tag).
 
 use std::collections::HashSet;
 use std::ops::Range;

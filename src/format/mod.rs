@@ -1,4 +1,4 @@
-//! Bytes to values, and back. No I/O and no clock.
+//! Parses and serializes the file formats. No I/O and no clock.
 
 pub mod cast;
 pub mod config;

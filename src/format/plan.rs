@@ -20,9 +20,9 @@ pub struct Plan {
     /// In numeric order.
     pub phases: Vec<Phase>,
     pub problems: Vec<Problem>,
-    /// Of every byte.
+    /// A digest of every byte of the files.
     pub digest: Digest,
-    /// Of the tasks' texts and states, in any order.
+    /// A digest of the tasks' texts and states, whatever their order.
     pub tasks_digest: Digest,
 }
 
@@ -33,7 +33,7 @@ pub struct Phase {
 }
 
 impl Plan {
-    /// `folder` is the loop's, as problems should name it.
+    /// `folder` is the loop's folder, as it should appear in problems.
     pub fn new(folder: &Path, files: PlanFiles) -> Self {
         let mut named: Vec<_> =
             files.iter().filter_map(|(name, text)| Some((phase_number(name)?, name, text))).collect();
@@ -41,7 +41,7 @@ impl Plan {
         let (mut phases, mut problems, mut count) = (Vec::new(), Vec::new(), 0);
         for (_, name, source) in named {
             let path = folder.join(name);
-            // An editor that truncates first must not make the open tasks vanish.
+            // An editor may empty the file while saving. Report that, or the open tasks would seem to be gone.
             if text::trim(source).is_empty() {
                 problems.push(Problem::error(&path, 1, "the file is empty", "save its tasks, or delete it"));
             }

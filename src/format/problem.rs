@@ -60,7 +60,7 @@ impl Problem {
         self.to_string().replace("\n ", "")
     }
 
-    /// On one line, for a finding that blocks nothing.
+    /// The problem on one line, for a finding that blocks nothing.
     pub fn as_advice(&self) -> String {
         text::one_line(&format!(
             "advice: {}:{}: {}; {}",
@@ -71,7 +71,7 @@ impl Problem {
         ))
     }
 
-    /// An error in a line. A problem about git has no file worth naming.
+    /// Describes an error on one line. Leaves out a problem's path, since a problem about git has no useful one.
     pub fn explain(error: &anyhow::Error) -> String {
         let words = match error.downcast_ref() {
             Some(Self { message, hint, .. }) => format!("{message}; {hint}"),

@@ -1,4 +1,4 @@
-//! What makes a `rubric.yaml` fit to judge by. The judge gets the text itself, so nothing is read out of it.
+//! Validates a `rubric.yaml`. The judge gets the text itself, so no values are extracted from it.
 
 use std::path::Path;
 
@@ -11,14 +11,14 @@ pub const FILE: &str = "rubric.yaml";
 
 const MAX_BYTES: usize = 40_000;
 const WRAPPER: &str = "/evaluation_specification";
-/// Thirds, written as 0.33, still add up.
+/// The tolerance for the sum of the weights, so that thirds written as 0.33 still add up.
 const WEIGHT_SLACK: f64 = 0.015;
 const CHOICES: [(&str, &[&str]); 2] = [
     ("category", &["hard_rule", "principle"]),
     ("importance", &["essential", "important", "optional", "pitfall"]),
 ];
 
-/// Everything that is wrong with it. Keys beyond the known ones are allowed.
+/// Every problem in the rubric. Unknown keys are allowed.
 pub fn check(text: &str) -> Vec<Problem> {
     let path = Path::new(FILE);
     if text.len() > MAX_BYTES {
@@ -91,7 +91,7 @@ fn require_text(document: &Document, at: &str, key: &str) -> Option<Problem> {
         .then(|| document.error(at, format!("{} has no `{key}`", document.name(at)), "add it, as text"))
 }
 
-/// A judge that knows what passes scores towards it.
+/// Finds a pass mark in the rubric. A judge that knows the pass mark would bias its scores towards it.
 fn pass_mark(value: &Value, at: &str) -> Option<String> {
     value.as_object()?.iter().find_map(|(key, inner)| {
         let at = Document::pointer(at, key);

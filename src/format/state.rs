@@ -77,7 +77,7 @@ impl State {
         }
     }
 
-    /// Whether it goes on without anybody's help.
+    /// Whether the loop goes on without anybody's help.
     pub fn is_active(&self) -> bool {
         matches!(
             self,

@@ -1,4 +1,4 @@
-//! Files that their names and sizes give away: those that hardly ever belong in a repository, and baselines, which do.
+//! Classifies files by name and size: those that hardly ever belong in a repository, and test baselines, which do.
 
 use std::collections::BTreeMap;
 use std::fmt;

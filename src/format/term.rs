@@ -1,4 +1,4 @@
-//! The bar that a loop must clear, as a list, so that lowering it is a subtraction.
+//! A loop's requirements as a list of terms, so that a weakened requirement shows as a missing term.
 
 use std::fmt;
 
@@ -49,7 +49,7 @@ impl Term {
         if let Self::Protect(glob) = self { Some(glob) } else { None }
     }
 
-    /// The gate that enforces it.
+    /// The gate that enforces the term.
     pub fn gate(&self) -> Option<Gate> {
         match self {
             Self::TestCommand(_) => Some(Gate::Tests),

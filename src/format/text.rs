@@ -40,7 +40,7 @@ pub fn squeeze(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Without the characters that would steer a terminal. Line ends and tabs stay.
+/// Removes terminal control characters and bidirectional overrides. Line ends and tabs stay.
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
@@ -50,7 +50,7 @@ pub fn printable(text: &str) -> String {
 pub fn uncoloured(text: &str) -> String {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))"));
-    // Each keeper is a new process, and compiling a pattern would delay every hand-off.
+    // Skip the regex if possible: each keeper is a new process, and compiling it would delay every turn.
     if text.contains('\x1b') { printable(&ESCAPE.replace_all(text, "")) } else { printable(text) }
 }
 

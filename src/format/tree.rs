@@ -96,7 +96,7 @@ pub struct LoopBranch {
     pub head: Oid,
     /// The tree of `head`.
     pub tree: Oid,
-    /// The tree that its change is measured from.
+    /// The tree that the loop's change is measured from.
     pub origin: Oid,
 }
 
@@ -104,11 +104,11 @@ pub struct LoopBranch {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Presence {
     Absent,
-    /// By this commit: a merge, a squash or the last of some cherry-picks.
+    /// Merged by this commit: a merge, a squash or the last of some cherry-picks.
     Merged(Oid),
-    /// A person has merged it with changes, or only a part of it.
+    /// A person has merged the change with edits, or only a part of it.
     Partial,
-    /// It was merged by this commit, and later ones took all of it out again.
+    /// This commit merged the change, and later commits removed all of it again.
     Reverted(Oid),
     /// The loop changed nothing.
     Empty,

@@ -61,7 +61,7 @@ pub struct Basis {
 }
 
 impl Basis {
-    /// Whether a verdict given on one holds for the other.
+    /// Whether code, spec and tasks are the same in both, so that a verdict on one holds for the other.
     pub fn same_work(&self, other: &Self) -> bool {
         self.code == other.code && self.spec == other.spec && self.tasks == other.tasks
     }
@@ -267,7 +267,7 @@ pub struct GateReport {
     pub data: serde_json::Value,
 }
 
-/// A turn that has been taken up.
+/// A turn that has been finalized.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Turn {
     pub request: Request,
@@ -286,7 +286,7 @@ impl Turn {
         }
     }
 
-    /// A person's verdict that could not have the effect that it asked for, and so has none.
+    /// Whether this is a person's verdict that was refused, and so has no effect.
     pub fn is_refused_verdict(&self) -> bool {
         self.job().refusal.is_some() && matches!(self.entry(), Some(Entry::Verdict { .. }))
     }
@@ -298,12 +298,12 @@ impl Turn {
         }
     }
 
-    /// Only if the agent finished its turn.
+    /// The delivery, but only if the agent finished its turn.
     pub fn finished_delivery(&self) -> Option<&Delivery> {
         if self.outcome.ending == Ending::Done { self.delivery() } else { None }
     }
 
-    /// An agent's or a person's.
+    /// The turn's verdict, whether an agent or a person gave it.
     pub fn verdict(&self) -> Option<&Verdict> {
         match self.entry() {
             Some(Entry::Verdict { verdict, .. }) => Some(verdict),

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::launch::{Usage, Utilisation};
 use super::text;
 
-/// On the desk of a plain command.
+/// The desk file in which a plain command can report its usage.
 pub const FILE: &str = "usage.json";
 
 /// A figure that is missing or negative is unknown.

@@ -1,4 +1,4 @@
-//! How feature branches stand against the main one.
+//! How feature branches compare with the main branch.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,13 +17,13 @@ pub struct Branch {
     pub name: String,
     /// None for a local branch.
     pub remote: Option<String>,
-    /// It has commits that the main branch lacks.
+    /// Whether the branch has commits that the main branch lacks.
     pub ahead: bool,
-    /// The main branch has commits that it lacks.
+    /// Whether the main branch has commits that this branch lacks.
     pub behind: bool,
-    /// Where it is checked out.
+    /// The worktree in which the branch is checked out.
     pub worktree: Option<PathBuf>,
-    /// That worktree has uncommitted changes.
+    /// Whether that worktree has uncommitted changes.
     pub dirty: bool,
 }
 
@@ -78,7 +78,7 @@ impl Repository {
         fetch.timeout(NETWORK_TIMEOUT).run().map(drop)
     }
 
-    /// Git that reaches a remote, with an ssh that asks no questions.
+    /// A git call that contacts a remote. Unless the user has configured ssh, it runs without prompts.
     pub(super) fn remote_git<'a>(&self, words: &[&str]) -> Result<Call<'a>> {
         let own_ssh = self.git(&["config", "--get", "core.sshCommand"]).answer()?;
         let plain_ssh = self.variable("GIT_SSH").is_none() && own_ssh.is_none();

@@ -50,7 +50,7 @@ const VARIABLES: &[(&str, &str)] = &[
     ("GH_PROMPT_DISABLED", "1"),
 ];
 
-/// What a daemon started from a hook or an alias inherits, and would point git elsewhere.
+/// Variables that would point git at another repository. A daemon started from a hook or an alias inherits them.
 pub const REDIRECTING: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -66,7 +66,7 @@ pub const REDIRECTING: &[&str] = &[
     "GIT_SHALLOW_FILE",
 ];
 
-/// These would change what git answers.
+/// Variables that would change git's output.
 const DISTORTING: &[&str] = &[
     "GIT_CONFIG",
     "GIT_CONFIG_PARAMETERS",
@@ -81,7 +81,7 @@ const DISTORTING: &[&str] = &[
 /// Variables that a repository's calls get on top of the process's own.
 pub type Environment = Vec<(OsString, OsString)>;
 
-/// An exclusive lock that outlives the daemon for as long as a child of its does.
+/// An exclusive lock that stays held after the daemon dies, for as long as the daemon's child runs.
 ///
 /// The locked file is the child's standard input. So exactly that child inherits the lock, and it reads its
 /// whole input even if the daemon dies meanwhile.
@@ -160,7 +160,7 @@ impl<'a> Call<'a> {
         Self::program("git", folder, environment).arg("--no-pager").settings(SETTINGS)
     }
 
-    /// Comes before the subcommand.
+    /// Adds `-c` settings. Call this before `subcommand`.
     pub fn settings(self, settings: &[&str]) -> Self {
         settings.iter().fold(self, |call, setting| call.arg("-c").arg(setting))
     }
@@ -193,7 +193,7 @@ impl<'a> Call<'a> {
         Self { input, ..self }
     }
 
-    /// For input that is too large to hold in memory. It leaves no room for a lock.
+    /// Reads input from a file, for input too large to hold in memory. The call cannot also inherit a `Lock`.
     pub fn reading(self, source: &'a File) -> Self {
         Self { source: Some(source), ..self }
     }
@@ -207,7 +207,7 @@ impl<'a> Call<'a> {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// Frees git should it hang on a FIFO that stands in for a `.gitignore` or the like in `work_tree`.
+    /// Unblocks git if it hangs on a FIFO named `.gitignore` or the like in `work_tree`.
     pub fn minding_fifos(self, work_tree: &'a Path) -> Self {
         Self { work_tree: Some(work_tree), ..self }
     }
@@ -218,7 +218,7 @@ impl<'a> Call<'a> {
         self.attempt_into(&mut stdout).map(|ended| Ended { stdout, ..ended })
     }
 
-    /// The same, with the output passed on as it comes.
+    /// Like `attempt`, but streams the output to `output`.
     pub fn attempt_into(mut self, output: &mut impl Write) -> Result<Ended> {
         tracing::debug!("running `{}`", self.name);
         let deadline = Deadline::begin(format!("`{}`", self.name), self.timeout)?;
@@ -232,7 +232,7 @@ impl<'a> Call<'a> {
             let (running, ended) = mpsc::channel::<()>();
             scope.spawn(move || watch(pid, deadline, work_tree, &ended, late));
             let read = io::copy(&mut Output { pipe, late }.take(self.max_output), output);
-            // The child is not reaped while the watcher lives, so its id cannot pass to a stranger.
+            // Do not reap the child while the watcher runs, so that no other process can reuse its pid.
             let exited = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
             let _ = rustix::io::retry_on_intr(exited);
             drop(running);
@@ -317,7 +317,7 @@ fn line(stdout: &[u8]) -> String {
     String::from_utf8_lossy(stdout).trim().to_owned()
 }
 
-/// A call's output. It ends with the call's time, even if a process that left the group keeps the pipe open.
+/// A call's output. Reading stops at the deadline, even if a process that left the group keeps the pipe open.
 struct Output<'a> {
     pipe: ChildStdout,
     late: &'a OnceLock<NoAnswer>,
@@ -335,7 +335,7 @@ impl Read for Output<'_> {
     }
 }
 
-/// Stays with a call until it has `ended`. If its time is over first, it sets `late` and ends the group.
+/// Watches a call until it has `ended`. If the deadline comes first, sets `late` and kills the process group.
 fn watch(
     group: Pid,
     mut deadline: Deadline,
@@ -365,8 +365,8 @@ fn watch(
     }
 }
 
-/// A file with no name. Unlike a pipe it needs no reader, so neither a dead daemon nor a lingering
-/// grandchild is a trouble.
+/// An anonymous file. Unlike a pipe it needs no reader, so neither a dead daemon nor a lingering
+/// grandchild can break or block the call.
 fn scratch_file() -> io::Result<File> {
     #[cfg(target_os = "linux")]
     if let Ok(file) = rustix::fs::memfd_create("git", rustix::fs::MemfdFlags::CLOEXEC) {

@@ -19,9 +19,9 @@ pub const OPERATIONS: &[(&str, &str)] = &[
 ];
 
 pub struct Checkout {
-    /// Its git directory.
+    /// The worktree's git directory.
     pub entry: PathBuf,
-    /// None where git has no record of it.
+    /// The worktree's folder. None if git has no record of it.
     pub folder: Option<PathBuf>,
 }
 
@@ -67,7 +67,7 @@ pub fn holder(repo: &Repository, branch: &str, except: Option<&Path>) -> Result<
 }
 
 /// Removes the entry of a loop's worktree that came with a copy of the repository, and says whether it did.
-/// The worktree stays: it is the original's.
+/// The worktree itself stays, since it belongs to the original repository.
 pub fn forget_if_copied(repo: &Repository, entry: &Path) -> Result<bool> {
     let name = entry.file_name().unwrap_or_default().to_string_lossy();
     let Some(label) = name.strip_prefix(ENTRY_PREFIX) else { return Ok(false) };

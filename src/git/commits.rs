@@ -46,7 +46,7 @@ pub fn signed_commit(repo: &Repository, draft: &Draft<'_>) -> Result<Signed> {
     if repo.git(&["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true") {
         return Ok(Signed { commit: unsigned, failure: None });
     }
-    // No two signatures are alike, and a turn that is replayed after a crash must find the commit that it made.
+    // Signatures differ each time, so record the commit: a turn that is replayed after a crash must get the same one.
     let record = repo.private_dir().join("signed").join(&unsigned.0);
     if let Some(commit) = disk::read(&record).and_then(|content| refs::parse_oid(&content))
         && repo.git(&["cat-file", "-e", &commit.0]).attempt()?.succeeded()
@@ -79,7 +79,7 @@ fn commit_tree(
 }
 
 pub fn hooks(repo: &Repository) -> Vec<&'static str> {
-    // The last value is the one by which every call turns hooks off.
+    // Skip the last value, which is the daemon's own override that turns hooks off.
     let values = repo.output(&["config", "--type=path", "--get-all", "core.hooksPath"]).unwrap_or_default();
     let folder = match values.lines().nth_back(1) {
         Some(folder) => repo.root().join(folder),
@@ -137,8 +137,8 @@ fn stage(held: &Held<'_>, from: &Oid, to: &Oid) -> Result<()> {
     on_checkout_index(call)?.success().map(drop)
 }
 
-/// Runs a call that locks the person's index. Editors take that lock for a moment at a time. It is theirs, so it is
-/// waited for and never removed.
+/// Runs a call that locks the person's index. Editors take that lock briefly. The daemon does not own the lock, so it
+/// waits and never removes it.
 pub fn on_checkout_index<'a>(call: impl Fn() -> Call<'a>) -> Result<Ended> {
     for _ in 0..40 {
         let ended = call().attempt()?;
@@ -161,7 +161,7 @@ pub fn merge(repo: &Repository, ours: &Oid, theirs: &Oid) -> Result<Merged> {
     let (Some(0 | 1), Some(tree)) = (ended.code, fields.next()) else { return Err(ended.failure()) };
     let mut conflicts: Vec<String> = fields.collect();
     if conflicts.is_empty() && !ended.succeeded() {
-        // A conflict between renamed folders can be no one file's.
+        // A conflict between renamed folders may name no file.
         conflicts.push(".".to_owned());
     }
     Ok(Merged { tree: Oid(tree), conflicts })

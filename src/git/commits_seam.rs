@@ -16,7 +16,7 @@ pub trait Commits {
     /// Writes a commit and moves no ref. The same draft gives the same commit.
     fn commit(&self, draft: &Draft<'_>) -> Result<Oid>;
 
-    /// Likewise for a commit that people will see, which is signed if git is set to sign.
+    /// Like `commit`, for a commit that people will see. It is signed if git is set to sign.
     fn signed_commit(&self, draft: &Draft<'_>) -> Result<Signed> {
         Ok(Signed { commit: self.commit(draft)?, failure: None })
     }
@@ -55,13 +55,13 @@ pub trait Commits {
         self.merge(&commit(ours, &parent)?, &commit(theirs, &parent)?)
     }
 
-    /// Where the branch is today, under any name. For one that is gone, a commit with the loop's change.
+    /// The branch's tip, even after a rename. If the branch is gone, a commit with the loop's change.
     fn tip(&self, branch: &LoopBranch) -> Result<Oid>;
 
-    /// How the branch, at `tip`, stands to the commit `onto` of `base`.
+    /// How the branch, at `tip`, relates to the commit `onto` of `base`.
     fn fork(&self, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork>;
 
-    /// Where a local branch stands, if that can be seen without waiting for git.
+    /// A local branch's tip, if it can be read without waiting for git.
     fn branch_tip(&self, _name: &str) -> Option<Oid> {
         None
     }
@@ -107,7 +107,7 @@ pub struct Draft<'a> {
 #[derive(Debug)]
 pub struct Signed {
     pub commit: Oid,
-    /// Why it is unsigned after all.
+    /// Why signing failed, if it did.
     pub failure: Option<String>,
 }
 
@@ -120,7 +120,7 @@ pub struct Merged {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fork {
-    /// The tree of all that the branch has from elsewhere. The rest is the loop's own change.
+    /// The tree of everything that the branch inherited. The difference from it is the loop's own change.
     pub origin: Oid,
     pub join: Join,
 }
@@ -128,10 +128,10 @@ pub struct Fork {
 /// How a branch can become part of a base's history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Join {
-    /// The base is among its first parents.
+    /// The base is among the branch's first parents.
     FastForward,
     Merge,
-    /// As one new commit, since its own would bring back commits that the base has dropped, or are there already.
+    /// One new commit, since the branch's commits are in the base already or would bring back ones that it dropped.
     Squash,
 }
 
@@ -139,7 +139,7 @@ pub enum Join {
 pub enum Landing {
     /// The branch holds the commit, now or from before.
     Landed,
-    /// The branch is no longer where it was.
+    /// The branch is no longer at `from`.
     Moved,
     /// Something is in the way, as the text says.
     Blocked(String),

@@ -9,7 +9,7 @@ use super::{disk, names};
 use crate::format::globs::Globs;
 use crate::format::tree::{CONTROL, DESKS};
 
-/// The record of what was copied. It keeps these files out of every tree, whatever becomes of `.gitignore`.
+/// The file that lists what was copied. Those files stay out of every tree, even if `.gitignore` changes.
 const COPIED: &str = "copied";
 
 pub fn copy_in(held: &Held<'_>, globs: &[String]) -> Result<()> {
@@ -40,7 +40,7 @@ pub fn copied(held: &Held<'_>) -> HashSet<Vec<u8>> {
     names::fields(&disk::read(&held.records.join(COPIED)).unwrap_or_default()).map(Vec::from).collect()
 }
 
-/// False if it is no file, or if the worktree's own files are in its way.
+/// False if the source is neither a file nor a link, or if the worktree's own files are in the way.
 fn copy_file(held: &Held<'_>, name: &[u8]) -> Result<bool> {
     let (name, top) = (disk::path_of(name), &held.workspace.path);
     let (source, target) = (held.repo.root().join(name), top.join(name));

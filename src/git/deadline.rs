@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// For a call with no time-out of its own. A large checkout takes minutes.
+/// The limit for a call with no time-out of its own. A large checkout takes minutes.
 const LONGEST: Duration = Duration::from_secs(600);
-/// What a call has left once it is interrupted, so that a healthy one still finishes.
+/// The time that a call has left once it is interrupted, so that a healthy call still finishes.
 const GRACE: Duration = Duration::from_secs(5);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -40,12 +40,12 @@ struct Status {
     interrupted: bool,
     /// The call under way, unless it has a time-out of its own.
     pending: Option<(String, Instant)>,
-    /// Every later call fails too, since a caller may have taken this failure for an answer.
+    /// Once set, every later call fails too, since a caller may have mistaken this failure for git's answer.
     failed: Option<NoAnswer>,
 }
 
 impl Calls {
-    /// Counts this thread's calls among these while `work` runs. It must not unwind.
+    /// Adds the calls that this thread makes during `work` to this group. `work` must not unwind.
     pub fn during<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
         let outer = CURRENT.replace(Some(Arc::clone(self)));
         let result = work();
@@ -53,12 +53,12 @@ impl Calls {
         result
     }
 
-    /// From now on, each of them has only a few seconds.
+    /// From now on, each call of this group has only `GRACE` to finish.
     pub fn interrupt(&self) {
         self.status().interrupted = true;
     }
 
-    /// Likewise for every call of this process.
+    /// Like `interrupt`, for every call of this process.
     pub fn interrupt_all() {
         EXITING.store(true, Ordering::Relaxed);
     }
@@ -78,7 +78,7 @@ impl Calls {
     }
 }
 
-/// Of one call.
+/// The deadline of one call.
 pub struct Deadline {
     what: String,
     began: Instant,

@@ -17,12 +17,12 @@ pub fn bytes_of(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
-/// Whether anything is there, be it a dangling link.
+/// Whether anything is at `path`, even a dangling link.
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Whether it is a folder, and no link to one.
+/// Whether `path` is a folder. A link to a folder does not count.
 pub fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
 }
@@ -58,7 +58,7 @@ pub fn ensure(path: &Path, content: &[u8]) -> io::Result<()> {
         remove(path)?;
     }
     make_parent(path)?;
-    // Loops that begin together ensure the same file.
+    // A random name, since loops that start together may write the same file at once.
     let draft = path.with_added_extension(format!("superloop-{:08x}", fastrand::u32(..)));
     let mut file = fs_err::File::create_new(&draft)?;
     file.write_all(content)?;
@@ -66,7 +66,7 @@ pub fn ensure(path: &Path, content: &[u8]) -> io::Result<()> {
     fs_err::rename(draft, path)
 }
 
-/// It is not cut to nothing first, since some file systems answer that with a flush.
+/// Replaces the content without first truncating to zero, which makes some file systems flush.
 pub fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
     file.write_all_at(content, 0)?;
     file.set_len(content.len() as u64)
@@ -93,7 +93,7 @@ pub fn make_folders_writable(top: &Path) {
         let Ok(metadata) = folder.symlink_metadata() else { continue };
         let mode = metadata.permissions().mode();
         if mode & 0o700 != 0o700 {
-            // Whatever needed this reports its own failure.
+            // Ignore a failure: the operation that needs the permission reports its own.
             let _ = std::fs::set_permissions(&folder, Permissions::from_mode(mode | 0o700));
         }
         folders.extend(entries(&folder).filter(|(_, kind)| kind.is_dir()).map(|(path, _)| path));
@@ -119,13 +119,13 @@ pub fn fifos_git_reads(top: &Path, still_wanted: impl Fn() -> bool) -> Vec<PathB
     fifos
 }
 
-/// Lets whoever waits to read the FIFO find it empty.
+/// Unblocks any process that waits to read the FIFO, by giving it end-of-file.
 pub fn release_readers(fifo: &Path) {
     let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     drop(rustix::fs::open(fifo, flags, Mode::empty()));
 }
 
-/// What can be listed of a folder.
+/// The entries of a folder, skipping any that cannot be read.
 pub fn entries(folder: &Path) -> impl Iterator<Item = (PathBuf, std::fs::FileType)> + use<> {
     let listing = std::fs::read_dir(folder).into_iter().flatten().flatten();
     listing.filter_map(|entry| Some((entry.path(), entry.file_type().ok()?)))

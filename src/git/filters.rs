@@ -12,7 +12,7 @@ use super::call::Environment;
 use super::repository::Repository;
 use super::{disk, names};
 
-/// These run nothing from the work tree, and must find the file itself there.
+/// Filters that are left as they are: they run nothing from the work tree, and must find the file itself there.
 const STAY: [&[u8]; 2] = [b"git-lfs ", b"git-annex "];
 
 /// The variables that make git start every filter in the checkout.

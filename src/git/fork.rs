@@ -1,7 +1,7 @@
 //! Tells a loop's own change from what its branch has inherited.
 //!
-//! Git's merge base is not enough: once a base is amended, reset or rebased, the commits that it dropped would pass
-//! for the loop's.
+//! Git's merge base is not enough: once a base is amended, reset or rebased, the commits that it dropped would look
+//! like the loop's.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,9 +17,9 @@ struct Commit<'a> {
     id: &'a str,
     tree: &'a str,
     parents: Vec<&'a str>,
-    /// The daemon made it for this loop.
+    /// Whether the daemon made the commit for this loop.
     is_own: bool,
-    /// The daemon made it for another.
+    /// Whether the daemon made the commit for another loop.
     is_foreign: bool,
 }
 
@@ -30,7 +30,7 @@ pub fn tip(repo: &Repository, branch: &LoopBranch) -> Result<Oid> {
     if repo.resolve(&branch.head.0)?.is_some() {
         return Ok(renamed(repo, branch)?.unwrap_or_else(|| branch.head.clone()));
     }
-    // Its commits are pruned, but its trees are pinned.
+    // The branch's commits were pruned, so rebuild them from its pinned trees.
     let commit = |tree: &Oid, parents: &[Oid], message: &str| {
         repo.commit(&Draft { tree, parents, message, at: Timestamp::UNIX_EPOCH })
     };
@@ -63,14 +63,14 @@ pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto:
     }
     let mut reflog = String::new();
     for name in [base.to_owned(), format!("{base}@{{upstream}}"), format!("refs/remotes/origin/{base}")] {
-        // It fails for a name that is not there or keeps no reflog, and then the recorded origin has to do.
+        // This fails for a name that is missing or has no reflog. The recorded origin is then the fallback.
         let entries =
             repo.git(&["rev-list", "--walk-reflogs", "--max-count=10000", "--end-of-options", &name, "--"]);
         reflog += &String::from_utf8_lossy(&entries.attempt()?.stdout);
     }
     let once_base: HashSet<_> = reflog.lines().collect();
     let inherited = inherited(&commits, &branch.origin, &once_base);
-    // A merge that only joined the loops of `after` was never the base's to drop.
+    // Squash if the base dropped an inherited commit. A merge that only joined the loops of `after` does not count.
     let join = if inherited.iter().any(|commit| commit.parents.len() < 2 || once_base.contains(commit.id)) {
         Join::Squash
     } else if first_parent_outside(&commits) == Some(onto.0.as_str()) {
@@ -122,7 +122,7 @@ fn holds_own_commits(repo: &Repository, branch: &LoopBranch, tip: &Oid) -> Resul
 /// The commit that the change is measured from, other loops' commits, those at which the base or its upstream once
 /// stood, and their ancestors.
 fn inherited<'a>(commits: &'a [Commit<'a>], origin: &Oid, once_base: &HashSet<&str>) -> Vec<&'a Commit<'a>> {
-    // The base stood at the loop's own commits too, if a merge was undone.
+    // Never count the loop's own commits as inherited: the base's reflog has them too if a merge was undone.
     let mut own_work = HashSet::new();
     for commit in commits {
         if commit.is_own || commit.parents.iter().any(|parent| own_work.contains(parent)) {

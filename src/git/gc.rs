@@ -1,4 +1,4 @@
-//! Working beside `git gc --prune=now`, which takes every object that had no ref when it looked.
+//! Guards against a concurrent `git gc --prune=now`, which deletes every object that had no ref when it started.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use super::repository::Repository;
 use super::{disk, refs};
 use crate::format::tree::Oid;
 
-/// How often work is done again at once because its objects were taken.
+/// How many times work is tried, with no pause, when a gc deletes its objects.
 pub const TRIES: usize = 30;
 
 /// Writes a pack of the revisions in its input.
@@ -45,7 +45,7 @@ impl KeptPack {
 
 impl Drop for KeptPack {
     fn drop(&mut self) {
-        // One that stays only keeps a small pack from being merged with others.
+        // Ignore a failure: a leftover `.keep` file only keeps a small pack from being merged with others.
         if disk::read(&self.0).is_some_and(|reason| reason.trim_ascii() == b"superloop") {
             let _ = disk::remove(&self.0);
         }
@@ -59,16 +59,16 @@ pub fn is_running(repo: &Repository) -> bool {
 /// Whether `error` may have come from a gc, so that another try can succeed.
 pub fn may_explain(repo: &Repository, error: &anyhow::Error) -> bool {
     let message = format!("{error:#}");
-    // The last can have other causes too, so it never counts as proof of a loss.
+    // "unable to read" can have other causes, so it justifies a retry but never proves that an object is lost.
     error.is::<Missing>() || is_running(repo) || tells_of_loss(&message) || message.contains("unable to read")
 }
 
-/// Runs `write`, which gives the objects refs, only if they are whole. Fails unless they then stay so.
+/// Runs `write`, which points refs at the objects, only if they are complete. Fails unless they still are afterwards.
 pub fn guard(repo: &Repository, objects: &[Oid], write: impl FnOnce() -> Result<()>) -> Result<()> {
     if objects.is_empty() {
         return write();
     }
-    // A gc that is running may have looked at the refs already, but it takes nothing from a new pack.
+    // A running gc may have read the refs already, but it deletes nothing from a new pack.
     let secure = || {
         if !is_running(repo) {
             return check_new_parts(repo, objects).map(|()| None);

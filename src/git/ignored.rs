@@ -1,7 +1,7 @@
 //! Which ignored files belong to the code.
 //!
-//! The kept index never sees `git add -f` or `git rm --cached`. So each survey compares the ignored files in it, and
-//! in the index that agents and people use, with those of the survey before.
+//! The daemon's kept index never sees `git add -f` or `git rm --cached`. So each survey compares the ignored files in
+//! it, and in the index that agents and people use, with those of the previous survey.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use super::repository::{Held, Repository};
 use super::{disk, names, refs};
 use crate::format::tree::{Oid, Workspace};
 
-/// Among a workspace's records: the tree that the loop's work is measured from.
+/// The file in a workspace's records that names the tree that the loop's work is measured from.
 const ORIGIN: &str = "origin";
 const LIST: &[&str] = &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
 
@@ -21,9 +21,9 @@ pub type Paths = BTreeSet<String>;
 /// The files that are tracked although a rule ignores them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tracked {
-    /// In the kept index.
+    /// The ignored files in the daemon's kept index.
     pub kept: Paths,
-    /// In the workspace's own index. None if that cannot be read.
+    /// The ignored files in the workspace's own index. None if that index cannot be read.
     pub staged: Option<Paths>,
 }
 
@@ -32,12 +32,12 @@ impl Tracked {
         Ok(Self { kept: paths(&held.git(LIST).run()?), staged: staged(held) })
     }
 
-    /// Those that a rule has come to ignore, or that someone else's commit has brought.
+    /// The files that a new rule ignores, or that someone else's commit has brought in.
     pub fn newly_ignored(&self, before: &Self) -> Paths {
         &self.kept - &before.kept
     }
 
-    /// Those that leave the code. `own` are the files that the loop has added and committed.
+    /// The ignored files to drop from the code. `own` are the files that the loop has added and committed.
     pub fn leaving(&self, before: &Self, own: &Paths) -> Paths {
         let is_unstaged = |path: &String| self.staged.as_ref().is_some_and(|staged| !staged.contains(path));
         let was_staged = |path: &String| before.staged.as_ref().is_some_and(|staged| staged.contains(path));
@@ -51,7 +51,7 @@ impl Tracked {
         self.kept.iter().filter(leaves).cloned().collect()
     }
 
-    /// Those that `git add -f` has staged since.
+    /// The ignored files that `git add -f` has staged since `before`.
     pub fn entering(&self, before: &Self) -> Paths {
         let (Some(staged), Some(earlier)) = (&self.staged, &before.staged) else { return Paths::new() };
         &(staged - earlier) - &self.kept

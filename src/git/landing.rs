@@ -20,7 +20,7 @@ use crate::format::text::some_of;
 use crate::format::tree::{ChangeKind, Oid};
 
 pub const LOCK: &str = "land";
-/// In a checkout's git directory while its files are being updated: the two commits.
+/// The file that names the two commits, kept in a checkout's git directory while its files are being updated.
 const JOURNAL: &str = "superloop-landing";
 
 pub fn land(repo: &Repository, branch: &str, from: &Oid, to: &Oid) -> Result<Landing> {
@@ -38,11 +38,11 @@ pub fn land(repo: &Repository, branch: &str, from: &Oid, to: &Oid) -> Result<Lan
     })
 }
 
-/// Of a checkout that has the base.
+/// An update of the checkout that has the base checked out.
 struct Update<'a> {
     repo: &'a Repository,
     lock: &'a Lock,
-    /// Its git directory.
+    /// The checkout's git directory.
     entry: &'a Path,
     folder: &'a Path,
     branch: &'a str,
@@ -110,7 +110,7 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
-    /// What stands at `path`, or is no folder and stands where it needs one.
+    /// What blocks a new file at `path`: anything at `path` itself, or a non-folder in place of a parent folder.
     fn first_in_place_of(&self, path: &Path) -> Option<PathBuf> {
         let is_in_place = |above: &&Path| {
             let found = self.folder.join(above);
@@ -133,7 +133,7 @@ impl<'a> Update<'a> {
         self.git(&["update-ref", "-m", "superloop", "--stdin"]).input(commands.as_bytes()).run().map(drop)
     }
 
-    /// Undoes what an update wrote that HEAD does not have, be it this one or one that a crash cut short.
+    /// Undoes the writes of an update that HEAD does not have: this update, or one that a crash cut short.
     fn roll_back(&self) -> Result<()> {
         let journal = disk::read(&self.journal()).unwrap_or_default();
         let commits: Vec<_> = journal.split(|byte| *byte == b' ').filter_map(refs::parse_oid).collect();
@@ -149,7 +149,7 @@ impl<'a> Update<'a> {
         Ok(disk::remove(&self.journal())?)
     }
 
-    /// Whether the file is missing, or is the start of what one of the commits has. Anything else is a person's.
+    /// Whether the file is missing, or is a prefix of its content in either commit. Anything else is a person's edit.
     fn is_part_of_one(&self, path: &[u8], commits: [&Oid; 2]) -> bool {
         let file = self.folder.join(disk::path_of(path));
         let link = || Some(disk::bytes_of(&file.read_link().ok()?).to_owned());
@@ -172,7 +172,7 @@ impl<'a> Update<'a> {
             if !disk::is_folder(&file) {
                 disk::remove(&file)?;
             }
-            // It stops at the first folder that is not empty.
+            // Remove the emptied parent folders, up to the first that is not empty.
             let _ = file.ancestors().skip(1).try_for_each(std::fs::remove_dir);
         }
         let entries = objects::index_info(differences);

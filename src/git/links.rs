@@ -10,7 +10,7 @@ pub fn is_left_off(held: &Held<'_>, path: &[u8]) -> bool {
     let (repo, top, path) = (held.repo, &held.workspace.path, disk::path_of(path));
     let link = top.join(path);
     let (true, Ok(target)) = (held.workspace.is_own(), link.read_link()) else { return false };
-    // It can also get out through another link.
+    // A link can also lead outside through another link.
     let ends_outside =
         || link.canonicalize().is_ok_and(|end| top.canonicalize().is_ok_and(|top| !end.starts_with(top)));
     let stood_there = || {
@@ -22,7 +22,7 @@ pub fn is_left_off(held: &Held<'_>, path: &[u8]) -> bool {
     (leads_out(path, &target) || ends_outside()) && !stood_there()
 }
 
-/// An absolute target always does, since the worktree's own place is of no use to anyone else.
+/// Whether `target` leaves the worktree. An absolute one always counts, since it is useless in another checkout.
 fn leads_out(link: &Path, target: &Path) -> bool {
     let follow = |depth: usize, part| match part {
         Component::Normal(_) => Some(depth + 1),

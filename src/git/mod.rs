@@ -69,18 +69,18 @@ pub trait Git: Commits + Send + Sync {
     /// Whether the checkout's HEAD holds `path`, which is relative to the checkout.
     fn is_committed(&self, path: &Path) -> Result<bool>;
 
-    /// Whether the workspace stands, whole, at its path. Runs no process.
+    /// Whether the workspace exists, complete, at its path. Runs no process.
     fn is_open(&self, workspace: &Workspace) -> bool;
 
     /// Makes the worktree, on its branch if that exists and else at `start`, and copies in the ignored files
-    /// of the checkout that match `copy`. One that a crash left half made is made again.
+    /// of the checkout that match `copy`. A worktree that a crash left half made is made again.
     fn open(&self, workspace: &Workspace, start: &Oid, copy: &[String]) -> Result<()>;
 
     /// Removes the worktree and keeps its branch.
     fn close(&self, workspace: &Workspace) -> Result<()>;
 
-    /// The workspace's files as a tree, and its HEAD. Ignored files and desks are left out, and in place so
-    /// is whatever changed under `.superloop`. A HEAD that names no commit has an empty one.
+    /// The workspace's files as a tree, and its HEAD. Ignored files and desks are left out, and for work in place
+    /// so are changes under `.superloop`. If HEAD names no commit, its commit id is empty.
     fn survey(&self, workspace: &Workspace) -> Result<Survey>;
 
     /// Tells later surveys which files the loop has added: those that `tree` lacks. They leave the code once ignored.
@@ -94,7 +94,7 @@ pub trait Git: Commits + Send + Sync {
         Vec::new()
     }
 
-    /// `tree`, with those of them that are small, and with the files of each submodule that was edited.
+    /// `tree`, plus the small files among the `strays`, and the files of each submodule that was edited.
     fn with_strays(&self, _workspace: &Workspace, tree: &Oid) -> Result<Oid> {
         Ok(tree.clone())
     }
@@ -104,12 +104,12 @@ pub trait Git: Commits + Send + Sync {
         Ok(None)
     }
 
-    /// Lets those changes stay, as the work of set-up.
+    /// Accepts the current submodule edits as the work of set-up, so that `reset_submodules` keeps them.
     fn keep_submodule_edits(&self, _workspace: &Workspace) -> Result<()> {
         Ok(())
     }
 
-    /// Undoes all others, and checks out what the last survey names. Gives the refs under which it saved them first.
+    /// Undoes other submodule edits, and checks out what the last survey names. Returns the refs that save the edits.
     fn reset_submodules(&self, _workspace: &Workspace) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
@@ -119,18 +119,18 @@ pub trait Git: Commits + Send + Sync {
         Ok(true)
     }
 
-    /// Whether a `git gc` may have caused `error`, by taking objects that had no ref yet.
+    /// Whether a `git gc` may have caused `error`, by deleting objects that had no ref yet.
     fn may_be_due_to_gc(&self, _error: &anyhow::Error) -> bool {
         false
     }
 
-    /// With no rename detection. Runs no process if the trees are the same.
+    /// The paths that differ between two trees, with no rename detection. Runs no process if the trees are the same.
     fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>>;
 
     /// `onto`, with each of `paths` as it is in `source`, or absent if it is absent there.
     fn overlay(&self, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid>;
 
-    /// Makes the files of a worktree, surveyed just before, those of `tree`. Ignored files stay. Files
+    /// Makes a worktree's files match `tree`. Survey the worktree just before. Ignored files stay. Files
     /// that only an undone `.gitignore` hid are saved under `refs/superloop/<folder>/hidden/`, then removed.
     fn restore(&self, workspace: &Workspace, tree: &Oid) -> Result<()>;
 

@@ -1,4 +1,4 @@
-//! File names between git's bytes and the product's strings.
+//! Converts file names between git's bytes and the product's strings.
 
 /// The fields of git's `-z` output.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {

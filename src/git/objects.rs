@@ -64,7 +64,7 @@ pub fn differences(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Differ
 /// The arguments that take [`index_info`] as input.
 pub const SET_ENTRIES: &[&str] = &["update-index", "-z", "--index-info"];
 
-/// What makes an index follow these differences.
+/// The `--index-info` input that applies these differences to an index.
 pub fn index_info(differences: &[Difference]) -> Vec<u8> {
     differences
         .iter()
@@ -133,7 +133,7 @@ pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes
         DiffStyle::Stat => "--stat=120",
         DiffStyle::Patch => "--patch",
     };
-    // A few bytes more, so that no character is cut in half before the text is.
+    // Read a few extra bytes, so that the byte limit cannot split a character within `max_bytes`.
     let output = diff_tree(repo, &[form, "--find-renames"], from, to, max_bytes.saturating_add(4))?;
     let mut text = String::from_utf8_lossy(&output).into_owned();
     text.truncate(text.floor_char_boundary(max_bytes));

@@ -57,7 +57,7 @@ fn owner(folder: &Path) -> Option<PathBuf> {
     disk::read_pointer(&folder.join(OWNER), "")
 }
 
-/// A rename keeps it, and a copy does not.
+/// The checkout's device and inode, which a rename keeps and a copy does not.
 fn id_of(root: &Path) -> Option<Vec<u8>> {
     root.metadata().ok().map(|found| format!("{} {}\n", found.dev(), found.ino()).into_bytes())
 }

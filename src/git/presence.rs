@@ -13,7 +13,7 @@ use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 /// How many of the base's commits are searched for a squash, and how many of those are tried by a merge.
 const SEARCHED: usize = 5000;
 const TRIED: usize = 20;
-/// As many as a command line surely has room for.
+/// How many paths surely fit on one command line.
 const PATHS_ASKED: usize = 100;
 
 /// The answer is kept until either side moves, since `status` asks about every loop.
@@ -37,7 +37,7 @@ pub fn presence(repo: &Repository, branch: &LoopBranch, base: &str) -> Result<Pr
     Ok(answer)
 }
 
-/// From the tree `origin` to the tree `code`, which is that of `tip`.
+/// A loop's change: from the tree `origin` to the tree `code`, which is the tree of `tip`.
 struct Change<'a> {
     repo: &'a Repository,
     id: &'a str,
@@ -48,9 +48,9 @@ struct Change<'a> {
 
 /// What the base has done to the paths of a change, since the two parted.
 struct History {
-    /// Its commits that touch one of them, from when all have been touched, oldest first.
+    /// The base's commits that touch one of the paths, oldest first, starting once every path has been touched.
     candidates: Vec<Oid>,
-    /// A person's commits have made at least half of them what the change makes them.
+    /// Whether a person's commits have given at least half of the paths the content that the change gives them.
     has_half: bool,
 }
 
@@ -93,7 +93,7 @@ impl Change<'_> {
         Ok(!fields.windows(2).any(|pair| pair[0].starts_with(b"R") && paths.contains(pair[1])))
     }
 
-    /// Later commits may have changed the same lines again, so the base's tip alone does not tell.
+    /// The first commit that holds the change. The base's tip is not enough: later commits may edit the same lines.
     fn first_to_hold(&self, candidates: Vec<Oid>, base: &Oid) -> Result<Option<Oid>> {
         for commit in candidates.into_iter().take(TRIED).chain([base.clone()]) {
             if self.holds(&commit, &self.origin, &self.code)? {

@@ -66,7 +66,7 @@ pub fn pin(repo: &Repository, pins: &[(String, Oid)]) -> Result<()> {
     })
 }
 
-/// Pins an object among a worktree's others of its `kind`, and gives the ref.
+/// Pins an object under the worktree's refs of this `kind`, and returns the ref.
 pub fn save(held: &Held<'_>, kind: &str, object: &Oid) -> Result<String> {
     let name = saved_name(held, kind, object);
     pin(held.repo, &[(name.clone(), object.clone())])?;
@@ -81,7 +81,7 @@ fn saved_name(held: &Held<'_>, kind: &str, object: &Oid) -> String {
     format!("{}/{kind}/{}", held.workspace.path.file_name().unwrap_or_default().display(), object.short())
 }
 
-/// In this process.
+/// Whether this process is pinning in this repository for the first time.
 fn is_first_pin(repo: &Repository) -> bool {
     static SEEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -151,7 +151,7 @@ pub fn transact(repo: &Repository, lock: &Lock, commands: &str) -> Result<()> {
     })
 }
 
-/// For a ref of the daemon's, while the lock that guards it is held.
+/// Deletes a ref's leftover `.lock` file. Only for a ref of the daemon's, while the lock that guards it is held.
 pub fn clear_stale_lock(repo: &Repository, name: &str) -> Result<()> {
     Ok(disk::remove(&repo.common_dir.join(format!("{name}.lock")))?)
 }
@@ -180,7 +180,7 @@ pub fn head(repo: &Repository, entry: &Path) -> Result<Head> {
     Ok(Head { commit, branch: target.strip_prefix(BRANCHES).map(str::to_owned) })
 }
 
-/// What every worktree calls the HEAD in `entry`.
+/// The name by which any worktree can refer to the HEAD in `entry`.
 fn head_name(repo: &Repository, entry: &Path) -> String {
     if entry == repo.common_dir {
         return "main-worktree/HEAD".to_owned();
@@ -210,7 +210,7 @@ fn read(repo: &Repository, name: &str) -> Result<Option<Oid>> {
         if let Some(oid) = disk::read(&loose).and_then(|content| parse_oid(&content)) {
             return Ok(Some(oid));
         }
-        // In this order, because git packs a ref before it removes the loose one.
+        // Check the loose ref first, because git packs a ref before it removes the loose one.
         if !disk::exists(&loose) || loose.is_dir() {
             return read_packed(repo, name);
         }

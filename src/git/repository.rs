@@ -14,10 +14,10 @@ use crate::format::digest::Digest;
 use crate::format::problem::Problem;
 use crate::format::tree::Workspace;
 
-/// After this, a checkout is found without git, so that `cancel` and `stop` work while git hangs.
+/// After this long, discovery looks for `.git` itself, so that `cancel` and `stop` work while git hangs.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// How the daemon's entries in git's list of worktrees begin.
+/// The prefix of the daemon's entries in git's list of worktrees.
 pub(super) const ENTRY_PREFIX: &str = "superloop-";
 
 /// A person's checkout, worked on through the git command.
@@ -25,7 +25,7 @@ pub(super) const ENTRY_PREFIX: &str = "superloop-";
 pub struct Repository {
     root: PathBuf,
     pub(super) git_dir: PathBuf,
-    /// What all worktrees share. It differs from `git_dir` in a linked worktree.
+    /// The git directory that all worktrees share. It differs from `git_dir` in a linked worktree.
     pub(super) common_dir: PathBuf,
     pub(super) environment: Environment,
     pub(super) ready: OnceLock<()>,
@@ -52,7 +52,7 @@ impl Repository {
         &self.root
     }
 
-    /// For locks and kept indexes, out of the reach of `git clean`. It may not exist yet.
+    /// The folder for locks and kept indexes, where `git clean` cannot delete them. It may not exist yet.
     pub fn private_dir(&self) -> PathBuf {
         self.git_dir.join("superloop")
     }
@@ -62,7 +62,7 @@ impl Repository {
         state_dir(&self.root, |name| self.variable(name))
     }
 
-    /// Where a workspace is, which a turn may have recorded before the checkout was renamed or copied.
+    /// The workspace's current path. A turn may have recorded it before the checkout was renamed or copied.
     pub fn locate(&self, workspace: &Workspace) -> PathBuf {
         if !workspace.is_own() {
             return self.root.clone();
@@ -80,7 +80,7 @@ impl Repository {
         workspace.path.parent().is_some_and(|folder| ownership::may_use(&self.root, folder))
     }
 
-    /// What a git command that only reads prints in the checkout.
+    /// Runs a read-only git command in the checkout, and returns its output.
     pub fn output(&self, args: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.git(args).run()?).into_owned())
     }
@@ -94,7 +94,7 @@ impl Repository {
         self.git_in(&self.git_dir, &self.root).subcommand(words)
     }
 
-    /// Git is told both places, so that it never looks for a `.git`.
+    /// A call with an explicit git directory and work tree, so that git never searches for a `.git`.
     pub(super) fn git_in<'a>(&self, git_dir: &Path, work_tree: &Path) -> Call<'a> {
         Call::git(work_tree, &self.environment)
             .arg("--git-dir")
@@ -104,23 +104,23 @@ impl Repository {
     }
 
     pub(super) fn lock(&self, name: &str) -> Result<Lock> {
-        // Taking a lock makes the folders above it.
+        // Taking a lock creates its parent folders, which would recreate a repository that is gone.
         ensure!(self.git_dir.is_dir(), "the repository {} was moved or removed", self.root.display());
         Lock::wait_for(&self.private_dir().join("locks").join(name))
     }
 
-    /// Lets [`Self::discover`] find the way back from a worktree.
+    /// Records which checkout owns a worktree, so that [`Self::discover`] can find the checkout from it.
     pub(super) fn claim(&self, worktree: &Path) -> Result<()> {
         Ok(worktree.parent().map_or(Ok(()), |folder| ownership::claim(&self.root, folder))?)
     }
 
-    /// The daemon's own files about a workspace.
+    /// The folder of the daemon's own files about a workspace.
     pub(super) fn records(&self, workspace: &Workspace) -> PathBuf {
         self.private_dir().join("workspaces").join(label(&workspace.path))
     }
 
-    /// Where git keeps the workspace's HEAD and index. An agent can write to its worktree's, so no call
-    /// that reads files has that one as its git directory.
+    /// Where git keeps the workspace's HEAD and index. An agent can write to a worktree's entry, so no call
+    /// that reads files uses that entry as its git directory.
     pub(super) fn entry(&self, workspace: &Workspace) -> PathBuf {
         if !workspace.is_own() {
             return self.git_dir.clone();
@@ -128,7 +128,7 @@ impl Repository {
         self.common_dir.join("worktrees").join(format!("{ENTRY_PREFIX}{}", label(&workspace.path)))
     }
 
-    /// Waits until no git of this or an earlier daemon is at work in the workspace.
+    /// Locks the workspace, waiting until no git process of this or an earlier daemon is working in it.
     pub(super) fn hold<'a>(&'a self, workspace: &'a Workspace) -> Result<Held<'a>> {
         let lock = self.lock(&label(&workspace.path))?;
         if !self.may_use(workspace) {
@@ -166,7 +166,7 @@ impl Held<'_> {
         self.on_kept_index().subcommand(words)
     }
 
-    /// The same, for a call that writes the objects of so many `files`.
+    /// Like `git`, for a call that writes the objects of this many `files`.
     pub fn git_storing(&self, files: usize, words: &[&str]) -> Call<'_> {
         // Setting a batch up costs more than syncing a few objects one by one.
         let method: &[&str] = if files <= 4 { &["core.fsyncMethod=fsync"] } else { &[] };
@@ -174,7 +174,7 @@ impl Held<'_> {
     }
 
     fn on_kept_index(&self) -> Call<'_> {
-        // Only git ever reads it, so it can do without the checksum that other tools insist on.
+        // Only git reads the kept index, so skip the checksum that other tools require.
         self.exact().settings(&["index.skipHash=true"])
     }
 

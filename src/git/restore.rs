@@ -1,4 +1,4 @@
-//! Putting a worktree's files back, without losing any that `.gitignore` hid or should have.
+//! Restores a worktree's files, without losing any that `.gitignore` hid or should have hidden.
 
 use std::collections::HashSet;
 
@@ -34,7 +34,7 @@ pub fn restore(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Result<(
     submodules::reset(&held).map(drop)
 }
 
-/// An agent that empties `.gitignore` brings the likes of `node_modules` into the index. What `tree` ignores
+/// An agent that empties `.gitignore` brings folders such as `node_modules` into the index. What `tree` ignores
 /// is dropped from the index here, so that it stays on disk.
 fn spare_ignored(held: &Held<'_>, tree: &Oid) -> Result<()> {
     let present = snapshot::last_tree(held)?;

@@ -1,6 +1,6 @@
 //! A workspace's files as a tree, through an index that only the daemon writes.
 //!
-//! `git status` finds what changed and `update-index` takes it in. `git add` would be one process, but it
+//! `git status` finds what changed and `update-index` stages it. `git add` would be one process, but it
 //! runs git inside every nested repository, under that repository's settings, and stops at the first odd file.
 
 use std::collections::HashSet;
@@ -17,17 +17,17 @@ use super::repository::{Held, Repository, problem};
 use super::{Survey, copy, disk, gc, links, names, objects, refs, strays, submodules, worktree};
 use crate::format::tree::{CONTROL, ChangeKind, DESKS, Oid, Workspace};
 
-/// What the last survey found. It lies beside the kept index.
+/// What the last survey found. The note is stored beside the kept index.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Note {
-    /// The last commit whose files the index has taken in.
+    /// The last commit whose files were added to the index.
     commit: Oid,
     tree: Oid,
     /// The index holds exactly `tree` for as long as it has this stamp.
     stamp: Option<Stamp>,
     #[serde(default)]
     strays: Vec<String>,
-    /// None makes the next survey take the ignored files of the index as they are.
+    /// If None, the next survey accepts the ignored files in the index as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tracked: Option<Tracked>,
 }
@@ -45,7 +45,7 @@ pub fn survey(repo: &Repository, workspace: &Workspace) -> Result<Survey> {
     take(&held)
 }
 
-/// What the kept index holds, by a new survey only if the last one no longer tells.
+/// The tree of the kept index. Surveys again only if the index has changed since the last survey.
 pub fn last_tree(held: &Held<'_>) -> Result<Oid> {
     match read_note(&held.records).filter(|note| note.stamp == stamp(held)) {
         Some(note) => Ok(note.tree),
@@ -57,7 +57,7 @@ pub fn strays(repo: &Repository, workspace: &Workspace) -> Vec<String> {
     read_note(&repo.records(workspace)).map(|note| note.strays).unwrap_or_default()
 }
 
-/// Spares the next survey a look at a commit that was made from the kept index.
+/// Records a commit that was made from the kept index, so that the next survey need not inspect it.
 pub fn note_own_commit(held: &Held<'_>, parent: &Oid, commit: &Oid) -> Result<()> {
     edit_note(held, |note| {
         if note.commit == *parent {
@@ -66,12 +66,12 @@ pub fn note_own_commit(held: &Held<'_>, parent: &Oid, commit: &Oid) -> Result<()
     })
 }
 
-/// Keeps the next survey from taking the daemon's own move of HEAD for someone's commit.
+/// Keeps the next survey from mistaking the daemon's own move of HEAD for someone's commit.
 pub fn note_reset(held: &Held<'_>, commit: &Oid) -> Result<()> {
     edit_note(held, |note| note.commit = commit.clone())
 }
 
-/// Keeps it from taking the daemon's rebuilding of the worktree's index for someone's `git add` or `git rm`.
+/// Keeps the next survey from mistaking the daemon's rebuild of the worktree's index for a `git add` or `git rm`.
 pub fn note_own_index(held: &Held<'_>) -> Result<()> {
     edit_note(held, |note| {
         if let Some(tracked) = &mut note.tracked {
@@ -80,7 +80,7 @@ pub fn note_own_index(held: &Held<'_>) -> Result<()> {
     })
 }
 
-/// Before a tree is checked out, whose files all belong to the code, ignored or not.
+/// Call this before checking out a tree: all its files belong to the code, ignored or not.
 pub fn forget_ignored(held: &Held<'_>) -> Result<()> {
     edit_note(held, |note| note.tracked = None)
 }
@@ -115,7 +115,7 @@ struct Scan<'a> {
     copied: HashSet<Vec<u8>>,
 }
 
-/// What the index must do to match the files.
+/// The index updates that are needed to match the files.
 #[derive(Default)]
 struct Work<'a> {
     add: Vec<&'a [u8]>,
@@ -129,7 +129,7 @@ struct Work<'a> {
 
 impl Scan<'_> {
     fn update(&self, last: Option<&Note>, head: &Oid, mend: bool) -> Result<Note> {
-        // A power cut can tear the index.
+        // A power cut can corrupt the index.
         if mend && self.held.git(&["ls-files", "--", DESKS]).run().is_err() {
             disk::remove(&self.held.index())?;
         }
@@ -150,7 +150,7 @@ impl Scan<'_> {
         }
         let (changed, strays) = self.take_in_files()?;
         let (tracked, retracked) = self.follow_ignore_rules(last)?;
-        // What has left the index is a stray now.
+        // Files that just left the index are strays now, so list the strays again.
         let strays = if retracked { self.take_in_files()?.1 } else { strays };
         if mend {
             self.store_again()?;
@@ -159,12 +159,12 @@ impl Scan<'_> {
             Some(tree) if changed == 0 && !retracked && !mend => tree.clone(),
             _ => self.held.git_storing(changed, &["write-tree"]).oid()?,
         };
-        // No ref need hold what the index and the note name, so `git gc` may have taken it.
+        // The objects in the index and the note may have no ref, so `git gc` may have deleted them.
         gc::check_new_parts(self.held.repo, std::slice::from_ref(&tree))?;
         Ok(Note { commit, tree, stamp: stamp(self.held), strays, tracked: Some(tracked) })
     }
 
-    /// Makes the index forget its trees, and stores the files whose objects are missing.
+    /// Drops the index's cached trees, and stores the files whose objects are missing.
     fn store_again(&self) -> Result<()> {
         let listed = self.held.git(&["ls-files", "-z", "--stage"]).run()?;
         let entries = names::fields(&listed).filter_map(objects::index_entry);
@@ -178,7 +178,7 @@ impl Scan<'_> {
         self.update_index(&["--remove"], missing)
     }
 
-    /// Also says whether that changed the index.
+    /// Updates which ignored files the index tracks. Returns those files, and whether the index changed.
     fn follow_ignore_rules(&self, last: Option<&Note>) -> Result<(Tracked, bool)> {
         let mut tracked = Tracked::find(self.held)?;
         let Some(Note { commit, tracked: Some(before), .. }) = last else { return Ok((tracked, false)) };
@@ -231,20 +231,20 @@ impl Scan<'_> {
         Ok(commit)
     }
 
-    /// Starts from a tree, so that its files stay even where they are ignored.
+    /// Fills the index from a tree, so that the tree's files stay tracked even where they are ignored.
     fn seed(&self, tree: &Oid) -> Result<()> {
         self.held.git(&["read-tree", "--reset", "-i", &tree.0]).run()?;
         let listed = self.held.git(&["ls-files", "-z"]).run()?;
         self.update_index(&["--force-remove"], names::fields(&listed).filter(|path| self.is_barred(path)))
     }
 
-    /// Takes in what someone else committed and a look at the files would miss.
+    /// Adds to the index what someone else committed and a scan of the files would miss.
     fn follow(&self, from: &Oid, to: &Oid) -> Result<()> {
         let mut missed = objects::differences(self.held.repo, from, to)?;
         missed.retain(|change| {
             let path = &change.path;
             if change.is_submodule() && self.held.workspace.is_own() {
-                // An agent that commits a nested repository gets a bare pointer, which would displace its files.
+                // Committing a nested repository records only a gitlink, which would replace its files in the tree.
                 return self.is_declared(path) && !submodules::exists_only_in(self.held, path, &change.oid());
             }
             (change.kind == ChangeKind::Added || self.is_unwatched(path))
@@ -257,7 +257,7 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// Gives the number of paths that changed, and the strays.
+    /// Updates the index from the files on disk. Returns the number of paths that changed, and the strays.
     fn take_in_files(&self) -> Result<(usize, Vec<String>)> {
         let (mut changed, mut entered) = (0, HashSet::new());
         loop {
@@ -285,7 +285,7 @@ impl Scan<'_> {
             .args(["--ignore-submodules=dirty", "--"])
             .args(skipped.map(|folder| format!(":(exclude,literal){folder}")))
             .env("GIT_LITERAL_PATHSPECS", "0")
-            // The lock is on the kept index, and lets git remember which files it need not read again.
+            // This locks only the kept index, and lets git remember which files it need not read again.
             .env("GIT_OPTIONAL_LOCKS", "1")
             .run()
     }
@@ -308,14 +308,14 @@ impl Scan<'_> {
             match found.map(|found| found.file_type()) {
                 Some(kind) if kind.is_symlink() && links::is_left_off(self.held, path) => {
                     work.links.push(path);
-                    // A file that it has replaced stays in the code.
+                    // If the link replaced a tracked file, that file stays in the code.
                     work.remove.extend((!b"?T".contains(state)).then_some(path));
                 }
                 Some(kind) if kind.is_symlink() => work.add.push(path),
                 Some(kind) if kind.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok() => {
                     work.add.push(path);
                 }
-                // What cannot be read stays as it was last seen.
+                // An unreadable file keeps its last known content.
                 Some(kind) if kind.is_file() => {}
                 Some(kind) if kind.is_dir() && *state == b'M' => {
                     work.add.extend(self.may_point_at(path).then_some(path))
@@ -330,7 +330,7 @@ impl Scan<'_> {
     }
 
     /// Makes git treat nested repositories as plain folders, so that the tree holds the code that was tested.
-    /// It does so once the index has a file in them; the next look finds that file missing and drops it.
+    /// Git does so once the index has a file in them. The next scan finds that placeholder missing and drops it.
     fn enter(&self, folders: &[&[u8]]) -> Result<()> {
         let empty = self.held.git(&["hash-object", "--stdin"]).line()?;
         let entry =
@@ -378,13 +378,13 @@ impl Scan<'_> {
         names::is_within(path, DESKS) || self.copied.contains(path)
     }
 
-    /// Whether the file on disk has no say in the tree.
+    /// Whether surveys ignore the file on disk at this path.
     fn is_unwatched(&self, path: &[u8]) -> bool {
         names::is_within(path, DESKS) || (!self.held.workspace.is_own() && names::is_within(path, CONTROL))
     }
 }
 
-/// The files that a sparse checkout leaves out would count as deleted.
+/// Fails in a sparse checkout, where the files that are left out would count as deleted.
 fn refuse_sparse(repo: &Repository) -> Result<()> {
     if repo.git_dir.join("info/sparse-checkout").exists()
         && repo.git(&["config", "--bool", "core.sparseCheckout"]).answer()?.as_deref() == Some("true")
@@ -401,11 +401,11 @@ fn stamp(held: &Held<'_>) -> Option<Stamp> {
 }
 
 fn read_note(records: &Path) -> Option<Note> {
-    // The end of a longer note may follow it.
+    // Read only the first JSON value: the end of an older, longer note may follow it.
     Note::deserialize(&mut serde_json::Deserializer::from_slice(&disk::read(&records.join("note"))?)).ok()
 }
 
-/// In place and not synced: a note that is lost, torn or old only costs the next survey some time.
+/// Overwrites in place and does not sync: a note that is lost, corrupt or old only slows the next survey.
 fn write_note(held: &Held<'_>, note: &Note) -> Result<()> {
     let file = File::options().write(true).create(true).truncate(false).open(held.records.join("note"))?;
     Ok(disk::overwrite(file.file(), &serde_json::to_vec(note)?)?)

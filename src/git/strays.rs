@@ -1,4 +1,4 @@
-//! Ignored files in a loop's worktree that may be somebody's work: tests can lean on them, and the branch lacks them.
+//! Ignored files in a loop's worktree that may be somebody's work: tests can depend on them, and the branch lacks them.
 
 use std::fs::Metadata;
 
@@ -11,7 +11,7 @@ use crate::format::text;
 use crate::format::tree::{Oid, Workspace};
 
 pub const MOST_NOTED: usize = 50;
-/// What is larger was not written by hand.
+/// Anything above these limits is assumed to be generated, not written by hand.
 const MOST_FILES: usize = 200;
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -62,7 +62,7 @@ pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Resu
 
 /// `tree`, with these files as they are in the worktree.
 pub fn with_files(held: &Held<'_>, tree: &Oid, files: &[Vec<u8>]) -> Result<Oid> {
-    // An index of their own, since the kept one must go on leaving them out.
+    // Use a separate index, since the kept index must go on leaving these files out.
     let index = held.records.join("strays");
     [index.with_added_extension("lock"), index.clone()].iter().try_for_each(|path| disk::remove(path))?;
     let git = |words: &[&str]| held.git(words).env("GIT_INDEX_FILE", &index);

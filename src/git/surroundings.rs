@@ -11,7 +11,7 @@ use crate::format::tree::{CONTROL, DESKS, Oid};
 use crate::format::warning::Surroundings;
 
 pub fn surroundings(repo: &Repository, base: &str) -> Result<Surroundings> {
-    // A merge that is half way looks like uncommitted work.
+    // Wait for any merge into the base, which would look like uncommitted work while half done.
     let _no_landing = repo.lock(landing::LOCK)?;
     let options = [
         "status",

@@ -15,7 +15,7 @@ use crate::format::tree::{DESKS, Oid, Workspace, WorkspaceKind};
 
 /// Fewer objects than this are stored loose, as git itself does with what it fetches.
 const SMALL_PACK: u32 = 100;
-/// Below `refs/superloop/` in a mirror: what it holds whole.
+/// The refs, below `refs/superloop/` in a mirror, that name the commits and trees that it holds complete.
 const HELD: &str = "held";
 
 impl Repository {
@@ -36,7 +36,7 @@ impl Repository {
             .into_owned()
     }
 
-    /// Makes in a worktree the changes from `before` to `after`, a tree in a `pack` that is not trusted.
+    /// Applies to a worktree the changes from `before` to `after`, a tree in a `pack` that is not trusted.
     pub fn take_back(&self, workspace: &Workspace, before: &Oid, after: &Oid, pack: &File) -> Result<()> {
         ensure!(is_id(after), "it names no tree");
         self.unpack(pack, &["--strict"])?;
@@ -45,7 +45,7 @@ impl Repository {
         let is_desk = |path: &[u8]| names::is_within(&path.to_ascii_lowercase(), DESKS);
         ensure!(!differences.iter().any(|change| is_desk(&change.path)), "its tree holds a desk");
 
-        // Turns that ran side by side come back one at a time, or the later would undo the earlier.
+        // Apply the results of parallel turns one at a time, or the later would undo the earlier.
         let _alone = self.lock(&format!("{}-return", label(&workspace.path)))?;
         let present = self.survey(workspace)?.tree;
         if present == *before {
@@ -74,7 +74,7 @@ impl Repository {
 pub struct Mirror(pub Repository);
 
 impl Mirror {
-    /// Finds or makes one in `folder`, for ids like `sample`.
+    /// Finds or makes the mirror in `folder`. The length of `sample` selects SHA-1 or SHA-256.
     pub fn open(folder: &Path, sample: &Oid, shallow: &str) -> Result<Self> {
         // Large files stay pointers: there is no remote to fetch them from.
         let environment: Environment = vec![("GIT_LFS_SKIP_SMUDGE".into(), "1".into())];
@@ -91,7 +91,7 @@ impl Mirror {
         let mirror = Self(Repository::discover_with(&root, environment)?);
         let shallow_file = mirror.0.common_dir.join("shallow");
         if shallow != mirror.0.shallow() {
-            // What was whole within one horizon is not within another.
+            // History that was complete under the old shallow boundary may not be under the new one.
             mirror.forget()?;
             if shallow.is_empty() {
                 disk::remove(&shallow_file)
@@ -110,7 +110,7 @@ impl Mirror {
         Ok(String::from_utf8_lossy(&list).lines().map(|oid| Oid(oid.to_owned())).collect())
     }
 
-    /// Has the next turn bring every object again, which mends a mirror that has lost some.
+    /// Makes the keeper send every object again for the next turn, which repairs a mirror that has lost some.
     pub fn forget(&self) -> Result<()> {
         Ok(disk::remove(&self.0.common_dir.join("refs/superloop").join(HELD))?)
     }

@@ -1,6 +1,6 @@
 //! Making, mending and removing a loop's worktree.
 //!
-//! Its entry in the git directory is written here, in git's documented layout, and not by `git worktree add`.
+//! A worktree's entry in the git directory is written here, in git's documented layout, not by `git worktree add`.
 //! So the entry's name is known in advance, and the steps that make it also mend it.
 
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use super::repository::{Held, Repository, problem};
 use super::{checkouts, copy, disk, gc, refs, snapshot, submodules};
 use crate::format::tree::{Head, Oid, Workspace};
 
-/// Among a workspace's records while its folder is being made or removed, and so holds nobody's work.
+/// A file in a workspace's records while the folder is being made or removed, and so holds nobody's work.
 const UNFINISHED: &str = "unfinished";
 
 /// What a git command that was cut short leaves in an entry, beside [`checkouts::OPERATIONS`].
@@ -110,7 +110,7 @@ pub fn reset_head(repo: &Repository, workspace: &Workspace, head: &Head) -> Resu
     rebuild_index(&held, &head.commit)
 }
 
-/// For a commit that HEAD, or the ref `leaving`, is about to leave.
+/// Saves a commit under a new ref if no ref but `leaving` holds it. Call this before moving HEAD or `leaving` off it.
 fn save_if_unreferenced(held: &Held<'_>, commit: &Oid, leaving: Option<&str>) -> Result<()> {
     if !gc::is_whole(held.repo, commit)? {
         return Ok(());
@@ -124,7 +124,7 @@ fn save_if_unreferenced(held: &Held<'_>, commit: &Oid, leaving: Option<&str>) ->
     Ok(())
 }
 
-/// For what must never be done to the person's checkout.
+/// Locks a loop's own worktree. Fails for the person's checkout, where nothing may be undone.
 pub fn hold_own<'a>(repo: &'a Repository, workspace: &'a Workspace) -> Result<Held<'a>> {
     ensure!(workspace.is_own(), "nothing is ever undone in the checkout itself");
     hold_standing(repo, workspace)
@@ -181,7 +181,7 @@ fn ensure_usable(repo: &Repository, branch: &str, entry: &Path) -> Result<()> {
     checkouts::ensure_free(repo, branch, Some(entry))
 }
 
-/// Leaves nothing of the worktree but the mark that it is unfinished.
+/// Deletes the worktree, its entry and its records, leaving only the `UNFINISHED` file.
 fn clear(held: &Held<'_>) -> Result<()> {
     let (folder, entry) = (&held.workspace.path, held.repo.entry(held.workspace));
     let mark = held.records.join(UNFINISHED);
@@ -198,7 +198,7 @@ fn clear(held: &Held<'_>) -> Result<()> {
     Ok(())
 }
 
-/// For a folder that git no longer knows, as after a fresh clone. It may hold the only copy of some work.
+/// Renames a folder that git no longer knows, as after a fresh clone. It may hold the only copy of some work.
 fn set_aside(folder: &Path) -> Result<()> {
     let mut names = (1..).map(|number| folder.with_added_extension(format!("saved-{number}")));
     let aside: PathBuf = names.find(|name| !disk::exists(name)).unwrap_or_default();
@@ -207,7 +207,7 @@ fn set_aside(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The entry appears by rename, so that the person's git never meets half of one.
+/// Builds the entry elsewhere and renames it into place, so that the person's git never sees half an entry.
 fn make_entry(held: &Held<'_>, head: &Head) -> Result<()> {
     let (draft, entry) = (held.records.join("entry"), held.repo.entry(held.workspace));
     disk::remove(&draft)?;
@@ -241,14 +241,14 @@ pub fn point_head(held: &Held<'_>, head: &Head) -> Result<()> {
         if let Some(tip) = tip.as_ref().filter(|tip| **tip != head.commit) {
             save_if_unreferenced(held, tip, Some(name))?;
         }
-        // It fails if someone has committed since.
+        // With the expected tip, the update fails if someone has committed since.
         let expected = tip.map(|tip| format!(" {tip}")).unwrap_or_default();
         refs::transact(repo, &held.lock, &format!("update {name} {}{expected}\n", head.commit))?;
     }
     if refs::are_files(repo) {
         return Ok(disk::ensure(&entry.join("HEAD"), head_file(head).as_bytes())?);
     }
-    // A reftable is written only from its own worktree, so first the entry is cleared of what could steer git.
+    // Git writes a reftable only from its own worktree, so first remove any settings an agent left in the entry.
     relink(held)?;
     disk::remove(&entry.join("config.worktree"))?;
     disk::remove(&entry.join("reftable/tables.list.lock"))?;

@@ -11,7 +11,7 @@ use crate::runner::{Ending, Reader};
 
 const LAST_MESSAGE_BYTES: u64 = 256 << 10;
 
-/// What the agent said. `code` is `None` unless it exited by itself.
+/// Finishes parsing the agent's output. `code` is `None` unless the agent exited by itself.
 pub fn reading(
     reader: Reader,
     launch: &Launch,
@@ -22,7 +22,7 @@ pub fn reading(
     reader.finish(&Ending { code, now, last_message: last_message(launch).as_deref(), prompt })
 }
 
-/// The desk is the agent's to write, so a link there is not followed and a FIFO is not waited for.
+/// The agent can write to the desk, so this follows no link there and does not block on a FIFO.
 fn last_message(launch: &Launch) -> Option<String> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let desk = open(launch.cwd.join(&launch.desk), flags | OFlags::DIRECTORY, Mode::empty()).ok()?;

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use crate::format::launch::{Order, TURN_VARIABLE};
 use crate::git::REDIRECTING;
 
-/// These would point a command at the daemon's service manager.
+/// Variables that would point a command at the daemon's service manager.
 const OF_THE_SERVICE: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 /// Starts the command, and gives its pid. The caller reaps it.

@@ -1,4 +1,4 @@
-//! Cuts a keeper loose from whatever started it.
+//! Detaches a keeper from the process that started it.
 
 use std::ffi::c_int;
 use std::fs::{self, File};
@@ -34,12 +34,12 @@ pub unsafe fn from_parent() -> io::Result<()> {
         libc::sigemptyset(none.as_mut_ptr());
         libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
     }
-    // A limit on file size is then an error like a full disk. Children inherit no handler.
+    // With a handler, exceeding the file size limit is an error, not a fatal signal. Children inherit no handler.
     signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
     Ok(())
 }
 
-/// Lets go of the standard streams, which tells the parent that it need wait no longer.
+/// Redirects the standard streams to `/dev/null`, which tells the parent that it can stop waiting.
 pub fn from_standard_streams() -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     Ok([dup2_stdin, dup2_stdout, dup2_stderr].into_iter().try_for_each(|redirect| redirect(&null))?)

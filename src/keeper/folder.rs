@@ -1,4 +1,4 @@
-//! A turn's folder, as far as a keeper knows it.
+//! The files in a turn's folder that a keeper reads and writes.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -21,8 +21,8 @@ impl Folder<'_> {
         self.0.join(name)
     }
 
-    /// Whoever decides that the turn starts, or that it is over without a keeper, holds this meanwhile.
-    /// It is on the folder itself, so there is no lock file to delete.
+    /// Takes the lock that is held while deciding that the turn starts, or that it is over without a keeper.
+    /// The lock is on the folder itself, so there is no lock file to delete.
     pub fn lock(self) -> io::Result<File> {
         let folder = File::open(self.0)?;
         folder.lock()?;
@@ -62,7 +62,7 @@ impl Folder<'_> {
     /// Whether the keeper in `started` took another folder, of which this one is a copy.
     pub fn is_copy(self) -> bool {
         let Some(started) = self.started() else { return false };
-        // A keeper works from inside its folder. Format 1 has no other proof, and a remount can change the device.
+        // A keeper's cwd is its folder. Prefer that to `holds`, which format 1 lacks and a remount can invalidate.
         let cwd = file_id(format!("/proc/{}/cwd", started.pid).as_ref());
         let taken = if cwd.is_some() && process::is_running(&started) { cwd } else { started.holds };
         taken.is_some_and(|taken| file_id(self.0) != Some(taken))

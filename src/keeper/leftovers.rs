@@ -1,4 +1,4 @@
-//! Ends the processes of a turn that no longer have a keeper above them.
+//! Ends the processes of a turn that are no longer descendants of a keeper.
 
 use std::collections::HashSet;
 use std::time::Instant;
@@ -35,12 +35,12 @@ pub fn end(turn_id: &str, keeper: Option<Identity>) -> bool {
 struct Leftovers {
     mark: String,
     keeper: Option<Identity>,
-    /// Proven to be the turn's, and remembered: the proof can be a parent that ends first.
+    /// The processes proven to be the turn's. They are remembered because the proof can be a parent that exits first.
     known: HashSet<Identity>,
 }
 
 impl Leftovers {
-    /// Stops them all, so that none forks unseen, and says whether there are any.
+    /// Sends SIGSTOP to all the turn's processes, so that none forks unseen, and says whether there are any.
     fn freeze(&mut self) -> bool {
         let deadline = Instant::now() + TERM_DEADLINE;
         let mut frozen = HashSet::new();
@@ -68,8 +68,8 @@ impl Leftovers {
         };
         let proven: HashSet<_> = table.iter().map(|entry| entry.identity).filter(is_proven).collect();
 
-        // The keeper's session holds only the turn's processes, also orphans that dropped the mark.
-        // Its number alone could have been reused; a proven member shows that it was not.
+        // The keeper's session holds only the turn's processes, including orphans that unset the turn's variable.
+        // The session id could have been reused, so trust it only if a proven process is in the session.
         let in_session = |entry: &Entry| self.keeper.is_some_and(|keeper| entry.session == Some(keeper.pid));
         let has_session = table.iter().any(|entry| in_session(entry) && proven.contains(&entry.identity));
         let is_root = |entry: &Entry| proven.contains(&entry.identity) || (has_session && in_session(entry));

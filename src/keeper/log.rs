@@ -18,7 +18,7 @@ pub struct Log {
     file: Option<File>,
     length: u64,
     cut: Option<Cut>,
-    /// Bytes that the disk refused since the last ones that it took.
+    /// The number of bytes that could not be written since the last successful write.
     refused: usize,
 }
 
@@ -36,7 +36,7 @@ impl Log {
         log
     }
 
-    /// Never fails: a turn is worth more than its log.
+    /// Never fails: a log that cannot be written must not end the turn.
     pub fn write(&mut self, bytes: &[u8]) {
         if self.own_up().and_then(|()| self.append(bytes)).is_err() {
             self.refused += bytes.len();

@@ -37,7 +37,7 @@ pub use {
 
 /// The first argument that makes this program a keeper. The second is the turn's folder.
 const KEEPER_ARGUMENT: &str = "__keeper";
-/// Likewise for the first process of a sandbox, and for the far side of a launcher. They take no other.
+/// The first arguments for a sandbox's first process and for a launcher's remote worker. Neither takes a second.
 const SANDBOX_ARGUMENT: &str = "__sandbox";
 const NODE_ARGUMENT: &str = "__node";
 

@@ -1,4 +1,4 @@
-//! Does for a dead keeper what it could not: ends its processes, and writes `exit.json` from its log.
+//! Cleans up after a dead keeper: ends its processes, and writes `exit.json` from its log.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -23,7 +23,7 @@ pub fn reap(folder: Folder) -> Result<()> {
         && !is_copy
         && reserve::is_blocked(folder)
     {
-        // It may just have been asked to stop.
+        // The keeper may just have been asked to stop, so give it time to exit.
         keeper.wait(Instant::now() + Duration::from_secs(2));
         ensure!(
             !keeper.is_running(),
@@ -31,7 +31,7 @@ pub fn reap(folder: Folder) -> Result<()> {
             folder.path(file::EXIT).display()
         );
     }
-    // In this order, since a keeper writes `exit.json` and then ends.
+    // Check the process before the file, since a keeper writes `exit.json` and then exits.
     let is_alive = !is_copy && started.as_ref().is_some_and(process::is_running);
     if folder.has(file::EXIT) {
         return Ok(());
@@ -45,14 +45,14 @@ pub fn reap(folder: Folder) -> Result<()> {
     let Ok(order) = folder.order() else {
         return Ok(folder.write_exit(&Exit::without_runs(End::Lost, Timestamp::now()))?);
     };
-    // In a copy, the processes with this turn's id are the original's.
+    // In a copied folder, the processes with this turn's id belong to the original, so leave them alone.
     if !is_copy && !leftovers::end(&order.id, keeper) {
         tracing::warn!(turn = %folder.0.display(), "a process of this turn could not be ended");
     }
     let mut exit = Exit::without_runs(End::Lost, Timestamp::now());
     let modified = fs::metadata(folder.path(file::LOG)).and_then(|log| log.modified()).ok();
     if let (Some(last_output), Some(started)) = (modified.and_then(to_timestamp), started) {
-        // The clock on the wall ran on through any sleep, but the turn cannot have outlasted its time-out.
+        // Wall-clock time includes any time that the machine slept, so cap it at the turn's time-out.
         let longest_ms = order.launch.timeout_seconds.unwrap_or(u64::MAX).saturating_mul(1000);
         let ran_ms = last_output.duration_since(started.at).as_millis();
         exit.awake_ms = u64::try_from(ran_ms).unwrap_or(0).min(longest_ms);
@@ -77,13 +77,13 @@ pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
         reader.feed(Stream::Out, &chunk[..count]);
         interleaver.push(0, &chunk[..count], &mut |_| {});
     }
-    // The work of a turn on another machine was lost with it, whatever the agent said.
+    // A lost remote turn never sent its work back, so a result in its log does not count as finished.
     let succeeded = reserve::agent_succeeded(folder);
     if succeeded || (reader.has_result() && launch.launcher.is_none()) {
         exit.end = End::Finished;
         exit.runs.push(Run { code: 0, tail: interleaver.finish(&mut |_| {}) });
     }
-    // "Resets at 3pm" counts from when it was said.
+    // Read a time such as "resets at 3pm" relative to when the agent printed it.
     let then = last_output.to_zoned_datetime(TimeZone::system());
     let mut reading = agent::reading(reader, launch, &folder.prompt(), None, &|| then.clone());
     if succeeded {

@@ -76,7 +76,7 @@ impl Interleaver {
         }
     }
 
-    /// How long until an unfinished line is due.
+    /// How long until a held-back unfinished line must be logged.
     pub fn patience(&self) -> Option<Duration> {
         self.held.iter().filter_map(|held| Some(OLDEST_HELD.saturating_sub(held.since?.elapsed()))).min()
     }

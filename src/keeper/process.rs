@@ -1,4 +1,4 @@
-//! Processes, named so that a reused pid never passes for one.
+//! Identifies processes by pid and start time, so that a reused pid is never mistaken for the original process.
 
 use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -17,26 +17,26 @@ use crate::format::launch::Started;
 
 /// How long a process has between SIGTERM and SIGKILL.
 pub const TERM_DEADLINE: Duration = Duration::from_secs(2);
-/// What outlives SIGKILL for this long is another user's, or stuck in the kernel.
+/// A process that survives SIGKILL for this long is another user's, or is stuck in the kernel.
 pub const KILL_DEADLINE: Duration = Duration::from_secs(30);
 /// How often to look at a process whose end cannot be waited for.
 pub const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 static BOOT_ID: LazyLock<String> = LazyLock::new(system::boot_id);
 
-/// This process, named as a keeper names itself.
+/// The identity of this process, in the form that a keeper writes to `started`.
 pub fn this_process() -> Started {
     let pid = std::process::id();
     let start_time = system::entry(pid).map_or(0, |entry| entry.identity.start_time);
     Started { version: VERSION, boot_id: BOOT_ID.clone(), pid, start_time, holds: None, at: Timestamp::now() }
 }
 
-/// Whether that very process still runs.
+/// Whether that process still runs. Another process with the same pid does not count.
 pub fn is_running(process: &Started) -> bool {
     Identity::of(process).is_some_and(Identity::is_running)
 }
 
-/// Signals that very process. If it has ended, nothing happens.
+/// Signals that process, never another with the same pid. If it has ended, nothing happens.
 pub fn signal(process: &Started, signal: Signal) -> Result<()> {
     let Some(identity) = Identity::of(process) else { return Ok(()) };
     identity.signal(signal).with_context(|| format!("cannot signal process {}", process.pid))
@@ -61,7 +61,7 @@ impl Identity {
 
     /// `None` once the process has ended.
     pub fn open(self) -> Option<Handle> {
-        // Opened first and checked second, so that the descriptor cannot be a successor's.
+        // Open first and check second, so that the descriptor cannot refer to a later process with the same pid.
         let pidfd = system::open_pidfd(to_pid(self.pid)?);
         self.is_running().then_some(Handle { identity: self, pidfd })
     }
@@ -89,14 +89,14 @@ impl Identity {
     }
 }
 
-/// A hold on a process that was running.
+/// A handle to a process that was running when the handle was opened.
 pub struct Handle {
     pub identity: Identity,
     pidfd: Option<OwnedFd>,
 }
 
 impl Handle {
-    /// Readable once the process has ended. Not every system has these.
+    /// Readable once the process has ended. `None` on systems without pidfds.
     pub fn pidfd(&self) -> Option<BorrowedFd<'_>> {
         self.pidfd.as_ref().map(AsFd::as_fd)
     }

@@ -21,7 +21,7 @@ pub struct Processes {
 
 impl Processes {
     /// `on_end` gets a turn's folder when a keeper that this value spawned, or saw alive, ends for any reason.
-    /// It is called on another thread, and only means "look again".
+    /// `on_end` runs on another thread, and is only a hint to check the turn again.
     pub fn new(on_end: impl Fn(&Path) + Send + Sync + 'static) -> Result<Self> {
         let watcher = Watcher::start(on_end).context("cannot start watching keepers")?;
         Ok(Self { watcher: Some(watcher) })
@@ -86,7 +86,7 @@ impl Keepers for Processes {
             return Ok(());
         }
         let Some(keeper) = folder.started() else { return Ok(()) };
-        // A keeper that someone has suspended must hear it too.
+        // SIGCONT lets a suspended keeper handle the SIGTERM.
         process::signal(&keeper, Signal::TERM).and_then(|()| process::signal(&keeper, Signal::CONT))
     }
 

@@ -1,4 +1,4 @@
-//! Where a keeper leaves its result when it cannot write `exit.json`, for the reaping of the turn to take over.
+//! A fallback file for the result of a keeper that cannot write `exit.json`. Reaping the turn reads it.
 //!
 //! The file is filled before the turn starts and overwritten in place, which needs neither free space nor a
 //! writable folder. Where even that fails, its name says whether the agent finished.
@@ -22,14 +22,14 @@ pub struct Reserve<'a> {
 }
 
 impl<'a> Reserve<'a> {
-    /// A turn can do without one, so this does not fail.
+    /// Never fails, since a turn can run without a reserve file.
     pub fn make(folder: Folder<'a>) -> Self {
         let file = File::create(folder.path(RESERVE)).ok();
         let _ = file.as_ref().map(|file| file.write_all_at(&[b' '; BYTES], 0));
         Self { folder, file }
     }
 
-    /// Says whether the result is safe, with less of the output if all of it does not fit.
+    /// Saves the result, with shortened output if all of it does not fit, and says whether that worked.
     pub fn keep(&self, exit: &Exit) -> bool {
         self.write(exit).or_else(|_| self.write(&shortened(exit))).is_ok()
     }
@@ -42,7 +42,7 @@ impl<'a> Reserve<'a> {
         file.sync_data()
     }
 
-    /// Tells the daemon that the keeper only waits for room.
+    /// Renames the reserve file, to tell the daemon that the keeper is only waiting for disk space.
     pub fn mark_blocked(&self, exit: &Exit) {
         let succeeded =
             exit.end == End::Finished && exit.reading.as_ref().is_some_and(|it| it.failure.is_none());

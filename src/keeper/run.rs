@@ -16,9 +16,9 @@ use super::{cluster, detach, guarded, orphan, process, sandbox, system};
 use crate::disk::file_id;
 use crate::format::launch::{End, Exit, Order, Started, file};
 
-/// How long to wait before offering `exit.json` to a full disk again.
+/// How long to wait before trying again to write `exit.json` to a full disk.
 const RETRY: Duration = Duration::from_millis(500);
-/// For how long, before the daemon is to know.
+/// How long to retry before telling the daemon that the keeper is blocked.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Must be the first thing that the process does.
@@ -27,11 +27,11 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
     unsafe { detach::from_parent() }?;
     system::name_this_process("superloop-keep");
     let turn = turn.context("a keeper needs the folder of a turn")?;
-    // Working from inside, a keeper follows its folder when it moves, and never writes to a namesake.
+    // Relative paths follow the folder if it moves, and never reach a new folder with the same name.
     std::env::set_current_dir(&turn).with_context(|| format!("cannot enter {}", turn.display()))?;
     let folder = Folder(Path::new("."));
 
-    // Once `started` names this process, it may be asked to stop.
+    // Listen first: once `started` names this process, the daemon may signal it to stop.
     let signals = Signals::listen()?;
     if !take(folder)? {
         return Ok(());
@@ -84,7 +84,7 @@ pub fn unstartable(error: &anyhow::Error) -> Exit {
     Exit::without_runs(End::Unstartable(format!("{error:#}")), Timestamp::now())
 }
 
-/// Says whether the turn is this keeper's.
+/// Claims the turn by writing `started`. False if the turn has already started or ended.
 fn take(folder: Folder) -> io::Result<bool> {
     let _lock = folder.lock()?;
     if folder.is_taken() {
@@ -112,7 +112,7 @@ impl Owner for Keeper<'_> {
         self.log.write(bytes);
     }
 
-    /// With its folder deleted, nothing could find this turn to stop it.
+    /// True once the turn's folder is deleted, since nothing could then find the turn to stop it.
     fn is_gone(&self) -> bool {
         matches!(self.folder.path(file::STARTED).try_exists(), Ok(false))
     }

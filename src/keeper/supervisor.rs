@@ -24,7 +24,7 @@ use crate::runner::{Reader, Stream};
 
 /// How long an agent that has given its result may take to exit.
 const RESULT_GRACE: Duration = Duration::from_secs(5);
-/// How often a quiet turn asks whether it is still wanted.
+/// How often to check that the turn's owner is still there, when nothing else happens.
 const OWNER_CHECK: Duration = Duration::from_secs(2);
 const KILLED: i32 = 128 + Signal::KILL.as_raw();
 
@@ -38,7 +38,7 @@ pub trait Owner {
     fn is_gone(&self) -> bool;
 }
 
-/// The signals that a supervisor hears. There is one for the whole process.
+/// The signals that a supervisor listens for. A process has only one `Signals`.
 pub struct Signals {
     wake: UnixStream,
     stop: Arc<AtomicBool>,
@@ -168,7 +168,7 @@ impl<O: Owner> Supervisor<'_, O> {
         Ok(())
     }
 
-    /// Waits for the command to exit, or for a reason to cut the turn short, which it gives.
+    /// Waits for the command to exit. Returns early, with the reason, if the turn must be cut short.
     fn watch(&mut self) -> Option<End> {
         let cut = loop {
             self.reap();
@@ -186,7 +186,7 @@ impl<O: Owner> Supervisor<'_, O> {
                 None => _ = self.sleep(OWNER_CHECK),
             }
         };
-        // A result is paid for, whatever ends the agent afterwards.
+        // An agent that has given its result counts as finished, whatever ends it afterwards.
         Some(if self.result_at.is_some() { End::Finished } else { cut })
     }
 
@@ -207,7 +207,7 @@ impl<O: Owner> Supervisor<'_, O> {
         limits.into_iter().flatten().min_by_key(|(left, _)| *left)
     }
 
-    /// Every descendant has this process as an ancestor to the last, so no child means none at all.
+    /// Orphans are reparented to this process, so once it has no child, it has no descendant either.
     fn end_descendants(&mut self) {
         let is_empty = !self.reap() || self.terminate() || self.kill();
         if !is_empty {
@@ -224,7 +224,7 @@ impl<O: Owner> Supervisor<'_, O> {
         let deadline = Instant::now() + TERM_DEADLINE;
         let mut asked = HashSet::new();
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            // What a process starts in order to tidy up is left to it, unless it becomes an orphan.
+            // After the first round signal only direct children, so that clean-up subprocesses can finish.
             let is_first_round = asked.is_empty();
             for entry in descendants().into_iter().filter(|entry| is_first_round || is_child(entry)) {
                 if asked.insert(entry.identity) {
@@ -244,7 +244,7 @@ impl<O: Owner> Supervisor<'_, O> {
         let deadline = Instant::now() + KILL_DEADLINE;
         while Instant::now() < deadline {
             for entry in descendants() {
-                // No fork outruns a signal to a group. An unreaped child keeps its group's number from
+                // Kill the whole group, which a fork cannot escape. An unreaped child keeps its group's id from
                 // being reused, and a group never spans sessions, so all its members are this turn's.
                 let group =
                     process::to_pid(entry.group).filter(|group| is_child(&entry) && *group != getpgrp());

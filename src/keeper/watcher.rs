@@ -19,7 +19,7 @@ pub struct Watch {
     pub turn: PathBuf,
     /// `None` for a keeper that is known to be gone.
     pub keeper: Option<Identity>,
-    /// The keeper, if it is this process's to reap.
+    /// Set if the keeper is a child of this process, which must then reap it.
     pub child: Option<Child>,
 }
 
@@ -36,7 +36,7 @@ impl Watcher {
     /// Watching a running keeper twice reports its end once.
     pub fn watch(&self, watch: Watch) {
         let _ = self.arrivals.send(watch);
-        // If the socket is full, the bell is ringing already.
+        // If the socket is full, the thread already has a wake-up pending.
         let _ = (&self.bell).write(&[0]);
     }
 }

@@ -13,7 +13,7 @@ use crate::format::launch::{Dialect, FailureKind, Usage, Utilisation};
 const OUTPUT: &[&str] = &["--output-format"];
 const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
 const MODE: &str = "--permission-mode";
-/// The list is attached, since the flag would take every later word for a tool.
+/// The tool list is attached with `=`, or the flag would read every later argument as a tool.
 const AS_ROOT: &[&str] =
     &[MODE, "dontAsk", "--allowedTools=Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Skill"];
 
@@ -55,7 +55,7 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     if line.take("-C").is_some() {
         line.warn("Claude Code refuses `-C`, so it is left out: the agent starts in the workspace anyway");
     }
-    // It would become the prompt's first line.
+    // A `-` argument would become the prompt's first line.
     line.remove("-");
     line.ensure(&["--print", "-p"], &[]);
     line.ensure(OUTPUT, &["stream-json"]);
@@ -103,7 +103,7 @@ fn permissions(line: &mut Line, as_root: bool) {
 fn events(record: &Value) -> Vec<Event> {
     let blocks = items(&record["message"]["content"]);
     match (record["type"].as_str(), record["subtype"].as_str()) {
-        // The CLI words its own errors as messages too; the result repeats them.
+        // The CLI also sends its own errors as synthetic messages. Skip those: the result repeats them.
         (Some("assistant"), _) if record["message"]["model"] != "<synthetic>" => {
             [Event::Working].into_iter().chain(blocks.filter_map(block)).collect()
         }
@@ -143,7 +143,7 @@ fn retry(record: &Value) -> CliError {
     }
 }
 
-/// The fullest of the subscription's windows.
+/// The most used of the subscription's rate-limit windows.
 fn window(info: &Value) -> Option<Utilisation> {
     let resets_at = |window: &Value| Timestamp::from_second(window["resetsAt"].as_i64()?).ok();
     if info["status"] == "rejected" {

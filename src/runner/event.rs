@@ -1,4 +1,4 @@
-//! What the streams of all CLIs come down to.
+//! The common events into which every CLI's stream is parsed.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ pub enum Event {
     Working,
     /// A whole message of the agent's.
     Said(String),
-    /// A fragment of one.
+    /// A fragment of a message.
     Saying(String),
     Tool {
         name: String,
@@ -22,9 +22,9 @@ pub enum Event {
         text: String,
         failed: bool,
     },
-    /// Something that the CLI mentions and gets over.
+    /// A problem that the CLI reports and recovers from.
     Notice(String),
-    /// An error that the CLI may still get over.
+    /// An error that the CLI may still recover from.
     Retrying(CliError),
     /// The usage of the whole call so far.
     Used(Usage),
@@ -37,7 +37,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// A tool call, known by the argument that says most about it.
+    /// A tool call, summarized by its most informative argument.
     pub fn tool(name: &Value, input: &Value) -> Self {
         const TELLING: [&str; 9] = [
             "command",
@@ -65,7 +65,7 @@ pub fn parse(cli: &Cli, line: &str) -> Option<Vec<Event>> {
     Some(records.iter().flat_map(cli.events).collect())
 }
 
-/// A string, or nothing: a field that a new release drops or reshapes must not void its line.
+/// The string, or an empty one: a field that a new release drops or reshapes must not invalidate the whole line.
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }

@@ -19,7 +19,7 @@ struct Wording {
     signs: &'static str,
 }
 
-/// The first that fits decides.
+/// The first wording that matches decides.
 const WORDINGS: [Wording; 5] = [
     Wording {
         kind: FailureKind::UsageLimit,
@@ -77,9 +77,9 @@ const WORDINGS: [Wording; 5] = [
 #[derive(Debug, Clone)]
 pub struct CliError {
     pub text: String,
-    /// The HTTP status behind it.
+    /// The HTTP status behind the error.
     pub status: Option<u64>,
-    /// Its kind, where that is known without reading the text.
+    /// The error's kind, where that is known without reading the text.
     pub kind: Option<FailureKind>,
 }
 
@@ -136,7 +136,7 @@ pub fn is_notice(line: &str, failed: bool) -> bool {
         any_case(&format!(r"^(error: )?(\[?api error(: | \()|({notices})\s*($|[.,:!|·∙•—(\]]|- ))"))
     });
     static LABEL: LazyLock<Regex> = LazyLock::new(|| any_case(r"^(\[[^\]]*\]:?|\S+:|\d\S+|error|[■⚠✖✗])\s+"));
-    // Spares a turn that went well the compiling of these patterns. Every notice has one of the words.
+    // A cheap filter, so that a healthy turn never compiles these patterns. Every notice has one of the words.
     const WORDS: &str =
         "limit usage quota again credit api log status auth 429 overloaded capacity retry network";
     let lowered = line.to_lowercase();

@@ -39,7 +39,7 @@ pub static CLI: Cli = Cli {
 
 fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {
     line.ensure(OUTPUT, &["stream-json"]);
-    // Every worktree is a folder that it has never seen.
+    // Gemini would ask to trust every worktree, since each is a new folder.
     line.ensure(&["--skip-trust"], &[]);
     line.model(&["--model", "-m"], cast.model.as_deref());
     if cast.thinking.is_some() {

@@ -19,7 +19,7 @@ pub struct Place<'a> {
     pub last_message_file: &'a Path,
     pub as_root: bool,
     pub fast: bool,
-    /// Whether Superloop's own sandbox is around it.
+    /// Whether the turn runs inside Superloop's own sandbox.
     pub sandboxed: bool,
 }
 
@@ -117,7 +117,7 @@ impl Call {
     }
 }
 
-/// In one pass, so that a path that looks like a placeholder stays as it is.
+/// Replaces placeholders in one pass, so that a path that looks like a placeholder stays as it is.
 fn expand(word: &str, place: &Place<'_>) -> String {
     let placeholders = [
         ("{repo}", place.workspace),

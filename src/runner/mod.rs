@@ -1,7 +1,7 @@
 //! The agent CLIs: command line in, outcome out. No I/O and no clock.
 //!
 //! Each CLI has one file, which completes its command line and turns its stream into [`event::Event`]s.
-//! [`Reader`] folds those into an outcome, and [`Narrator`] tells them to a person.
+//! [`Reader`] folds those into an outcome, and [`Narrator`] shows them to a person.
 
 mod claude;
 mod clip;
@@ -62,12 +62,12 @@ pub struct RequiredFlags {
     pub flags: &'static [&'static str],
 }
 
-/// A plain command has none.
+/// `None` for a plain command.
 pub fn required_flags(dialect: Dialect) -> Option<RequiredFlags> {
     cli(dialect).map(|cli| cli.required)
 }
 
-/// Whether its output states a cost. A plain command's does not, though it may leave `usage.json`.
+/// Whether the CLI's output states a cost. A plain command's does not, though it may leave `usage.json`.
 pub fn reports_cost(dialect: Dialect) -> bool {
     cli(dialect).is_some_and(|cli| cli.reports_cost)
 }
@@ -75,12 +75,12 @@ pub fn reports_cost(dialect: Dialect) -> bool {
 /// A folder or file in which a CLI keeps its state.
 #[derive(Debug, Clone, Copy)]
 pub struct State {
-    /// The variable that names the folder that `path` starts from, and else its place below the home folder.
+    /// The variable that names the base folder of `path`, and that folder's default below the home folder.
     pub base: (&'static str, &'static str),
     pub path: &'static str,
-    /// What the user has set up in it, separated by spaces. Much of it can run commands.
+    /// The names of the user's settings in the folder, separated by spaces. Many of them can run commands.
     pub settings: &'static str,
-    /// The files in it that the CLI rewrites when it renews its login.
+    /// The files in the folder that the CLI rewrites when it renews its login.
     pub login: &'static str,
 }
 

@@ -21,7 +21,7 @@ impl Narrator {
         Self { cli: dialect.and_then(super::cli), held: String::new() }
     }
 
-    /// The lines to show for one line of the log. None holds a line end or steers a terminal.
+    /// The lines to show for one line of the log. They hold no line ends and no terminal control characters.
     pub fn line(&mut self, line: &str) -> Vec<String> {
         match self.cli.map(|cli| event::parse(cli, trim(line))) {
             Some(Some(events)) => events.into_iter().flat_map(|event| self.tell(event)).collect(),

@@ -44,11 +44,11 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     if let Some(thinking) = cast.thinking {
         line.ensure(&["--variant"], &[variant(thinking)]);
     }
-    // Without the flag it may still write the workspace, so a user's own line draws no warning.
+    // opencode can write to the workspace without the flag, so a user's own command line needs no warning.
     if line.built_in {
         line.ensure(&["--auto"], &[]);
     }
-    // It works where this variable points, whatever folder it was started in.
+    // opencode works in the folder that `PWD` names, whatever folder it was started in.
     line.env.insert("PWD".into(), place.workspace.display().to_string());
 }
 

@@ -16,7 +16,7 @@ pub fn complete(line: &mut Line, cast: &Cast) {
     }
 }
 
-/// Without a copy of the prompt that stands on lines of its own.
+/// Removes a copy of the prompt from the output, if the copy stands on lines of its own.
 pub fn without_echo(out: String, prompt: &str) -> String {
     match out.split_once(trim(prompt)) {
         Some((before, after))
@@ -29,7 +29,7 @@ pub fn without_echo(out: String, prompt: &str) -> String {
     }
 }
 
-/// What a command that exited by itself has to complain of.
+/// The error, if any, in the output of a command that exited by itself.
 pub fn cli_error(out: &str, err: &str, ending: &Ending<'_>) -> Option<CliError> {
     let (out, err) = (uncoloured(out), uncoloured(err));
     let (out, err) = (last_lines(&out, ending.prompt), last_lines(&err, ending.prompt));

@@ -22,10 +22,10 @@ pub enum Stream {
 /// How the process ended.
 #[derive(Clone, Copy)]
 pub struct Ending<'a> {
-    /// `None` if the keeper ended it.
+    /// `None` if the keeper ended the process.
     pub code: Option<i32>,
-    /// In the zone of the machine that ran it, which is the one that CLIs mean when they name none.
-    /// Finding that takes milliseconds, and only a failure needs it.
+    /// The time in the zone of the machine that ran the CLI, which is the zone that CLIs mean when they name none.
+    /// A function, since finding the zone takes milliseconds and only a failure needs it.
     pub now: &'a dyn Fn() -> ZonedDateTime,
     /// The text of `{last_message_file}`, if there is one.
     pub last_message: Option<&'a str>,
@@ -85,7 +85,7 @@ impl Reader {
         }
     }
 
-    /// Whether the CLI has given its final result. It takes that back if it goes on working.
+    /// Whether the CLI has given its final result. False again if the CLI goes on working.
     pub fn has_result(&self) -> bool {
         matches!(self.progress, Progress::Done | Progress::Failed(_))
     }
@@ -141,7 +141,7 @@ impl Reader {
                 }
                 self.progress = Progress::Done;
             }
-            // A failure that gives no reason has the last error for one.
+            // If the failure gives no reason, use the last retried error.
             Event::Failed(cli_error) => {
                 self.progress = Progress::Failed(match &self.progress {
                     Progress::Retrying(last) if cli_error.text.is_empty() => last.clone(),
@@ -171,7 +171,7 @@ impl Reader {
                 in_words().or_else(|| (self.cli.is_some() && message.is_empty()).then(unfinished))
             }
         }
-        // Where the keeper ended it, an error that fits no kind says less than the keeper's own reason.
+        // If the keeper ended the process, prefer the keeper's reason to an error of no known kind.
         .filter(|cli_error| {
             ending.code.is_some()
                 || self.has_result()
@@ -179,7 +179,7 @@ impl Reader {
         })
     }
 
-    /// A spent window knows its end to the second, which the CLI's prose does not.
+    /// Prefers the reset time of a used-up window, which is exact, to the time in the CLI's message.
     fn failure(&self, cli_error: &CliError, now: &ZonedDateTime) -> Failure {
         let mut failure = cli_error.failure(now);
         if failure.kind == FailureKind::UsageLimit {

@@ -19,7 +19,7 @@ const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
-/// The reset that a notice states. It always lies ahead.
+/// The reset time that a notice states. The result is always in the future.
 pub fn stated(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     ahead(epoch(text).or_else(|| after(text, now)).or_else(|| on_the_clock(text, now))?, now)
 }

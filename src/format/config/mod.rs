@@ -89,9 +89,9 @@ struct Loop {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Entry<'a> {
     pub id: &'a str,
-    /// From the top of the repository, and inside it.
+    /// Relative to the top of the repository, and never outside it.
     pub spec_file: Option<&'a Path>,
-    /// The line of its `id`.
+    /// The line of the entry's `id`.
     pub line: usize,
 }
 
@@ -131,7 +131,7 @@ impl Config {
         Ok((config, warnings))
     }
 
-    /// In the order of the file.
+    /// The loops' entries, in the order of the file.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         self.loops.iter().map(Loop::entry)
     }
@@ -140,7 +140,7 @@ impl Config {
         self.find(id).map(Loop::entry)
     }
 
-    /// A lone `runner` is here as "default".
+    /// The runners by name. A lone `runner` is named "default".
     pub fn runners(&self) -> &BTreeMap<String, Runner> {
         &self.runners
     }
@@ -184,7 +184,7 @@ fn check(document: &mut Document) -> Vec<Problem> {
     problems
 }
 
-/// In the order of the file.
+/// The runners' names, in the order of the file.
 fn runner_names<'d>(document: &'d Document) -> Vec<&'d str> {
     let named = document.value["runners"].as_object().into_iter().flat_map(|runners| runners.keys());
     named.map(String::as_str).chain(document.value["runner"].is_object().then_some(DEFAULT_RUNNER)).collect()
@@ -227,7 +227,7 @@ fn check_runners(document: &Document) -> Vec<Problem> {
     problems
 }
 
-/// Letter case aside, since some file systems would give both loops one folder.
+/// Finds repeated ids, ignoring letter case, since some file systems would give both loops one folder.
 fn repeated_ids(document: &Document) -> Vec<Problem> {
     let mut lines = HashMap::new();
     let repeats = document.select("/loops/*/id").into_iter().filter_map(|(at, id)| {

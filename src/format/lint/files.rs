@@ -10,7 +10,7 @@ use super::{Report, Rule, Subject, pattern, without_literals, wordy_pattern};
 use crate::format::markdown::{Kind, Opening};
 use crate::format::spec::{criteria, section};
 
-/// A path in backticks, from the top of the repository. Hidden folders mostly hold what a program writes.
+/// A path in backticks, from the top of the repository. Hidden folders are skipped: they mostly hold generated files.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
     wordy_pattern(r"`(?:\./)?(\w[\w-]*/(?:\w[\w.-]*/)*(?:\w[\w.-]*\.[A-Za-z]\w{0,5})?)(?::[0-9-]+)?`")
 });
@@ -25,7 +25,7 @@ static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\be\.g\.|\b(?:e
 
 pub fn check(subject: &Subject, report: &mut Report) {
     let document = &subject.document;
-    // These speak of files that a test makes up, or that nobody is to touch.
+    // These sections name files that a test makes up, or that nobody is to touch.
     let hypothetical = ["Out of Scope", "Non-Goals", "Acceptance Criteria"];
     let skipped =
         section::ranges(document, |title| hypothetical.iter().any(|name| section::is_named(title, name)));

@@ -14,9 +14,9 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         r"\b(?:TODO|FIXME)(?::|\s*$)|\bTBD\b",
         r"(?i:lorem ipsum|\[NEEDS CLARIFICATION)",
         r"\{\{[^{}]*\}\}",
-        // Words in angle brackets, which a tag or a generic type is not.
+        // A placeholder in angle brackets, but not an HTML tag or a generic type.
         r"(?:^|\s)<[A-Za-z][\w'’,/.-]*(?: [\w'’,/.-]+)+>|(?:^|: )<(?i:name|title|feature|description|command)>$",
-        // Square brackets that stand for a whole statement or value, which a link's do not.
+        // A placeholder in square brackets for a whole statement or value, but not a link.
         r"(?:^|: |(?i:given|when|then) )\[[A-Za-z][^\[\]]{3,}\](?:$|,)",
         r"(?i:\b(?:given|when|then)) (?:\.\.\.|…)|^(?:\.\.\.|…)$",
         r"^Feature: Name$",

@@ -22,7 +22,7 @@ use super::text::pattern;
 /// How many findings of one rule are reported.
 const MAX_PER_RULE: usize = 25;
 
-/// What the spec's text cannot say.
+/// The facts that the rules need from outside the spec.
 pub struct Surroundings<'a> {
     /// Whether a path from the top of the repository exists.
     pub exists: &'a dyn Fn(&str) -> bool,
@@ -95,7 +95,7 @@ impl Report<'_> {
     }
 }
 
-/// With each code span and quotation replaced by a word: what they hold is not the author's prose.
+/// Replaces each code span and quotation with one word, since their content is not the author's prose.
 fn without_literals(text: &str) -> std::borrow::Cow<'_, str> {
     static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"`+[^`]*`+|"[^"]*"|“[^”]*”"#));
     LITERAL.replace_all(text, LITERAL_MARK)
@@ -103,7 +103,7 @@ fn without_literals(text: &str) -> std::borrow::Cow<'_, str> {
 
 const LITERAL_MARK: &str = "LITERAL";
 
-/// For one with many a `\w`. Unicode's exact class takes megabytes there, and again for each thread that matches.
+/// Compiles a pattern with a smaller `\w`. Unicode's full class costs megabytes if used often, and again per thread.
 fn wordy_pattern(source: &str) -> Regex {
     pattern(&source.replace(r"\w", r"[0-9A-Z_a-z\x{C0}-\x{1FFF}\x{3040}-\x{D7FF}]"))
 }

@@ -13,7 +13,7 @@ use crate::format::tasks::Checkbox;
 const ORDERS: &str = "add|build|create|delete|document|fix|implement|migrate|refactor|remove|rename|replace|\
                       rewrite|send|support|update|upgrade|write";
 
-/// Two orders with an object each, two duties, or words that tack one thing onto another.
+/// Matches two imperatives with an object each, two uses of "must" or "shall", or a phrase such as "and also".
 static COMPOUND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r"(?i)^(?:{ORDERS}) .+(?: and|[;.]| then) (?:{ORDERS}) \w|\b(?:must|shall)\b.+(?: and|;) .*\b(?:must|shall)\b|\b(?:and also|additionally|as well as)\b"

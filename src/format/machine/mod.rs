@@ -1,4 +1,4 @@
-//! `superloop.toml`: what this machine allows, and how it reaches its person.
+//! `superloop.toml`: what this machine allows, and how it notifies its user.
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -208,7 +208,7 @@ fn read(path: &Path, bytes: &[u8]) -> Checked<Machine> {
     document.finish(problems)
 }
 
-/// A webhook's address is its password. It may be on a line that does not parse, so this goes by the text.
+/// Hides webhook addresses, which are secrets. Works on the raw text, since such a line may not parse.
 fn without_addresses(mut problems: Vec<Problem>, bytes: &[u8]) -> Vec<Problem> {
     let text = String::from_utf8_lossy(bytes).to_lowercase();
     let secret = |line: &str| ["/", "url", "token"].iter().any(|sign| line.contains(sign));

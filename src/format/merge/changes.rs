@@ -1,4 +1,4 @@
-//! Which of the agent's changes are taken: those that its role may make, and the person did not cross.
+//! Decides which of the agent's changes to accept: those its role may make and that conflict with no person's edit.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use crate::format::tasks::compare::Pairs;
 use crate::format::tasks::{State, Task};
 use crate::format::text;
 
-/// The three versions, and what is the same in them.
+/// The three versions of the file, and how their tasks and rows correspond.
 pub struct Sides<'a> {
     pub base: Version<'a>,
     pub person: Version<'a>,
@@ -29,9 +29,9 @@ pub struct Sides<'a> {
 pub struct Changes {
     /// The state of each of the person's tasks.
     pub states: Vec<State>,
-    /// The person's rows that go.
+    /// The person's rows to remove.
     pub removed: HashSet<usize>,
-    /// The agent's rows that come, in order, each task with its state.
+    /// The agent's rows to add, in order, each task with its state.
     pub added: Vec<(usize, Option<State>)>,
     pub dropped: Vec<String>,
 }
@@ -156,7 +156,7 @@ impl<'a> Sides<'a> {
         states
     }
 
-    /// For each of the agent's tasks whose new rows are taken, the state that it gets.
+    /// For each of the agent's tasks whose new rows are accepted, the state that it gets.
     fn taken_tasks(
         &self,
         frozen: &[bool],
@@ -189,7 +189,7 @@ impl<'a> Sides<'a> {
             }
             let (state, refusal) = match (self.rights, task.state) {
                 (Rights::Ticks, _) => (None, "add"),
-                // It could be the lost task in other words, somewhere else.
+                // The new ticked task could be the deleted open task, reworded and moved.
                 (Rights::TicksAndAdditions, State::Done) if lost_open_task => {
                     (None, "replace an open task with the ticked")
                 }

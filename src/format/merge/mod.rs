@@ -1,6 +1,6 @@
 //! An agent's copy of a plan or PHASE file, merged into the file that a person may have edited meanwhile.
 //!
-//! The result is always the person's own text with some changes made to it, so their bytes stay.
+//! The result is always the person's own text with some changes applied, so untouched lines stay byte for byte.
 
 mod changes;
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub struct Row<'a> {
     pub part: Part,
 }
 
-/// What a row is to the file's tasks, which are named by index.
+/// Which task a row belongs to, and how. Tasks are named by index.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Task(usize),

@@ -1,4 +1,4 @@
-//! The person's file with the accepted changes made, and the proof that it reads as intended.
+//! Writes the accepted changes into the person's file, and checks that the result parses as intended.
 
 use std::collections::HashMap;
 use std::path::Path;

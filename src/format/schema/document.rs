@@ -1,4 +1,4 @@
-//! A value that remembers its lines. JSON, YAML and TOML all become one, and are checked alike.
+//! A parsed value with line numbers. JSON, YAML and TOML are all parsed into a `Document`, and checked alike.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -212,7 +212,7 @@ fn split(
     Ok((value, Lines { line, inside }))
 }
 
-/// To a schema `10.0` is a whole number. This makes it one to serde too.
+/// Converts `10.0` to `10`: JSON Schema accepts it as an integer, but serde does not.
 fn whole_if_possible(value: Value) -> Value {
     match value.as_f64() {
         Some(number) if value.is_f64() && number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {

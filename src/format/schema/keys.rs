@@ -1,4 +1,4 @@
-//! Keys that the schema does not name: slips that would change the meaning, and strangers that do no harm.
+//! Keys that the schema does not name: typos that would change the meaning, and harmless unknown keys.
 
 use serde_json::Value;
 
@@ -13,9 +13,9 @@ pub struct Stray {
 
 enum Kind {
     Misspelt(String),
-    /// It belongs further in, under one of these keys.
+    /// The key belongs further in, under one of these keys.
     TooHigh(Vec<String>),
-    /// It belongs in the object at this pointer.
+    /// The key belongs in the object at this pointer.
     TooDeep(String),
     Unknown(Vec<String>),
 }
@@ -41,7 +41,7 @@ impl Stray {
     }
 }
 
-/// The known word that `word` is most likely a slip for, if any is that close.
+/// The known word that `word` is most likely a typo of, if any is that close.
 pub fn near_miss<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     let bare = |word: &str| word.to_lowercase().replace(['_', '-', ' ', '.'], "");
     let word = bare(word);
@@ -59,7 +59,7 @@ pub fn near_miss<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Op
     distances.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }
 
-/// Takes out the strays, and the keys left without a value where the schema wants one.
+/// Removes the unknown keys, and the keys left without a value where the schema wants one.
 pub fn prune(value: &mut Value, shape: &Shape) -> Vec<Stray> {
     let mut walk = Walk { around: Vec::new(), strays: Vec::new() };
     walk.visit(value, shape, "");
@@ -110,7 +110,7 @@ impl<'s> Walk<'s> {
         }
         let misspelt = near_miss(key, shape.keys()).map(|known| Kind::Misspelt(known.to_owned()));
         if let Some(inner) = shape.any_member() {
-            // Among names of the person's own, `reviewer2` is meant.
+            // Where users choose the names, a numbered one such as `reviewer2` is deliberate, not a typo.
             let numbered = key.ends_with(|last: char| last.is_ascii_digit());
             return if numbered { Ok(inner) } else { misspelt.map_or(Ok(inner), Err) };
         }

@@ -28,7 +28,7 @@ pub fn of<T: JsonSchema>() -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
-/// An editor that completes a key pastes its default, and neither a null nor a whole block helps there.
+/// Drops null and object defaults: an editor that completes a key pastes its default, and those two do not help.
 fn drop_idle_default(schema: &mut Schema) {
     if matches!(schema.get("default"), Some(Value::Null | Value::Object(_))) {
         schema.remove("default");

@@ -68,7 +68,7 @@ impl<'s> Shape<'s> {
         self.keyword("enum").filter_map(Value::as_array).flatten().chain(self.keyword("const"))
     }
 
-    /// The JSON types of which more than a few listed values are allowed.
+    /// The JSON types allowed here, apart from alternatives that only list fixed values.
     pub fn types(&self) -> impl Iterator<Item = &'s str> {
         let open = self.parts.iter().filter(|part| part.get("enum").or(part.get("const")).is_none());
         let types = open.filter_map(|part| part.get("type"));

@@ -1,4 +1,4 @@
-//! The text that a document was read from, indexed so that many problems cost no more than one each.
+//! The text that a document was read from, with an index of its lines so that each problem is cheap to locate.
 
 use std::path::Path;
 

@@ -194,7 +194,7 @@ impl Serialize for Debate {
     }
 }
 
-/// Ids name files, also where letter case does not count, and a critique is `<critic>-on-<target>.md`.
+/// Reserves an id. Ids name files, so they must differ in more than case. A critique is `<critic>-on-<target>.md`.
 fn claim(id: &str, taken: &mut BTreeSet<String>) -> Result<(), String> {
     if id.contains("-on-") {
         Err(format!("the debate id `{id}` holds `-on-`, which joins two ids in the name of a critique"))

@@ -90,7 +90,7 @@ impl Layer {
         self.keys.contains_key(key)
     }
 
-    /// Whether it names a model in the object at the JSON pointer `at`, below `key`.
+    /// Whether this layer names a model in the object at the JSON pointer `at`, below `key`.
     pub(super) fn sets_model(&self, key: &str, at: &str) -> bool {
         self.keys.get(key).and_then(|value| value.pointer(at)).is_some_and(|it| it["model"].is_string())
     }
@@ -153,7 +153,7 @@ fn deferred_problems(document: &Document, at: &str) -> Vec<(DeferredProblem, Pro
     deferred_problems
 }
 
-/// `sandbox`, say, must not look as if it were in force where it is not.
+/// Removes and reports the keys of `superloop.toml`, such as `sandbox`, which would have no effect here.
 pub fn evict_machine_keys(document: &mut Document, at: &str) -> Vec<Problem> {
     document.evict::<Machine>(at, "move it to superloop.toml, at the top of the repository")
 }

@@ -178,7 +178,7 @@ impl Default for UsageCheck {
 }
 
 impl Settings {
-    /// For the durations that are read as fields. Those behind a method are cut there.
+    /// Caps the durations that are read as fields at `MAX_SECONDS`. Those read through a method are capped there.
     pub(super) fn clamp_durations(&mut self) {
         let durations = [
             self.usage_check.max_wait_seconds.as_mut(),

@@ -1,4 +1,4 @@
-//! Lists for which a single string will do.
+//! Lists that may also be written as a single string.
 
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};

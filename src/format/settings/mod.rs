@@ -250,7 +250,7 @@ pub fn resolve(
     if problems.iter().any(Problem::is_error) { Err(problems) } else { Ok((settings, problems)) }
 }
 
-/// As [`resolve`], failing on form alone. Errors that come with the settings ask for what cannot be run.
+/// Like [`resolve`], but fails only on malformed settings. Errors for what cannot be run come with the settings.
 pub fn combine(
     config: &Config,
     id: &str,

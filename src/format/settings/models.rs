@@ -20,14 +20,14 @@ struct Place {
 /// Forgets each model whose role a stronger layer has given to another runner.
 pub(super) fn drop_stale(settings: &mut Settings, config: &Config, weakest_first: &[&Layer]) {
     let is_stale = |place: &Place, now: &Option<String>| {
-        // `role_defaults` stands beside `defaults`.
+        // `role_defaults` counts as part of the `defaults` layer.
         let sets = |layer: &&Layer| match place.key {
             ROLE_DEFAULTS => std::ptr::eq(*layer, config.defaults()),
             key => layer.sets_model(key, &place.at),
         };
         let layers = weakest_first.iter().rposition(sets).map(|last| &weakest_first[..=last]);
         let then = layers.and_then(|layers| merge(config, layers).ok()).map(runners_of_models);
-        // A model that was written where no runner was known is for any.
+        // A model that was written where no runner was known applies to any runner.
         then.into_iter().flatten().any(|(other, then)| other == *place && then.is_some() && then != *now)
     };
     let mut stale = runners_of_models(settings.clone());

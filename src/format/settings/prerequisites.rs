@@ -67,7 +67,7 @@ impl Prerequisite {
         self.id.clone().unwrap_or_else(|| format!("{}:{}", name_of(&self.kind), self.path))
     }
 
-    /// The key, and what about it lets any file pass. The gate fails such a check.
+    /// If the check would let any file pass: the key at fault, and why. The gate fails such a check.
     pub fn checks_nothing(&self) -> Option<(&'static str, &'static str)> {
         use PrerequisiteKind::*;
         match self.kind {
@@ -109,13 +109,13 @@ impl Prerequisite {
 
 pub(super) fn check(document: &Document, at: &str) -> Vec<Problem> {
     let problems = document.select(&format!("{at}/checks/*")).into_iter().filter_map(|(at, check)| {
-        // One that does not read has been reported by the schema.
+        // The schema has already reported a check that does not parse.
         let check = Prerequisite::deserialize(check).ok()?;
         if let Some((key, fault, hint)) = check.fault() {
             let at = Document::pointer(&at, key);
             return Some(document.error(&at, format!("{} {fault}", document.name(&at)), hint));
         }
-        // Not an error, which would make the loops that have completed under it invalid.
+        // Only a warning: an error would invalidate the loops that have already completed with this check.
         let (key, fault) = check.checks_nothing()?;
         let at = Document::pointer(&at, key);
         let message = format!("{} {fault}, so the check fails", document.name(&at));

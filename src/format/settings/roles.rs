@@ -56,13 +56,13 @@ impl Settings {
         self.cast_as(role, &Casting::default(), installed)
     }
 
-    /// As `cast`, under a stronger wish: a step's tier, or one debater's own runner.
+    /// Like `cast`, with `wish` taking precedence: a step's tier, or one debater's own runner.
     pub fn cast_as(&self, role: &str, wish: &Casting, installed: &[String]) -> Option<Cast> {
         let Casting { runner, model, thinking } = self.casting(role, wish.clone(), installed);
         Some(Cast { runner: runner?, model: model.filter(|model| !model.trim().is_empty()), thinking })
     }
 
-    /// Who plays each seat of `workflow`. One for which no runner is to be had is left out.
+    /// Who plays each seat of `workflow`. A seat with no available runner is left out.
     pub fn players(&self, workflow: Workflow, installed: &[String]) -> Vec<(String, Cast)> {
         let (nobody, tiers) = (&Casting::default(), &self.steps.tiers);
         let seat = |name: String, role: &str, wish| Some((name, self.cast_as(role, wish, installed)?));
@@ -102,7 +102,7 @@ impl Settings {
             Some(lead) => self.casting(lead, Casting::default(), installed),
             None => Casting { runner: self.usual_runner(installed).map(str::to_owned), ..Casting::default() },
         };
-        // A wish for another runner leaves behind the model that the role would have had.
+        // If `wish` names another runner, the role's usual model is dropped.
         wish.over(own.over(by_default).over(fallback))
     }
 

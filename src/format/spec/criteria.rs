@@ -73,7 +73,7 @@ pub fn defined_by<'a>(line: &Line<'a>) -> Option<(String, &'a str)> {
     (line.kind == Kind::Prose && defines).then(|| (format!("{}-{number}", kind.to_uppercase()), text))
 }
 
-/// The lines that carry a statement on: wrapped, nested, or under its heading.
+/// The lines that continue a statement: wrapped, nested, or under its heading.
 fn continuation<'a>(first: &Line<'a>, after: &[Line<'a>]) -> Vec<&'a str> {
     let parent = Opening::of(first.text);
     let (mut parts, mut adjoins) = (Vec::new(), true);

@@ -11,7 +11,7 @@ pub struct FrontMatter {
     pub first_line: usize,
 }
 
-/// The front matter and the body. A `---` that no settings follow is only a rule.
+/// The front matter and the body. A `---` that no settings follow is only a horizontal rule.
 pub fn split<'a>(path: &Path, text: &'a str) -> Result<(Option<FrontMatter>, &'a str), Problem> {
     let start = text.trim_start();
     let line = 1 + text[..text.len() - start.len()].matches('\n').count();
@@ -46,7 +46,7 @@ fn is_settings(yaml: &str, is_closed: bool) -> bool {
         // Settings that are all commented out, as opposed to a heading between two rules.
         None => is_closed && (lines().next().is_none() || lines().any(sets_lower_key)),
         Some(first) if first.starts_with('{') || sets_lower_key(first) => true,
-        // "Goal: ..." may open prose, so every line has to agree.
+        // Prose can also start with "Goal: ...", so every line must look like a setting.
         Some(_) => {
             is_closed
                 && key(yaml).is_some()
@@ -56,7 +56,7 @@ fn is_settings(yaml: &str, is_closed: bool) -> bool {
     }
 }
 
-/// The cure, if the text opens with settings in a form that is not read.
+/// A hint for the fix, if the text opens with settings in a form that is not read.
 fn misplaced(path: &Path, start: &str) -> Option<&'static str> {
     let opens_with_settings =
         |text: &str| split(path, text).is_ok_and(|(front_matter, _)| front_matter.is_some());
@@ -73,7 +73,7 @@ fn misplaced(path: &Path, start: &str) -> Option<&'static str> {
     }
 }
 
-/// The key that a line sets. `=` counts, so that the slip is reported rather than read as prose.
+/// The key that a line sets. `=` counts, so that the typo is reported rather than read as prose.
 fn key(line: &str) -> Option<&str> {
     let (key, value) = line.split_once([':', '='])?;
     let key = key.trim_matches([' ', '#', '"', '\'']);

@@ -101,7 +101,7 @@ pub fn parse(path: &Path, text: &str) -> Spec {
     Spec { title, criteria, test_command, problems, ..spec }
 }
 
-/// The first fence or comment that, by never ending, changes what the loop is held to.
+/// Reports the first unclosed fence or comment that changes the loop's requirements.
 fn unclosed(path: &Path, document: &Document, tests: &[Section]) -> Option<Problem> {
     let commands: HashSet<_> =
         tests.iter().flat_map(|section| &section.blocks).map(|block| block.line).collect();
@@ -121,7 +121,7 @@ fn unclosed(path: &Path, document: &Document, tests: &[Section]) -> Option<Probl
 
 /// The id of the loop that a file in `specs/` starts, if it is a spec.
 ///
-/// It is safe as a folder and in a branch name. A name that a slug cannot spell out ends in a short hash.
+/// The id is safe as a folder and in a branch name. If a slug cannot spell out the name, the id ends in a short hash.
 pub fn loop_id(file_name: &str) -> Option<String> {
     let stem = markdown_stem(file_name)?.to_lowercase();
     if stem.starts_with('_') || stem == "readme" {

@@ -59,7 +59,7 @@ struct Shell {
     here_documents: VecDeque<String>,
     /// The last line ended in a backslash or an operator.
     continues: bool,
-    /// Between `if`, `while` or `for` and its `then` or `do`, where failing is no failure.
+    /// Between `if`, `while` or `for` and its `then` or `do`, where a failing command must not fail the script.
     in_condition: bool,
     /// The words of the simple command being read.
     words: Vec<String>,
@@ -130,7 +130,7 @@ impl Shell {
         let closes_subshell = c == ')' && opens_command;
         self.escapes_errexit |= (c == '&' && doubled) || closes_subshell;
         self.ends_command = c == ')' || (c == ';' && !doubled);
-        // It stands for a word, so that the `)` of `name()` closes no subshell.
+        // Count the `(` as a word, so that the `)` of `name()` closes no subshell.
         if c == '(' && follows_word {
             self.words.push(c.to_string());
         }
@@ -147,7 +147,7 @@ impl Shell {
             (None, "then" | "do") => (self.in_condition, self.ends_command) = (false, false),
             (None, "else" | "{") | (Some("case"), "in") => self.ends_command = false,
             (None, "!" | "}" | "fi" | "done" | "esac") => self.escapes_errexit = true,
-            // `test && continue` steers a loop, and tests nothing.
+            // `test && continue` is control flow, so its failure is not a test failure.
             (None, "continue" | "break") => self.escapes_errexit = false,
             _ => self.words.push(word),
         }
@@ -156,7 +156,7 @@ impl Shell {
     fn here_document(&mut self, chars: &mut Peekable<Chars>) {
         while chars.next_if(|c| matches!(c, '-' | ' ')).is_some() {}
         let word: String = std::iter::from_fn(|| chars.next_if(|c| !" \t;&|<>()".contains(*c))).collect();
-        // `<<<` and a shift by a number open none.
+        // `<<<` and a shift by a number open no here-document.
         if chars.next_if_eq(&'<').is_none() && word.contains(char::is_alphabetic) {
             self.here_documents.push_back(word.replace(['\'', '"', '\\'], ""));
         }

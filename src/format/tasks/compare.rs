@@ -6,7 +6,7 @@ use std::hash::Hash;
 use super::{State, Task};
 
 const MAX_LINES: usize = 20;
-/// How many new tasks are weighed as the new wording of one that is gone.
+/// How many new tasks are considered as the rewording of a task that is gone.
 const CANDIDATES: usize = 8;
 
 /// Links between the tasks of an earlier and a later version, by index.
@@ -66,7 +66,7 @@ impl Pairs {
         }
         let mut pairs = Self::none(before.len(), after.len());
         for (gone, mut appeared) in places.into_values() {
-            // The first round takes only close likenesses, so that a deleted neighbour cannot claim them.
+            // Pair close matches first, so that a deleted neighbour cannot take another task's rewording.
             for least in [50, 0] {
                 for &old in &gone {
                     if pairs.forward[old].is_some() {

@@ -77,7 +77,7 @@ impl Task {
         squeeze(&self.text)
     }
 
-    /// Whether it stands in the way of completion.
+    /// Whether the task blocks completion.
     pub fn is_open(&self) -> bool {
         self.state == State::Open && !self.optional
     }

@@ -8,7 +8,7 @@ use crate::format::text::squeeze;
 
 const DECORATION: [char; 5] = ['*', '_', '`', ' ', '\t'];
 
-/// Whether the message has `<promise>TEXT</promise>` alone on a line, as the agent's own word.
+/// Whether the message has `<promise>TEXT</promise>` alone on a line, and not as a quotation or an echo.
 pub fn keeps_promise(message: &str, promise: &str, prompt: &str) -> bool {
     let promise = squeeze(promise);
     let message = without_prompt(message, prompt);
@@ -52,7 +52,7 @@ pub fn from_header(message: &str, prompt: &str) -> Option<Verdict> {
                 "SCORE" if score.is_none() => score = Some(read_score(value)?),
                 "ISSUES" => issues.extend(read_issue(value)),
                 "IMPROVEMENTS" => {}
-                // Two headers, and no telling which is meant.
+                // With two headers the verdict is ambiguous.
                 _ => return None,
             }
         } else if line.text.starts_with(['#', '`']) || line.text.starts_with("---") {

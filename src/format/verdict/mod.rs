@@ -1,4 +1,4 @@
-//! The one shape in which reviewers, judges and people decide.
+//! The verdict format that reviewers, judges and people all use.
 
 mod message;
 #[cfg(test)]
@@ -40,7 +40,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// A `CONTINUE` on top of another adds to it, so that neither's words are lost.
+    /// Merges a `CONTINUE` with an earlier `CONTINUE`, so that the feedback of both is kept.
     pub fn after(&self, earlier: Option<&Self>) -> Self {
         let Some(earlier) =
             earlier.filter(|it| it.verdict == Word::Continue && self.verdict == Word::Continue)
@@ -198,7 +198,7 @@ impl fmt::Display for Priority {
     }
 }
 
-/// Reads a `verdict.json`. One with a number and no word reads as `CONTINUE`.
+/// Reads a `verdict.json`. A file with a score and no verdict word reads as `CONTINUE`.
 pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Verdict> {
     let mut document = json::document(path, bytes)?;
     if let Value::Object(members) = &mut document.value {

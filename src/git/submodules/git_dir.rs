@@ -1,6 +1,6 @@
 //! A submodule's own repository, in the checkout or in a worktree.
 //!
-//! An agent can write the config of a worktree's, so git is only asked about refs and commits there, never about files.
+//! An agent can write this repository's config in a worktree, so git reads only refs and commits there, never files.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,14 +21,14 @@ pub struct GitDir<'a> {
 }
 
 impl<'a> GitDir<'a> {
-    /// The one that `folder/.git` is, or names.
+    /// The git directory that `folder/.git` is, or points to.
     pub fn of(repo: &'a Repository, folder: &Path) -> Option<Self> {
         let dot_git = folder.join(".git");
         let path = disk::read_pointer(&dot_git, "gitdir: ").unwrap_or(dot_git).canonicalize().ok()?;
         disk::exists(&path.join("HEAD")).then_some(Self { repo, path })
     }
 
-    /// Makes or mends one at `path` that borrows this one's objects, and has its tags, remote branches and origin.
+    /// Makes or repairs a repository at `path` that shares this one's objects, tags, remote branches and origin.
     pub fn share(&self, path: PathBuf, head: &Oid) -> Result<Self> {
         let format = if head.0.len() == 64 { "1\n[extensions]\n\tobjectFormat = sha256" } else { "0" };
         let config = path.join("config");
@@ -80,7 +80,7 @@ impl<'a> GitDir<'a> {
     }
 
     pub fn detach_at(&self, commit: &Oid) -> Result<()> {
-        // Git would write through any link that a sandboxed turn left, so it only gets what lies out of its reach.
+        // Git would write through any link that a sandboxed turn left, so use git only where a turn cannot write.
         if self.path.starts_with(&self.repo.common_dir) && disk::is_folder(&self.path.join("reftable")) {
             return self.git(&["update-ref", "--no-deref", "HEAD", &commit.0]).run().map(drop);
         }

@@ -1,6 +1,6 @@
 //! A worktree's submodules hold the commits that its tree names, with what set-up wrote there, and nothing else.
 //!
-//! A branch cannot carry any other change inside one, so such a change is saved and undone.
+//! A branch cannot carry any other change inside a submodule, so such a change is saved and undone.
 
 mod git_dir;
 mod submodule;
@@ -30,7 +30,7 @@ pub fn if_any<T: Default>(
     }
 }
 
-/// For a worktree that has just got its files.
+/// Checks out the submodules of a worktree that has just got its files.
 pub fn check_out(held: &Held<'_>) -> Result<()> {
     each(held, |submodule| submodule.check_out())
 }
@@ -53,7 +53,7 @@ pub fn edits(held: &Held<'_>, tree: &Oid) -> Result<Option<SubmoduleEdits>> {
     Ok(Some(SubmoduleEdits { paths, tree: strays::with_files(held, tree, &files)? }))
 }
 
-/// Makes every submodule what the kept index names. Gives the refs under which it first saved what differed.
+/// Resets every submodule to the commit in the kept index. Returns the refs under which the edits were saved.
 pub fn reset(held: &Held<'_>) -> Result<Vec<String>> {
     if !may_have_any(held.repo, held.workspace) {
         return Ok(Vec::new());
@@ -71,14 +71,14 @@ pub fn reset(held: &Held<'_>) -> Result<Vec<String>> {
     Ok(saved)
 }
 
-/// Lets what the submodules hold now stay.
+/// Accepts the submodules' current content as the work of set-up, so that a reset keeps it.
 pub fn keep_as_set_up(held: &Held<'_>) -> Result<()> {
     let Some(edits) = edits(held, &snapshot::last_tree(held)?)? else { return Ok(()) };
     save(held, &edits.tree)?;
     each(held, |submodule| submodule.keep_as_set_up(&edits.tree))
 }
 
-/// Before the files become those of `tree`: saves and undoes every edit, and removes the submodules that it lacks.
+/// Prepares for checking out `tree`: saves and undoes every edit, and removes the submodules that `tree` lacks.
 pub fn prepare_for(held: &Held<'_>, tree: &Oid) -> Result<()> {
     if !may_have_any(held.repo, held.workspace) {
         return Ok(());
@@ -98,7 +98,7 @@ pub fn prepare_for(held: &Held<'_>, tree: &Oid) -> Result<()> {
     Ok(())
 }
 
-/// Whether someone has checked out another commit in the folder, and one that others can get.
+/// Whether the submodule has another commit checked out, and that commit is available outside the worktree.
 pub fn has_moved(held: &Held<'_>, path: &[u8]) -> bool {
     Submodule::at(held, path, Oid::default()).is_some_and(|submodule| submodule.has_moved())
 }

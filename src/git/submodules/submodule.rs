@@ -17,7 +17,7 @@ use crate::git::call::Call;
 use crate::git::repository::{Held, label};
 use crate::git::{disk, gc, names, objects, refs};
 
-/// Among a workspace's records: a folder for each submodule.
+/// The folder in a workspace's records that holds a folder for each submodule.
 pub const RECORDS: &str = "submodules";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -25,22 +25,22 @@ pub const RECORDS: &str = "submodules";
 struct Note {
     /// What the daemon last checked out.
     commit: Option<Oid>,
-    /// New files of set-up's, which count as ignored.
+    /// The files that set-up added, which count as ignored.
     added: BTreeSet<String>,
-    /// Files of `commit` that set-up changed, and a tree of the whole worktree that has them so.
+    /// The files of `commit` that set-up changed, and a tree of the whole worktree with those changes.
     patched: Option<(BTreeSet<String>, Oid)>,
 }
 
 pub struct Submodule<'a> {
     held: &'a Held<'a>,
-    /// From the top of the worktree.
+    /// Relative to the top of the worktree.
     path: Vec<u8>,
     folder: PathBuf,
     records: PathBuf,
-    /// The commit that its parent names.
+    /// The commit that the parent repository records for this submodule.
     named: Oid,
     note: Note,
-    /// The checkout's copy.
+    /// The submodule's repository in the person's checkout.
     source: Option<GitDir<'a>>,
     own: Option<GitDir<'a>>,
     head: Option<Oid>,
@@ -89,7 +89,7 @@ impl<'a> Submodule<'a> {
             && self.own.as_ref().is_some_and(|own| own.has(commit) && !own.is_published(commit))
     }
 
-    /// From the top of the worktree. The submodule's own path stands for a commit that its parent does not name.
+    /// Changed paths, from the worktree's top. Includes the submodule's own path if its HEAD was moved.
     pub fn changed_paths(&self) -> Result<Vec<String>> {
         let Changes { modified, added } = self.changes()?;
         let moved =
@@ -142,11 +142,11 @@ impl<'a> Submodule<'a> {
         }
     }
 
-    /// One step back to the commit that is checked out.
+    /// Undoes one layer of edits: modified files first, then added files, then a moved HEAD.
     pub fn undo(&mut self) -> Result<()> {
         let Changes { modified, added } = self.changes()?;
         if !modified.is_empty() {
-            // These come first, since a `.gitignore` among them decides which files are new.
+            // Restore modified files first, since a `.gitignore` among them decides which files are new.
             disk::make_folders_writable(&self.folder);
             let paths = names::joined(modified.iter().map(Vec::as_slice));
             self.git(&["checkout-index", "--force", "--index", "-z", "--stdin"]).input(&paths).run()?;
@@ -156,7 +156,7 @@ impl<'a> Submodule<'a> {
             let file = self.folder.join(disk::path_of(path));
             disk::remove(&file)?;
             for folder in file.ancestors().skip(1).take_while(|folder| *folder != self.folder) {
-                // It fails on the first that holds anything.
+                // Stop at the first folder that is not empty.
                 if std::fs::remove_dir(folder).is_err() {
                     break;
                 }
@@ -165,7 +165,7 @@ impl<'a> Submodule<'a> {
         if added.is_empty() && self.head.is_some() { self.check_out() } else { Ok(()) }
     }
 
-    /// Moves a folder without edits to the named commit, or empties it if that is not to be had.
+    /// Checks out the named commit in a folder without edits, or empties the folder if the commit is unavailable.
     pub fn check_out(&mut self) -> Result<()> {
         let named = self.named.clone();
         self.load_index()?;
@@ -202,7 +202,7 @@ impl<'a> Submodule<'a> {
         self.note_commit(Some(named))
     }
 
-    /// `saved` is a tree of the worktree that holds this folder's files as they are.
+    /// Accepts the current edits as the work of set-up. `saved` is a tree of the worktree that holds them.
     pub fn keep_as_set_up(&mut self, saved: &Oid) -> Result<()> {
         self.note_commit(self.head.clone())?;
         let Changes { modified, added } = self.changes()?;
@@ -235,7 +235,7 @@ impl<'a> Submodule<'a> {
             Ok(names::fields(&listed).map(|path| path.strip_suffix(b"/").unwrap_or(path).to_vec()).collect())
         };
         let (mut modified, mut added) = (list(&["--modified"])?, list(&["--others", "--exclude-standard"])?);
-        // One that still has its folder answers for itself.
+        // Skip a nested submodule whose folder still exists: it reports its own changes.
         modified.retain(|path| {
             inner.iter().all(|(it, _)| *it != self.in_worktree(path))
                 || !disk::is_folder(&self.folder.join(disk::path_of(path)))
@@ -244,7 +244,7 @@ impl<'a> Submodule<'a> {
         Ok(Changes { modified, added })
     }
 
-    /// Makes the index what the files should be. It keeps what it knows of unchanged ones.
+    /// Loads the expected content into the index, keeping the cached stat data of unchanged files.
     fn load_index(&self) -> Result<()> {
         fs_err::create_dir_all(&self.records)?;
         disk::remove(&self.records.join("index.lock"))?;
@@ -318,7 +318,7 @@ impl<'a> Submodule<'a> {
     }
 }
 
-/// As git reads a path in a list, where it may hold a colon.
+/// Quotes a path for one of git's colon-separated lists, since the path may hold a colon.
 fn quoted(path: &std::path::Path) -> Vec<u8> {
     let escaped: String = disk::bytes_of(path).iter().map(|byte| format!("\\{byte:03o}")).collect();
     format!("\"{escaped}\"").into_bytes()

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use crate::git::disk;
 use crate::keeper::relay::{Frame, Link};
 
-/// Above the daemon's own limits for a desk, so that it refuses here what it would refuse anywhere.
+/// Higher than the daemon's own desk limits, so that the daemon refuses an oversized desk as it does for a local turn.
 const MOST_FILES: usize = 2000;
 const MOST_BYTES: usize = 48 << 20;
 
@@ -51,7 +51,7 @@ impl DeskFiles {
         Ok(())
     }
 
-    /// Does nothing if there is no such paper.
+    /// Does nothing if there is no such file.
     pub fn rewrite(&mut self, name: &str, text: &str) {
         if let Some(content) = self.files.get_mut(name) {
             *content = text.into();
@@ -72,7 +72,7 @@ impl DeskFiles {
         self.files.keys().filter(|name| !disk::exists(&desk.join(name))).cloned().collect()
     }
 
-    /// Onto a desk that no agent has touched, so that it holds no link.
+    /// Writes the files to `desk` and deletes `removed`. No agent may have touched `desk`, or it could hold links.
     pub fn lay(&self, desk: &Path, removed: &[String]) -> Result<()> {
         for name in removed {
             check(name)?;
@@ -80,7 +80,7 @@ impl DeskFiles {
         }
         for (name, content) in &self.files {
             let path = desk.join(name);
-            // A folder may have taken the place of a paper.
+            // The turn may have replaced a file with a folder of the same name.
             if let Some(paper) = path.ancestors().skip(1).find(|above| above.is_file()) {
                 disk::remove(paper)?;
             }

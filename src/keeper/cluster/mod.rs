@@ -1,7 +1,7 @@
 //! A turn on another machine, seen from its keeper, which stays here and owns the launcher.
 //!
-//! Nothing that comes back touches the workspace until all of it has come. Then the workspace and the desk
-//! are made what they would be had the turn run here, and the daemon checks them as it does any.
+//! Nothing that comes back touches the workspace until all of it has arrived. The workspace and the desk are then
+//! updated as if the turn had run here, and the daemon checks them as it does after any turn.
 
 mod desk_files;
 mod node;
@@ -26,7 +26,7 @@ use crate::format::text;
 use crate::format::tree::Oid;
 use crate::git::{self, Repository};
 
-/// Before each further try of a launcher that ended with nothing run, as when a node fails to start a job.
+/// The pauses before each retry of a launcher that exited with nothing run, as when a node fails to start a job.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
 
 pub fn run(
@@ -59,7 +59,7 @@ pub fn run(
 struct RemoteTurn<'a> {
     order: &'a Order,
     remote: &'a RemoteSettings,
-    /// If the turn has code.
+    /// `None` if the turn has no code.
     repo: Option<Repository>,
 }
 
@@ -99,7 +99,7 @@ impl RemoteTurn<'_> {
             Ok(())
         });
         let mut exit = exit.with_context(|| format!("the turn on {host} was given up"))?;
-        // Work that was cut short is kept, but only from a stream that is whole.
+        // Keep the work of an interrupted turn too, but only if the stream arrived complete.
         let is_whole = !exit.runs.is_empty();
         let taken = match files {
             Some((tree, removed)) if is_whole => {

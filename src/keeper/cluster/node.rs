@@ -1,4 +1,4 @@
-//! The far side of a launcher: it makes a workspace, runs one turn in it, and sends back what came of it.
+//! The remote worker that a launcher starts: it makes a workspace, runs one turn in it, and sends back the result.
 
 use std::fs::{File, Permissions};
 use std::io::Write;
@@ -29,7 +29,7 @@ pub fn serve() -> Result<()> {
     let Message::Payload(payload) = *message else { bail!("the stream holds no turn") };
     worker.link.patience = Some(Duration::from_secs(payload.heartbeat_timeout_seconds));
 
-    // The result goes first, and the quarters are cleared after.
+    // Keep the remote dir until the result is sent, so that deleting it does not delay the result.
     let (_remote_dir, exit) = match RemoteDir::make(&payload) {
         Ok(remote_dir) => {
             let exit =
@@ -38,7 +38,7 @@ pub fn serve() -> Result<()> {
         }
         Err(error) => (None, Err(error)),
     };
-    // An error that comes of losing the keeper must not reach it late, and pass for the turn's own.
+    // Do not send an error caused by losing the keeper: arriving late, it would look like the turn's own failure.
     if exit.is_ok() || !worker.is_gone() {
         worker.end(exit.with_context(|| format!("on {}", host_name())));
     }
@@ -82,7 +82,7 @@ impl Session<'_> {
         }
 
         let mut exit = run_here(&order, self.signals, worker)?;
-        // What the turn cost is worth telling even if its work cannot be.
+        // Report what the turn cost even if its work cannot be sent back.
         if let Err(error) = self.send_back(worker, &desk, &order.launch.desk) {
             worker.link.check()?;
             exit.end = End::Unstartable(format!("its work cannot be sent from {}: {error:#}", host_name()));
@@ -109,7 +109,7 @@ impl Session<'_> {
         }
     }
 
-    /// Points every mention of the keeper's workspace at this one, and the command at its own program.
+    /// Rewrites the keeper's workspace path to the remote one, and points the command at the program that was sent.
     fn move_in(&self, launch: &mut Launch, prompt: &mut String, program: &[u8]) -> Result<()> {
         let work = self.remote_dir.work();
         let (from, to) = (launch.cwd.to_string_lossy().into_owned(), work.to_string_lossy());
@@ -132,7 +132,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// An agent goes on after a failure, which it may be there to mend. A gate does not.
+    /// Runs the set-up commands. If they fail, an agent still runs, since it may be there to fix them. A gate does not.
     fn set_up(&self, order: &Order, worker: &mut Worker) -> Result<()> {
         let Setup { commands, timeout_seconds } = self.payload.setup.clone();
         let turn = order.launch.clone();
@@ -174,7 +174,7 @@ impl Session<'_> {
     }
 }
 
-/// As the daemon lays a desk.
+/// Creates the desk with the same layout that the daemon gives it.
 fn lay(desk_files: &DeskFiles, desk: &Path) -> Result<()> {
     fs_err::create_dir_all(desk.join("tasks"))?;
     fs_err::write(desk.with_file_name(".gitignore"), DESK_GITIGNORE)?;

@@ -1,4 +1,4 @@
-//! A turn's place on the far side, in the user's cache folder: `superloop/<host>/<project>/turns/<turn>`.
+//! A turn's folder on the remote machine, in the user's cache folder: `superloop/<host>/<project>/turns/<turn>`.
 
 use std::env;
 use std::fs::{DirBuilder, File};
@@ -11,17 +11,17 @@ use crate::git::{Mirror, disk};
 use crate::keeper::leftovers;
 use crate::keeper::relay::{Payload, host_name};
 
-/// In a turn's folder: the turn's id.
+/// The file in a turn's folder that holds the turn's id.
 const ID: &str = "id";
 const WORK: &str = "work";
 
 /// Removed when dropped.
 pub struct RemoteDir {
-    /// Holds the places of all turns.
+    /// The cache folder that holds the remote dirs of all turns.
     pub cache: PathBuf,
     pub mirror: Option<Mirror>,
     folder: PathBuf,
-    /// On the folder, for as long as the turn runs.
+    /// Locks `folder` for as long as the turn runs.
     _lock: File,
 }
 
@@ -56,7 +56,7 @@ impl RemoteDir {
         Ok(remote_dir)
     }
 
-    /// Lets the next turn on this machine end this one's processes, should this process be killed.
+    /// Records the turn's id, so that the next turn on this machine can end its processes if this worker is killed.
     pub fn name(&self, turn_id: &str) -> Result<()> {
         Ok(fs_err::write(self.folder.join(ID), turn_id)?)
     }
@@ -65,12 +65,12 @@ impl RemoteDir {
         self.folder.join(WORK)
     }
 
-    /// For the turn's program.
+    /// The folder for the turn's program.
     pub fn bin(&self) -> PathBuf {
         self.folder.join("bin")
     }
 
-    /// What stays is tried again by the next turn.
+    /// Ignores errors: the next turn tries again to delete whatever is left.
     fn clear(&self, folder: &Path) {
         let _ = disk::remove(&folder.join(WORK));
         let _ = self.mirror.as_ref().map(|mirror| mirror.remove(&folder.join(WORK)));
@@ -84,7 +84,7 @@ impl Drop for RemoteDir {
     }
 }
 
-/// None while a turn runs there.
+/// Locks a turn's folder. `None` while a turn runs there.
 fn claim(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|folder| folder.try_lock().is_ok())
 }

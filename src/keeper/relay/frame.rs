@@ -44,33 +44,33 @@ pub enum Part {
     Program,
 }
 
-/// In the order in which they are sent. A sandbox needs only `Turn`.
+/// The variants are in the order in which they are sent. A sandbox needs only `Turn`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     #[serde(rename = "cargo")]
     Payload(Payload),
-    /// What the far side has already. Objects, program and desk follow.
+    /// The git objects that the remote machine already has. The keeper then sends objects, program and desk.
     Held(Vec<Oid>),
     Turn {
         order: Box<Order>,
         prompt: String,
     },
-    /// After the new objects and the desk. `removed` are the papers that the turn deleted.
+    /// Sent after the new objects and the desk. `removed` lists the desk files that the turn deleted.
     Files {
         tree: Option<Oid>,
         removed: Vec<String>,
     },
 }
 
-/// What the far side must know to receive a turn.
+/// What the remote worker must know to receive a turn.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Payload {
     pub heartbeat_timeout_seconds: u64,
-    /// Names the repository, as a folder.
+    /// The name of the repository's folder in the remote cache.
     pub project: String,
     pub code: Option<Code>,
-    /// The commits at which its history ends.
+    /// The commits at which a shallow repository's history ends.
     pub shallow: String,
     pub setup: Setup,
 }

@@ -1,4 +1,4 @@
-//! Frames in both directions, with heartbeats, so that no wait outlasts the other side.
+//! Sends and receives frames, with heartbeats, so that neither side waits forever for a peer that is gone.
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::frame::{Frame, Part};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How soon a wait notices that it is in vain.
+/// How often a waiting receiver checks whether the other side is gone.
 const TICK: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_millis(2);
 const QUEUED_FRAMES: usize = 256;
@@ -29,7 +29,7 @@ enum Peer {
 }
 
 impl Link {
-    /// The keeper's end, at which lines of text come until the greeting.
+    /// The keeper's end of the link. It reads plain lines of text until the worker's greeting arrives.
     pub fn to_worker(
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
@@ -93,7 +93,7 @@ impl Link {
         io::BufWriter::with_capacity(64 << 10, Parts(self, kind))
     }
 
-    /// The next frame, or none after a short while. What has arrived is given even if its sender is gone.
+    /// The next frame, or `None` after a short wait. Queued frames are returned even if their sender is gone.
     pub fn receive(&self) -> io::Result<Option<Frame>> {
         match self.inbox.recv_timeout(TICK) {
             Ok(frame) => Ok(Some(frame)),
@@ -141,7 +141,7 @@ fn check(peer: &Mutex<Peer>, patience: Option<Duration>) -> io::Result<()> {
     Err(io::Error::new(ErrorKind::BrokenPipe, why))
 }
 
-/// Gives what ended it.
+/// Reads frames into `inbox` until reading fails, and returns that error.
 fn read(
     input: impl Read,
     mut greeted: bool,
@@ -158,7 +158,7 @@ fn read(
             Ok(Frame::Stop) => on_stop(),
             Ok(frame) => {
                 greeted |= matches!(frame, Frame::Greeting { .. });
-                // With nobody to take it, reading on still lets the other side finish.
+                // Keep reading even if the receiver is dropped, so that the other side can finish writing.
                 let _ = inbox.send(frame);
             }
             Err(error) => return error,

@@ -1,6 +1,6 @@
-//! Has a turn run by a worker: this program again, behind a command that carries stdin and stdout.
+//! Runs a turn in a worker: another instance of this program, behind a command that relays stdin and stdout.
 //!
-//! The worker is the first process of a sandbox, or the far side of a launcher. Only its last frame says
+//! The worker is the first process of a sandbox, or the remote process of a launcher. Only its last frame says
 //! that a turn is over; the command's exit code says nothing.
 
 mod frame;

@@ -1,4 +1,4 @@
-//! The keeper's end: the command that carries the stream, from its start to its end.
+//! The keeper's side of the relay: starts, follows and ends the command that connects it to the worker.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -65,7 +65,7 @@ impl<'a, O: Owner> Transport<'a, O> {
                 Ok(Some(Frame::Log(line))) => self.log_words(&line),
                 Ok(_) if !has_ended => {}
                 _ => {
-                    // Its reason may come just after it closes its output.
+                    // The command may print why it failed just after it closes its output.
                     self.process.wait(TERM_DEADLINE);
                     self.log_errors();
                     bail!(
@@ -78,7 +78,7 @@ impl<'a, O: Owner> Transport<'a, O> {
         Ok(None)
     }
 
-    /// Asks the worker to run the turn, on terms that are met by now.
+    /// Asks the worker to run the turn with `launch`, which replaces the order's own.
     pub fn send_turn(&self, order: &Order, launch: Launch) -> Result<()> {
         let order = Box::new(Order { launch, ..order.clone() });
         Ok(self.link.send(Message::Turn { order, prompt: self.owner.prompt() })?)
@@ -104,16 +104,16 @@ impl<'a, O: Owner> Transport<'a, O> {
                 Frame::Log(bytes) => self.owner.log(&bytes),
                 Frame::Done(mut exit) => {
                     self.process.grace = FAREWELL;
-                    // Someone else stopped it, as a cluster does that needs its node back.
+                    // The keeper did not ask for this stop. A cluster may have taken its node back, for example.
                     if exit.end == End::Stopped && !self.must_stop() {
                         exit.end = End::Lost;
                     }
-                    // Another machine's clock says nothing about the files here.
+                    // Use the local time: a remote clock cannot be compared with the times of local files.
                     return Ok(Exit { at: Timestamp::now(), ..*exit });
                 }
                 frame => match take(&self, frame) {
                     Err(error) if !is_broken_pipe(&error) => return Err(error),
-                    // What has come already may say why.
+                    // After a broken pipe keep reading: the frames already received may give the reason.
                     Ok(()) | Err(_) => {}
                 },
             }
@@ -155,7 +155,7 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 struct Process {
     child: Child,
     identity: Option<Identity>,
-    /// How long it may take to exit by itself.
+    /// How long the command may take to exit by itself.
     grace: Duration,
 }
 
@@ -167,7 +167,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // It is reaped last, so until then the group's number is no stranger's.
+        // The child is reaped last, so until then no other process can reuse its group id.
         let group = Pid::from_child(&self.child);
         self.wait(self.grace);
         let _ =

@@ -33,7 +33,7 @@ fn bubblewrap(network: bool) -> Command {
     command
 }
 
-/// Fails, with the reason and the cure, if this machine cannot make a sandbox.
+/// Fails, with the reason and the fix, if this machine cannot make a sandbox.
 pub fn check() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the sandbox needs Linux");
     let tried = match bubblewrap(false).args(["/bin/sh", "-c", ":"]).stdin(Stdio::null()).output() {
@@ -62,7 +62,7 @@ pub fn run(
     let mut command = bubblewrap(terms.network);
     command.args(mounts::arguments(&rules::prepare(launch, terms)?));
     command.env("TMPDIR", "/tmp").env_remove("XDG_RUNTIME_DIR").env_remove("SSH_AUTH_SOCK");
-    // By descriptor, since this program's file may be hidden in there, or replaced by now.
+    // Run this program by descriptor, since its file may be hidden in the sandbox or have been replaced.
     let program = File::open(system::own_program())?;
     fcntl_setfd(&program, FdFlags::empty())?;
     command.arg(format!("/proc/self/fd/{}", program.as_raw_fd())).arg(SANDBOX_ARGUMENT);

@@ -1,4 +1,4 @@
-//! From rules about paths to bubblewrap's arguments.
+//! Turns rules about paths into bubblewrap's arguments.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -45,7 +45,7 @@ pub fn arguments(rules: &[(PathBuf, Access)]) -> Vec<OsString> {
             }
         }
     }
-    // The way to what may be seen can lead through a link in an emptied folder.
+    // An allowed path can lead through a symlink in a hidden or private folder, so recreate that link.
     for (path, target) in &links {
         if matches!(around(path), Some(Access::Hidden | Access::Private)) {
             add("--symlink", &[target, path]);
@@ -55,7 +55,7 @@ pub fn arguments(rules: &[(PathBuf, Access)]) -> Vec<OsString> {
     arguments
 }
 
-/// Where a link really lies, and where it leads.
+/// If `path` is a symlink, its canonical location and its canonical target.
 fn link(path: &Path) -> Option<(PathBuf, PathBuf)> {
     let place = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
     place.is_symlink().then_some((place, path.canonicalize().ok()?))

@@ -10,13 +10,13 @@ use crate::format::launch::{Dialect, Launch, SandboxSettings};
 use crate::git;
 use crate::runner::{self, State};
 
-/// Besides scratch files they hold sockets, which run commands for whoever connects.
+/// Each turn gets its own copy of these folders, since they hold sockets that run commands for whoever connects.
 const SCRATCH: [&str; 3] = ["/tmp", "/var/tmp", "/run"];
 
-/// What the system may keep in those, and programs need.
+/// System files that programs need, and that may lie in the scratch folders.
 const SYSTEM: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/run/opengl-driver"];
 
-/// Below the home folder.
+/// Paths below the home folder that hold credentials, and are hidden from the turn.
 const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .pgpass .git-credentials .npmrc .pypirc \
     .vault-token .password-store .terraform.d .mozilla .bash_history .zsh_history .Xauthority \
     .cargo/credentials .cargo/credentials.toml .gem/credentials .cache/git/credential .git-credential-cache \
@@ -60,7 +60,7 @@ pub fn prepare(launch: &Launch, terms: &SandboxSettings) -> Result<Rules> {
 }
 
 /// A CLI gets a private folder with its settings to read, so that nothing but a renewed login outlasts the
-/// turn. Other turns get nothing of it.
+/// turn. A turn that does not use this CLI cannot see the folder at all.
 fn for_state(state: &State, cli: Dialect, launch: &Launch, terms: &SandboxSettings, home: &Path) -> Rules {
     let (variable, default) = state.base;
     let moved = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -72,7 +72,7 @@ fn for_state(state: &State, cli: Dialect, launch: &Launch, terms: &SandboxSettin
         return vec![(path, Read)];
     }
     if launch.dialect == Some(cli) {
-        // If it cannot be made, the CLI says so itself.
+        // If the folder cannot be made, the CLI reports that itself.
         let _ = fs_err::create_dir_all(&path);
     }
     let settings = state.settings.split_whitespace().map(|name| (path.join(name), Read));

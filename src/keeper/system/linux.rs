@@ -19,7 +19,7 @@ pub fn name_this_process(name: &str) {
     let _ = fs::write("/proc/self/comm", name);
 }
 
-/// Keeps the user's other processes from tracing this one, and from its descriptors.
+/// Keeps the user's other processes from tracing this one and from opening its descriptors.
 pub fn shield_this_process() -> rustix::io::Result<()> {
     process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)
 }
@@ -59,7 +59,7 @@ pub fn has_variable(pid: u32, assignment: &str) -> bool {
         .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == assignment.as_bytes()))
 }
 
-/// A descriptor that names this process for good, and becomes readable when it ends.
+/// A descriptor that always refers to the same process, and becomes readable when that process ends.
 pub fn open_pidfd(pid: Pid) -> Option<OwnedFd> {
     process::pidfd_open(pid, PidfdFlags::empty()).ok()
 }

@@ -19,7 +19,7 @@ pub fn own_program() -> PathBuf {
 
 pub fn name_this_process(_name: &str) {}
 
-/// Only a sandbox needs this, and there is none here.
+/// Only a sandbox needs this, and macOS has no sandbox.
 pub fn shield_this_process() -> rustix::io::Result<()> {
     Err(rustix::io::Errno::NOTSUP)
 }
@@ -44,7 +44,7 @@ pub fn table() -> Vec<Entry> {
 pub fn has_variable(pid: u32, assignment: &str) -> bool {
     let show = |flags| ask("/bin/ps", &[flags, "-o", "command=", "-p", &pid.to_string()]);
     let holds = |words: String| words.split(' ').any(|word| word == assignment);
-    // `-E` adds the environment to the arguments, and an argument proves nothing.
+    // `-E` prints the environment after the arguments, so rule out a match in the arguments.
     holds(show("-Eww")) && !holds(show("-ww"))
 }
 
