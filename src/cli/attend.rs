@@ -28,7 +28,7 @@ pub fn until_idle(world: World, only: Option<String>) -> Result<Statuses> {
     Ok(statuses)
 }
 
-/// Like [`until_rest`], but does not print the final statuses.
+/// Like [`until_idle`], but does not print the final statuses.
 pub fn quietly(world: World, only: Option<String>) -> Result<Statuses> {
     let (mut offsets, mut idle_at) = (BTreeMap::new(), None);
     let statuses = loop {

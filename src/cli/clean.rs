@@ -16,7 +16,7 @@ use crate::world::World;
 /// Remove merged branches and idle worktrees; uncommitted work is saved under a ref first
 ///
 /// Without an ID it takes complete and cancelled loops, and worktrees whose loop is gone. With one, it takes any
-/// loop that is at rest, and if that loop's spec is gone, its folder too. An unmerged branch always stays,
+/// loop that is idle, and if that loop's spec is gone, its folder too. An unmerged branch always stays,
 /// and `usage` still counts what the loop spent.
 #[derive(clap::Args)]
 pub struct Args {

@@ -17,7 +17,7 @@ pub fn show(query: &Query<'_>, views: &[LoopView]) -> Result<ExitCode> {
         output::say(preview::describe(view, Subject::of(view, world).as_ref(), world))?;
         output::say("")?;
     }
-    let flaws = validate::check(query, views, None, Urgency::Form)?;
+    let flaws = validate::check(query, views, None, Urgency::Malformed)?;
     flaws.iter().for_each(|flaw| output::warn(&flaw.problem));
     output::say(if views.is_empty() {
         "There is no loop to run."

@@ -35,7 +35,7 @@ impl Args {
         let views = query.all()?;
         let thorough = self.thorough || self.probe;
         let schema = context.schema.as_ref().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
-        let fatal = if thorough { Urgency::Missing } else { Urgency::Form };
+        let fatal = if thorough { Urgency::Missing } else { Urgency::Malformed };
         let mut flaws = validate::check(&query, &views, schema.as_deref(), fatal)?;
 
         if self.probe && !flaws.iter().any(|flaw| flaw.problem.is_error()) {
@@ -47,7 +47,7 @@ impl Args {
                 Ok(())
             };
             let (mut doctor, subjects) =
-                (Doctor::new(&world, &mut tell)?.lenient(), Subject::all(&query, &views));
+                (Doctor::new(&world, &mut tell)?.excuse_failing_tests(), Subject::all(&query, &views));
             doctor.try_runners(&subjects, true)?;
             doctor.try_commands(&subjects)?;
         }

@@ -159,6 +159,7 @@ impl Results<'_> {
         self.json("prerequisites-status.json", &self.status(Gate::Prerequisites))
     }
 
+    /// Writes `evidence.json` in the bash tool's shape. Its `rlms` is always null.
     fn evidence(&self) -> Result<()> {
         let Some(Ran { report, at, iteration, .. }) = self.ran(Gate::Evidence) else { return Ok(()) };
         let (settings, tests, checklists) =

@@ -348,6 +348,7 @@ impl Outside {
     }
 }
 
+/// What one loop may know of another.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Peer {
     pub after: Vec<String>,

@@ -153,7 +153,7 @@ impl<'a> Query<'a> {
             if !peers.contains_key(&other)
                 && let Some(source) = specs.get(&other)
             {
-                let view = self.judge(self.read(&other, source), BTreeMap::new());
+                let view = self.decide(self.read(&other, source), BTreeMap::new());
                 wanted.extend(view.snapshot.settings.after.iter().cloned());
                 peers.insert(other, Peer::of(&view.snapshot, &view.status.state));
             }
@@ -162,7 +162,7 @@ impl<'a> Query<'a> {
         if snapshot.workflow() == Workflow::Construct {
             specs.keys().for_each(|id| _ = peers.entry(id.clone()).or_default());
         }
-        self.judge(snapshot, peers)
+        self.decide(snapshot, peers)
     }
 
     fn read(&self, id: &str, source: &SpecSource) -> Snapshot {
@@ -182,7 +182,7 @@ impl<'a> Query<'a> {
         snapshot
     }
 
-    fn judge(&self, snapshot: Snapshot, peers: BTreeMap<String, Peer>) -> LoopView {
+    fn decide(&self, snapshot: Snapshot, peers: BTreeMap<String, Peer>) -> LoopView {
         let (outside, now) = (Outside { peers: Arc::new(peers), ..self.outside.clone() }, self.world.now());
         let ctx = DecisionContext::new(&snapshot, &outside, now);
         let decision = decide(&ctx);

@@ -14,7 +14,7 @@ const OUTPUT: &[&str] = &["--output-format"];
 const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
 const MODE: &str = "--permission-mode";
 /// The tool list is attached with `=`, or the flag would read every later argument as a tool.
-const AS_ROOT: &[&str] =
+const ALLOW_TOOLS_BY_NAME: &[&str] =
     &[MODE, "dontAsk", "--allowedTools=Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Skill"];
 
 pub static CLI: Cli = Cli {
@@ -86,17 +86,18 @@ fn think(line: &mut Line, thinking: Thinking) {
     line.env.insert("MAX_THINKING_TOKENS".into(), tokens.to_string());
 }
 
+/// Lets Claude Code work unattended. As root it refuses a bypass, so tools are allowed by name.
 fn permissions(line: &mut Line, as_root: bool) {
     let bypasses = line.has(&[SKIP_PERMISSIONS]) || line.values(&[MODE]).contains(&"bypassPermissions");
     if bypasses && as_root {
         line.remove(SKIP_PERMISSIONS);
         line.take(MODE);
-        line.add(AS_ROOT);
+        line.add(ALLOW_TOOLS_BY_NAME);
         line.warn(
             "Claude Code refuses to skip permissions as root, so its tools are allowed by name instead",
         );
     } else if !line.has(&[SKIP_PERMISSIONS, MODE, "--allowedTools", "--allowed-tools"]) {
-        line.permit(if as_root { AS_ROOT } else { &[SKIP_PERMISSIONS] });
+        line.permit_or_warn(if as_root { ALLOW_TOOLS_BY_NAME } else { &[SKIP_PERMISSIONS] });
     }
 }
 

@@ -58,9 +58,9 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
         line.add(&["--sandbox", "workspace-write"]);
     } else if place.sandboxed {
         // Superloop's sandbox is the boundary, and a second one may not be able to start inside it.
-        line.permit(&["--sandbox", "danger-full-access"]);
+        line.permit_or_warn(&["--sandbox", "danger-full-access"]);
     } else {
-        line.permit(&["--sandbox", "workspace-write"]);
+        line.permit_or_warn(&["--sandbox", "workspace-write"]);
         if line.built_in {
             set(line, "sandbox_workspace_write.network_access", "true");
         }

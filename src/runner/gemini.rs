@@ -46,7 +46,7 @@ fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {
         line.warn("Gemini CLI has no flag for `thinking`, so its own settings decide");
     }
     if !line.has(&["--approval-mode", "--yolo", "-y", "--policy", "--allowed-tools"]) {
-        line.permit(&["--approval-mode", "yolo"]);
+        line.permit_or_warn(&["--approval-mode", "yolo"]);
     }
 }
 

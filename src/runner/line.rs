@@ -74,7 +74,7 @@ impl Line {
     }
 
     /// Lets a built-in runner work unattended. A user's own line is left to the CLI's settings.
-    pub fn permit(&mut self, words: &[&str]) {
+    pub fn permit_or_warn(&mut self, words: &[&str]) {
         if self.built_in {
             self.add(words);
         } else {

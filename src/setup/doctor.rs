@@ -22,17 +22,17 @@ pub struct Doctor<'a> {
     interrupt: Interrupt,
     tell: Tell<'a>,
     /// Whether the tests only have to run, and need not pass.
-    lenient: bool,
+    excuse_failing_tests: bool,
 }
 
 impl<'a> Doctor<'a> {
     pub fn new(world: &'a World, tell: Tell<'a>) -> Result<Self> {
-        Ok(Self { world, interrupt: Interrupt::catch()?, tell, lenient: false })
+        Ok(Self { world, interrupt: Interrupt::catch()?, tell, excuse_failing_tests: false })
     }
 
     /// Reports tests that run and fail as a warning rather than a failure.
-    pub fn lenient(self) -> Self {
-        Self { lenient: true, ..self }
+    pub fn excuse_failing_tests(self) -> Self {
+        Self { excuse_failing_tests: true, ..self }
     }
 
     pub fn examine_all(&mut self, probe: bool) -> Result<()> {
@@ -153,7 +153,7 @@ impl<'a> Doctor<'a> {
             for command in subject.tests().iter().filter(|command| seen.insert(*command)) {
                 let cure =
                     "mend the tests on the base; or commit what they need, or add it to `setup` or `copy`";
-                let is_excused = |tried: &Tried| self.lenient && tried.has_run();
+                let is_excused = |tried: &Tried| self.excuse_failing_tests && tried.has_run();
                 let report = scratch.try_command("tests", command, subject, is_excused, cure)?;
                 (self.tell)(report)?;
             }

@@ -15,6 +15,7 @@ use crate::runner::Invocation;
 use crate::store::Store;
 use crate::world::World;
 
+/// A spec with its settings, as `doctor` and `validate` examine it.
 pub struct Subject {
     pub spec: SpecFile,
     pub settings: Settings,

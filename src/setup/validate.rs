@@ -22,7 +22,7 @@ const MANIFEST_SCHEMA: &str = ".superloop/dev-env/adapter.manifest.schema.json";
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
     /// A file is malformed.
-    Form,
+    Malformed,
     /// A file, runner or command that the settings name does not exist.
     Missing,
     Advice,
@@ -48,7 +48,7 @@ impl Flaw {
     /// A problem from parsing a file: an error means the file is malformed, and a warning is advice.
     fn of_form(problem: Problem) -> Self {
         if problem.is_error() {
-            Self { code: "INVALID_FILE", urgency: Urgency::Form, problem }
+            Self { code: "INVALID_FILE", urgency: Urgency::Malformed, problem }
         } else {
             Self::advice("ADVICE", problem)
         }

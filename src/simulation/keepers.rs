@@ -145,7 +145,7 @@ impl Keepers for Seams {
             reality.processes.retain(|process| process.turn != turn);
         }
         drop(reality);
-        let reality = &mut *self.effect(true, format_args!("bury {turn}"))?;
+        let reality = &mut *self.effect(true, format_args!("reap {turn}"))?;
         if reality.files.get(&format!("{turn}/{}", file::EXIT)).is_none() {
             reality.write_record(turn, file::EXIT, &Exit::without_runs(End::Lost, reality.now));
         }

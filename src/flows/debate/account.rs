@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::dialogue::speaker;
 use super::round::{left_out, verdict_path};
-use super::{Debate, Finish, SYNTHESIS, TRIES, is_overruled, judged_by, synthesis};
+use super::{Debate, Finish, SYNTHESIS, TRIES, is_overruled, judges_verdict, synthesis};
 use crate::engine::retry_state::RetryState;
 use crate::engine::{Condition, DecisionContext};
 use crate::format::event::Event;
@@ -100,7 +100,7 @@ pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
         ]
     };
     let fault = match (stage, ending) {
-        (_, Ending::Done) if let Some(verdict) = judged_by(turn) => {
+        (_, Ending::Done) if let Some(verdict) = judges_verdict(turn) => {
             let (word, confidence) = (verdict.verdict, verdict.confidence.unwrap_or_default());
             let open = count(verdict.open_issues.len(), "open issue");
             return event(

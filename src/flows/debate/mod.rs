@@ -99,7 +99,7 @@ impl Flow for Debate {
             (Some(Entry::Complete(_)), _) => self.counted_from = self.round.number,
             (None, Some(Clarify)) => self.dialogue.end_turn(turn),
             (None, Some(Proposal | Critique | Refinement)) => self.round.take(turn),
-            (None, Some(Stage::Verdict)) => self.judge(turn),
+            (None, Some(Stage::Verdict)) => self.absorb_judge_turn(turn),
             (None, Some(Synthesis)) if synthesis::of(turn).is_some() => {
                 self.concluded = serde_json::from_value(job.mark.memo.clone()).ok()
             }
@@ -138,7 +138,7 @@ impl Flow for Debate {
     fn publications(&self, turn: &Turn, _: &DecisionContext<'_>) -> Vec<Publication> {
         let number = turn.job().mark.iteration;
         match turn.job().mark.stage {
-            Some(Stage::Verdict) if judged_by(turn).is_some() => {
+            Some(Stage::Verdict) if judges_verdict(turn).is_some() => {
                 vec![Publication::Verdict { path: round::verdict_path(number) }]
             }
             Some(Synthesis) => Vec::from_iter(synthesis::of(turn).map(|text| Publication::File {
@@ -179,11 +179,12 @@ impl Debate {
         self.round.reach(stage);
     }
 
-    fn judge(&mut self, turn: &Turn) {
+    fn absorb_judge_turn(&mut self, turn: &Turn) {
         let number = self.round.number;
-        if let Some(verdict) = judged_by(turn) {
+        if let Some(verdict) = judges_verdict(turn) {
             self.confidences.extend(verdict.confidence.map(|confidence| (number, confidence)));
             self.judged = Some((number, verdict.clone()));
+            // A person's CONTINUE is spent once the extra round that it granted has been judged.
             self.ruling.take_if(|ruling| ruling.verdict.verdict == Word::Continue && ruling.round < number);
         } else if is_overruled(turn) {
             self.round.overruled = true;
@@ -254,7 +255,7 @@ impl Debate {
     }
 }
 
-fn judged_by(turn: &Turn) -> Option<&Verdict> {
+fn judges_verdict(turn: &Turn) -> Option<&Verdict> {
     turn.delivery().filter(|delivery| !delivery.defaulted)?.verdict.as_ref()
 }
 
