@@ -111,6 +111,12 @@ impl Folder<'_> {
         }
         // We displaced a person's save. Swap the same file back, since its writer may still have it open.
         if label(&self.content(&target)?) == new && disk.list(&slot.join(REUNION))?.is_empty() {
+            if !still_open
+                && plan::is_plan_file(name)
+                && let Some(bytes) = self.content(&file)?
+            {
+                disk.write(&slot.join(RESTORED), &bytes, Durability::Durable)?;
+            }
             disk.swap(&file, &target)?;
             if label(&self.content(&file)?) == new {
                 return Ok(false);
@@ -126,17 +132,25 @@ impl Folder<'_> {
             return Err(BeingSaved(self.shown.join(name)).into());
         }
         let Some(displaced) = disk.read(&file, Trust::Person)? else { return Ok(()) };
-        let read = self.content(&slot.join(READ))?;
+        let (read, restored) = (self.content(&slot.join(READ))?, self.content(&slot.join(RESTORED))?);
         self.exchange(&slot.join(REUNION), name, &|current| {
-            let texts = [read.as_deref(), current, Some(&displaced.bytes)]
+            let texts = [read.as_deref(), restored.as_deref(), current, Some(&displaced.bytes)]
                 .map(|bytes| bytes.map(str::from_utf8).transpose());
-            if let [Ok(base), Ok(one), Ok(other)] = texts
+            if let [Ok(base), Ok(restored), Ok(one), Ok(other)] = texts
                 && plan::is_plan_file(name)
             {
                 let other = other.filter(|text| !text::trim(text).is_empty()).or(base);
-                return Ok(merge::merge(name.as_ref(), base, one, other, Rights::Everything)
-                    .text
-                    .map(String::into_bytes));
+                let merge = |base: Option<&str>, one: Option<&str>, other: Option<&str>| {
+                    merge::merge(name.as_ref(), base, one, other, Rights::Everything).text
+                };
+                let merged = match restored {
+                    // A third save was made on top of the one that was swapped back, and has the last word.
+                    Some(first) if restored != other && restored != one && !text::trim(first).is_empty() => {
+                        merge(restored, one, merge(base, restored, other).as_deref())
+                    }
+                    _ => merge(base, one, other),
+                };
+                return Ok(merged.map(String::into_bytes));
             }
             let standing = disk.stat(&self.real_path(name))?;
             let is_later = standing.is_some_and(|stat| stat.modified_at < displaced.stat.modified_at);
@@ -152,6 +166,8 @@ impl Folder<'_> {
 const FILE: &str = "file";
 /// A copy of what was read, for a file that can be merged.
 const READ: &str = "read";
+/// A copy of the displaced save, made before it is swapped back.
+const RESTORED: &str = "restored";
 /// The slots of the rewrite that brings a displaced save back.
 const REUNION: &str = "reunion";
 
