@@ -21,7 +21,7 @@ use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::horizons::Horizons;
 use crate::format::state::{State, Waiting};
-use crate::format::tree::Oid;
+
 use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
 use crate::world::World;
@@ -42,8 +42,7 @@ pub struct Controller {
     shared: (Arc<InForce<Config>>, Arc<InForce<Horizons>>),
     /// The one loop to advance, if not all.
     only: Option<String>,
-    /// Where the bases of complete loops stood at the last rescan.
-    bases: BTreeMap<String, Option<Oid>>,
+
     told_problems: Digest,
     limits_unsaved: bool,
 }
@@ -120,7 +119,7 @@ impl Controller {
             peers: Peers::default(),
             shared: Default::default(),
             only,
-            bases: BTreeMap::new(),
+
             told_problems: Digest::default(),
             limits_unsaved,
         }
@@ -235,11 +234,10 @@ impl Controller {
     /// Marks complete loops as due when their base has moved: a person may have merged them, or undone a merge.
     fn follow_bases(&mut self) {
         let base_of = |entry: &LoopEntry| entry.report.as_ref()?.base.clone();
-        let names: BTreeSet<_> = self.entries.values().filter_map(base_of).collect();
-        let tips = names.into_iter().map(|name| (self.world.git.branch_tip(&name), name));
-        let tips: BTreeMap<_, _> = tips.map(|(tip, name)| (name, tip)).collect();
-        let before = std::mem::replace(&mut self.bases, tips.clone());
-        self.mark_due_where(|entry| base_of(entry).is_some_and(|name| before.get(&name) != tips.get(&name)));
+        let names: BTreeSet<_> = self.entries.values().filter_map(base_of).map(|(name, _)| name).collect();
+        let today: Vec<_> =
+            names.into_iter().map(|it| (it.clone(), self.world.git.branch_tip(&it))).collect();
+        self.mark_due_where(|entry| base_of(entry).is_some_and(|seen| !today.contains(&seen)));
     }
 
     /// From now on, turns are stopped and none starts.

@@ -14,6 +14,7 @@ use crate::engine::snapshot::{Outside, Peer, Snapshot};
 use crate::engine::{Decision, DecisionContext, Status};
 use crate::flows::AllFlows;
 use crate::format::digest::Digest;
+use crate::format::tree::Oid;
 use crate::git::Calls;
 use crate::store::Folder;
 use crate::store::catalog::SpecSource;
@@ -106,8 +107,8 @@ pub struct Report {
     pub follows_peers: bool,
     pub wake_at: Option<Timestamp>,
     pub places: Arc<[PathBuf]>,
-    /// The branch that decides whether it is merged, once it is complete.
-    pub base: Option<String>,
+    /// The branch that decides whether it is merged, once it is complete, and the tip that the pass saw.
+    pub base: Option<(String, Option<Oid>)>,
     pub cause: Cause,
     /// The runners whose login hold a person has released through this loop.
     pub runners: BTreeSet<String>,
@@ -117,6 +118,7 @@ impl Report {
     /// A report that asks for neither a slot nor a wake-up.
     pub fn of(Cycle { folder, ctx, .. }: &Cycle<'_>, status: Status) -> Self {
         let snapshot = ctx.snapshot;
+        let is_mergeable = snapshot.loop_state.completion.is_some() && snapshot.branch().is_some();
         Self {
             is_void: snapshot.is_unborn(),
             busy: ctx.is_busy(),
@@ -127,12 +129,7 @@ impl Report {
             follows_peers: !snapshot.settings.after.is_empty() && snapshot.loop_state.first_work.is_none(),
             wake_at: None,
             places: folder.places(snapshot),
-            base: snapshot
-                .loop_state
-                .completion
-                .as_ref()
-                .and(snapshot.branch())
-                .map(|_| snapshot.base().to_owned()),
+            base: is_mergeable.then(|| (snapshot.base().to_owned(), snapshot.base_tip.clone())),
             cause: Cause::Own,
             runners: if snapshot.loop_state.logins.was_released() {
                 ctx.possible_runners()

@@ -26,7 +26,7 @@ use crate::format::spec::{self, Spec};
 use crate::format::state::State;
 use crate::format::term::Term;
 use crate::format::text;
-use crate::format::tree::{LoopBranch, Presence};
+use crate::format::tree::{LoopBranch, Oid, Presence};
 use crate::format::turn::{Basis, GitState, Note, Request};
 use crate::format::verdict::Verdict;
 
@@ -63,6 +63,7 @@ pub struct Snapshot {
     pub workspace_open: bool,
     /// Whether the base holds the change of a complete loop.
     pub presence: Option<Presence>,
+    pub base_tip: Option<Oid>,
     pub seen: Seen,
     pub problems: Vec<Problem>,
 }
@@ -92,6 +93,7 @@ impl Snapshot {
             git_state: Default::default(),
             workspace_open: Default::default(),
             presence: Default::default(),
+            base_tip: None,
             seen: Default::default(),
             problems: Default::default(),
         }

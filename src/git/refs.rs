@@ -1,4 +1,5 @@
-//! Reading and moving refs. Refs that are plain files are read without a process.
+//! Reading and moving refs. Refs that are plain files are read without a process: `status` reads two for each
+//! complete loop, and the controller, which must never wait for git, watches the bases.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};

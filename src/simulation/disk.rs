@@ -94,6 +94,7 @@ impl Disk for Seams {
         {
             reality.save(theirs, &text);
         }
+        reality.ledgers.iter_mut().for_each(|ledger| ledger.toggled_in_exchange.clear());
         let nodes = [(theirs, reality.files.take(ours, now)), (ours, reality.files.take(theirs, now))];
         for (path, node) in nodes {
             node.into_iter().for_each(|node| reality.files.put(path, node, now));

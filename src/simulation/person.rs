@@ -49,7 +49,9 @@ impl Reality {
         // A tick that is taken back within one turn leaves no trace for a merge to see.
         let ledger = &mut self.ledgers[index];
         let own_tick = !ledger.toggled.insert(task.into()) && was_done;
-        ledger.tasks.insert(task.into(), Some(!was_done).filter(|_| !own_tick));
+        // Nor do two saves that undo each other during an exchange: the file is as if only the displaced save was made.
+        let undone = ledger.journalled && !ledger.toggled_in_exchange.insert(task.into());
+        ledger.tasks.insert(task.into(), Some(!was_done).filter(|_| !own_tick && !undone));
         format!("{} {task}", if was_done { "unticks" } else { "ticks" })
     }
 

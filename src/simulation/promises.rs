@@ -47,12 +47,14 @@ pub struct Ledger {
     /// By their folders.
     pub turns: BTreeMap<String, Account>,
     /// A turn is half finalized, so the files may be in between.
-    journalled: bool,
+    pub journalled: bool,
     /// A person has had a hand in it.
     pub steered: bool,
     /// The tasks that a person has touched, and whether each has to be done.
     pub tasks: BTreeMap<String, Option<bool>>,
     pub toggled: BTreeSet<String>,
+    /// Those toggled since the daemon last exchanged the file, while it finalizes a turn.
+    pub toggled_in_exchange: BTreeSet<String>,
     pub unheard_notes: Vec<String>,
     /// The reasoning of a person's latest verdict, until a turn records it.
     pub unrecorded_verdict: Option<String>,

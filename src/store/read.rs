@@ -16,7 +16,7 @@ use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
 use crate::format::problem::Problem;
-use crate::format::tree::{Presence, Workspace};
+use crate::format::tree::{Oid, Presence, Workspace};
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
 
@@ -24,6 +24,7 @@ use crate::format::{judging, settings, text, verdict};
 pub trait Probes {
     fn keeper_is_alive(&self, turn: &Path) -> bool;
     fn workspace_is_open(&self, workspace: &Workspace) -> bool;
+    fn branch_tip(&self, name: &str) -> Option<Oid>;
     /// None unless the loop is complete, on a branch of its own.
     fn presence(&self, snapshot: &Snapshot) -> Option<Presence>;
 }
@@ -50,6 +51,8 @@ impl Folder<'_> {
             snapshot.problems.push(failure.downcast().unwrap_or_else(unreadable));
         }
         self.read_related(&mut snapshot, now);
+        // The tip is read first, so that a base which moves in between counts as moved at the next rescan.
+        snapshot.base_tip = probes.branch_tip(snapshot.base());
         snapshot.presence = probes.presence(&snapshot);
         if let Some(spec) = spec {
             self.store.advise(&mut snapshot, &spec, now);

@@ -15,7 +15,7 @@ use crate::engine::snapshot::{Outside, Snapshot};
 use crate::format::cast::{BUILT_IN_RUNNERS, Cast, Runner};
 use crate::format::launch::{Launch, file};
 use crate::format::problem::Problem;
-use crate::format::tree::{Presence, Workspace};
+use crate::format::tree::{Oid, Presence, Workspace};
 use crate::gates::Access;
 use crate::git::{Git, Repository};
 use crate::keeper::{Keepers, Processes};
@@ -205,6 +205,10 @@ impl Probes for World {
 
     fn workspace_is_open(&self, workspace: &Workspace) -> bool {
         self.git.is_open(workspace)
+    }
+
+    fn branch_tip(&self, name: &str) -> Option<Oid> {
+        self.git.branch_tip(name)
     }
 
     fn presence(&self, snapshot: &Snapshot) -> Option<Presence> {
