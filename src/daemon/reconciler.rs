@@ -76,7 +76,8 @@ impl Reconciler {
         let (mut steps, mut stopping) = (0, Vec::new());
         let (report, loop_state) = loop {
             let read_at = world.now();
-            let mut snapshot = folder.snapshot(&pass.source, &mut history, world, read_at);
+            let mut snapshot =
+                folder.snapshot(&pass.source, &mut history, &*world.git, &*world.keepers, read_at);
             let now = world.now();
             self.seen = self.seen.follow(&snapshot, &pass.outside.machine, now);
             snapshot.seen = self.seen.clone();

@@ -168,7 +168,7 @@ impl<'a> Query<'a> {
     fn read(&self, id: &str, source: &SpecSource) -> Snapshot {
         let (folder, now) = (self.world.store.folder(id), self.world.now());
         let mut history = History::from_checkpoint(&folder);
-        let mut snapshot = folder.snapshot(source, &mut history, self.world, now);
+        let mut snapshot = folder.snapshot(source, &mut history, &*self.world.git, &*self.world.keepers, now);
         let seen = folder.seen().unwrap_or_default();
         snapshot.seen = match self.daemon {
             Some(_) => seen.follow(&snapshot, &self.outside.machine, now),

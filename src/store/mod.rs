@@ -29,7 +29,6 @@ pub use self::folder::Folder;
 use self::in_force::Cache;
 pub use self::layout::{CONFIG, GITIGNORE, HOME, IGNORED, LOOPS, MACHINE, RECORDS, ROLES, SPECS, TEMPLATES};
 use self::lone::Lone;
-pub use self::read::Probes;
 pub use self::rewrite::BeingSaved;
 pub use self::stamp::Stamp;
 use crate::disk::{self, Disk, Durability, Saved, Trust};

@@ -16,18 +16,10 @@ use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
 use crate::format::problem::Problem;
-use crate::format::tree::{Oid, Presence, Workspace};
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
-
-/// The things about a loop that its files do not tell.
-pub trait Probes {
-    fn keeper_is_alive(&self, turn: &Path) -> bool;
-    fn workspace_is_open(&self, workspace: &Workspace) -> bool;
-    fn branch_tip(&self, name: &str) -> Option<Oid>;
-    /// None unless the loop is complete, on a branch of its own.
-    fn presence(&self, snapshot: &Snapshot) -> Option<Presence>;
-}
+use crate::git::Git;
+use crate::keeper::Keepers;
 
 impl Folder<'_> {
     /// Reads the loop. Errors in its files go into the snapshot's problems. The caller fills in `seen`.
@@ -35,13 +27,15 @@ impl Folder<'_> {
         &self,
         source: &SpecSource,
         history: &mut History,
-        probes: &dyn Probes,
+        git: &dyn Git,
+        keepers: &dyn Keepers,
         now: Timestamp,
     ) -> Snapshot {
         let mut snapshot =
             Snapshot { folder: self.shown.clone(), ..Snapshot::new(self.id, Arc::new(AllFlows::default())) };
         // Turns first: whatever an agent that has ended did to the other files is then sure to be seen.
-        let turns = self.read_turns(&mut snapshot, history, probes);
+        let turns = self.read_turns(&mut snapshot, history, keepers);
+        snapshot.workspace_open = snapshot.git_state.as_ref().is_some_and(|it| git.is_open(&it.workspace));
         let spec = self.read_spec(&mut snapshot, source);
         self.read_settings(&mut snapshot, now);
         for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
@@ -52,34 +46,37 @@ impl Folder<'_> {
         }
         self.read_related(&mut snapshot, now);
         // The tip is read first, so that a base which moves in between counts as moved at the next rescan.
-        snapshot.base_tip = probes.branch_tip(snapshot.base());
-        snapshot.presence = probes.presence(&snapshot);
+        snapshot.base_tip = git.branch_tip(snapshot.base());
+        // If the base or a commit is gone, the presence is unknown. An attempt to merge reports the cause.
+        let finished = snapshot.loop_state.completion.as_ref().and(snapshot.branch());
+        snapshot.presence = finished.and_then(|branch| git.presence(&branch, snapshot.base()).ok());
         if let Some(spec) = spec {
             self.store.advise(&mut snapshot, &spec, now);
         }
         snapshot
     }
 
-    fn read_turns(&self, snapshot: &mut Snapshot, history: &mut History, probes: &dyn Probes) -> Result<()> {
+    fn read_turns(
+        &self,
+        snapshot: &mut Snapshot,
+        history: &mut History,
+        keepers: &dyn Keepers,
+    ) -> Result<()> {
         history.refresh(self)?;
         snapshot.live =
-            history.live.iter().map(|request| self.live(request, probes)).collect::<Result<_, _>>()?;
+            history.live.iter().map(|request| self.live(request, keepers)).collect::<Result<_, _>>()?;
         (snapshot.loop_state, snapshot.flows) = (Arc::clone(&history.loop_state), history.flows.clone());
         self.store.relocate(snapshot);
         let of_live = || snapshot.live.iter().find_map(|live| live.request.git_state.clone());
         snapshot.git_state = snapshot.loop_state.git_state.clone().or_else(of_live);
-        snapshot.workspace_open = snapshot
-            .git_state
-            .as_ref()
-            .is_some_and(|git_state| probes.workspace_is_open(&git_state.workspace));
         Ok(())
     }
 
-    fn live(&self, request: &Arc<Request>, probes: &dyn Probes) -> Result<Live, Problem> {
+    fn live(&self, request: &Arc<Request>, keepers: &dyn Keepers) -> Result<Live, Problem> {
         let turn = request.folder();
         let started = self.started(&turn)?;
         // Asked before the exit is read, or a keeper that ends in between would pass for dead.
-        let alive = started.is_some() && probes.keeper_is_alive(&self.turn_path(&turn));
+        let alive = started.is_some() && keepers.is_alive(&self.turn_path(&turn));
         let status = match self.exit(&turn)? {
             _ if self.journal(&turn)?.is_some() => TurnStatus::Journalled,
             _ if request.launch.is_none() => TurnStatus::Ended(None),

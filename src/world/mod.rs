@@ -11,17 +11,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::engine::snapshot::{Outside, Snapshot};
+use crate::engine::snapshot::Outside;
 use crate::format::cast::{BUILT_IN_RUNNERS, Cast, Runner};
 use crate::format::launch::{Launch, file};
 use crate::format::problem::Problem;
-use crate::format::tree::{Oid, Presence, Workspace};
 use crate::gates::Access;
 use crate::git::{Git, Repository};
 use crate::keeper::{Keepers, Processes};
 use crate::runner::{self, Invocation, Place};
+use crate::store::Store;
 use crate::store::history::History;
-use crate::store::{Probes, Store};
 
 pub struct World {
     pub store: Store,
@@ -195,25 +194,5 @@ impl World {
             .filter(|name| self.find_program(name).is_some())
             .map(str::to_owned)
             .collect()
-    }
-}
-
-impl Probes for World {
-    fn keeper_is_alive(&self, turn: &Path) -> bool {
-        self.keepers.is_alive(turn)
-    }
-
-    fn workspace_is_open(&self, workspace: &Workspace) -> bool {
-        self.git.is_open(workspace)
-    }
-
-    fn branch_tip(&self, name: &str) -> Option<Oid> {
-        self.git.branch_tip(name)
-    }
-
-    fn presence(&self, snapshot: &Snapshot) -> Option<Presence> {
-        snapshot.loop_state.completion.as_ref()?;
-        // If the base or a commit is gone, the presence is unknown. An attempt to merge reports the cause.
-        self.git.presence(&snapshot.branch()?, snapshot.base()).ok()
     }
 }
