@@ -195,25 +195,9 @@ struct OtherDay {
 impl Limits {
     /// Whether [`gather`](Self::gather) would change nothing.
     pub fn hold(&self, loop_state: &LoopState, today: &str) -> bool {
-        let own = |spent: &BTreeMap<String, Spend>| {
-            spent
-                .get_key_value(&loop_state.first_turn)
-                .map(|(id, spend)| (id.clone(), *spend))
-                .into_iter()
-                .collect()
-        };
-        let of_day =
-            |it: &OtherDay| OtherDay { spent: own(&it.spent), counts_until: it.counts_until.clone() };
-        let part = Self {
-            runners: self.runners.clone(),
-            day: self.day.clone(),
-            spent: own(&self.spent),
-            other_days: self.other_days.iter().map(|(day, it)| (day.clone(), of_day(it))).collect(),
-            logins: self.logins.clone(),
-        };
-        let mut after = part.clone();
+        let mut after = self.clone();
         after.gather(loop_state, today);
-        after == part
+        after == *self
     }
 
     pub fn gather(&mut self, loop_state: &LoopState, today: &str) {

@@ -163,19 +163,8 @@ impl Held<'_> {
 
     /// A call on the workspace's files and the kept index.
     pub fn git(&self, words: &[&str]) -> Call<'_> {
-        self.on_kept_index().subcommand(words)
-    }
-
-    /// Like `git`, for a call that writes the objects of this many `files`.
-    pub fn git_storing(&self, files: usize, words: &[&str]) -> Call<'_> {
-        // Setting a batch up costs more than syncing a few objects one by one.
-        let method: &[&str] = if files <= 4 { &["core.fsyncMethod=fsync"] } else { &[] };
-        self.on_kept_index().settings(method).subcommand(words)
-    }
-
-    fn on_kept_index(&self) -> Call<'_> {
         // Only git reads the kept index, so skip the checksum that other tools require.
-        self.exact().settings(&["index.skipHash=true"])
+        self.exact().settings(&["index.skipHash=true"]).subcommand(words)
     }
 
     /// Git on the workspace's files and the kept index, with no shortcut that could miss an edit.

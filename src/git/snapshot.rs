@@ -156,8 +156,8 @@ impl Scan<'_> {
             self.store_again()?;
         }
         let tree = match known {
-            Some(tree) if changed == 0 && !retracked && !mend => tree.clone(),
-            _ => self.held.git_storing(changed, &["write-tree"]).oid()?,
+            Some(tree) if !changed && !retracked && !mend => tree.clone(),
+            _ => self.held.git(&["write-tree"]).oid()?,
         };
         // The objects in the index and the note may have no ref, so `git gc` may have deleted them.
         gc::check_new_parts(self.held.repo, std::slice::from_ref(&tree))?;
@@ -258,13 +258,13 @@ impl Scan<'_> {
     }
 
     /// Updates the index from the files on disk. Returns the number of paths that changed, and the strays.
-    fn take_in_files(&self) -> Result<(usize, Vec<String>)> {
-        let (mut changed, mut entered) = (0, HashSet::new());
+    fn take_in_files(&self) -> Result<(bool, Vec<String>)> {
+        let (mut changed, mut entered) = (false, HashSet::new());
         loop {
             let status = self.status()?;
             let mut work = self.sort_out(&status);
             work.nested.retain(|folder| entered.insert(folder.to_vec()));
-            changed += work.add.len() + work.remove.len();
+            changed |= !(work.add.is_empty() && work.remove.is_empty());
             self.update_index(&["--force-remove"], work.remove)?;
             self.update_index(&["--add", "--remove", "--replace"], work.add)?;
             if work.nested.is_empty() {
@@ -363,12 +363,7 @@ impl Scan<'_> {
     fn update_index<'a>(&self, options: &[&str], paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
         let paths = names::joined(paths);
         if !paths.is_empty() {
-            self.held
-                .git_storing(names::fields(&paths).count(), &["update-index"])
-                .args(options)
-                .args(["-z", "--stdin"])
-                .input(&paths)
-                .run()?;
+            self.held.git(&["update-index"]).args(options).args(["-z", "--stdin"]).input(&paths).run()?;
         }
         Ok(())
     }

@@ -43,7 +43,6 @@ impl Clip {
             skip = self.tail.iter().position(outside_escapes).unwrap_or(0);
         }
         bytes.extend(self.tail.range(skip..));
-        String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 }
