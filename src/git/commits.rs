@@ -32,17 +32,8 @@ pub fn check_ready(repo: &Repository) -> Result<()> {
     Ok(())
 }
 
-pub fn is_ancestor(repo: &Repository, ancestor: &Oid, commit: &Oid) -> Result<bool> {
-    Ok(ancestor == commit
-        || repo.git(&["merge-base", "--is-ancestor", &ancestor.0, &commit.0]).answer()?.is_some())
-}
-
-pub fn commit(repo: &Repository, draft: &Draft<'_>) -> Result<Oid> {
-    commit_tree(repo, draft, "--no-gpg-sign", None)
-}
-
 pub fn signed_commit(repo: &Repository, draft: &Draft<'_>) -> Result<Signed> {
-    let unsigned = commit(repo, draft)?;
+    let unsigned = commit_tree(repo, draft, false)?;
     if repo.git(&["config", "--bool", "commit.gpgSign"]).answer()?.as_deref() != Some("true") {
         return Ok(Signed { commit: unsigned, failure: None });
     }
@@ -53,7 +44,7 @@ pub fn signed_commit(repo: &Repository, draft: &Draft<'_>) -> Result<Signed> {
     {
         return Ok(Signed { commit, failure: None });
     }
-    let signed = match commit_tree(repo, draft, "--gpg-sign", Some(SIGNING_TIMEOUT)) {
+    let signed = match commit_tree(repo, draft, true) {
         Ok(commit) => Signed { commit, failure: None },
         Err(error) => Signed { commit: unsigned, failure: Some(format!("{error:#}")) },
     };
@@ -61,21 +52,16 @@ pub fn signed_commit(repo: &Repository, draft: &Draft<'_>) -> Result<Signed> {
     Ok(signed)
 }
 
-fn commit_tree(
-    repo: &Repository,
-    draft: &Draft<'_>,
-    signing: &str,
-    timeout: Option<Duration>,
-) -> Result<Oid> {
+pub fn commit_tree(repo: &Repository, draft: &Draft<'_>, sign: bool) -> Result<Oid> {
     let date = format!("@{} +0000", draft.at.as_second());
     let message = format!("{}\n", draft.message.replace('\0', "").trim_end());
     let call = repo
-        .git(&["commit-tree", signing, &draft.tree.0])
+        .git(&["commit-tree", if sign { "--gpg-sign" } else { "--no-gpg-sign" }, &draft.tree.0])
         .args(draft.parents.iter().flat_map(|parent| ["-p", &parent.0]))
         .env("GIT_AUTHOR_DATE", &date)
         .env("GIT_COMMITTER_DATE", &date)
         .input(message.as_bytes());
-    timeout.into_iter().fold(call, Call::timeout).oid()
+    if sign { call.timeout(SIGNING_TIMEOUT).oid() } else { call.oid() }
 }
 
 pub fn hooks(repo: &Repository) -> Vec<&'static str> {

@@ -48,9 +48,7 @@ pub trait Commits {
             return clean(ours);
         }
         // Git before 2.45 finds the origin only through commits.
-        let commit = |tree, parents| {
-            self.commit(&Draft { tree, parents, message: "To be merged\n", at: Timestamp::UNIX_EPOCH })
-        };
+        let commit = |tree, parents| self.commit(&Draft::undated(tree, parents, "To be merged\n"));
         let parent = [commit(origin, &[])?];
         self.merge(&commit(ours, &parent)?, &commit(theirs, &parent)?)
     }
@@ -104,6 +102,13 @@ pub struct Draft<'a> {
     pub at: Timestamp,
 }
 
+impl<'a> Draft<'a> {
+    /// With a fixed date, so that the same content gives the same commit at any time.
+    pub fn undated(tree: &'a Oid, parents: &'a [Oid], message: &'a str) -> Self {
+        Self { tree, parents, message, at: Timestamp::UNIX_EPOCH }
+    }
+}
+
 #[derive(Debug)]
 pub struct Signed {
     pub commit: Oid,
@@ -147,7 +152,7 @@ pub enum Landing {
 
 impl Commits for Repository {
     fn commit(&self, draft: &Draft<'_>) -> Result<Oid> {
-        commits::commit(self, draft)
+        commits::commit_tree(self, draft, false)
     }
 
     fn signed_commit(&self, draft: &Draft<'_>) -> Result<Signed> {

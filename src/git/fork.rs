@@ -6,7 +6,6 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::repository::{Repository, problem};
 use super::{Commits, Draft, Fork, Git, Join, refs};
@@ -31,12 +30,9 @@ pub fn tip(repo: &Repository, branch: &LoopBranch) -> Result<Oid> {
         return Ok(renamed(repo, branch)?.unwrap_or_else(|| branch.head.clone()));
     }
     // The branch's commits were pruned, so rebuild them from its pinned trees.
-    let commit = |tree: &Oid, parents: &[Oid], message: &str| {
-        repo.commit(&Draft { tree, parents, message, at: Timestamp::UNIX_EPOCH })
-    };
     let message = format!("[superloop] {0}\n\n{LOOP_TRAILER}: {0}\n", branch.id);
-    let start = commit(&branch.origin, &[], "What the loop began on\n");
-    let rebuilt = start.and_then(|start| commit(&branch.tree, &[start], &message));
+    let start = repo.commit(&Draft::undated(&branch.origin, &[], "What the loop began on\n"));
+    let rebuilt = start.and_then(|start| repo.commit(&Draft::undated(&branch.tree, &[start], &message)));
     rebuilt.map_err(|_| {
         problem(format!("{} and its commits are gone from git", branch.name), "fetch the branch from a copy")
     })
@@ -159,13 +155,7 @@ fn combined_tree(repo: &Repository, commits: &[&str]) -> Result<Oid> {
     let mut combined = newest.next().unwrap_or_default();
     for commit in newest {
         let tree = repo.merge(&combined, &commit)?.tree;
-        let draft = Draft {
-            tree: &tree,
-            parents: &[combined, commit],
-            message: "Merge bases\n",
-            at: Timestamp::UNIX_EPOCH,
-        };
-        combined = repo.commit(&draft)?;
+        combined = repo.commit(&Draft::undated(&tree, &[combined, commit], "Merge bases\n"))?;
     }
     repo.tree_of(&combined)
 }

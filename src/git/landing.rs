@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
+use super::Git;
 use super::call::{Call, Lock};
 use super::checkouts::{self, Checkout};
-use super::commits::{is_ancestor, on_checkout_index};
+use super::commits::on_checkout_index;
 use super::handover::no_such_branch;
 use super::objects::{self, Difference};
 use super::repository::Repository;
@@ -32,7 +33,7 @@ pub fn land(repo: &Repository, branch: &str, from: &Oid, to: &Oid) -> Result<Lan
         None => refs::transact(repo, &lock, &format!("update {}{branch} {to} {from}\n", refs::BRANCHES)),
     };
     Ok(match (tip()?, moved) {
-        (after, _) if is_ancestor(repo, to, &after)? => Landing::Landed,
+        (after, _) if repo.is_ancestor(to, &after)? => Landing::Landed,
         (after, Err(obstacle)) if after == *from => Landing::Blocked(Problem::explain(&obstacle)),
         _ => Landing::Moved,
     })

@@ -190,15 +190,17 @@ impl Git for Repository {
     }
 
     fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        objects::tree_of(self, commit)
+        self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid()
     }
 
     fn is_ancestor(&self, ancestor: &Oid, commit: &Oid) -> Result<bool> {
-        commits::is_ancestor(self, ancestor, commit)
+        Ok(ancestor == commit
+            || self.git(&["merge-base", "--is-ancestor", &ancestor.0, &commit.0]).answer()?.is_some())
     }
 
     fn is_committed(&self, path: &Path) -> Result<bool> {
-        objects::is_committed(self, path)
+        let head = refs::head(self, &self.git_dir)?.commit;
+        Ok(head != Oid::default() && objects::look_up(self, &head, path)?.is_some())
     }
 
     fn is_open(&self, workspace: &Workspace) -> bool {
@@ -250,7 +252,8 @@ impl Git for Repository {
     }
 
     fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
-        objects::changes(self, from, to)
+        let differences = objects::differences(self, from, to)?.into_iter();
+        Ok(differences.map(|it| Change { path: names::to_text(&it.path), kind: it.kind }).collect())
     }
 
     fn overlay(&self, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
@@ -278,7 +281,8 @@ impl Git for Repository {
     }
 
     fn files(&self, tree: &Oid) -> Result<Vec<String>> {
-        objects::files(self, tree)
+        let output = self.git(&["ls-tree", "-r", "-z", "--name-only", &tree.0]).run()?;
+        Ok(names::fields(&output).map(names::to_text).collect())
     }
 
     fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::repository::Repository;
 use super::{DiffStyle, disk, names, refs};
-use crate::format::tree::{Change, ChangeKind, Oid};
+use crate::format::tree::{ChangeKind, Oid};
 
 /// One path that differs between two trees, as the second has it.
 pub struct Difference {
@@ -72,22 +72,6 @@ pub fn index_info(differences: &[Difference]) -> Vec<u8> {
         .collect()
 }
 
-pub fn tree_of(repo: &Repository, commit: &Oid) -> Result<Oid> {
-    repo.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid()
-}
-
-pub fn is_committed(repo: &Repository, path: &Path) -> Result<bool> {
-    let head = refs::head(repo, &repo.git_dir)?.commit;
-    Ok(head != Oid::default() && look_up(repo, &head, path)?.is_some())
-}
-
-pub fn changes(repo: &Repository, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
-    let differences = differences(repo, from, to)?.into_iter();
-    Ok(differences
-        .map(|Difference { path, kind, .. }| Change { path: names::to_text(&path), kind })
-        .collect())
-}
-
 pub fn overlay(repo: &Repository, onto: &Oid, source: &Oid, paths: &[String]) -> Result<Oid> {
     if paths.is_empty() {
         return Ok(onto.clone());
@@ -107,11 +91,6 @@ pub fn overlay(repo: &Repository, onto: &Oid, source: &Oid, paths: &[String]) ->
     git(&["read-tree", &onto.0]).run()?;
     git(SET_ENTRIES).input(&index_info(&wanted)).run()?;
     git(&["write-tree"]).oid()
-}
-
-pub fn files(repo: &Repository, tree: &Oid) -> Result<Vec<String>> {
-    let output = repo.git(&["ls-tree", "-r", "-z", "--name-only", &tree.0]).run()?;
-    Ok(names::fields(&output).map(names::to_text).collect())
 }
 
 pub fn read(repo: &Repository, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
@@ -147,7 +126,7 @@ fn diff_tree(repo: &Repository, options: &[&str], from: &Oid, to: &Oid, limit: u
 }
 
 /// `<mode> <type> <id>` of what `tree` has at `path`.
-fn look_up(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<String>> {
+pub fn look_up(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<String>> {
     let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
     let is_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
     if !is_inside || path.as_os_str().is_empty() || disk::bytes_of(&path).contains(&0) {

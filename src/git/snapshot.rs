@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ignored::{self, Paths, Tracked};
 use super::repository::{Held, Repository, problem};
-use super::{Survey, copy, disk, gc, links, names, objects, refs, strays, submodules, worktree};
+use super::{Git, Survey, copy, disk, gc, links, names, objects, refs, strays, submodules, worktree};
 use crate::format::tree::{CONTROL, ChangeKind, DESKS, Oid, Workspace};
 
 /// What the last survey found. The note is stored beside the kept index.
@@ -200,8 +200,7 @@ impl Scan<'_> {
 
     /// The files of `commit` that were not there when the loop began.
     fn added_by(&self, commit: &Oid) -> Paths {
-        let changes =
-            ignored::origin(self.held).and_then(|it| objects::changes(self.held.repo, &it, commit).ok());
+        let changes = ignored::origin(self.held).and_then(|it| self.held.repo.changes(&it, commit).ok());
         changes.into_iter().flatten().filter(|it| it.kind == ChangeKind::Added).map(|it| it.path).collect()
     }
 

@@ -93,8 +93,7 @@ impl Fixture {
         self.sh_in(workspace, script);
         let survey = self.repo.survey(workspace).unwrap();
         let parents = [survey.head.commit];
-        let draft =
-            Draft { tree: &survey.tree, parents: &parents, message: "Work", at: jiff::Timestamp::UNIX_EPOCH };
+        let draft = Draft::undated(&survey.tree, &parents, "Work");
         let commit = self.repo.commit(&draft).unwrap();
         assert_eq!(self.repo.commit(&draft).unwrap(), commit);
         for _ in 0..2 {

@@ -1,6 +1,8 @@
 //! Sends and receives frames, with heartbeats, so that neither side waits forever for a peer that is gone.
 
+use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::process::{ChildStdin, ChildStdout};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -30,19 +32,12 @@ enum Peer {
 
 impl Link {
     /// The keeper's end of the link. It reads plain lines of text until the worker's greeting arrives.
-    pub fn to_worker(
-        input: impl Read + Send + 'static,
-        output: impl Write + Send + 'static,
-    ) -> io::Result<Self> {
+    pub fn to_worker(input: ChildStdout, output: ChildStdin) -> io::Result<Self> {
         Self::start(input, output, false, || {})
     }
 
     /// `on_stop` is called, on another thread, when the keeper asks for an end or is gone.
-    pub fn to_keeper(
-        input: impl Read + Send + 'static,
-        output: impl Write + Send + 'static,
-        on_stop: fn(),
-    ) -> io::Result<Self> {
+    pub fn to_keeper(input: File, output: File, on_stop: fn()) -> io::Result<Self> {
         Self::start(input, output, true, on_stop)
     }
 
