@@ -228,11 +228,8 @@ impl Daemon {
         }
         if rescan {
             self.controller.rescan();
-            let seconds = if self.watch.is_partial() {
-                1
-            } else {
-                self.controller.outside().machine.rescan_seconds.max(1)
-            };
+            let rescan_seconds = self.controller.outside().machine.rescan_seconds.max(1);
+            let seconds = if self.watch.exhausted { 1 } else { rescan_seconds };
             self.rescan_at = Instant::now() + Duration::from_secs(seconds);
         }
         for id in self.controller.take_departed() {

@@ -20,6 +20,7 @@ pub enum Recheck {
     Loops(Vec<String>),
 }
 
+#[derive(Default)]
 pub struct Watch {
     /// None if the system cannot watch files. Then only the rescan finds changes.
     watcher: Option<RecommendedWatcher>,
@@ -29,7 +30,7 @@ pub struct Watch {
     places: BTreeMap<PathBuf, Vec<String>>,
     /// Each loop, with the folders that are watched for it.
     covered: BTreeMap<String, Arc<[PathBuf]>>,
-    exhausted: bool,
+    pub exhausted: bool,
 }
 
 impl Watch {
@@ -47,20 +48,8 @@ impl Watch {
         let watcher = watcher
             .inspect_err(|error| tracing::warn!("cannot watch files ({error}); looking every second instead"))
             .ok();
-        let exhausted = watcher.is_none();
-        Self {
-            watcher,
-            root: store.root.clone(),
-            config: store.root.join(&store.config_path),
-            places: BTreeMap::new(),
-            covered: BTreeMap::new(),
-            exhausted,
-        }
-    }
-
-    /// Whether some changes will send no event.
-    pub fn is_partial(&self) -> bool {
-        self.exhausted
+        let (root, config) = (store.root.clone(), store.root.join(&store.config_path));
+        Self { exhausted: watcher.is_none(), watcher, root, config, ..Self::default() }
     }
 
     pub fn cover_common(&mut self) {

@@ -21,21 +21,14 @@ pub struct Files<'a> {
 }
 
 /// Why a file cannot be looked at.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
 pub enum Unseen {
+    #[strum(to_string = "is missing")]
     Missing,
+    #[strum(to_string = "leads outside the repository")]
     Outside,
+    #[strum(to_string = "cannot be read: {0}")]
     Unreadable(String),
-}
-
-impl std::fmt::Display for Unseen {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Missing => write!(f, "is missing"),
-            Self::Outside => write!(f, "leads outside the repository"),
-            Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
-        }
-    }
 }
 
 impl<'a> Files<'a> {

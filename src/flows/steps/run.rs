@@ -25,7 +25,7 @@ const PASSAGE_CHARS: usize = 2_000;
 const ADVICE_CHARS: usize = 16_000;
 
 /// The step as it was when a turn began. Stored as the turn's memo.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     /// The step's text, with whitespace normalized.
     pub step: String,
@@ -62,7 +62,7 @@ pub enum Fate {
     Deleted,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub number: u32,
     pub terms: Terms,
@@ -138,19 +138,7 @@ impl Terms {
 
 impl Run {
     pub fn new(number: u32, terms: Terms, base: Oid) -> Self {
-        Self {
-            number,
-            terms,
-            base,
-            cast: None,
-            rubric: None,
-            refused_rubrics: Vec::new(),
-            attempts: Vec::new(),
-            files: Files::default(),
-            advice: Vec::new(),
-            context: String::new(),
-            fate: None,
-        }
+        Self { number, terms, base, ..Self::default() }
     }
 
     /// Records a turn of this run that does not have to be retried.

@@ -24,10 +24,11 @@ pub struct Rating {
     pub risk: Option<Level>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tier {
     Top,
+    #[default]
     Middle,
     Small,
 }

@@ -7,7 +7,6 @@ mod statements;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -32,8 +31,9 @@ pub struct Surroundings<'a> {
     pub horizons: Option<&'a [String]>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Rule {
     CompoundRequirement,
     UntestableCriterion,
@@ -46,12 +46,6 @@ pub enum Rule {
     NoTestCommand,
     BadDelegationSeed,
     BadHorizonBinding,
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -11,6 +11,7 @@ use std::path::Path;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
+use strum::{Display, EnumString};
 
 pub use self::message::{from_header, keeps_promise};
 use super::json;
@@ -69,8 +70,9 @@ pub fn signer(bytes: &[u8]) -> Option<String> {
     Some(timed.map_or(by, |(name, _)| name).to_owned())
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Word {
     Done,
     Continue,
@@ -90,12 +92,6 @@ impl Word {
 
     fn read(text: &str) -> Option<Self> {
         Self::SPELLINGS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())).map(|(_, word)| *word)
-    }
-}
-
-impl fmt::Display for Word {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -176,8 +172,9 @@ impl From<Issue> for WrittenIssue {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Priority {
     High,
     Medium,
@@ -186,15 +183,7 @@ pub enum Priority {
 
 impl Priority {
     fn read(label: &str) -> Option<Self> {
-        [Self::High, Self::Medium, Self::Low]
-            .into_iter()
-            .find(|it| it.to_string().eq_ignore_ascii_case(label.trim()))
-    }
-}
-
-impl fmt::Display for Priority {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+        label.trim().parse().ok()
     }
 }
 

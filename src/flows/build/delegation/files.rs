@@ -1,6 +1,7 @@
 //! What people and scripts find under `delegation/`.
 
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::next::width;
 use super::run::{Child, Fate, Run};
@@ -49,16 +50,8 @@ fn status(run: &Run, loop_id: &str, turn: &Turn) -> Value {
         run.ended.iter().filter_map(|place| Some(&run.child(*place)?.name)).collect();
     let aggregation_order: Vec<_> =
         run.children().filter(|(place, _)| run.ended.contains(place)).map(|(_, child)| &child.name).collect();
-    let fates = [
-        Fate::Completed,
-        Fate::Failed,
-        Fate::TimedOut,
-        Fate::PolicyViolation,
-        Fate::Cancelled,
-        Fate::Skipped,
-    ];
-    let counts: serde_json::Map<_, _> =
-        fates.into_iter().map(|fate| (name_of(&fate), run.count(fate).into())).collect();
+    let fates = Fate::iter().filter(|fate| *fate != Fate::Pending);
+    let counts: serde_json::Map<_, _> = fates.map(|fate| (name_of(&fate), run.count(fate).into())).collect();
     json!({
         "version": VERSION,
         "generated_at": turn.outcome.at,
