@@ -59,10 +59,7 @@ impl<'a> Control<'a> {
         let (id, snapshot) = (self.folder.id, &self.view.snapshot);
         if verdict.verdict == Word::Done {
             ensure!(!self.view.status.state.is_complete(), "{id} is complete already");
-            ensure!(
-                snapshot.loop_state.taken > 0 || !snapshot.live.is_empty(),
-                "{id} has done nothing yet that could be approved"
-            );
+            ensure!(snapshot.has_begun(), "{id} has done nothing yet that could be approved");
         }
         let unheard = held::unrecorded(snapshot).find(|file| file.stamp.copy.is_none());
         let mut document = json!(verdict.after(unheard.map(|file| &file.verdict)));

@@ -22,8 +22,7 @@ impl Args {
         let reason = self.which.words(&self.reason);
         let under_way = |view: &LoopView| {
             let snapshot = &view.snapshot;
-            let has_begun =
-                snapshot.loop_state.taken > 0 || !snapshot.live.is_empty() || snapshot.seen.queued.is_some();
+            let has_begun = snapshot.has_begun() || snapshot.seen.queued.is_some();
             let keeps_trying =
                 view.status.state == State::Stopped(Stopped::Stuck) && snapshot.seen.fault.is_some();
             (view.status.state.is_active() && has_begun) || keeps_trying

@@ -82,8 +82,7 @@ fn conversation(idea: &str, world: &World) -> Result<String> {
         return Ok(view.snapshot.id.clone());
     }
     let (stem, specs) = (format!("idea-{}", draft::short_id(idea)), query.specs()?);
-    let mut ids = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}")));
-    let id = ids
+    let id = draft::numbered(&stem)
         .find(|id| !specs.contains_key(id) && !world.store.folder(id).exists())
         .context("no id is free")?;
     world.store.folder(&id).create_with_idea(&format!("---\nworkflow: construct\n---\n{idea}\n"))?;
@@ -130,7 +129,7 @@ fn review(view: &LoopView, world: &World) -> Result<()> {
             }
         }
         ["id" | "id:", id] => {
-            let source = String::from_utf8_lossy(&folder.read(DRAFT).unwrap_or_default()).into_owned();
+            let source = folder.text(DRAFT).unwrap_or_default();
             folder.write(DRAFT, draft::renamed(&source, id).as_bytes(), Durability::Durable)
         }
         _ => control.note(&answer).map(drop),

@@ -8,9 +8,7 @@ use crate::engine::snapshot::Marker;
 use crate::format::tree::branch_of;
 
 pub fn is_due(Cycle { folder, ctx, .. }: &Cycle<'_>, welcomed: bool) -> bool {
-    let snapshot = ctx.snapshot;
-    let has_begun = snapshot.loop_state.taken > 0 || !snapshot.live.is_empty();
-    !has_begun && snapshot.spec.saved.is_some() && !(welcomed && folder.exists())
+    !ctx.snapshot.has_begun() && ctx.snapshot.spec.saved.is_some() && !(welcomed && folder.exists())
 }
 
 /// Gives the loop its folder, and parks it if nobody here asked for it.

@@ -113,6 +113,11 @@ impl Snapshot {
         }
     }
 
+    /// Whether any turn has been recorded, live or ended.
+    pub fn has_begun(&self) -> bool {
+        self.loop_state.taken > 0 || !self.live.is_empty()
+    }
+
     pub fn began_at(&self) -> Option<Timestamp> {
         self.loop_state.began_at.or(self.live.first().map(|live| live.request.at))
     }
@@ -163,9 +168,7 @@ impl Snapshot {
 
     /// Whether this is not a loop yet: it has no turns, and its spec is blank, or missing and not in `loops[]`.
     pub fn is_unborn(&self) -> bool {
-        (self.spec.blank || (self.spec.saved.is_none() && self.entry.is_none()))
-            && self.loop_state.taken == 0
-            && self.live.is_empty()
+        (self.spec.blank || (self.spec.saved.is_none() && self.entry.is_none())) && !self.has_begun()
     }
 
     /// A run of the bash tool that no turn has recorded yet.
@@ -368,11 +371,7 @@ impl Peer {
         Self {
             after: snapshot.settings.after.clone(),
             complete: state.is_complete(),
-            branch: snapshot
-                .git_state
-                .as_ref()
-                .and_then(|git_state| git_state.workspace.branch())
-                .map(str::to_owned),
+            branch: snapshot.branch().map(|branch| branch.name),
             work: snapshot.loop_state.completion.as_ref().and(snapshot.branch()),
             handed_on: snapshot.flow().handed_on().map(str::to_owned),
             held_in_config: super::held::in_config(snapshot),

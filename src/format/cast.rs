@@ -74,6 +74,20 @@ pub enum Thinking {
     Max,
 }
 
+impl Thinking {
+    /// The usual name of this level on a command line.
+    pub fn effort(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Standard => "medium",
+            Self::High => "high",
+            Self::Max => "max",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cast {
     /// The name of a runner.

@@ -31,13 +31,10 @@ pub fn check(text: &str) -> Vec<Problem> {
     let root = if document.value.pointer(WRAPPER).is_some() { WRAPPER } else { "" };
     let mut problems = dimensions(&document, &format!("{root}/rubric_dimensions"));
     problems.extend(checklist(&document, &format!("{root}/checklist")));
-    problems.extend(pass_mark(&document.value, "").map(|at| {
-        document.error(
-            &at,
-            format!("{} sets a pass mark", document.name(&at)),
-            "remove it: a rubric only measures",
-        )
-    }));
+    problems.extend(
+        pass_mark(&document.value, "")
+            .map(|at| document.fault(&at, "sets a pass mark", "remove it: a rubric only measures")),
+    );
     problems
 }
 
@@ -51,8 +48,7 @@ fn dimensions(document: &Document, at: &str) -> Vec<Problem> {
         problems.extend(require_text(document, &at, "name"));
         let weight = dimension["weight"].as_f64().filter(|weight| *weight > 0.0);
         if weight.is_none() {
-            let message = format!("{} has no `weight` above 0", document.name(&at));
-            problems.push(document.error(&at, message, "give a number such as 0.25"));
+            problems.push(document.fault(&at, "has no `weight` above 0", "give a number such as 0.25"));
         }
         total = total.zip(weight).map(|(total, weight)| total + weight);
     }
@@ -78,7 +74,7 @@ fn checklist(document: &Document, at: &str) -> Vec<Problem> {
             if item.get(key).is_some_and(|given| !given.as_str().is_some_and(is_choice)) {
                 let at = Document::pointer(&at, key);
                 let hint = format!("write one of {}", choices.join(", "));
-                problems.push(document.error(&at, format!("{} is not known", document.name(&at)), hint));
+                problems.push(document.fault(&at, "is not known", hint));
             }
         }
     }

@@ -54,6 +54,11 @@ pub fn uncoloured(text: &str) -> String {
     if text.contains('\x1b') { printable(&ESCAPE.replace_all(text, "")) } else { printable(text) }
 }
 
+/// Escapes the characters that Slack and desktops would turn into links and mentions.
+pub fn without_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
 /// Printable, and on one line.
 pub fn one_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")

@@ -14,7 +14,7 @@ use crate::format::tree::{Oid, Workspace};
 
 /// The file in a workspace's records that names the tree that the loop's work is measured from.
 const ORIGIN: &str = "origin";
-const LIST: &[&str] = &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+pub const LIST: &[&str] = &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
 
 pub type Paths = BTreeSet<String>;
 

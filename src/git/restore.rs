@@ -51,7 +51,7 @@ fn spare_ignored(held: &Held<'_>, tree: &Oid) -> Result<()> {
     if !rules.is_empty() {
         check_out(held, &objects::overlay(held.repo, &present, tree, &rules)?)?;
     }
-    let ignored = held.git(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).run()?;
+    let ignored = held.git(super::ignored::LIST).run()?;
     let spared = names::joined(names::fields(&ignored).filter(|path| surplus.contains(path)));
     held.git(&["update-index", "--force-remove", "-z", "--stdin"]).input(&spared).run().map(drop)
 }

@@ -9,7 +9,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use fs_err::File;
-use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use super::ignored::{self, Paths, Tracked};
@@ -206,8 +205,7 @@ impl Scan<'_> {
 
     fn may_enter(&self, path: &[u8]) -> bool {
         let file = self.held.workspace.path.join(disk::path_of(path));
-        let is_plain =
-            file.is_symlink() || (file.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok());
+        let is_plain = file.is_symlink() || (file.is_file() && disk::is_readable(&file));
         let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != self.held.workspace.path);
         is_plain
             && folders.all(disk::is_folder)
@@ -311,9 +309,7 @@ impl Scan<'_> {
                     work.remove.extend((!b"?T".contains(state)).then_some(path));
                 }
                 Some(kind) if kind.is_symlink() => work.add.push(path),
-                Some(kind) if kind.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok() => {
-                    work.add.push(path);
-                }
+                Some(kind) if kind.is_file() && disk::is_readable(&file) => work.add.push(path),
                 // An unreadable file keeps its last known content.
                 Some(kind) if kind.is_file() => {}
                 Some(kind) if kind.is_dir() && *state == b'M' => {

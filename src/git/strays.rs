@@ -3,7 +3,6 @@
 use std::fs::Metadata;
 
 use anyhow::Result;
-use rustix::fs::Access;
 
 use super::repository::{Held, Repository};
 use super::{disk, names, snapshot, submodules, worktree};
@@ -35,8 +34,8 @@ pub fn with_strays(repo: &Repository, workspace: &Workspace, tree: &Oid) -> Resu
     let can_be_kept = |path: &&[u8]| {
         let path = workspace.path.join(disk::path_of(path));
         let is_small = |file: &Metadata| file.is_file() && file.len() <= LARGEST_FILE;
-        let is_readable = || rustix::fs::access(&path, Access::READ_OK).is_ok();
-        path.symlink_metadata().is_ok_and(|found| found.is_symlink() || (is_small(&found) && is_readable()))
+        path.symlink_metadata()
+            .is_ok_and(|found| found.is_symlink() || (is_small(&found) && disk::is_readable(&path)))
     };
     let (mut kept, mut lost) = (Vec::new(), Vec::new());
     for stray in &noted {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -50,8 +50,7 @@ pub fn reap(folder: Folder) -> Result<()> {
         tracing::warn!(turn = %folder.0.display(), "a process of this turn could not be ended");
     }
     let mut exit = Exit::without_runs(End::Lost, Timestamp::now());
-    let modified = fs::metadata(folder.path(file::LOG)).and_then(|log| log.modified()).ok();
-    if let (Some(last_output), Some(started)) = (modified.and_then(to_timestamp), started) {
+    if let (Some(last_output), Some(started)) = (last_output(folder), started) {
         // Wall-clock time includes any time that the machine slept, so cap it at the turn's time-out.
         let longest_ms = order.launch.timeout_seconds.unwrap_or(u64::MAX).saturating_mul(1000);
         let ran_ms = last_output.duration_since(started.at).as_millis();
@@ -62,16 +61,15 @@ pub fn reap(folder: Folder) -> Result<()> {
     Ok(folder.write_exit(&exit)?)
 }
 
-fn to_timestamp(time: SystemTime) -> Option<Timestamp> {
-    time.try_into().ok()
+fn last_output(folder: Folder) -> Option<Timestamp> {
+    fs::metadata(folder.path(file::LOG)).ok()?.modified().ok()?.try_into().ok()
 }
 
 /// Fills in what the log still shows of a lost agent.
 pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
     let Some(mut reader) = launch.dialect.map(Reader::new) else { return };
     let Ok(mut log) = File::open(folder.path(file::LOG)) else { return };
-    let modified = log.metadata().and_then(|log| log.modified()).ok();
-    let last_output = modified.and_then(to_timestamp).unwrap_or(exit.at);
+    let last_output = last_output(folder).unwrap_or(exit.at);
     let (mut interleaver, mut chunk) = (Interleaver::default(), vec![0; 64 << 10]);
     while let Ok(count @ 1..) = log.read(&mut chunk) {
         reader.feed(Stream::Out, &chunk[..count]);

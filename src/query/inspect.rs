@@ -197,7 +197,7 @@ impl<'a> Query<'a> {
             if self.daemon.is_none() {
                 status =
                     queued("no daemon is running; start one with `superloop daemon`, or use `superloop run`");
-            } else if snapshot.loop_state.taken == 0 && snapshot.live.is_empty() {
+            } else if !snapshot.has_begun() {
                 status = queued("about to begin");
             }
         }

@@ -40,7 +40,11 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
         line.model(&["--model", "-m"], cast.model.as_deref());
     }
     if let Some(thinking) = cast.thinking {
-        set(line, "model_reasoning_effort", effort(thinking));
+        set(
+            line,
+            "model_reasoning_effort",
+            if thinking == Thinking::Max { "xhigh" } else { thinking.effort() },
+        );
     }
     let full_auto = line.remove("--full-auto");
     if full_auto {
@@ -75,17 +79,6 @@ fn sets(line: &Line, key: &str) -> bool {
 fn set(line: &mut Line, key: &str, value: &str) {
     if !sets(line, key) {
         line.add(&["-c", &format!("{key}={value}")]);
-    }
-}
-
-fn effort(thinking: Thinking) -> &'static str {
-    match thinking {
-        Thinking::None => "none",
-        Thinking::Minimal => "minimal",
-        Thinking::Low => "low",
-        Thinking::Standard => "medium",
-        Thinking::High => "high",
-        Thinking::Max => "xhigh",
     }
 }
 

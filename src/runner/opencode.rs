@@ -6,7 +6,7 @@ use super::event::{Event, text, total};
 use super::failure::CliError;
 use super::line::Line;
 use super::{Cli, Place, RequiredFlags, State};
-use crate::format::cast::{Cast, Thinking};
+use crate::format::cast::Cast;
 use crate::format::launch::{Dialect, FailureKind, Usage};
 
 const OUTPUT: &[&str] = &["--format"];
@@ -42,7 +42,7 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     line.ensure(OUTPUT, &["json"]);
     line.model(&["--model", "-m"], cast.model.as_deref());
     if let Some(thinking) = cast.thinking {
-        line.ensure(&["--variant"], &[variant(thinking)]);
+        line.ensure(&["--variant"], &[thinking.effort()]);
     }
     // opencode can write to the workspace without the flag, so a user's own command line needs no warning.
     if line.built_in {
@@ -50,17 +50,6 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     }
     // opencode works in the folder that `PWD` names, whatever folder it was started in.
     line.env.insert("PWD".into(), place.workspace.display().to_string());
-}
-
-fn variant(thinking: Thinking) -> &'static str {
-    match thinking {
-        Thinking::None => "none",
-        Thinking::Minimal => "minimal",
-        Thinking::Low => "low",
-        Thinking::Standard => "medium",
-        Thinking::High => "high",
-        Thinking::Max => "max",
-    }
 }
 
 fn events(record: &Value) -> Vec<Event> {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::format::text::without_markup;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Manager {
     Systemd,
@@ -84,12 +86,7 @@ impl Service {
     }
 
     fn plist(&self) -> String {
-        let string = |text: &str| {
-            format!(
-                "<string>{}</string>",
-                text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-            )
-        };
+        let string = |text: &str| format!("<string>{}</string>", without_markup(text));
         let arguments: String = self.argv.iter().map(|word| format!("    {}\n", string(word))).collect();
         let environment: String = self
             .environment

@@ -164,6 +164,11 @@ impl Folder<'_> {
         Some(self.store.disk.read(&self.path.join(name), Trust::Ours).ok()??.bytes)
     }
 
+    /// Like `read`, with any bytes that are not UTF-8 replaced.
+    pub fn text(&self, name: impl AsRef<Path>) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.read(name)?).into_owned())
+    }
+
     /// The path of `name`, with a symbolic link resolved so that a write keeps the link.
     pub(super) fn real_path(&self, name: &str) -> PathBuf {
         let path = self.path.join(name);

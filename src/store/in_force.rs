@@ -75,11 +75,8 @@ impl Store {
         ] {
             let copy = self.last_good(path);
             let kept = self.disk.read(&copy, Trust::Ours)?.map(|saved| saved.bytes);
-            match good {
-                Some(bytes) if kept.as_ref() != Some(bytes) => {
-                    self.disk.write(&copy, bytes, Durability::Durable)?
-                }
-                _ => {}
+            if let Some(bytes) = good.as_ref().filter(|bytes| kept.as_ref() != Some(*bytes)) {
+                self.disk.write(&copy, bytes, Durability::Durable)?;
             }
         }
         Ok(())
@@ -96,7 +93,8 @@ impl Store {
         parse: fn(&Path, &[u8]) -> Checked<T>,
         now: Timestamp,
     ) -> Arc<InForce<T>> {
-        let stat = self.disk.stat(&self.root.join(path)).ok().flatten();
+        let stat_now = || self.disk.stat(&self.root.join(path)).ok().flatten();
+        let stat = stat_now();
         let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
         // A file that is gone stays in force only for as long as its last good copy is there.
         let misses_copy = || stat.is_none() && !self.has(self.last_good(path));
@@ -137,13 +135,7 @@ impl Store {
                 None => (Some(Arc::default()), Vec::new(), None),
             },
         };
-        let changed_at = self
-            .disk
-            .stat(&self.root.join(path))
-            .ok()
-            .flatten()
-            .map(|stat| stat.changed_at)
-            .unwrap_or_default();
+        let changed_at = stat_now().unwrap_or_default().changed_at;
         let usable = value.is_some();
         Arc::clone(cache.insert(Arc::new(InForce {
             value: value.unwrap_or_default(),

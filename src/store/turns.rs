@@ -80,16 +80,14 @@ impl Folder<'_> {
     /// The config under which the latest turn began, unless that was the usual one.
     pub(super) fn config_path(&self) -> Result<Option<PathBuf>> {
         let latest = self.turn_names()?.pop();
-        let bytes = latest.and_then(|(_, turn)| self.read(self.turn_path(&turn).join(CONFIG_PATH)));
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned().into()))
+        Ok(latest.and_then(|(_, turn)| self.text(self.turn_path(&turn).join(CONFIG_PATH))).map(PathBuf::from))
     }
 
     /// Moves the notes that a turn took from the inbox into its folder. One that was saved again meanwhile goes back.
     pub fn file_notes(&self, request: &Request) -> Result<()> {
-        let disk = &self.store.disk;
+        let (disk, inbox) = (&self.store.disk, self.path.join(INBOX));
         for note in &request.notes {
-            let (inbox, filed) =
-                (self.path.join(INBOX), self.turn_path(&request.folder()).join(INBOX).join(&note.name));
+            let filed = self.turn_path(&request.folder()).join(INBOX).join(&note.name);
             let says = |path: &Path| -> Result<Option<bool>> {
                 Ok(disk
                     .read(path, Trust::Person)?
@@ -122,13 +120,12 @@ impl Folder<'_> {
     }
 
     pub fn prompt(&self, turn: &str) -> String {
-        String::from_utf8_lossy(&self.read(self.turn_path(turn).join(file::PROMPT)).unwrap_or_default())
-            .into_owned()
+        self.text(self.turn_path(turn).join(file::PROMPT)).unwrap_or_default()
     }
 
     /// A file that the turn's agent left on its desk.
     pub fn handed_in(&self, turn: &str, name: &str) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.read(self.turn_path(turn).join(DESK).join(name))?).into_owned())
+        self.text(self.turn_path(turn).join(DESK).join(name))
     }
 
     pub fn result(&self, turn: &str) -> Result<Option<Outcome>, Problem> {

@@ -82,12 +82,7 @@ impl Executor<'_> {
         Ok(match source {
             Source::Text(text) => Some(text),
             Source::Desk { turn, name } => self.folder.handed_in(&turn, &name),
-            Source::Loop { id, path } => self
-                .world
-                .store
-                .folder(&id)
-                .read(path)
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            Source::Loop { id, path } => self.world.store.folder(&id).text(path),
             Source::Folder(_) => None,
             Source::Patch { from, to } => Some(git.diff(&from, &to, DiffStyle::Patch, PATCH_BYTES)?),
             Source::DiffStat { from, to } => Some(git.diff(&from, &to, DiffStyle::Stat, LOOKUP_CHARS)?),

@@ -16,6 +16,7 @@ use serde_json::json;
 
 use super::Notice;
 use crate::format::machine::{Notify, Webhook, WebhookFormat};
+use crate::format::text;
 use crate::world::World;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -77,18 +78,13 @@ impl fmt::Display for Channel {
 /// The message is an argument, never part of a script.
 fn desktop_command(message: &str) -> Vec<String> {
     const SCRIPT: &str = "display notification (item 1 of argv) with title \"Superloop\"";
-    let escaped = without_markup(message);
+    let escaped = text::without_markup(message);
     let words: &[&str] = if cfg!(target_os = "macos") {
         &["osascript", "-e", "on run argv", "-e", SCRIPT, "-e", "end run", "--", message]
     } else {
         &["notify-send", "--", "Superloop", &escaped]
     };
     words.iter().map(|word| (*word).to_owned()).collect()
-}
-
-/// Escapes the characters that Slack and desktops would turn into links and mentions.
-fn without_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 fn run(argv: &[String], notice: &Notice, folder: &Path, leaving: &AtomicBool) -> Result<()> {
@@ -130,7 +126,7 @@ fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
     let (kind, body) = match webhook.format {
         WebhookFormat::Json => ("application/json", json!(notice).to_string()),
         WebhookFormat::Slack => {
-            ("application/json", json!({ "text": without_markup(&notice.message) }).to_string())
+            ("application/json", json!({ "text": text::without_markup(&notice.message) }).to_string())
         }
         WebhookFormat::Ntfy => ("text/plain; charset=utf-8", notice.message.clone()),
     };

@@ -44,11 +44,7 @@ impl Draft {
         let title = spec.title.as_deref().unwrap_or(ctx.title());
         let wanted = proposed_id(source).unwrap_or_else(|| short_id(title.trim_start_matches("Feature:")));
         let is_free = |id: &String| *id != ctx.snapshot.id && !ctx.outside.peers.contains_key(id);
-        let id = [wanted.clone()]
-            .into_iter()
-            .chain((2..).map(|n| format!("{wanted}-{n}")))
-            .find(is_free)
-            .unwrap_or(wanted);
+        let id = numbered(&wanted).find(is_free).unwrap_or_default();
 
         let first_line = spec.front_matter.as_ref().map_or(1, |front_matter| front_matter.first_line);
         let mut findings =
@@ -104,6 +100,11 @@ pub fn short_id(title: &str) -> String {
         Some(valid) if !id.is_empty() => valid,
         _ => "spec".into(),
     }
+}
+
+/// `stem`, then `stem-2`, `stem-3` and so on.
+pub fn numbered(stem: &str) -> impl Iterator<Item = String> {
+    [stem.to_owned()].into_iter().chain((2..).map(move |n| format!("{stem}-{n}")))
 }
 
 /// The draft with another id proposed.

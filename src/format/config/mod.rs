@@ -206,7 +206,7 @@ fn check_runners(document: &Document) -> Vec<Problem> {
                 r#"add "command": ["program", "argument"]; only {} need none"#,
                 BUILT_IN_RUNNERS.join(", ")
             );
-            problems.push(document.error(&at, format!("{} has no command", document.name(&at)), hint));
+            problems.push(document.fault(&at, "has no command", hint));
         }
         if runner["fallback"] == name {
             let message = format!("{} falls back on itself", document.name(&at));

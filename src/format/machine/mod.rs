@@ -201,8 +201,11 @@ fn read(path: &Path, bytes: &[u8]) -> Checked<Machine> {
     for (at, webhook) in document.select("/notify/webhooks/*") {
         let listed = document.value["notify"]["webhooks"].is_array();
         if listed && webhook.is_object() && webhook.get("url").is_some() == webhook.get("url_env").is_some() {
-            let message = format!("{} needs exactly one address", document.name(&at));
-            problems.push(document.error(&at, message, "give it either `url` or `url_env`"));
+            problems.push(document.fault(
+                &at,
+                "needs exactly one address",
+                "give it either `url` or `url_env`",
+            ));
         }
     }
     document.finish(problems)

@@ -66,6 +66,11 @@ impl<'a> Document<'a> {
         self.source.error(self.line(pointer), message, hint)
     }
 
+    /// An error whose message is the name of the value, and then `fault`.
+    pub fn fault(&self, pointer: &str, fault: &str, hint: impl Into<String>) -> Problem {
+        self.error(pointer, format!("{} {fault}", self.name(pointer)), hint)
+    }
+
     pub fn warning(&self, pointer: &str, message: impl Into<String>, hint: impl Into<String>) -> Problem {
         Problem { severity: Severity::Warning, ..self.error(pointer, message, hint) }
     }
@@ -116,7 +121,7 @@ impl<'a> Document<'a> {
         let shape = Shape::root(&checker.schema);
         let evicted: Vec<_> = shape.keys().filter(|key| members.shift_remove(*key).is_some()).collect();
         let places = evicted.into_iter().map(|key| Self::pointer(pointer, key));
-        places.map(|at| self.error(&at, format!("{} is in the wrong file", self.name(&at)), hint)).collect()
+        places.map(|at| self.fault(&at, "is in the wrong file", hint)).collect()
     }
 
     /// For a file with no rules beyond its schema.

@@ -48,7 +48,7 @@ fn explain(error: &ValidationError, document: &Document, root: &Shape, problems:
         }
         _ => (format!("is not allowed: {}", error.masked()), advice("change it", Some(&shape))),
     };
-    problems.push(document.error(at, format!("{} {fault}", document.name(at)), hint));
+    problems.push(document.fault(at, &fault, hint));
 }
 
 fn is_mismatch(kind: &Kind) -> bool {

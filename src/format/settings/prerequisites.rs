@@ -113,7 +113,7 @@ pub(super) fn check(document: &Document, at: &str) -> Vec<Problem> {
         let check = Prerequisite::deserialize(check).ok()?;
         if let Some((key, fault, hint)) = check.fault() {
             let at = Document::pointer(&at, key);
-            return Some(document.error(&at, format!("{} {fault}", document.name(&at)), hint));
+            return Some(document.fault(&at, &fault, hint));
         }
         // Only a warning: an error would invalidate the loops that have already completed with this check.
         let (key, fault) = check.checks_nothing()?;

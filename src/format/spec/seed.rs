@@ -54,8 +54,7 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Checked<Request> {
         for (index, item) in items.enumerate() {
             if item["id"].as_str().is_some_and(|id| !seen.insert(id.to_lowercase())) {
                 let pointer = format!("{list}/{index}/id");
-                let message = format!("{} repeats an earlier id", document.name(&pointer));
-                problems.push(document.error(&pointer, message, "give each its own id"));
+                problems.push(document.fault(&pointer, "repeats an earlier id", "give each its own id"));
             }
         }
     }

@@ -8,7 +8,6 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use super::git_dir::{GitDir, NO_TRANSPORT};
@@ -109,7 +108,7 @@ impl<'a> Submodule<'a> {
             if !is_reachable || inner.iter().any(|(it, _)| *it == self.in_worktree(&path)) {
                 continue;
             }
-            if file.is_symlink() || (file.is_file() && rustix::fs::access(&file, Access::READ_OK).is_ok()) {
+            if file.is_symlink() || (file.is_file() && disk::is_readable(&file)) {
                 files.push(self.in_worktree(&path));
             } else if let Some(folder) = path.strip_suffix(b"/") {
                 // Git does not list the files of a nested repository.

@@ -22,13 +22,12 @@ struct Logged {
 
 /// None unless the log has lines from the bash tool. Those lines have no `version` field.
 pub fn draw(folder: &Folder<'_>) -> Option<Element> {
-    let text = |name| folder.read(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let reports: Vec<_> = REPORTS.into_iter().filter_map(|name| Some((name, text(name)?))).collect();
+    let reports: Vec<_> = REPORTS.into_iter().filter_map(|name| Some((name, folder.text(name)?))).collect();
     // A loop with turns and no old reports did not come from the bash tool, so skip reading its long log.
     if folder.has_turns() && reports.is_empty() {
         return None;
     }
-    let log = text(EVENTS)?;
+    let log = folder.text(EVENTS)?;
     let logged = log.lines().filter_map(|line| serde_json::from_str::<Logged>(line).ok());
     let events: Vec<_> = logged.take_while(|logged| logged.version.is_none()).collect();
     events.first()?;
