@@ -25,11 +25,8 @@ const FILTER_VARIABLE: &str = "SUPERLOOP_LOG";
 /// `quiet` keeps progress out of a conversation.
 pub fn start(format: LogFormat, quiet: bool) {
     let written = std::env::var(FILTER_VARIABLE).ok().filter(|text| !text.trim().is_empty());
-    let (chosen, error) = match written.map(|text| text.parse::<Targets>()) {
-        Some(Ok(targets)) => (Some(targets), None),
-        Some(Err(error)) => (None, Some(error)),
-        None => (None, None),
-    };
+    let parsed = written.map(|text| text.parse::<Targets>()).transpose();
+    let (chosen, error) = parsed.map_or_else(|error| (None, Some(error)), |chosen| (chosen, None));
     let shows_spans = chosen.is_some();
     let filter =
         chosen.unwrap_or_else(|| Targets::new().with_default(if quiet { Level::WARN } else { Level::INFO }));

@@ -70,11 +70,8 @@ impl Tally {
         settings: &Settings,
     ) -> Self {
         let complete = loop_state.completion.is_some();
-        let old = if loop_state.gates.is_empty() && loop_state.latest.is_empty() {
-            loop_state.imported.as_ref()
-        } else {
-            None
-        };
+        let has_run = !(loop_state.gates.is_empty() && loop_state.latest.is_empty());
+        let old = if has_run { None } else { loop_state.imported.as_ref() };
         let word = |gate: Gate| {
             let result = if on.contains(&gate) { loop_state.gates.get(&gate) } else { None };
             let ours = word_for(gate, result.map(|result| result.report.ok));

@@ -69,9 +69,8 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Statuses> {
     let (sender, inbox) = unbounded_channel();
     forward_signals(sender.clone())?;
     let to_daemon = sender.clone();
-    let keepers =
+    world.keepers =
         Arc::new(Processes::new(move |turn| drop(to_daemon.send(Message::KeeperEnded(turn.to_owned()))))?);
-    world.keepers = keepers;
     world.store.refuse_newer_records()?;
     let loss_detector = LossDetector::new(&world);
     world.store.prepare()?;
@@ -114,7 +113,7 @@ struct Daemon {
     guarded_disk: Arc<GuardedDisk>,
     loss_detector: LossDetector,
     /// Why the daemon has to exit. Set once the repository is gone.
-    exit_reason: Option<Problem>,
+    exit_reason: Option<String>,
     supervise_at: Instant,
     mode: Mode,
     controller: Controller,
@@ -142,9 +141,7 @@ impl Daemon {
             self.notifier.dispatch();
             self.watchdog.feed();
             if let Some(statuses) = self.ending() {
-                return self
-                    .exit_reason
-                    .map_or(Ok(statuses), |it| Err(anyhow!("{}; {}", it.message, it.hint)));
+                return self.exit_reason.map_or(Ok(statuses), |reason| Err(anyhow!(reason)));
             }
             let until_due = self
                 .controller
@@ -192,7 +189,7 @@ impl Daemon {
             &problem,
         );
         Calls::interrupt_all();
-        (self.exit_reason, self.leaving) = (Some(problem), true);
+        (self.exit_reason, self.leaving) = (Some(format!("{}; {hint}", problem.message)), true);
     }
 
     fn supervise(&mut self) {
@@ -295,14 +292,8 @@ impl Daemon {
         }
         let rested =
             self.mode != Mode::Serve && !self.controller.outside().closing && self.controller.is_idle();
-        rested.then(|| {
-            Some(
-                self.controller
-                    .reports()
-                    .map(|(id, report)| (id.to_owned(), report.status.clone()))
-                    .collect(),
-            )
-        })
+        let statuses = self.controller.reports().map(|(id, report)| (id.to_owned(), report.status.clone()));
+        rested.then(|| Some(statuses.collect()))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::engine::seen::Told;
 use crate::engine::{DecisionContext, Status, events};
 use crate::format::digest::Digest;
 use crate::format::event::Event;
-use crate::format::plan::{self, Plan, PlanFiles};
+use crate::format::plan::{Plan, PlanFiles};
 use crate::format::problem::Problem;
 use crate::format::tasks;
 use crate::format::term::Term;
@@ -58,27 +58,19 @@ pub fn remember_plan(told: &mut Told, files: PlanFiles, folder: &Folder<'_>) -> 
 
 fn plan_edits(before: PlanFiles, after: &Plan) -> Vec<String> {
     let before = Plan::new("".as_ref(), before);
-    let tasks_of = |plan: &'_ Plan, name: &str| {
-        plan.phases
-            .iter()
-            .find(|phase| phase.name == name)
-            .map(|phase| phase.tasks.clone())
-            .unwrap_or_default()
+    let tasks_of = |plan: &Plan, name: &str| {
+        let phase = plan.phases.iter().find(|phase| phase.name == name);
+        phase.map(|phase| phase.tasks.clone()).unwrap_or_default()
     };
     let names: BTreeSet<_> = before.files.keys().chain(after.files.keys()).collect();
     let edits = names.into_iter().flat_map(|name| {
-        let of_tasks = || {
-            plan::phase_number(name)
-                .map(|_| tasks::describe_edit(&tasks_of(&before, name), &tasks_of(after, name)))
-                .unwrap_or_default()
-        };
+        let of_tasks = tasks::describe_edit(&tasks_of(&before, name), &tasks_of(after, name));
         match (before.files.get(name), after.files.get(name)) {
             (old, new) if old == new => Vec::new(),
-            (None, _) => [vec![format!("{name} added")], of_tasks()].concat(),
+            (None, _) => [vec![format!("{name} added")], of_tasks].concat(),
             (_, None) => vec![format!("{name} deleted")],
-            _ => Some(of_tasks())
-                .filter(|edits| !edits.is_empty())
-                .unwrap_or_else(|| vec![format!("{name} edited")]),
+            _ if of_tasks.is_empty() => vec![format!("{name} edited")],
+            _ => of_tasks,
         }
     });
     edits.collect()

@@ -20,16 +20,9 @@ pub fn started(request: &Request, snapshot: &Snapshot) -> Vec<Event> {
             (mark.stage.unwrap_or(stage), mark.iteration)
         });
         if loop_state.workflow.is_none() && live.is_none() {
-            let place = request
-                .git_state
-                .as_ref()
-                .and_then(|git_state| git_state.workspace.branch())
-                .map(|branch| format!(" on {branch}"));
-            events.push(Event::new("loop_start").saying(format!(
-                "{} begins{}",
-                request.workflow,
-                place.unwrap_or_default()
-            )));
+            let branch = request.git_state.as_ref().and_then(|git_state| git_state.workspace.branch());
+            let place = branch.map(|branch| format!(" on {branch}")).unwrap_or_default();
+            events.push(Event::new("loop_start").saying(format!("{} begins{place}", request.workflow)));
         }
         if job.mark.iteration > iteration {
             events.push(Event::new("iteration_start").saying(format!("iteration {}", job.mark.iteration)));

@@ -79,17 +79,12 @@ impl Spend {
     pub fn exhausts(&self, budget: &Budget) -> Option<(&'static str, String)> {
         let (usd, tokens, minutes) =
             (self.cost_usd.unwrap_or(0.0), self.tokens().unwrap_or(0), self.awake_ms as f64 / 60_000.0);
-        let by_usd =
-            budget.usd.filter(|cap| usd >= *cap).map(|cap| ("usd", format!("${usd:.2} of ${cap:.2}")));
-        let by_tokens = budget
-            .tokens
-            .filter(|cap| tokens >= *cap)
-            .map(|cap| ("tokens", format!("{tokens} of {cap} tokens")));
-        let by_time = budget
-            .minutes
-            .filter(|cap| minutes >= *cap)
-            .map(|cap| ("minutes", format!("{minutes:.1} of {cap} minutes")));
-        by_usd.or(by_tokens).or(by_time)
+        match (budget.usd, budget.tokens, budget.minutes) {
+            (Some(cap), ..) if usd >= cap => Some(("usd", format!("${usd:.2} of ${cap:.2}"))),
+            (_, Some(cap), _) if tokens >= cap => Some(("tokens", format!("{tokens} of {cap} tokens"))),
+            (.., Some(cap)) if minutes >= cap => Some(("minutes", format!("{minutes:.1} of {cap} minutes"))),
+            _ => None,
+        }
     }
 }
 

@@ -49,15 +49,11 @@ pub fn open(repo: &Repository, workspace: &Workspace, start: &Oid, copy: &[Strin
         return relink(&held);
     }
     let entry = repo.entry(workspace);
-    let commit = match workspace.branch() {
-        Some(branch) => {
-            ensure_usable(repo, branch, &entry)?;
-            refs::branch(repo, branch)?
-        }
-        None => None,
-    };
-    let head =
-        Head { commit: commit.unwrap_or_else(|| start.clone()), branch: workspace.branch().map(Into::into) };
+    let mut head = Head { commit: start.clone(), branch: workspace.branch().map(Into::into) };
+    if let Some(branch) = workspace.branch() {
+        ensure_usable(repo, branch, &entry)?;
+        head.commit = refs::branch(repo, branch)?.unwrap_or(head.commit);
+    }
     clear(&held)?;
     fs_err::create_dir_all(&workspace.path)?;
     repo.claim(&workspace.path)?;

@@ -14,14 +14,9 @@ use crate::world::World;
 /// Writes the spec, and returns the loop's id and the spec's path. Never overwrites a file.
 pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, PathBuf)> {
     let (store, config) = (&world.store, world.store.config(world.now()));
-    let id = if !name.contains(['/', '\\']) {
-        spec::loop_id(&format!("{}.md", name.trim_end_matches(".md")))
-    } else {
-        None
-    };
-    let id = id.with_context(|| {
-        format!("`{name}` cannot name a loop; use letters, digits and `-`, as in add-login")
-    })?;
+    let unusable = || format!("`{name}` cannot name a loop; use letters, digits and `-`, as in add-login");
+    ensure!(!name.contains(['/', '\\']), unusable());
+    let id = spec::loop_id(&format!("{}.md", name.trim_end_matches(".md"))).with_context(unusable)?;
     if let Some(taken) = store.specs(&config.value)?.get(&id) {
         bail!("there is a loop `{id}` already, from {}; choose another name", taken.path.display());
     }

@@ -104,16 +104,14 @@ fn of_loop(view: &LoopView, world: &World) -> Vec<Flaw> {
         problem => Flaw::advice("ADVICE", problem),
     };
     // Check `after` here, since a draft or paused loop has not reached that check yet.
-    let after = if snapshot.loop_state.first_work.is_none() {
-        dependencies::check(&view.decision_context()).err()
-    } else {
-        None
-    };
-    after
-        .map(|problem| Flaw::missing("AFTER", problem))
-        .into_iter()
-        .chain(view.problems.iter().map(classify))
-        .collect()
+    let mut flaws = Vec::new();
+    if snapshot.loop_state.first_work.is_none()
+        && let Err(problem) = dependencies::check(&view.decision_context())
+    {
+        flaws.push(Flaw::missing("AFTER", problem));
+    }
+    flaws.extend(view.problems.iter().map(classify));
+    flaws
 }
 
 fn dev_env_contract(world: &World) -> Vec<Problem> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::folder::{EVENTS, Folder, TURNS};
-use crate::disk::Durability;
+use crate::disk::{Durability, Saved, Stat};
 use crate::engine::snapshot::{MappingFile, Snapshot};
 use crate::format::import::{self, OldRun};
 use crate::format::json;
@@ -128,17 +128,15 @@ impl Folder<'_> {
             return broken(format!("{} leads outside the repository", path.display()), Timestamp::default());
         }
         match self.store.file(path) {
-            Ok(Some(saved)) => match json::read::<Mappings>(path, &saved.bytes) {
-                Ok((file, _)) => MappingFile {
-                    checks: file.mappings,
-                    faults: Vec::new(),
-                    changed_at: saved.stat.changed_at,
-                },
-                Err(problems) => broken(
-                    problems.iter().take(3).map(Problem::on_one_line).collect::<Vec<_>>().join("; "),
-                    saved.stat.changed_at,
-                ),
-            },
+            Ok(Some(Saved { bytes, stat: Stat { changed_at, .. } })) => {
+                match json::read::<Mappings>(path, &bytes) {
+                    Ok((file, _)) => MappingFile { checks: file.mappings, faults: Vec::new(), changed_at },
+                    Err(problems) => broken(
+                        problems.iter().take(3).map(Problem::on_one_line).collect::<Vec<_>>().join("; "),
+                        changed_at,
+                    ),
+                }
+            }
             Ok(None) => broken(format!("{} is missing", path.display()), Timestamp::default()),
             Err(problem) => broken(problem.on_one_line(), Timestamp::default()),
         }

@@ -4,6 +4,7 @@
 //! slot's file and the real one are exchanged. What the slot then holds tells everything: the new text (not yet
 //! done), what was read (done), or a save that raced us (to be put back, or merged with one that has followed it).
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -87,11 +88,7 @@ impl Folder<'_> {
             disk.rename(&staging, &slot)?;
             match disk.swap(&slot.join(FILE), &target) {
                 // The file was created or deleted meanwhile. The next try handles that.
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        std::io::ErrorKind::AlreadyExists | std::io::ErrorKind::NotFound
-                    ) => {}
+                Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {}
                 other => other?,
             }
         }

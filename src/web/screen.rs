@@ -154,16 +154,12 @@ fn entry(query: &Query<'_>, view: &LoopView, chosen: Option<&str>) -> Element {
         status.cost_usd.map(|_| status.spend.to_string()),
         if chosen.is_none() { status.updated_at.map(age) } else { None },
     ];
-    let gist = match view.questions().next() {
-        Some((_, question)) => text::shorten(question, LONGEST_GIST),
-        None if matches!(
-            view.status.state,
-            State::Running | State::Complete { .. } | State::Waiting(Waiting::Approval)
-        ) =>
-        {
+    let gist = match (view.questions().next(), &view.status.state) {
+        (Some((_, question)), _) => text::shorten(question, LONGEST_GIST),
+        (None, State::Running | State::Complete { .. } | State::Waiting(Waiting::Approval)) => {
             status.title.clone()
         }
-        None => status.hint.clone(),
+        (None, _) => status.hint.clone(),
     };
     el("a.loop")
         .key(&status.id)

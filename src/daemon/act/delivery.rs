@@ -84,7 +84,7 @@ impl Executor<'_> {
         }
         // A verdict that a person gave while the turn ran overrides the agent's.
         let overruled =
-            self.snapshot().loop_state.recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
+            self.loop_state().recorded.as_ref().is_some_and(|(number, _)| *number > request.number);
         if outcome.ending == Ending::Done
             && !overruled
             && let Some(judging) = assignment.judging.as_ref()
@@ -113,7 +113,7 @@ impl Executor<'_> {
 
     /// Whether short output is the runner's notice: another seat got the same text, and no real planning ended with it.
     fn comes_from_runner(&self, idle: &Idle, request: &Request) -> bool {
-        let loop_state = &self.snapshot().loop_state;
+        let loop_state = self.loop_state();
         let repeats =
             |turn: &String| self.folder.exit(turn).is_ok_and(|it| it.is_some_and(|it| idle.repeats(&it)));
         let has_planned = |turn: &String| match (self.folder.request(turn), self.folder.result(turn)) {
@@ -134,8 +134,7 @@ impl Executor<'_> {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let reasked = self
-            .snapshot()
-            .loop_state
+            .loop_state()
             .retry_states
             .get(&request.job.seat())
             .is_some_and(|retry_state| retry_state.reasked);

@@ -15,11 +15,7 @@ const PATHS_NAMED: usize = 20;
 impl Executor<'_> {
     pub(super) fn add_findings(&self, request: &Request, outcome: &mut Outcome) -> Result<()> {
         if let Some(git_state) = outcome.git_state.as_mut()
-            && self
-                .snapshot()
-                .git_state
-                .as_ref()
-                .is_none_or(|it| it.code != git_state.code || it.origin != git_state.origin)
+            && !self.git_state().is_ok_and(|it| it.code == git_state.code && it.origin == git_state.origin)
         {
             // In the middle of a merge, the base's files are in the code too.
             let origin = self.merge_origin(&outcome.product)?.unwrap_or_else(|| git_state.origin.clone());

@@ -199,7 +199,7 @@ impl Executor<'_> {
         )?;
         let Survey { tree, head } = git.survey(&git_state.workspace)?;
         let committed = git.tree_of(&head.commit)?;
-        let unfinished = head == git_state.head && self.snapshot().loop_state.completion.is_none();
+        let unfinished = head == git_state.head && self.loop_state().completion.is_none();
         let code = if unfinished { git_state.code.clone() } else { committed.clone() };
         if tree != code {
             git.restore(&git_state.workspace, &code)?;
@@ -248,7 +248,7 @@ impl Executor<'_> {
             Some(format!(
                 "a {operation} is under way in the checkout; the loop goes on once you finish or abort it"
             ))
-        } else if self.snapshot().loop_state.was_on_branch && git.is_detached() {
+        } else if self.loop_state().was_on_branch && git.is_detached() {
             // A commit made there would be lost with the next `git switch`.
             Some("the checkout is on no branch; the loop goes on once you switch to one".into())
         } else {

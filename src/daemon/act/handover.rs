@@ -131,7 +131,7 @@ impl Executor<'_> {
     fn sweep(&self, request: &Request, git_state: &mut GitState) -> Result<Product> {
         let git = &self.world.git;
         let mut paths = paths_of(&git.changes(&git_state.code, &git_state.tree)?);
-        for (before, after) in &self.snapshot().loop_state.leftovers.setups {
+        for (before, after) in &self.loop_state().leftovers.setups {
             let installed: HashSet<_> = paths_of(&git.changes(before, after)?).into_iter().collect();
             paths.retain(|path| !installed.contains(path));
         }

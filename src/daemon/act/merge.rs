@@ -106,12 +106,8 @@ impl Executor<'_> {
         let git = &self.world.git;
         let Some(onto) = &self.merging()?.base else { return Ok(Product::Overtaken) };
         let (branch, head) = (self.branch(git_state)?, git_state.head.commit.clone());
-        let has_removed_suspects = self
-            .snapshot()
-            .loop_state
-            .committed_suspects
-            .iter()
-            .any(|suspect| !git_state.suspects.contains(suspect));
+        let has_removed_suspects =
+            self.loop_state().committed_suspects.iter().any(|suspect| !git_state.suspects.contains(suspect));
         let join = if has_removed_suspects {
             Join::Squash
         } else {
@@ -180,9 +176,7 @@ impl Executor<'_> {
     }
 
     fn merging(&self) -> Result<&Merging> {
-        let Handover::Merging(merging) = &self.snapshot().loop_state.handover else {
-            bail!("no merge is under way")
-        };
+        let Handover::Merging(merging) = &self.loop_state().handover else { bail!("no merge is under way") };
         Ok(merging)
     }
 

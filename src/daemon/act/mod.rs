@@ -20,6 +20,7 @@ use anyhow::{Context, Result};
 pub use self::git_state::WorkspaceCache;
 use super::log::Log;
 use crate::engine::DecisionContext;
+use crate::engine::loop_state::LoopState;
 use crate::engine::snapshot::{Live, Snapshot};
 use crate::format::turn::Request;
 use crate::store::Folder;
@@ -60,6 +61,10 @@ impl<'a> Executor<'a> {
 
     pub fn live(&self, number: u32) -> Result<&'a Live> {
         self.snapshot().live.iter().find(|live| live.request.number == number).context("the turn is not live")
+    }
+
+    fn loop_state(&self) -> &'a LoopState {
+        &self.ctx.snapshot.loop_state
     }
 
     fn snapshot(&self) -> &'a Snapshot {

@@ -11,7 +11,7 @@ use crate::format::turn::GitState;
 impl Executor<'_> {
     /// The last commit plus the loop's changes. Where these conflict with a person's edit, the file is taken whole.
     pub(super) fn own_work(&self, git_state: &GitState) -> Result<Oid> {
-        let (git, touched) = (&self.world.git, &self.snapshot().loop_state.touched);
+        let (git, touched) = (&self.world.git, &self.loop_state().touched);
         let mut paths: Vec<_> = touched.keys().cloned().collect();
         let whole = git.overlay(&git_state.committed, &git_state.code, &paths)?;
 

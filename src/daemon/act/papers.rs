@@ -92,11 +92,7 @@ impl Executor<'_> {
                 changes.retain(|change| change.kind != ChangeKind::Added && is_test_file(&change.path));
                 Some(listed(changes))
             }
-            Source::Strays => self
-                .snapshot()
-                .git_state
-                .as_ref()
-                .map(|git_state| git.strays(&git_state.workspace).join("\n")),
+            Source::Strays => self.git_state().ok().map(|it| git.strays(&it.workspace).join("\n")),
             Source::SpecChanges { turn } => {
                 let (then, now) = (
                     self.folder.given(&turn)?.spec.replace('\r', ""),

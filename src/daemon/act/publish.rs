@@ -101,7 +101,7 @@ impl Executor<'_> {
             return Ok(());
         };
         let request = &turn.request;
-        let (loop_state, bytes) = (&self.snapshot().loop_state, published_verdict(verdict, request)?);
+        let (loop_state, bytes) = (self.loop_state(), published_verdict(verdict, request)?);
         let known = |current: &[u8]| {
             let digest = Digest::of(current);
             let recorded = loop_state.recorded.as_ref().is_some_and(|(_, stamp)| stamp.digest == digest);

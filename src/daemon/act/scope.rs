@@ -112,7 +112,7 @@ impl Executor<'_> {
             paths = paths_of(&changes).into_iter().take(PATHS_NAMED).collect();
         }
         let last_run = match &request.job.work {
-            Work::Gate { gate, .. } => self.snapshot().loop_state.gates.get(gate),
+            Work::Gate { gate, .. } => self.loop_state().gates.get(gate),
             _ => None,
         };
         let repeats = match last_run {
@@ -140,7 +140,7 @@ impl Executor<'_> {
         let mut foreign = git.changes(&git_state.code, &git_state.tree)?;
         if !own {
             let (uncommitted, touched) =
-                (git.changes(&git_state.committed, &git_state.code)?, &self.snapshot().loop_state.touched);
+                (git.changes(&git_state.committed, &git_state.code)?, &self.loop_state().touched);
             foreign.extend(uncommitted.into_iter().filter(|change| !touched.contains_key(&change.path)));
         }
         let (foreign, protected) = (paths_of(&foreign), protected(request, own));
@@ -234,10 +234,8 @@ impl Executor<'_> {
 
     fn tell_of_saved(&mut self, what: &str, saved_as: &str) {
         let event = Event::new("work_saved").with("ref", saved_as);
-        self.log.add(
-            self.snapshot().loop_state.iteration,
-            [event.saying(format!("{what} are kept under {saved_as}"))],
-        );
+        self.log
+            .add(self.loop_state().iteration, [event.saying(format!("{what} are kept under {saved_as}"))]);
     }
 }
 

@@ -260,11 +260,9 @@ fn occasion(
         state if state.needs_person() && !is_void => "needs_person",
         _ => return None,
     };
+    let (first_turn, state) = (&loop_state.first_turn, &status.state);
     if *cause == Cause::Fault {
-        return Some((
-            event,
-            Digest::of_value(&(&loop_state.first_turn, &status.state, "fault", loop_state.taken)),
-        ));
+        return Some((event, Digest::of_value(&(first_turn, state, "fault", loop_state.taken))));
     }
     // An occasion normally counts as new after another agent turn. The states listed here can recur without one.
     let moment = match status.state {
@@ -272,7 +270,7 @@ fn occasion(
         State::Stopped(Stopped::SetupFailed) | State::Waiting(Waiting::Conflict) => loop_state.taken,
         _ => loop_state.spend.turns,
     };
-    Some((event, Digest::of_value(&(&loop_state.first_turn, &status.state, moment))))
+    Some((event, Digest::of_value(&(first_turn, state, moment))))
 }
 
 fn notice(event: &str, id: &str, status: &Status, loop_state: &LoopState, world: &World) -> Notice {

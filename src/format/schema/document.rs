@@ -100,12 +100,7 @@ impl<'a> Document<'a> {
     /// The values that a pointer with `*` for any key or index stands for, each with its own pointer.
     pub fn select(&self, pattern: &str) -> Vec<(String, &Value)> {
         let Some((before, after)) = pattern.split_once("/*") else {
-            return self
-                .value
-                .pointer(pattern)
-                .map(|value| (pattern.to_owned(), value))
-                .into_iter()
-                .collect();
+            return Vec::from_iter(self.value.pointer(pattern).map(|value| (pattern.to_owned(), value)));
         };
         let mut found = self.select(before);
         for segment in ["*".to_owned()].into_iter().chain(segments(after)) {

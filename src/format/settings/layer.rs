@@ -127,13 +127,12 @@ fn pointer_to(at: &str, dotted_key: &str) -> String {
 }
 
 fn deferred_problems(document: &Document, at: &str) -> Vec<(DeferredProblem, Problem)> {
-    let mut deferred_problems = Vec::new();
+    let mut found = Vec::new();
     for key in gates::UNSUPPORTED {
         for (at, _) in document.select(&pointer_to(at, key)) {
             let message = format!("the loop requires `{key}`, a gate that Superloop cannot run");
             let hint = "run that check from `tests.commands`, and set `enabled` to false here";
-            deferred_problems
-                .push((DeferredProblem::UnsupportedGate(key), document.error(&at, message, hint)));
+            found.push((DeferredProblem::UnsupportedGate(key), document.error(&at, message, hint)));
         }
     }
     for block in ["roles", "timeouts"] {
@@ -146,11 +145,10 @@ fn deferred_problems(document: &Document, at: &str) -> Vec<(DeferredProblem, Pro
             let message = format!("{} has no effect: the loop has no such role", document.name(&at));
             let hint =
                 format!("use one of {}, or a name from the loop's list of `roles`", BUILD_ROLES.join(", "));
-            deferred_problems
-                .push((DeferredProblem::CustomRole(role.clone()), document.warning(&at, message, hint)));
+            found.push((DeferredProblem::CustomRole(role.clone()), document.warning(&at, message, hint)));
         }
     }
-    deferred_problems
+    found
 }
 
 /// Removes and reports the keys of `superloop.toml`, such as `sandbox`, which would have no effect here.

@@ -154,12 +154,8 @@ impl<'a> Submodule<'a> {
         for path in &added {
             let file = self.folder.join(disk::path_of(path));
             disk::remove(&file)?;
-            for folder in file.ancestors().skip(1).take_while(|folder| *folder != self.folder) {
-                // Stop at the first folder that is not empty.
-                if std::fs::remove_dir(folder).is_err() {
-                    break;
-                }
-            }
+            let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != self.folder);
+            let _ = folders.try_for_each(std::fs::remove_dir);
         }
         if added.is_empty() && self.head.is_some() { self.check_out() } else { Ok(()) }
     }
