@@ -18,19 +18,34 @@ use crate::format::job::{Entry, Job, Judging, VerdictStamp, Work};
 use crate::format::judging::VerdictSources;
 use crate::format::launch::{Failure, FailureKind};
 use crate::format::plan::Plan;
-use crate::format::tasks::{self, State};
+use crate::format::state::{State, Waiting};
+use crate::format::tasks;
 use crate::format::tree::{Change, ChangeKind, Head, Oid, Workspace, WorkspaceKind};
 use crate::format::turn::{
     Delivery, Ending, GateReport, GitState, Note, Outcome, Product, Request, Turn, Violation,
 };
-use crate::format::verdict::{Verdict, Word};
+use crate::format::verdict::{Issue, Verdict, Word};
 use crate::format::{VERSION, settings};
 
+pub const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
+pub const APPROVAL: State = State::Waiting(Waiting::Approval);
 pub const PHASE: &str = "tasks/PHASE_1.MD";
 const CONFIG: &str = r#"{
     "runners": {"main": {"command": ["agent"]}, "spare": {"command": ["agent"], "fallback": "main"}},
     "defaults": {"runner": "main", "tests": {"commands": ["make test"]}}
 }"#;
+
+/// A CONTINUE with one open issue.
+pub fn advice(words: &str) -> Verdict {
+    Verdict { open_issues: vec![Issue::plain(words)], ..Verdict::new(Word::Continue) }
+}
+
+/// A script in which every agent finds its login gone.
+pub fn logged_out(job: &Job, reply: &mut Reply) {
+    if job.assignment().is_some() {
+        reply.fail(FailureKind::Login, None);
+    }
+}
 
 pub struct Rehearsal {
     pub snapshot: Snapshot,
@@ -153,6 +168,10 @@ impl Rehearsal {
         self
     }
 
+    pub fn says(&mut self, word: Word) -> &mut Self {
+        self.person_says(Verdict::new(word))
+    }
+
     /// Saves a file below the loop's folder, as a publication or a person does.
     pub fn save(&mut self, path: &str, text: &str) -> &mut Self {
         self.snapshot.watched.insert(path.into(), text.into());
@@ -166,6 +185,10 @@ impl Rehearsal {
 
     pub fn decision_context(&self) -> DecisionContext<'_> {
         DecisionContext::new(&self.snapshot, &self.outside, self.now)
+    }
+
+    pub fn detail(&self) -> serde_json::Value {
+        self.snapshot.flow().detail(&self.decision_context())
     }
 
     pub fn decide(&self) -> Decision {
@@ -373,7 +396,7 @@ impl Rehearsal {
                 if let Some(task) =
                     self.snapshot.plan.open_tasks().find(|task| task.depth == 0 && task.key() == key)
                 {
-                    files.insert(file.clone(), tasks::set(&files[&file], task, State::Done));
+                    files.insert(file.clone(), tasks::set(&files[&file], task, tasks::State::Done));
                 }
                 self.set_plan(files);
             }

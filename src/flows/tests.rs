@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::build::tests::honest;
-use super::rehearsal::{Rehearsal, Reply};
+use super::rehearsal::{APPROVAL, COMPLETE, Rehearsal, Reply, logged_out};
 use crate::engine::schedule::{Bid, Lane, Share, Slot, share};
 use crate::engine::snapshot::{Marker, Peer, TurnStatus};
 use crate::engine::{Until, held};
@@ -16,9 +16,7 @@ use crate::format::problem::Problem;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::tree::{Oid, WorkspaceKind};
 use crate::format::turn::{Ending, Note, Product};
-use crate::format::verdict::{Verdict, Word};
-
-const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
+use crate::format::verdict::Word;
 
 fn implementing(job: &Job) -> bool {
     job.role == "implementer"
@@ -114,11 +112,6 @@ fn a_failed_setup_spawns_no_agent_and_a_note_releases_it_once() {
 fn a_note_that_was_delivered_releases_the_loop_when_it_is_left_again() {
     let note = Note { name: "note.md".into(), text: "try again".into() };
     let mut it = Rehearsal::new("");
-    let logged_out = |job: &Job, reply: &mut Reply| {
-        if job.assignment().is_some() {
-            reply.fail(FailureKind::Login, None);
-        }
-    };
     it.play(logged_out);
     it.snapshot.inbox.push(note.clone());
     assert_eq!(it.play(logged_out).state, State::Waiting(Waiting::Login));
@@ -157,8 +150,8 @@ fn an_approval_is_no_credit_for_a_loop_that_is_reopened() {
     let costly =
         |job: &Job, reply: &mut Reply| (honest(job, reply), reply.delivery.usage.cost_usd = Some(0.3)).0;
     let mut it = Rehearsal::new("{budget: {usd: 1}, approval: {enabled: true}}");
-    assert_eq!(it.play(costly).state, State::Waiting(Waiting::Approval));
-    assert_eq!(it.person_says(Verdict::new(Word::Done)).play(costly).state, COMPLETE);
+    assert_eq!(it.play(costly).state, APPROVAL);
+    assert_eq!(it.says(Word::Done).play(costly).state, COMPLETE);
     let calls = runners(&it).len();
     it.tasks("- [ ] One more\n");
     assert_eq!((it.play(costly).state, runners(&it).len()), (State::Stopped(Stopped::Budget), calls));
@@ -208,7 +201,7 @@ fn a_bar_lowered_during_a_turn_is_held_until_accepted_or_put_back() {
         |it| _ = it.settings("protect: [tests]\ncoverage: false"),
         |it| _ = it.settings(""),
         |it| _ = it.spec("- AC-1: one"),
-        |it| _ = it.person_says(Verdict::new(Word::Done)),
+        |it| _ = it.says(Word::Done),
     ];
     for (index, lower) in lowerings.into_iter().enumerate() {
         for put_back in [false, true] {
@@ -353,7 +346,7 @@ fn an_invalid_loop_keeps_the_checkout_until_its_turn_is_taken_up() {
 fn a_hand_edit_never_starts_a_turn_beside_a_running_one() {
     type Edit = fn(&mut Rehearsal);
     let edits: [Edit; 3] = [
-        |it| _ = it.person_says(Verdict::new(Word::Continue)),
+        |it| _ = it.says(Word::Continue),
         |it| _ = it.settings("roles: [planner, tester, reviewer]"),
         |it| _ = it.settings("setup: make deps"),
     ];

@@ -1,13 +1,11 @@
 //! The build workflow, through `decide` alone.
 
 use super::CHART;
-use crate::flows::rehearsal::{Rehearsal, Reply};
+use crate::flows::rehearsal::{APPROVAL, COMPLETE, Rehearsal, Reply, advice, logged_out};
 use crate::format::job::Job;
-use crate::format::launch::FailureKind;
 use crate::format::state::{Stage, State, Stopped, Waiting};
-use crate::format::verdict::{Issue, Verdict, Word};
+use crate::format::verdict::Word;
 
-const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
 const ITERATION: &str = "planner implementer tests tester reviewer commit";
 
 pub fn honest(job: &Job, reply: &mut Reply) {
@@ -64,10 +62,7 @@ fn a_failure_and_the_open_issues_reach_the_next_prompts() {
         honest(job, reply);
         reply.gate_ok = job.mark.iteration > 1;
         if job.mark.iteration == 1 {
-            reply.delivery.verdict = Some(Verdict {
-                open_issues: vec![Issue::plain("no lockout")],
-                ..Verdict::new(Word::Continue)
-            });
+            reply.delivery.verdict = Some(advice("no lockout"));
         }
     });
     for role in ["planner", "implementer"] {
@@ -128,7 +123,7 @@ fn a_higher_cap_or_a_persons_continue_buys_iterations() {
     it.play(never_satisfied);
     it.settings("max_iterations: 2").play(never_satisfied);
     assert_eq!(count(&it, "planner"), 2);
-    it.person_says(Verdict { open_issues: vec![Issue::plain("use bcrypt")], ..Verdict::new(Word::Continue) });
+    it.person_says(advice("use bcrypt"));
     assert_eq!(it.play(never_satisfied).state, State::Stopped(Stopped::MaxIterations));
     assert_eq!(count(&it, "planner"), 3);
     assert!(it.prompt("planner").contains("use bcrypt"));
@@ -140,7 +135,7 @@ fn a_persons_done_stands_in_for_the_reviewer_but_not_for_the_gates() {
         let mut it = Rehearsal::new("max_iterations: 1");
         let script = |job: &Job, reply: &mut Reply| (never_satisfied(job, reply), reply.gate_ok = green).0;
         it.play(script);
-        assert_eq!(it.person_says(Verdict::new(Word::Done)).play(script).state, state);
+        assert_eq!(it.says(Word::Done).play(script).state, state);
         assert_eq!(count(&it, "reviewer"), 1);
         assert_eq!(it.turns.iter().any(|turn| turn.job().refusal.is_some()), !green);
     }
@@ -149,22 +144,14 @@ fn a_persons_done_stands_in_for_the_reviewer_but_not_for_the_gates() {
 #[test]
 fn approval_is_waited_for_and_rejection_goes_round_again() {
     let mut it = Rehearsal::new("approval: true");
-    assert_eq!(it.play(honest).state, State::Waiting(Waiting::Approval));
-    assert_eq!(
-        it.person_says(Verdict::new(Word::Continue)).play(honest).state,
-        State::Waiting(Waiting::Approval)
-    );
-    assert_eq!(it.person_says(Verdict::new(Word::Done)).play(honest).state, COMPLETE);
+    assert_eq!(it.play(honest).state, APPROVAL);
+    assert_eq!(it.says(Word::Continue).play(honest).state, APPROVAL);
+    assert_eq!(it.says(Word::Done).play(honest).state, COMPLETE);
     assert_eq!(count(&it, "planner"), 2);
 }
 
 #[test]
 fn a_turn_that_fails_between_iterations_leaves_a_way_on() {
-    let logged_out = |job: &Job, reply: &mut Reply| {
-        if job.assignment().is_some() {
-            reply.fail(FailureKind::Login, None);
-        }
-    };
     let (open, done) = ("- [x] one\n- [ ] two\n", "- [x] one\n- [x] two\n- [x] three\n");
     // The second look fails and a task is opened; the next planner fails and the person is content.
     for (before, after, approves) in [(done, open, false), (done, done, true), (open, done, true)] {
@@ -173,9 +160,9 @@ fn a_turn_that_fails_between_iterations_leaves_a_way_on() {
         assert_eq!(it.tasks(before).play(logged_out).state, State::Waiting(Waiting::Login));
         it.tasks(after);
         if approves {
-            it.person_says(Verdict::new(Word::Done));
+            it.says(Word::Done);
         }
-        let wanted = if approves { COMPLETE } else { State::Waiting(Waiting::Approval) };
+        let wanted = if approves { COMPLETE } else { APPROVAL };
         assert_eq!(it.note("Logged in.").play(honest).state, wanted, "{}", it.played());
     }
 }
@@ -201,7 +188,7 @@ fn an_open_task_reopens_with_a_fresh_count_and_a_spec_edit_does_not() {
     assert_eq!(it.spec("Something else.").play(honest).state, COMPLETE);
     assert_eq!(count(&it, "planner"), 1);
     assert_eq!(it.tasks("- [x] one\n- [ ] two\n").play(honest).state, COMPLETE);
-    assert_eq!(it.person_says(Verdict::new(Word::Continue)).play(honest).state, COMPLETE);
+    assert_eq!(it.says(Word::Continue).play(honest).state, COMPLETE);
     assert_eq!((count(&it, "planner"), count(&it, "open")), (3, 2));
 }
 
@@ -234,7 +221,7 @@ fn completion_is_reached_only_through_the_commit() {
 fn a_second_continue_adds_to_the_first() {
     let mut it = Rehearsal::new("");
     for issue in ["use bcrypt", "log failures"] {
-        it.person_says(Verdict { open_issues: vec![Issue::plain(issue)], ..Verdict::new(Word::Continue) });
+        it.person_says(advice(issue));
         it.play_until(|job| job.role == "planner", honest);
     }
     assert!(["use bcrypt", "log failures"].iter().all(|issue| it.prompt("planner").contains(issue)));

@@ -2,11 +2,11 @@
 
 use super::DRAFT;
 use crate::engine::snapshot::Marker;
-use crate::flows::rehearsal::{Rehearsal, Reply};
+use crate::flows::rehearsal::{APPROVAL, Rehearsal, Reply};
 use crate::format::job::Job;
 use crate::format::state::{Stage, State, Stopped, Waiting};
 use crate::format::turn::Ending;
-use crate::format::verdict::{Verdict, Word};
+use crate::format::verdict::Word;
 
 const GOOD: &str = "---\nid: login\npriority: 2\n---\n# Login\n\n## Acceptance Criteria\n\n\
     - AC-1: Given a user, when they log in, then `/home` returns 200\n\n## Out of Scope\n\n- Signing up\n";
@@ -23,7 +23,7 @@ fn constructor(draft: &str) -> impl Fn(&Job, &mut Reply) {
 fn at_approval(draft: &str) -> Rehearsal {
     let mut it = Rehearsal::new("workflow: construct");
     it.play(constructor(draft));
-    assert_eq!(it.note("Finalize.").play(constructor(draft)).state, State::Waiting(Waiting::Approval));
+    assert_eq!(it.note("Finalize.").play(constructor(draft)).state, APPROVAL);
     it
 }
 
@@ -39,9 +39,9 @@ fn only_the_person_ends_the_questions_and_every_answer_is_remembered() {
     }
     let eager = |_: &Job, reply: &mut Reply| _ = reply.delivery.outputs.insert(DRAFT.into(), GOOD.into());
     assert_eq!(it.note("More.").play(eager).state, State::Waiting(Waiting::Question));
-    assert_eq!(it.person_says(Verdict::new(Word::Done)).play(eager).state, State::Waiting(Waiting::Question));
+    assert_eq!(it.says(Word::Done).play(eager).state, State::Waiting(Waiting::Question));
     assert!(it.published.is_empty());
-    assert_eq!(it.note("done").play(eager).state, State::Waiting(Waiting::Approval));
+    assert_eq!(it.note("done").play(eager).state, APPROVAL);
     assert!(
         it.prompt("constructor").contains("Answer 0:") && it.prompt("constructor").contains("Answer 29:")
     );
@@ -50,8 +50,8 @@ fn only_the_person_ends_the_questions_and_every_answer_is_remembered() {
 #[test]
 fn approval_saves_the_persons_edit_as_a_draft_under_their_id() {
     let mut it = at_approval(GOOD);
-    assert_eq!(it.note("Shorter.").play(constructor(GOOD)).state, State::Waiting(Waiting::Approval));
-    it.save(DRAFT, &GOOD.replace("id: login", "id: ../Sign In")).person_says(Verdict::new(Word::Done));
+    assert_eq!(it.note("Shorter.").play(constructor(GOOD)).state, APPROVAL);
+    it.save(DRAFT, &GOOD.replace("id: login", "id: ../Sign In")).says(Word::Done);
     assert!(it.play(constructor(GOOD)).state.is_complete());
     assert!(
         it.published["specs/sign-in.md"].starts_with("---\ndraft: true\npriority: 2\n---\n# Login"),
@@ -66,10 +66,7 @@ fn findings_go_back_once_and_a_runner_that_is_not_installed_blocks() {
     let mut it = at_approval(draft);
     assert_eq!(it.played(), "constructor constructor constructor");
     assert!(it.prompt("constructor").contains("`codex` is not installed"));
-    assert_eq!(
-        it.person_says(Verdict::new(Word::Done)).play(constructor(draft)).state,
-        State::Waiting(Waiting::Approval)
-    );
+    assert_eq!(it.says(Word::Done).play(constructor(draft)).state, APPROVAL);
     assert!(it.published.keys().all(|path| path == DRAFT));
 }
 
@@ -77,9 +74,9 @@ fn findings_go_back_once_and_a_runner_that_is_not_installed_blocks() {
 fn mending_a_draft_whose_approval_was_refused_approves_nothing() {
     let draft = "---\nrunner: codex\n---\n# Login\n\nMake it nice.\n";
     let mut it = at_approval(draft);
-    it.person_says(Verdict::new(Word::Done)).play(constructor(draft));
-    assert_eq!(it.save(DRAFT, GOOD).play(constructor(draft)).state, State::Waiting(Waiting::Approval));
-    assert!(it.person_says(Verdict::new(Word::Done)).play(constructor(draft)).state.is_complete());
+    it.says(Word::Done).play(constructor(draft));
+    assert_eq!(it.save(DRAFT, GOOD).play(constructor(draft)).state, APPROVAL);
+    assert!(it.says(Word::Done).play(constructor(draft)).state.is_complete());
 }
 
 #[test]
@@ -90,15 +87,15 @@ fn a_rejection_buys_one_more_draft_and_no_more() {
     };
     let mut it = at_approval(GOOD);
     it.settings("{workflow: construct, budget: {usd: 1}}").note("Shorter.").play(costly);
-    let rejected = it.person_says(Verdict::new(Word::Continue)).play(costly);
-    assert_eq!(rejected.state, State::Waiting(Waiting::Approval));
+    let rejected = it.says(Word::Continue).play(costly);
+    assert_eq!(rejected.state, APPROVAL);
     assert_eq!(it.note("Longer.").play(costly).state, State::Stopped(Stopped::Budget));
 }
 
 #[test]
 fn a_taken_id_is_never_overwritten() {
     let mut it = at_approval(&GOOD.replace("id: login", "id: a"));
-    it.person_says(Verdict::new(Word::Done)).play(constructor(GOOD));
+    it.says(Word::Done).play(constructor(GOOD));
     assert!(it.published.contains_key("specs/a-2.md"));
 }
 

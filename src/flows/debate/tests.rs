@@ -74,10 +74,6 @@ impl Rehearsal {
         self.briefings.iter().filter(|(job, _)| label(job).contains(those)).count()
     }
 
-    fn detail(&self) -> Value {
-        self.decision_context().flow().detail(&self.decision_context())
-    }
-
     fn desk(&self, of: &str) -> Vec<&str> {
         let (_, briefing) = self.briefings.iter().rfind(|(job, _)| label(job) == of).unwrap();
         briefing

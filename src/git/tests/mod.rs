@@ -29,6 +29,13 @@ impl Fixture {
         fixture
     }
 
+    /// With the worktree of a loop `a`.
+    fn opened() -> (Self, Workspace) {
+        let fixture = Self::new();
+        let workspace = fixture.open("a");
+        (fixture, workspace)
+    }
+
     fn empty(init_options: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();

@@ -81,8 +81,7 @@ fn names_that_stand_for_nothing_resolve_to_none() {
 
 #[test]
 fn pins_are_written_once_and_leave_the_repository_sound() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(&w, "echo new > new.txt");
     let tree = f.tree(&w);
     let pins = [("a/0003-implementer/after".to_owned(), tree.clone()), ("ab/1".to_owned(), f.tip("main"))];
@@ -100,8 +99,7 @@ fn pins_are_written_once_and_leave_the_repository_sound() {
 
 #[test]
 fn trees_are_compared_combined_and_read_by_literal_path() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     let before = f.tree(&w);
     f.sh_in(&w, "echo éé > a.txt; rm -r src; echo file > src; echo star > '*'; ln -s a.txt link");
     let after = f.tree(&w);

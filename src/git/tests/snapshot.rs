@@ -4,8 +4,7 @@ const START: &str = ".gitignore a.txt kept.log src/b.txt";
 
 #[test]
 fn an_unchanged_workspace_is_not_stored_again() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     assert_eq!(f.tree(&w), f.repo.tree_of(&f.tip("main")).unwrap());
     f.iterate(&w, "echo new > new.txt");
     let survey = |repo: &Repository| drop(repo.survey(&w).unwrap());
@@ -30,8 +29,7 @@ fn an_edit_of_the_same_size_in_the_same_second_is_seen() {
 
 #[test]
 fn neither_the_agents_index_nor_its_gitignore_hides_an_edit() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(&w, "echo new > new.txt; git add new.txt");
     f.tree(&w);
     f.sh_in(&w, "git update-index --assume-unchanged a.txt; git update-index --skip-worktree src/b.txt
@@ -66,8 +64,7 @@ fn desks_and_copied_files_never_enter_a_tree() {
 
 #[test]
 fn odd_files_do_not_wedge_a_survey() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(
         &w,
         "git init -q empty; mkfifo pipe; rm a.txt; mkfifo a.txt; mv src lib; ln -s lib src
@@ -83,8 +80,7 @@ fn odd_files_do_not_wedge_a_survey() {
 
 #[test]
 fn a_nested_repository_is_plain_files_unless_it_is_a_submodule() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(
         &w,
         "for name in app app/inner sub; do git init -q $name; echo code > $name/c; done
@@ -162,8 +158,7 @@ fn a_sparse_checkout_gives_a_whole_worktree_and_is_refused_in_place() {
 
 #[test]
 fn a_restore_keeps_ignored_files_and_saves_hidden_ones_before_removing_them() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     let before = f.tree(&w);
     f.sh_in(
         &w,
@@ -184,8 +179,7 @@ fn a_restore_keeps_ignored_files_and_saves_hidden_ones_before_removing_them() {
 
 #[test]
 fn undoing_an_emptied_gitignore_keeps_the_files_that_it_exposed() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(&w, "echo built > build.log");
     let before = f.tree(&w);
     f.sh_in(&w, ": > .gitignore; echo new > new.txt");
@@ -196,8 +190,7 @@ fn undoing_an_emptied_gitignore_keeps_the_files_that_it_exposed() {
 
 #[test]
 fn a_survey_always_agrees_with_a_fresh_git_add() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     let mut random = fastrand::Rng::with_seed(7);
     let mut earlier = f.tree(&w);
     for round in 0..25 {

@@ -96,8 +96,7 @@ fn a_deleted_or_half_made_worktree_is_made_again_on_its_branch() {
 
 #[test]
 fn a_folder_that_git_has_forgotten_is_set_aside_whole() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(&w, "echo only > copy.txt");
     f.sh("rm -r .git/worktrees");
     f.open("a");
@@ -119,8 +118,7 @@ fn a_branch_in_the_way_is_a_problem_with_the_cure() {
 
 #[test]
 fn closing_is_repeatable_and_frees_the_branch() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     f.sh_in(&w, &format!("ln -s '{}' link; chmod 500 src .", f.root.display()));
     for workspace in [&w, &w, &f.in_place()] {
         f.repo.close(workspace).unwrap();
@@ -131,8 +129,7 @@ fn closing_is_repeatable_and_frees_the_branch() {
 
 #[test]
 fn resetting_head_undoes_commits_and_merges_and_keeps_the_files() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     let head = f.repo.survey(&w).unwrap().head;
     for mischief in [
         "git commit -qam Mine; git switch -qc side main; echo x > a.txt; git commit -qam X; ! git merge superloop/a",
@@ -156,8 +153,7 @@ fn resetting_head_undoes_commits_and_merges_and_keeps_the_files() {
 
 #[test]
 fn advancing_is_a_compare_and_swap_that_clears_only_our_own_stale_locks() {
-    let f = Fixture::new();
-    let w = f.open("a");
+    let (f, w) = Fixture::opened();
     write(&f.root, ".git/refs/heads/superloop/a.lock", "");
     write(&f.repo.records(&w), "index.lock", "");
     let first = f.iterate(&w, "echo 1 > new.txt");

@@ -5,7 +5,7 @@ mod steering;
 
 use crate::engine::briefing::Source;
 use crate::engine::snapshot::Marker;
-use crate::flows::rehearsal::{PHASE, Rehearsal, Reply};
+use crate::flows::rehearsal::{APPROVAL, COMPLETE, PHASE, Rehearsal, Reply, advice};
 use crate::format::job::{Job, Site};
 use crate::format::launch::FailureKind;
 use crate::format::state::{State, Stopped, Waiting};
@@ -14,7 +14,6 @@ use crate::format::verdict::{Issue, Verdict, Word};
 
 const TWO: &str = "1. [ ] Lay the floor\n2. [ ] Raise the walls\n";
 const STEP: &str = "meta_judge implementer tests judge commit";
-const COMPLETE: State = State::Complete { unverified: false, no_changes: false };
 const ESCALATED: State = State::Waiting(Waiting::Escalation);
 
 fn steps(settings: &str, tasks: &str) -> Rehearsal {
@@ -82,13 +81,8 @@ impl Rehearsal {
     }
 
     fn step_states(&self) -> Vec<String> {
-        let detail = self.decision_context().flow().detail(&self.decision_context());
-        detail["steps"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|step| step["state"].as_str().unwrap().to_owned())
-            .collect()
+        let steps = self.detail()["steps"].as_array().unwrap().clone();
+        steps.iter().map(|step| step["state"].as_str().unwrap().to_owned()).collect()
     }
 
     fn rubrics_judged_by(&self) -> Vec<String> {
@@ -117,8 +111,7 @@ fn each_step_is_judged_committed_and_ticked() {
     );
     assert_has(&a.published["reports/0005-step-1-attempt-1.md"], "4.5, enough");
     assert!(!a.published.contains_key("escalation.md"));
-    let detail = a.decision_context().flow().detail(&a.decision_context());
-    assert_eq!(detail["series"][1], serde_json::json!({ "label": "step 2, attempt 1", "value": 4.5 }));
+    assert_eq!(a.detail()["series"][1], serde_json::json!({ "label": "step 2, attempt 1", "value": 4.5 }));
 }
 
 #[test]
@@ -178,7 +171,7 @@ fn only_the_last_step_cannot_pass_on_red() {
     assert_eq!(a.attempts("implementer"), "1.1 2.1 2.2");
     assert_has(&a.prompt("judge"), "the gate failed");
     assert_has(&a.published["escalation.md"], "4.5, enough; the tests fail");
-    assert_eq!(a.person_says(Verdict::new(Word::Done)).play(red).state, ESCALATED);
+    assert_eq!(a.says(Word::Done).play(red).state, ESCALATED);
     assert!(a.turns.iter().rfind(|turn| turn.verdict().is_some()).unwrap().job().refusal.is_some());
 }
 

@@ -7,10 +7,6 @@ fn escalated() -> Rehearsal {
     a
 }
 
-fn advice(words: &str) -> Verdict {
-    Verdict { open_issues: vec![Issue::plain(words)], ..Verdict::new(Word::Continue) }
-}
-
 #[test]
 fn guidance_buys_one_attempt_by_the_same_rubric() {
     let mut a = escalated();
@@ -66,7 +62,7 @@ fn a_changed_step_gets_a_new_rubric_and_keeps_its_work() {
 #[test]
 fn a_skipped_step_is_committed_and_its_dependants_are_told() {
     let ways: [fn(&mut Rehearsal) -> &mut Rehearsal; 2] =
-        [|a| a.person_says(Verdict::new(Word::Skip)), |a| a.edit_steps("[ ]", "[x]")];
+        [|a| a.says(Word::Skip), |a| a.edit_steps("[ ]", "[x]")];
     for skip in ways {
         let mut a = escalated();
         let status = skip(&mut a).play(harsh);
@@ -79,13 +75,10 @@ fn a_skipped_step_is_committed_and_its_dependants_are_told() {
 #[test]
 fn abort_stops_the_loop_and_done_passes_the_step() {
     let mut a = escalated();
-    assert_eq!(
-        a.person_says(Verdict::new(Word::Abort)).play(harsh).state,
-        State::Stopped(Stopped::Cancelled)
-    );
+    assert_eq!(a.says(Word::Abort).play(harsh).state, State::Stopped(Stopped::Cancelled));
     a.snapshot.markers.clear();
     assert_eq!(a.play(harsh).state, ESCALATED);
-    assert_eq!(a.person_says(Verdict::new(Word::Done)).play(harsh).state, COMPLETE);
+    assert_eq!(a.says(Word::Done).play(harsh).state, COMPLETE);
     assert_eq!(a.step_states(), ["approved", "passed"]);
 }
 
@@ -150,7 +143,7 @@ fn a_complete_loop_reopens_for_an_unticked_step_or_a_rejection() {
 fn skipping_the_last_step_never_completes_on_red() {
     let mut a = steps("steps: {attempts: 1}", TWO);
     a.play(red);
-    let status = a.person_says(Verdict::new(Word::Skip)).play(red);
+    let status = a.says(Word::Skip).play(red);
     assert_eq!(status.state, ESCALATED);
     assert_has(&status.hint, "the tests fail, and no step is open");
     assert_eq!(a.note("Mend them.").play_until(|job| job.role == "planner", red).state, State::Running);
@@ -161,21 +154,16 @@ fn skipping_the_last_step_never_completes_on_red() {
 #[test]
 fn approval_comes_after_the_last_step() {
     let mut a = steps("approval: {enabled: true}", TWO);
-    assert_eq!(a.play(honest).state, State::Waiting(Waiting::Approval));
-    assert_eq!(a.person_says(advice("It leaks.")).play(honest).state, State::Waiting(Waiting::Approval));
-    assert_eq!(a.person_says(Verdict::new(Word::Done)).play(honest).state, COMPLETE);
+    assert_eq!(a.play(honest).state, APPROVAL);
+    assert_eq!(a.person_says(advice("It leaks.")).play(honest).state, APPROVAL);
+    assert_eq!(a.says(Word::Done).play(honest).state, COMPLETE);
 }
 
 #[test]
 fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
     for seed in 0..20 {
         let (mut dice, mut a) = (fastrand::Rng::with_seed(seed), steps("steps: {attempts: 2}", TWO));
-        a.outside.machine = {
-            // With the sandbox on, no verdict is held.
-            let mut machine = (*a.outside.machine).clone();
-            machine.sandbox.enabled = true;
-            machine.into()
-        };
+        std::sync::Arc::make_mut(&mut a.outside.machine).sandbox.enabled = true;
         for edit in 0..12 {
             let role = dice
                 .choice(["meta_judge", "implementer", "tests", "judge", "commit", "planner", ""])
@@ -199,9 +187,7 @@ fn no_run_of_hand_edits_leaves_the_chart_or_completes_on_red() {
                     text.split_once('\n').map(|(_, rest)| rest).filter(|it| !it.is_empty()).unwrap_or(TWO),
                 ),
                 6 => a.note("Note."),
-                word => {
-                    a.person_says(Verdict::new([Word::Done, Word::Continue, Word::Skip][word as usize - 7]))
-                }
+                word => a.says([Word::Done, Word::Continue, Word::Skip][word as usize - 7]),
             };
         }
         a.play(honest);
