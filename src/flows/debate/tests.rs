@@ -1,6 +1,6 @@
 //! Debates played through `decide`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::round::verdict_path;
 use super::{SYNTHESIS, synthesis};
