@@ -75,9 +75,9 @@ fn conversation(idea: &str, world: &World) -> Result<String> {
     let is_same = |view: &LoopView| {
         view.snapshot.id == idea || (view.snapshot.spec.content.body.trim() == idea && is_open(view))
     };
-    if let Some(view) =
-        query.all()?.iter().find(|view| view.snapshot.workflow() == Workflow::Construct && is_same(view))
-    {
+    let mut conversations = query.all()?;
+    conversations.retain(|view| view.snapshot.workflow() == Workflow::Construct);
+    if let Some(view) = conversations.iter().find(|view| is_same(view)) {
         Control::new(world, view)?.start()?;
         return Ok(view.snapshot.id.clone());
     }
@@ -92,13 +92,10 @@ fn conversation(idea: &str, world: &World) -> Result<String> {
 fn interview(view: &LoopView, world: &World) -> Result<()> {
     let (loop_state, folder) = (&view.snapshot.loop_state, world.store.folder(&view.snapshot.id));
     let asking = loop_state.retry_states.get(ROLE);
-    let report = asking
-        .map(|retry_state| &retry_state.turn)
-        .or(loop_state.latest.get(ROLE))
-        .and_then(|turn| folder.handed_in(turn, REPORT));
-    let question = asking
-        .and_then(|retry_state| retry_state.question())
-        .unwrap_or("The constructor has nothing to ask. Is there more to say?");
+    let turn = asking.map(|it| &it.turn).or(loop_state.latest.get(ROLE));
+    let report = turn.and_then(|turn| folder.handed_in(turn, REPORT));
+    let question = asking.and_then(|it| it.question());
+    let question = question.unwrap_or("The constructor has nothing to ask. Is there more to say?");
     let report = report.as_deref().unwrap_or_default().trim();
     if !report.is_empty() && report != question {
         output::say(format!("\n{report}"))?;
@@ -114,11 +111,8 @@ fn review(view: &LoopView, world: &World) -> Result<()> {
     let draft = AllFlows::of(&view.snapshot).construct.draft(&ctx).context("the draft is gone")?;
     output::say(format!("\n{}\n", draft.text))?;
     draft.findings.iter().try_for_each(output::say)?;
-    output::say(format!(
-        "This would be .superloop/specs/{}.md. You may also edit {}.",
-        draft.id,
-        view.snapshot.path(DRAFT)
-    ))?;
+    let path = view.snapshot.path(DRAFT);
+    output::say(format!("This would be .superloop/specs/{}.md. You may also edit {path}.", draft.id))?;
     let answer = ask("\"approve\", or what to change, or \"id NEW-NAME\", or \"abort\"", view)?;
     let control = Control::new(world, view)?;
     match answer.to_lowercase().trim_end_matches(['.', '!']).split_whitespace().collect::<Vec<_>>()[..] {
@@ -143,23 +137,18 @@ fn hand_over(view: &LoopView, world: &World) -> Result<ExitCode> {
     output::say(format!("\nWrote {}, as a draft.\n", spec.snapshot.spec.path.display()))?;
     spec.snapshot.spec.findings.iter().try_for_each(output::say)?;
     let validity = dry_run::show(&query, &[spec])?;
-    output::say(format!(
-        "\nTo start it: superloop start {id}{}",
-        if query.daemon.is_some() { "" } else { " && superloop run" }
-    ))?;
+    let and_run = if query.daemon.is_some() { "" } else { " && superloop run" };
+    output::say(format!("\nTo start it: superloop start {id}{and_run}"))?;
     Ok(validity)
 }
 
 fn ask(prompt: &str, view: &LoopView) -> Result<String> {
-    let mut line = String::new();
+    let (mut line, id) = (String::new(), &view.snapshot.id);
     while line.trim().is_empty() {
         write!(std::io::stdout(), "\n{prompt}\n> ")?;
         std::io::stdout().flush()?;
-        ensure!(
-            std::io::stdin().read_line(&mut line)? > 0,
-            "the input has ended; `superloop construct {}` goes on from here",
-            view.snapshot.id
-        );
+        let read = std::io::stdin().read_line(&mut line)?;
+        ensure!(read > 0, "the input has ended; `superloop construct {id}` goes on from here");
     }
     // Several lines pasted at once are one answer. A terminal hands them over one read at a time.
     while std::io::stdin().is_terminal() && is_typed_ahead() && std::io::stdin().read_line(&mut line)? > 0 {}

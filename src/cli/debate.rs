@@ -67,10 +67,8 @@ impl Args {
             output::say(format!("\n{seat} asks:\n\n{question}"))?;
             let Some(answer) = ask()? else {
                 let file = self.folder.join(store::folder::INBOX).join("answer.md");
-                output::say(format!(
-                    "\nWrite your answer to {}, and run the same command again.",
-                    file.display()
-                ))?;
+                let file = file.display();
+                output::say(format!("\nWrite your answer to {file}, and run the same command again."))?;
                 return Ok(ExitCode::FAILURE);
             };
             Control::new(&world, &view)?.note(&answer)?;

@@ -36,8 +36,6 @@ pub struct Args {
 
 /// One turn's log, as far as it has been shown.
 struct TurnLog {
-    /// `<loop> <turn>`
-    title: String,
     turn: String,
     narrator: Narrator,
     offset: u64,
@@ -67,15 +65,12 @@ impl Args {
                 }
             }
             if !self.follow {
-                ensure!(!showing.is_empty() || self.turn.is_none(), "that turn has no log");
-                return if showing.is_empty() {
-                    output::done("No turn has run yet.")
-                } else {
-                    Ok(ExitCode::SUCCESS)
-                };
+                break;
             }
             output::pause(POLL)?;
         }
+        ensure!(!showing.is_empty() || self.turn.is_none(), "that turn has no log");
+        if showing.is_empty() { output::done("No turn has run yet.") } else { Ok(ExitCode::SUCCESS) }
     }
 
     fn logs_after(&self, last: &mut u32, folder: &Folder<'_>, is_new: bool) -> Result<Vec<TurnLog>> {
@@ -85,20 +80,12 @@ impl Args {
             if self.turn.is_some_and(|wanted| wanted != *number) {
                 continue;
             }
-            let Some(launch) = folder.request(turn)?.launch else {
-                continue;
-            };
+            let Some(launch) = folder.request(turn)?.launch else { continue };
             if self.follow && is_new && !logs.is_empty() && folder.exit(turn)?.is_some() {
                 break;
             }
             let narrator = Narrator::new(if self.raw { None } else { launch.dialect });
-            logs.push(TurnLog {
-                title: format!("{} {turn}", folder.id),
-                turn: turn.clone(),
-                narrator,
-                offset: 0,
-                announced: false,
-            });
+            logs.push(TurnLog { turn: turn.clone(), narrator, offset: 0, announced: false });
         }
         *last = names.last().map_or(0, |(number, _)| *number);
         logs.reverse();
@@ -109,9 +96,9 @@ impl Args {
 impl TurnLog {
     /// `showing` is the title under which the last lines were printed.
     fn show(&mut self, folder: &Folder<'_>, to_the_end: bool, showing: &mut String) -> Result<()> {
-        let title = &self.title;
+        let title = format!("{} {}", folder.id, self.turn);
         let mut announce = || match std::mem::replace(showing, title.clone()) {
-            before if before == *title => Ok(()),
+            before if before == title => Ok(()),
             before => output::say(format!("{}── {title}", if before.is_empty() { "" } else { "\n" })),
         };
         if !self.announced {

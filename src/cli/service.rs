@@ -102,10 +102,8 @@ fn run_all(commands: &[Vec<String>]) -> Result<bool> {
             Ok(status) if status.success() => output::say(format!("Ran {line}"))?,
             outcome => {
                 all = false;
-                output::warn(format!(
-                    "Failed: {line} ({})",
-                    outcome.map_or_else(|error| error.to_string(), |status| status.to_string())
-                ));
+                let why = outcome.map_or_else(|error| error.to_string(), |status| status.to_string());
+                output::warn(format!("Failed: {line} ({why})"));
             }
         }
     }

@@ -47,33 +47,21 @@ impl Args {
             return output::json(&document).map(|()| ExitCode::SUCCESS);
         }
         let total = all.iter().map(|usage| usage.spend).sum::<Spend>();
-        let (heading, rows): (_, Vec<_>) = match all.as_slice() {
-            [only] => (
-                "TURN",
-                only.by_turn.iter().map(|turn| row(&turn.turn, &turn.runner, turn.spend())).collect(),
-            ),
-            _ => (
-                "LOOP",
-                all.iter()
-                    .flat_map(|it| it.by_runner.iter().map(|by| row(&it.loop_id, &by.runner, by.spend)))
-                    .collect(),
-            ),
-        };
-        let heading = [heading, "RUNNER", "TIME", "TOKENS IN", "TOKENS OUT", "COST"].map(String::from);
-        let sum = row(if all.len() == 1 { &first.loop_id } else { "all" }, "", total);
-        output::done(columns(&[vec![heading], rows, vec![sum]].concat()))
+        let (heading, whole) = if all.len() == 1 { ("TURN", &*first.loop_id) } else { ("LOOP", "all") };
+        let mut rows = vec![[heading, "RUNNER", "TIME", "TOKENS IN", "TOKENS OUT", "COST"].map(String::from)];
+        for LoopUsage { loop_id, by_turn, by_runner, .. } in &all {
+            match all.len() {
+                1 => rows.extend(by_turn.iter().map(|turn| row(&turn.turn, &turn.runner, turn.spend()))),
+                _ => rows.extend(by_runner.iter().map(|by| row(loop_id, &by.runner, by.spend))),
+            }
+        }
+        rows.push(row(whole, "", total));
+        output::done(columns(&rows))
     }
 }
 
 fn row(what: &str, runner: &str, spend: Spend) -> [String; 6] {
     let tokens = |count: Option<u64>| count.map_or_else(|| "unknown".to_owned(), |count| count.to_string());
-    let time = span(spend.time());
-    [
-        what.into(),
-        runner.into(),
-        time,
-        tokens(spend.input_tokens),
-        tokens(spend.output_tokens),
-        spend.to_string(),
-    ]
+    let [input, output] = [spend.input_tokens, spend.output_tokens].map(tokens);
+    [what.into(), runner.into(), span(spend.time()), input, output, spend.to_string()]
 }

@@ -27,7 +27,7 @@ const RELEASE: &str = concat!("superloop ", env!("CARGO_PKG_VERSION"));
 
 /// The cache in `ledger.json`. It is derived from the turns, so deleting it loses nothing.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Ledger {
+struct Ledger {
     version: u32,
     release: String,
     history: History,
@@ -66,8 +66,14 @@ struct Approval {
     decision: Option<Value>,
 }
 
+/// Writes the files that list every iteration, call or decision.
+pub fn write_history(folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Latest> {
+    let book = Ledger::up_to_date(folder, ctx)?.book;
+    book.write(folder, ctx).map(|()| book.latest)
+}
+
 impl Ledger {
-    pub fn up_to_date(folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Self> {
+    fn up_to_date(folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Self> {
         let (loop_state, settings) = (&ctx.snapshot.loop_state, &ctx.requirements.settings);
         let stored = folder.read(LEDGER).and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         let ours = |it: &Self| {
@@ -84,10 +90,6 @@ impl Ledger {
         let ledger = Self { version: VERSION, release: history::BUILD.into(), history, book };
         folder.write(LEDGER, &serde_json::to_vec(&ledger)?, Durability::Derived)?;
         Ok(ledger)
-    }
-
-    pub fn write(self, folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Latest> {
-        self.book.write(folder, ctx).map(|()| self.book.latest)
     }
 }
 
@@ -114,13 +116,10 @@ impl Book {
                 let entry = self.entry(turn, history, settings);
                 // An approval that was given stays valid while the gates run again.
                 let is_open = self.latest.approval.as_ref().is_none_or(|it| it.decision.is_none());
-                match entry["gates"]["approval"] == "pending" {
-                    true if is_open || self.opened_at.is_some() => {
-                        self.latest.approval =
-                            Some(Box::new(Approval { candidate: entry.clone(), decision: None }))
-                    }
-                    false if is_open => self.latest.approval = None,
-                    _ => {}
+                let asks = entry["gates"]["approval"] == "pending";
+                if is_open || (asks && self.opened_at.is_some()) {
+                    self.latest.approval =
+                        asks.then(|| Box::new(Approval { candidate: entry.clone(), decision: None }));
                 }
                 self.entries.extend(self.opened_at.take().map(|_| entry));
             }

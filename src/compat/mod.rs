@@ -8,23 +8,17 @@ pub mod tally;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use self::ledger::Ledger;
-pub use self::ledger::{LEDGER, Latest};
+pub use self::ledger::{LEDGER, Latest, write_history};
 pub use self::summary::{LoopSummary, in_order, status_keys, summary_line, write_state};
 use crate::engine::DecisionContext;
 use crate::format::import::APPROVAL;
 use crate::format::state::{State, Waiting};
 use crate::query::derived_input::DerivedInput;
-use crate::store::{Folder, to_json};
+use crate::store::to_json;
 use crate::world::World;
 
 /// While a loop with more turns than this works, these files may lag.
 pub const KEPT_CURRENT: u32 = 1000;
-
-/// The files that list every iteration, call or decision.
-pub fn write_history(folder: &Folder<'_>, ctx: &DecisionContext<'_>) -> Result<Latest> {
-    Ledger::up_to_date(folder, ctx)?.write(folder, ctx)
-}
 
 /// The files that tell how things stand now.
 pub fn write_latest(

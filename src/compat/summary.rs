@@ -85,7 +85,7 @@ pub fn summary_line(view: &LoopView) -> String {
         "loop={} run_id={} iteration={} {} completion_ok={} state={}",
         snapshot.id,
         snapshot.loop_state.began_at.map_or("none".into(), stamp),
-        LoopSummary::of(snapshot, state).iteration,
+        snapshot.iteration(),
         Tally::now(&view.decision_context()),
         state.is_complete(),
         state.name(),

@@ -9,7 +9,7 @@ use crate::engine::{DecisionContext, Flow, Status};
 use crate::flows::AllFlows;
 use crate::flows::build::Build;
 use crate::format::event::Event;
-use crate::format::job::{Entry, Gate, Judging, Work};
+use crate::format::job::{Assignment, Entry, Gate, Judging, Work};
 use crate::format::launch::FailureKind;
 use crate::format::settings::Settings;
 use crate::format::state::{Stage, State, Waiting};
@@ -41,15 +41,8 @@ impl Tally {
         let on: Vec<_> = ctx.gates().iter().map(|active| active.gate).collect();
         let conditions = ctx.flow().conditions(ctx);
         let is_done = conditions.iter().all(|condition| condition.met || condition.name == "approval");
-        let (loop_state, settings) = (&ctx.snapshot.loop_state, &ctx.requirements.settings);
-        Self::of(
-            loop_state,
-            &AllFlows::of(ctx.snapshot).build,
-            &on,
-            is_done,
-            settings.approval.is_required(),
-            settings,
-        )
+        let (build, settings) = (&AllFlows::of(ctx.snapshot).build, &ctx.requirements.settings);
+        Self::of(&ctx.snapshot.loop_state, build, &on, is_done, settings.approval.is_required(), settings)
     }
 
     /// The tally just after `turn`, which the history must already include.
@@ -80,12 +73,10 @@ impl Tally {
         Self {
             promise: complete || build.has_promise(),
             gates: GATES.into_iter().map(|gate| (gate.name().to_owned(), word(gate))).collect(),
-            approval: if needs_approval && complete {
-                "approved"
-            } else if needs_approval && is_done {
-                "pending"
-            } else {
-                "skipped"
+            approval: match needs_approval {
+                true if complete => "approved",
+                true if is_done => "pending",
+                _ => "skipped",
             },
             streak: build.streak(),
             threshold: settings.stuck.limit().unwrap_or(0),
@@ -160,6 +151,7 @@ pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, ctx: &DecisionContex
         let end = events.remove(at);
         return close_iteration(end, events, turn, ctx);
     }
+    let was_asked = || loop_state.stage == Stage::Commit && Tally::now(ctx).approval == "pending";
     match (&turn.job().work, &turn.outcome.product, &turn.outcome.ending) {
         (Work::Gate { gate, .. }, Product::Gate(report), _) => {
             let word = json!(word_for(*gate, Some(report.ok)));
@@ -173,30 +165,22 @@ pub fn with_old_events(mut events: Vec<Event>, turn: &Turn, ctx: &DecisionContex
                 || Event::new("rate_limit_stop").role(&turn.job().role).with("resets_at", failure.resets_at);
             events.extend(stops.then(event));
         }
-        (Work::Agent(assignment), ..) => {
-            if let (Some(Judging::Word { promise: expected }), Some(given)) =
-                (&assignment.judging, turn.verdict())
-            {
-                events.push(
-                    Event::new("promise_checked").with_all(promise(expected, given.verdict == Word::Done)),
-                );
-            }
+        (Work::Agent(Assignment { judging: Some(Judging::Word { promise: expected }), .. }), ..) => {
+            let checked = turn.verdict().map(|given| promise(expected, given.verdict == Word::Done));
+            events.extend(checked.map(|data| Event::new("promise_checked").with_all(data)));
         }
         (Work::Record { entry: Entry::Complete(_) }, ..) if turn.request.terms.contains(&Term::Approval) => {
             events.insert(0, Event::new("approval_consumed").with("status", "approved"));
         }
-        _ => {
-            let asked = || loop_state.stage == Stage::Commit && Tally::now(ctx).approval == "pending";
-            if asked()
-                && let Some(status) = decision(turn)
-            {
-                let (by, note) = signature(turn);
-                let signed =
-                    |name| Event::new(name).with("status", status).with("by", &by).with("note", &note);
-                events.push(signed("approval_decision").role("human").status(status));
-                events.extend((status == "rejected").then(|| signed("approval_rejected")));
-            }
+        _ if let Some(status) = decision(turn)
+            && was_asked() =>
+        {
+            let (by, note) = signature(turn);
+            let signed = |name| Event::new(name).with("status", status).with("by", &by).with("note", &note);
+            events.push(signed("approval_decision").role("human").status(status));
+            events.extend((status == "rejected").then(|| signed("approval_rejected")));
         }
+        _ => {}
     }
     events
 }

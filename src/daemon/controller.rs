@@ -21,7 +21,6 @@ use crate::format::config::Config;
 use crate::format::digest::Digest;
 use crate::format::horizons::Horizons;
 use crate::format::state::{State, Waiting};
-
 use crate::store::catalog::SpecSource;
 use crate::store::in_force::InForce;
 use crate::world::World;
@@ -93,10 +92,8 @@ impl PassTask {
     pub fn run(mut self) -> FinishedPass {
         self.pass.outside.peers = Arc::clone(&self.peers.lock());
         let (pass, world) = (&self.pass, &*self.world);
-        let ran = pass
-            .progress
-            .calls
-            .during(|| catch_unwind(AssertUnwindSafe(|| self.reconciler.run(pass, world))));
+        let run = AssertUnwindSafe(|| self.reconciler.run(pass, world));
+        let ran = pass.progress.calls.during(|| catch_unwind(run));
         let (report, loop_state) = ran.unwrap_or_else(|payload| {
             self.reconciler.recover(pass, world, Fault::of_panic(&pass.id, &*payload, world.now()))
         });
@@ -271,17 +268,13 @@ impl Controller {
         let mut due_passes = Vec::new();
         for id in &self.awake {
             let Some(entry) = self.entries.get_mut(id) else { continue };
-            let share = if entry.report.as_ref().is_some_and(|report| !report.bid.tentative) {
-                shares.remove(id)
-            } else {
-                None
+            let report = entry.report.as_deref();
+            let share = report.filter(|report| !report.bid.tentative).and_then(|_| shares.remove(id));
+            let news = match &share {
+                Some(Share::Refused(why)) => report.is_some_and(|report| report.queued.as_ref() != Some(why)),
+                granted => granted.is_some(),
             };
-            let news = entry.report.as_ref().is_some_and(|report| match &share {
-                Some(Share::Refused(why)) => report.queued.as_ref() != Some(why),
-                Some(Share::Granted(_)) => true,
-                None => false,
-            });
-            let woken = entry.report.as_ref().and_then(|report| report.wake_at).is_some_and(|at| at <= now);
+            let woken = report.and_then(|report| report.wake_at).is_some_and(|at| at <= now);
             if !(entry.due || news || woken) {
                 continue;
             }
@@ -301,12 +294,8 @@ impl Controller {
                 progress: Arc::default(),
             };
             self.out.insert(id.clone(), RunningPass { progress: Arc::clone(&pass.progress), overdue: false });
-            due_passes.push(PassTask {
-                pass,
-                peers: self.peers.clone(),
-                reconciler,
-                world: Arc::clone(&self.world),
-            });
+            let (peers, world) = (self.peers.clone(), Arc::clone(&self.world));
+            due_passes.push(PassTask { pass, peers, reconciler, world });
         }
         due_passes
     }
@@ -347,11 +336,8 @@ impl Controller {
 
     /// How many passes have waited for one call for this long.
     pub fn blocked_for(&self, time: Duration) -> usize {
-        self.out
-            .values()
-            .filter_map(|out| out.progress.calls.pending())
-            .filter(|call| call.waited >= time)
-            .count()
+        let calls = self.out.values().filter_map(|out| out.progress.calls.pending());
+        calls.filter(|call| call.waited >= time).count()
     }
 
     /// Updates the limits and login holds that all loops share from one loop's state.
@@ -384,12 +370,12 @@ impl Controller {
         self.gather(&report, &loop_state);
         // Save the limits again if `git clean -x` has deleted their file, since `status` reads it.
         self.limits_unsaved |= !report.is_void && !self.world.store.has_limits();
-        if self.limits_unsaved {
-            self.limits_unsaved = false;
-            if let Err(error) = self.world.store.save_limits(&self.outside.limits) {
-                tracing::warn!("{error:#}");
-            }
+        if self.limits_unsaved
+            && let Err(error) = self.world.store.save_limits(&self.outside.limits)
+        {
+            tracing::warn!("{error:#}");
         }
+        self.limits_unsaved = false;
         let peer = Some(report.peer.clone()).filter(|peer| self.peers.lock().get(&id) != Some(peer));
         let Some(entry) = self.entries.get_mut(&id) else { return };
         if !entry.due && report.wake_at.is_none() && report.bid.is_empty() {
@@ -411,10 +397,8 @@ impl Controller {
     }
 
     pub fn next_wake(&self) -> Option<Timestamp> {
-        self.awake()
-            .filter(|(_, entry)| entry.reconciler.is_some())
-            .filter_map(|(_, entry)| entry.report.as_ref()?.wake_at)
-            .min()
+        let resting = self.awake().filter(|(_, entry)| entry.reconciler.is_some());
+        resting.filter_map(|(_, entry)| entry.report.as_ref()?.wake_at).min()
     }
 
     /// No pass is under way or due.

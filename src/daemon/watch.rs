@@ -91,10 +91,7 @@ impl Watch {
     }
 
     fn add(&mut self, folder: &Path) {
-        if self.places.contains_key(folder) {
-            return;
-        }
-        let Some(watcher) = self.watcher.as_mut() else {
+        let Some(watcher) = self.watcher.as_mut().filter(|_| !self.places.contains_key(folder)) else {
             return;
         };
         match watcher.watch(folder, RecursiveMode::NonRecursive) {
@@ -120,13 +117,8 @@ impl Watch {
             PathKind::Other => Recheck::Loops(self.places.get(path.parent()?).cloned().unwrap_or_default()),
         };
         // An event about a watched folder itself means that it was replaced or removed, which ended its watch.
-        let stale: Vec<_> = self
-            .places
-            .range(path.to_owned()..)
-            .map(|(place, _)| place)
-            .take_while(|place| place.starts_with(path))
-            .cloned()
-            .collect();
+        let onwards = self.places.range(path.to_owned()..).map(|(place, _)| place);
+        let stale: Vec<_> = onwards.take_while(|place| place.starts_with(path)).cloned().collect();
         stale.iter().for_each(|place| self.remove(place));
         Some(recheck)
     }

@@ -39,10 +39,8 @@ impl Judging {
         Ok(Verdict { verdict: if passes { Word::Done } else { Word::Continue }, ..given })
     }
 
-    fn without_file(
-        &self,
-        VerdictSources { message, report, prompt, .. }: &VerdictSources<'_>,
-    ) -> Option<Verdict> {
+    fn without_file(&self, sources: &VerdictSources<'_>) -> Option<Verdict> {
+        let VerdictSources { message, report, prompt, .. } = sources;
         match self {
             Self::Word { promise } if verdict::keeps_promise(message, promise, prompt) => {
                 Some(Verdict::new(Word::Done))
@@ -63,10 +61,8 @@ impl Judging {
 fn from_file(bytes: &[u8]) -> Result<Verdict, String> {
     verdict::parse(Path::new(FILE), bytes).map(|(verdict, _)| verdict).map_err(|problems| {
         let errors = problems.iter().filter(|problem| problem.is_error()).take(5);
-        let lines: Vec<_> = errors
-            .map(|error| format!("{FILE}:{}: {} ({})", error.line, error.message, error.hint))
-            .collect();
-        lines.join("; ")
+        let lines = errors.map(|error| format!("{FILE}:{}: {} ({})", error.line, error.message, error.hint));
+        lines.collect::<Vec<_>>().join("; ")
     })
 }
 
@@ -77,10 +73,9 @@ fn from_evaluation(words: &str) -> Option<Verdict> {
     let block: Vec<_> =
         lines.take_while(|line| line.chars().next().is_none_or(char::is_whitespace)).collect();
     let report = Document::yaml(Path::new(FILE), &block.join("\n"), 1).ok()?.value;
+    let score = report["score_calculation"]["final_score"].as_f64().filter(|it| (0.0..=5.0).contains(it))?;
     Some(Verdict {
-        score: Some(
-            report["score_calculation"]["final_score"].as_f64().filter(|it| (0.0..=5.0).contains(it))?,
-        ),
+        score: Some(score),
         reasoning: report["executive_summary"].as_str().unwrap_or_default().to_owned(),
         open_issues: Option::deserialize(&report["issues"]).ok()?.unwrap_or_default(),
         ..Verdict::new(Word::Continue)

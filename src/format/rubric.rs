@@ -31,10 +31,8 @@ pub fn check(text: &str) -> Vec<Problem> {
     let root = if document.value.pointer(WRAPPER).is_some() { WRAPPER } else { "" };
     let mut problems = dimensions(&document, &format!("{root}/rubric_dimensions"));
     problems.extend(checklist(&document, &format!("{root}/checklist")));
-    problems.extend(
-        pass_mark(&document.value, "")
-            .map(|at| document.fault(&at, "sets a pass mark", "remove it: a rubric only measures")),
-    );
+    let hint = "remove it: a rubric only measures";
+    problems.extend(pass_mark(&document.value, "").map(|at| document.fault(&at, "sets a pass mark", hint)));
     problems
 }
 
@@ -53,11 +51,8 @@ fn dimensions(document: &Document, at: &str) -> Vec<Problem> {
         total = total.zip(weight).map(|(total, weight)| total + weight);
     }
     if let Some(total) = total.filter(|total| (total - 1.0).abs() > WEIGHT_SLACK) {
-        problems.push(document.error(
-            at,
-            format!("the weights add up to {total:.2}"),
-            "make them add up to 1",
-        ));
+        let message = format!("the weights add up to {total:.2}");
+        problems.push(document.error(at, message, "make them add up to 1"));
     }
     problems
 }

@@ -161,6 +161,7 @@ fn inherited(folder: &Folder<'_>) -> Vec<TurnUsage> {
         let word = |key: &str| line[key].as_str().map(str::to_owned);
         let tokens = |key: &str| line["usage"][key].as_u64().filter(|tokens| *tokens > 0);
         let cost_usd = line["cost_usd"].as_f64().filter(|usd| *usd > 0.0);
+        let [input_tokens, output_tokens] = ["input_tokens", "output_tokens"].map(tokens);
         Some(TurnUsage {
             turn: format!("imported {}", word("role")?),
             role: word("role")?,
@@ -168,11 +169,7 @@ fn inherited(folder: &Folder<'_>) -> Vec<TurnUsage> {
             runner: word("runner")?,
             model: word("model"),
             duration_ms: line["duration_ms"].as_u64().unwrap_or(0),
-            usage: Usage {
-                cost_usd,
-                input_tokens: tokens("input_tokens"),
-                output_tokens: tokens("output_tokens"),
-            },
+            usage: Usage { cost_usd, input_tokens, output_tokens },
         })
     };
     lines.filter(|line| line.get("turn").is_none()).filter_map(call).collect()

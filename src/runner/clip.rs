@@ -25,12 +25,6 @@ impl Clip {
         self.tail.extend(&rest[rest.len().saturating_sub(self.each_end)..]);
     }
 
-    pub fn clear(&mut self) {
-        self.head.clear();
-        self.tail.clear();
-        self.cut = false;
-    }
-
     /// The text, marked where its middle is missing. The cut splits no JSON escape, so that a record
     /// with one huge string still parses.
     pub fn text(&self) -> String {

@@ -40,11 +40,8 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
         line.model(&["--model", "-m"], cast.model.as_deref());
     }
     if let Some(thinking) = cast.thinking {
-        set(
-            line,
-            "model_reasoning_effort",
-            if thinking == Thinking::Max { "xhigh" } else { thinking.effort() },
-        );
+        let effort = if thinking == Thinking::Max { "xhigh" } else { thinking.effort() };
+        set(line, "model_reasoning_effort", effort);
     }
     let full_auto = line.remove("--full-auto");
     if full_auto {

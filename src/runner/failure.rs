@@ -96,11 +96,7 @@ impl CliError {
         static STATUS: LazyLock<Regex> =
             LazyLock::new(|| any_case(r#"(?:status|api error|"code")\W{1,3}([45]\d\d)\b"#));
         let fits = |patterns: &[Regex]| {
-            WORDINGS
-                .iter()
-                .zip(patterns)
-                .find(|(_, pattern)| pattern.is_match(&self.text))
-                .map(|(wording, _)| wording.kind)
+            patterns.iter().position(|pattern| pattern.is_match(&self.text)).map(|at| WORDINGS[at].kind)
         };
         let status = self.status.or_else(|| STATUS.captures(&self.text)?.get(1)?.as_str().parse().ok());
         let by_status = match status {
@@ -114,11 +110,8 @@ impl CliError {
 
         // A quota or a rate limit that states its end is a usage limit, whatever it is called.
         let may_end = matches!(kind, FailureKind::UsageLimit | FailureKind::Credit | FailureKind::Overloaded);
-        let resets_at = if may_end && status.is_none_or(|status| status < 500) {
-            reset::stated(&self.text, now)
-        } else {
-            None
-        };
+        let is_outage = status >= Some(500);
+        let resets_at = if may_end && !is_outage { reset::stated(&self.text, now) } else { None };
         let words = Some(trim(&self.text)).filter(|words| !words.is_empty()).unwrap_or("it gave no reason");
         Failure {
             kind: if resets_at.is_some() { FailureKind::UsageLimit } else { kind },

@@ -33,13 +33,13 @@ pub struct Invocation {
 }
 
 pub fn invocation(cast: &Cast, runner: &Runner, place: &Place<'_>) -> Invocation {
-    let Call { cli, start, mut line } = Call::new(&cast.runner, runner, place.fast);
+    let (cli, mut line) = take_apart(&cast.runner, runner, place.fast);
     let dialect = dialect_of(cli, &line);
     match cli {
         Some(cli) => (cli.complete)(&mut line, cast, place),
-        None => super::plain::complete(&mut line, cast),
+        None => cast.model.iter().for_each(|model| line.add(&["--model", model])),
     }
-    let Line { before, added, after, env, mut warnings, .. } = line;
+    let Line { start, before, added, after, env, mut warnings, .. } = line;
     let reads_file = [&start, &before, &after].into_iter().flatten().any(|word| word.contains(PROMPT_FILE));
     if runner.prompt_mode == PromptMode::File && !reads_file {
         warnings.push(format!("no argument has `{PROMPT_FILE}`, so the prompt goes to standard input"));
@@ -68,8 +68,8 @@ pub fn cli_words(name: &str, runner: &Runner) -> Option<Vec<String>> {
 }
 
 pub fn dialect(name: &str, runner: &Runner) -> Dialect {
-    let call = Call::new(name, runner, false);
-    dialect_of(call.cli, &call.line)
+    let (cli, line) = take_apart(name, runner, false);
+    dialect_of(cli, &line)
 }
 
 /// A CLI that the user told to print something other than events is read as a plain command.
@@ -80,41 +80,28 @@ fn dialect_of(cli: Option<&Cli>, line: &Line) -> Dialect {
     .map_or(Dialect::Plain, |cli| cli.dialect)
 }
 
-/// A runner's words, taken apart.
-struct Call {
-    cli: Option<&'static Cli>,
-    /// Up to the CLI's name and subcommand, wrappers included.
-    start: Vec<String>,
-    line: Line,
-}
+/// A runner's words, and the known CLI that they call.
+fn take_apart(name: &str, runner: &Runner, fast: bool) -> (Option<&'static Cli>, Line) {
+    let built_in = runner.command.is_empty();
+    let args = if fast && !runner.fast_args.is_empty() { &runner.fast_args } else { &runner.args };
+    let mut words = if built_in { vec![name.to_owned()] } else { runner.command.clone() };
+    words.extend_from_slice(args);
 
-impl Call {
-    fn new(name: &str, runner: &Runner, fast: bool) -> Self {
-        let built_in = runner.command.is_empty();
-        let args = if fast && !runner.fast_args.is_empty() { &runner.fast_args } else { &runner.args };
-        let mut words = if built_in { vec![name.to_owned()] } else { runner.command.clone() };
-        words.extend_from_slice(args);
-
-        let found = find_cli(&words);
-        let mut end = found.map_or(words.len() - args.len(), |(at, _)| at + 1);
-        let mut missing_subcommand = None;
-        if let Some((_, cli)) = found {
-            match words.iter().skip(end).position(|word| cli.subcommand.contains(&word.as_str())) {
-                Some(offset) => end += offset + 1,
-                None => missing_subcommand = cli.subcommand.first(),
-            }
-        }
-        let mut before = words.split_off(end);
-        words.extend(missing_subcommand.map(|word| (*word).to_owned()));
-        // Added flags follow the command, but past a `--` they would be taken for the prompt.
-        let dashes = before.iter().position(|word| word == "--").unwrap_or(before.len());
-        let after = before.split_off(before.len().saturating_sub(args.len()).min(dashes));
-        Self {
-            cli: found.map(|(_, cli)| cli),
-            start: words,
-            line: Line { before, after, built_in, ..Line::default() },
+    let found = find_cli(&words);
+    let mut end = found.map_or(words.len() - args.len(), |(at, _)| at + 1);
+    let mut missing_subcommand = None;
+    if let Some((_, cli)) = found {
+        match words.iter().skip(end).position(|word| cli.subcommand.contains(&word.as_str())) {
+            Some(offset) => end += offset + 1,
+            None => missing_subcommand = cli.subcommand.first(),
         }
     }
+    let mut before = words.split_off(end);
+    words.extend(missing_subcommand.map(|word| (*word).to_owned()));
+    // Added flags follow the command, but past a `--` they would be taken for the prompt.
+    let dashes = before.iter().position(|word| word == "--").unwrap_or(before.len());
+    let after = before.split_off(before.len().saturating_sub(args.len()).min(dashes));
+    (found.map(|(_, cli)| cli), Line { start: words, before, after, built_in, ..Line::default() })
 }
 
 /// Replaces placeholders in one pass, so that a path that looks like a placeholder stays as it is.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 #[derive(Debug, Default)]
 pub struct Line {
+    /// Up to the CLI's name and subcommand, wrappers included.
+    pub start: Vec<String>,
     /// The user's words after the program and its subcommand: those before the added ones, and those after.
     pub before: Vec<String>,
     pub after: Vec<String>,
@@ -56,10 +58,8 @@ impl Line {
 
     /// Adds the flag's first spelling and then `values`, unless the user gave it.
     pub fn ensure(&mut self, flags: &[&str], values: &[&str]) {
-        if !self.has(flags)
-            && let Some(flag) = flags.first()
-        {
-            self.add(&[flag]);
+        if !self.has(flags) {
+            self.add(&flags[..1]);
             self.add(values);
         }
     }

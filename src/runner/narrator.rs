@@ -3,7 +3,7 @@
 use super::Cli;
 use super::event::{self, Event};
 use crate::format::launch::Dialect;
-use crate::format::text::{one_line, shorten, trim, uncoloured};
+use crate::format::text::{count, one_line, shorten, trim, uncoloured};
 
 const MAX_STEP: usize = 160;
 /// A sentence that arrives in fragments is shown unfinished beyond this many bytes.
@@ -62,29 +62,21 @@ fn verbatim(line: &str) -> String {
 
 /// Drops a record that the log's cap has cut, or that ends a line of prose.
 fn without_json(line: &str) -> String {
-    let (prose, json) = line.split_once("{\"").map_or((line, false), |(prose, _)| (prose, true));
-    match (prose.contains("\":"), json) {
-        (true, _) => "(a record, left out)".into(),
-        (false, true) => format!("{prose}(a record, left out)"),
-        (false, false) => line.into(),
+    match line.split_once("{\"").map(|(prose, _)| prose) {
+        prose if prose.unwrap_or(line).contains("\":") => "(a record, left out)".into(),
+        Some(prose) => format!("{prose}(a record, left out)"),
+        None => line.into(),
     }
 }
 
 fn prose(text: &str) -> Vec<String> {
-    uncoloured(text)
-        .lines()
-        .filter(|line| !trim(line).is_empty())
-        .map(|line| one_line(line.trim_end()))
-        .collect()
+    let text = uncoloured(text);
+    text.lines().filter(|line| !trim(line).is_empty()).map(|line| one_line(line.trim_end())).collect()
 }
 
 /// The first line, and how many follow.
 fn brief(text: &str) -> String {
     let lines = prose(text);
     let first = shorten(lines.first().map_or("", |line| trim(line)), MAX_STEP);
-    match lines.len() {
-        0 | 1 => first,
-        2 => format!("{first} (+1 line)"),
-        count => format!("{first} (+{} lines)", count - 1),
-    }
+    if lines.len() > 1 { format!("{first} (+{})", count(lines.len() - 1, "line")) } else { first }
 }

@@ -1,20 +1,12 @@
 //! Any other command. Its errors and its work share two streams, so only a line that is a known notice counts.
 
 use super::failure::{CliError, is_notice};
-use super::line::Line;
 use super::{Ending, reset};
-use crate::format::cast::Cast;
 use crate::format::launch::FailureKind;
 use crate::format::text::{trim, uncoloured};
 
 /// How many lines count as the end of the output.
 const LAST_LINES: usize = 5;
-
-pub fn complete(line: &mut Line, cast: &Cast) {
-    if let Some(model) = &cast.model {
-        line.add(&["--model", model]);
-    }
-}
 
 /// Removes a copy of the prompt from the output, if the copy stands on lines of its own.
 pub fn without_echo(out: String, prompt: &str) -> String {

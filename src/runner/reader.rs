@@ -102,18 +102,18 @@ impl Reader {
         let failure =
             self.cli_error(&out, message, ending).map(|cli_error| self.failure(&cli_error, &(ending.now)()));
 
-        self.message.clear();
-        self.message.push(message.as_bytes());
+        let mut clipped = Clip::new(MAX_MESSAGE);
+        clipped.push(message.as_bytes());
         // Tokens at no cost mean that the CLI does not know the model's price.
         let used_tokens = total([self.usage.input_tokens, self.usage.output_tokens]) > Some(0);
         self.usage.cost_usd =
             self.usage.cost_usd.filter(|cost| *cost > 0.0 || (*cost == 0.0 && !used_tokens));
-        Reading { message: self.message.text(), failure, usage: self.usage, utilisation: self.utilisation }
+        Reading { message: clipped.text(), failure, usage: self.usage, utilisation: self.utilisation }
     }
 
     fn end_record(&mut self) {
         let events = self.cli.and_then(|cli| event::parse(cli, trim(&self.record.text())));
-        self.record.clear();
+        self.record = Clip::new(MAX_RECORD);
         if events.is_some() && matches!(self.progress, Progress::Unheard) {
             self.progress = Progress::Working;
         }
@@ -136,9 +136,7 @@ impl Reader {
             }
             Event::Window(utilisation) => self.utilisation = Some(utilisation),
             Event::Done(answer) => {
-                if let Some(answer) = answer {
-                    self.say(&answer, false);
-                }
+                answer.iter().for_each(|answer| self.say(answer, false));
                 self.progress = Progress::Done;
             }
             // If the failure gives no reason, use the last retried error.
@@ -154,7 +152,7 @@ impl Reader {
 
     fn say(&mut self, text: &str, fragment: bool) {
         if !(fragment && self.mid_message) {
-            self.message.clear();
+            self.message = Clip::new(MAX_MESSAGE);
         }
         self.message.push(text.as_bytes());
         (self.progress, self.mid_message) = (Progress::Working, fragment);

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::io::{Seek, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -14,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Notice;
+use super::{Notice, Shared};
 use crate::format::machine::{Notify, Webhook, WebhookFormat};
 use crate::format::text;
 use crate::world::World;
@@ -32,11 +31,9 @@ pub enum Channel {
 
 impl Channel {
     pub fn all(settings: &Notify) -> Vec<Self> {
-        let local = [
-            (!settings.command.is_empty()).then_some(Self::Command),
-            settings.desktop.then_some(Self::Desktop),
-        ];
-        local.into_iter().flatten().chain((0..settings.webhooks.len()).map(Self::Webhook)).collect()
+        let command = (!settings.command.is_empty()).then_some(Self::Command);
+        let local = command.into_iter().chain(settings.desktop.then_some(Self::Desktop));
+        local.chain((0..settings.webhooks.len()).map(Self::Webhook)).collect()
     }
 
     /// A command that failed may have done its job, and is not run again.
@@ -47,19 +44,13 @@ impl Channel {
         }
     }
 
-    pub fn send(
-        self,
-        notice: &Notice,
-        settings: &Notify,
-        world: &World,
-        folder: &Path,
-        leaving: &AtomicBool,
-    ) -> Result<()> {
+    pub(super) fn send(self, notice: &Notice, settings: &Notify, shared: &Shared) -> Result<()> {
         match self {
-            Self::Command => run(&world.located(settings.command.clone()), notice, folder, leaving),
-            Self::Desktop => run(&desktop_command(&notice.message), notice, folder, leaving),
+            Self::Command => run(&shared.world.located(settings.command.clone()), notice, shared),
+            Self::Desktop => run(&desktop_command(&notice.message), notice, shared),
             Self::Webhook(index) => {
-                post(settings.webhooks.get(index).context("it is no longer configured")?, notice, world)
+                let webhook = settings.webhooks.get(index).context("it is no longer configured")?;
+                post(webhook, notice, &shared.world)
             }
         }
     }
@@ -87,21 +78,18 @@ fn desktop_command(message: &str) -> Vec<String> {
     words.iter().map(|word| (*word).to_owned()).collect()
 }
 
-fn run(argv: &[String], notice: &Notice, folder: &Path, leaving: &AtomicBool) -> Result<()> {
+fn run(argv: &[String], notice: &Notice, shared: &Shared) -> Result<()> {
+    let folder = shared.fallback().folder.clone().unwrap_or_else(|| shared.world.store.root.clone());
     let (program, arguments) = argv.split_first().context("it is no longer configured")?;
     let mut input = tempfile::tempfile()?;
     writeln!(input, "{}", json!(notice))?;
     input.rewind()?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).process_group(0).env_remove("NOTIFY_SOCKET");
-    let mut child = command
-        .stdin(input)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .with_context(|| format!("cannot run {program}"))?;
+    command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
     let deadline = Instant::now() + COMMAND_TIMEOUT;
-    while Instant::now() < deadline && !leaving.load(Ordering::Relaxed) {
+    while Instant::now() < deadline && !shared.leaving.load(Ordering::Relaxed) {
         if let Some(status) = child.try_wait()? {
             ensure!(status.success(), "{program} ended with {status}");
             return Ok(());
@@ -116,13 +104,8 @@ fn run(argv: &[String], notice: &Notice, folder: &Path, leaving: &AtomicBool) ->
 
 fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
     let secret = |name: &String| world.host.variable(name).with_context(|| format!("{name} is not set"));
-    let url = webhook
-        .url_env
-        .as_ref()
-        .map(secret)
-        .transpose()?
-        .or(webhook.url.as_deref())
-        .context("it has no address")?;
+    let secret_url = webhook.url_env.as_ref().map(secret).transpose()?;
+    let url = secret_url.or(webhook.url.as_deref()).context("it has no address")?;
     let (kind, body) = match webhook.format {
         WebhookFormat::Json => ("application/json", json!(notice).to_string()),
         WebhookFormat::Slack => {

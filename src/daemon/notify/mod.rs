@@ -102,25 +102,19 @@ impl Notifier {
         let amnesty = stored.is_none().then(|| world.now());
         let mut ledger = stored.unwrap_or_default();
         let fresh = Some(std::mem::take(&mut ledger.pending));
-        let shared = Arc::new(Shared {
-            world,
-            ledger: Mutex::new(ledger),
-            leaving: AtomicBool::new(false),
-            fallback: Mutex::default(),
-        });
+        let (ledger, leaving) = (Mutex::new(ledger), AtomicBool::new(false));
+        let shared = Arc::new(Shared { world, ledger, leaving, fallback: Mutex::default() });
         Self { shared, amnesty, fresh, senders: Vec::new() }
     }
 
     pub fn hear(&mut self, id: &str, report: &Report, loop_state: &LoopState) {
         let Some((event, occasion)) = occasion(report, loop_state) else { return };
         let is_new_to_loop = self.shared.learn(id, occasion);
+        let is_old = loop_state.last_at.zip(self.amnesty).is_some_and(|(rested, since)| rested < since);
         let is_news = match &report.cause {
             Cause::Login(hold) => self.shared.learn(ALL_LOOPS, hold.clone()),
             Cause::Fault => is_new_to_loop,
-            Cause::Own => {
-                is_new_to_loop
-                    && loop_state.last_at.zip(self.amnesty).is_none_or(|(rested, since)| rested >= since)
-            }
+            Cause::Own => is_new_to_loop && !is_old,
         };
         if is_news {
             let notice = notice(event, id, &report.status, loop_state, &self.shared.world);
@@ -225,20 +219,11 @@ impl Shared {
     fn deliver(&self, mut queued: QueuedNotice) {
         while !self.leaving.load(Ordering::Relaxed) {
             self.change(|ledger| ledger.pending.retain(|pending| *pending != queued));
-            let (machine, folder) = (self.machine(), self.fallback().folder.clone());
-            let (settings, folder) = (&machine.notify, folder.as_ref().unwrap_or(&self.world.store.root));
-            let Err(error) =
-                queued.channel.send(&queued.notice, settings, &self.world, folder, &self.leaving)
-            else {
-                return;
-            };
-            let again = queued.tries < queued.channel.retries(settings);
+            let (QueuedNotice { channel, notice, tries }, settings) = (&queued, &self.machine().notify);
+            let Err(error) = channel.send(notice, settings, self) else { return };
+            let again = *tries < channel.retries(settings);
             let fate = if again { "trying again" } else { "giving up" };
-            tracing::warn!(
-                loop_id = queued.notice.loop_id,
-                "cannot notify by {}: {error:#}; {fate}",
-                queued.channel
-            );
+            tracing::warn!(loop_id = notice.loop_id, "cannot notify by {channel}: {error:#}; {fate}");
             if !again {
                 return;
             }
@@ -250,10 +235,8 @@ impl Shared {
 }
 
 /// The event's name, and what tells this occasion from the loop's others.
-fn occasion(
-    Report { status, is_void, cause, .. }: &Report,
-    loop_state: &LoopState,
-) -> Option<(&'static str, Digest)> {
+fn occasion(report: &Report, loop_state: &LoopState) -> Option<(&'static str, Digest)> {
+    let Report { status, is_void, cause, .. } = report;
     let event = match &status.state {
         State::Complete { .. } => "loop_complete",
         State::Stopped(_) => "loop_stop",

@@ -34,12 +34,13 @@ impl Draft {
         let written = spec.front_matter.as_ref().map_or("", |front_matter| &front_matter.yaml);
         let is_ours = |line: &str| line.starts_with("id:") || line.starts_with("draft:");
         // Replace the `id:` and `draft:` lines with comments, so that problems keep their line numbers.
-        let yaml: String = written
-            .lines()
-            .map(|line| if is_ours(line) { "#\n".into() } else { format!("{line}\n") })
-            .collect();
-        let kept: String =
-            written.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n")).collect();
+        let ours_as = |stand_in: &str| -> String {
+            written
+                .lines()
+                .map(|line| if is_ours(line) { stand_in.into() } else { format!("{line}\n") })
+                .collect()
+        };
+        let (yaml, kept) = (ours_as("#\n"), ours_as(""));
 
         let title = spec.title.as_deref().unwrap_or(ctx.title());
         let wanted = proposed_id(source).unwrap_or_else(|| short_id(title.trim_start_matches("Feature:")));
@@ -79,11 +80,8 @@ fn proposed_id(source: &str) -> Option<String> {
         let (key, value) = line.split_once(':')?;
         let key = key.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         let value = value.split('#').next()?.trim_matches(|c: char| !c.is_alphanumeric());
-        if ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty() {
-            spec::loop_id(&format!("{value}.md"))
-        } else {
-            None
-        }
+        let is_id = ["id", "proposed id", "loop id"].contains(&key.as_str()) && !value.is_empty();
+        if is_id { spec::loop_id(&format!("{value}.md")) } else { None }
     })
 }
 
@@ -96,10 +94,7 @@ pub fn short_id(title: &str) -> String {
         }
         id += &format!("{}{:.LONGEST_MADE_ID$}", if id.is_empty() { "" } else { "-" }, word.to_lowercase());
     }
-    match spec::loop_id(&format!("{id}.md")) {
-        Some(valid) if !id.is_empty() => valid,
-        _ => "spec".into(),
-    }
+    spec::loop_id(&format!("{id}.md")).filter(|_| !id.is_empty()).unwrap_or_else(|| "spec".into())
 }
 
 /// `stem`, then `stem-2`, `stem-3` and so on.
@@ -110,13 +105,9 @@ pub fn numbered(stem: &str) -> impl Iterator<Item = String> {
 /// The draft with another id proposed.
 pub fn renamed(source: &str, id: &str) -> String {
     let spec = spec::parse(Path::new(DRAFT), source);
-    let settings =
-        spec.front_matter.iter().flat_map(|it| it.yaml.lines()).filter(|line| !line.starts_with("id:"));
-    format!(
-        "---\nid: {id}\n{}---\n{}",
-        settings.map(|line| format!("{line}\n")).collect::<String>(),
-        spec.body
-    )
+    let settings = spec.front_matter.iter().flat_map(|it| it.yaml.lines());
+    let kept: String = settings.filter(|it| !it.starts_with("id:")).map(|it| format!("{it}\n")).collect();
+    format!("---\nid: {id}\n{kept}---\n{}", spec.body)
 }
 
 fn unusable_settings(path: &Path, front_matter: (&str, usize), ctx: &DecisionContext<'_>) -> Vec<Problem> {
@@ -127,18 +118,18 @@ fn unusable_settings(path: &Path, front_matter: (&str, usize), ctx: &DecisionCon
         Ok(resolved) => resolved,
         Err(problems) => return problems,
     };
-    let problem = |message: String, hint: String| Problem::error(path, front_matter.1, message, hint);
+    let mut refuse =
+        |message: &str, hint: &str| problems.push(Problem::error(path, front_matter.1, message, hint));
     let available: Vec<_> = runners.keys().chain(installed.iter()).cloned().collect();
-    let mut cast = settings.players(settings.workflow, installed).into_iter().map(|(_, cast)| cast);
-    problems.extend(cast.find(|cast| !available.contains(&cast.runner)).map(|cast| {
-        problem(
-            format!("runner `{}` is not installed", cast.runner),
-            format!("use one of {}", available.join(", ")),
-        )
-    }));
+    let mut cast = settings.players(settings.workflow, installed).into_iter().map(|(_, cast)| cast.runner);
+    if let Some(runner) = cast.find(|runner| !available.contains(runner)) {
+        refuse(
+            &format!("runner `{runner}` is not installed"),
+            &format!("use one of {}", available.join(", ")),
+        );
+    }
     if settings.workflow == Workflow::Construct {
-        problems
-            .push(problem("the spec would be another idea".into(), "remove `workflow: construct`".into()));
+        refuse("the spec would be another idea", "remove `workflow: construct`");
     }
     problems
 }

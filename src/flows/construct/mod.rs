@@ -169,12 +169,9 @@ impl Flow for Construct {
     fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition> {
         let of_draft = self.draft(ctx).as_ref().map(Draft::condition);
         let landed = matches!(self.phase, Phase::Landed { .. });
+        let questions = if self.finalized { "you ended them" } else { "they go on until you say finalize" };
         vec![
-            Condition::new(
-                "questions",
-                self.finalized,
-                if self.finalized { "you ended them" } else { "they go on until you say finalize" },
-            ),
+            Condition::new("questions", self.finalized, questions),
             of_draft.unwrap_or_else(|| Condition::new("draft", false, "none yet")),
             Condition::new("approval", landed, if landed { "given" } else { "not given" }),
         ]
@@ -221,10 +218,7 @@ impl Flow for Construct {
 impl Construct {
     /// The current draft. None until the person has ended the questions, even if a draft file exists.
     pub fn draft(&self, ctx: &DecisionContext<'_>) -> Option<Draft> {
-        if !self.finalized {
-            return None;
-        }
-        ctx.snapshot.watched.get(DRAFT).map(|bytes| Draft::read(bytes, ctx))
+        ctx.snapshot.watched.get(DRAFT).filter(|_| self.finalized).map(|bytes| Draft::read(bytes, ctx))
     }
 
     /// The id of the spec that the loop wrote, if it has written one.
@@ -235,10 +229,7 @@ impl Construct {
 
 /// The draft that `turn` delivered, if the turn was asked for one.
 fn handed_in(turn: &Turn) -> Option<String> {
-    if turn.job().mark.stage != Some(Stage::Draft) {
-        return None;
-    }
-    let delivery = turn.finished_delivery()?;
+    let delivery = turn.finished_delivery().filter(|_| turn.job().mark.stage == Some(Stage::Draft))?;
     Some(format!("{}\n", delivery.outputs.get(DRAFT)?.trim_end()))
 }
 
@@ -261,8 +252,6 @@ fn landing(turn: &Turn) -> Option<Landing> {
 
 /// Whether the last line of any note is exactly one of `words`. The same word within a sentence does not count.
 fn says(notes: &[Note], words: [&str; 3]) -> bool {
-    let last_lines = notes.iter().filter_map(|note| note.text.lines().last());
-    last_lines
-        .map(|line| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase())
-        .any(|word| words.contains(&word.as_str()))
+    let bare = |line: &str| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    notes.iter().filter_map(|note| note.text.lines().last()).any(|line| words.contains(&&*bare(line)))
 }

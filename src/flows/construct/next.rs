@@ -43,11 +43,8 @@ pub fn of(construct: &Construct, ctx: &DecisionContext<'_>) -> Next {
 fn call(stage: Stage, polishing: bool, ctx: &DecisionContext<'_>) -> Next {
     let mut assignment = ctx.assignment(ROLE);
     assignment.outputs.push(DRAFT.into());
-    let mark = Mark {
-        phase: Some(stage.to_string()),
-        memo: json!(Calling { polishing, draft: written(ctx) }),
-        ..Mark::at(stage, 0)
-    };
+    let memo = json!(Calling { polishing, draft: written(ctx) });
+    let mark = Mark { phase: Some(stage.to_string()), memo, ..Mark::at(stage, 0) };
     Job::new(ROLE, mark, Work::Agent(assignment)).into()
 }
 

@@ -36,24 +36,19 @@ fn confidence(debate: &Debate) -> String {
 pub fn conditions(debate: &Debate, ctx: &DecisionContext<'_>) -> Vec<Condition> {
     let (snapshot, terms) = (ctx.snapshot, &ctx.requirements.settings.debate.convergence);
     let finish = debate.concluded.or(debate.finish(ctx));
-    let wanted = format!(
-        "it ends at a confidence of {}, or after round {}",
-        terms.judge_threshold,
-        debate.counted_from.saturating_add(terms.max_rounds)
-    );
+    let (threshold, last) = (terms.judge_threshold, debate.counted_from.saturating_add(terms.max_rounds));
+    let wanted = format!("it ends at a confidence of {threshold}, or after round {last}");
     let rounds = match (finish, &debate.judged) {
         (Some(finish), _) => ending(debate, finish),
         (None, Some((number, _))) => format!("round {number} is judged{}; {wanted}", confidence(debate)),
         (None, None) => format!("no verdict yet; {wanted}"),
     };
     let see = debate.judged.as_ref().map(|(number, _)| snapshot.path(&verdict_path(*number)));
-    let written = debate.concluded.is_some();
+    let (written, path) = (debate.concluded.is_some(), debate.concluded.map(|_| snapshot.path(SYNTHESIS)));
+    let synthesis = Condition::new("synthesis", written, if written { "written" } else { "not written yet" });
     vec![
         Condition { see, ..Condition::new("rounds", finish.is_some(), rounds) },
-        Condition {
-            see: written.then(|| snapshot.path(SYNTHESIS)),
-            ..Condition::new("synthesis", written, if written { "written" } else { "not written yet" })
-        },
+        Condition { see: path, ..synthesis },
     ]
 }
 
@@ -82,45 +77,28 @@ pub fn detail(debate: &Debate, ctx: &DecisionContext<'_>) -> Value {
     })
 }
 
-pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
+pub fn event(debate: &Debate, turn: &Turn) -> Option<Event> {
     let (job, ending) = (turn.job(), &turn.outcome.ending);
-    let (who, round) = (speaker(job), job.mark.iteration);
-    if job.assignment().is_none() {
-        return Vec::new();
-    }
-    let Some(stage) = job.mark.stage else { return Vec::new() };
-    let event = |name: &str, message: String| {
-        vec![
-            Event::new(name)
-                .role(&job.role)
-                .with("round", round)
-                .with("phase", stage)
-                .with("agent", who)
-                .saying(message),
-        ]
-    };
+    let (who, round, stage) = (speaker(job), job.mark.iteration, job.assignment().and(job.mark.stage)?);
+    let about = json!({ "round": round, "phase": stage, "agent": who });
+    let event =
+        |name: &str, message: String| Event::new(name).role(&job.role).with_all(about).saying(message);
     let fault = match (stage, ending) {
         (_, Ending::Done) if let Some(verdict) = judges_verdict(turn) => {
             let (word, confidence) = (verdict.verdict, verdict.confidence.unwrap_or_default());
             let open = count(verdict.open_issues.len(), "open issue");
-            return event(
-                "debate_verdict",
-                format!("round {round}: {word} at confidence {confidence}, with {open}"),
-            );
+            let message = format!("round {round}: {word} at confidence {confidence}, with {open}");
+            return Some(event("debate_verdict", message));
         }
         (Stage::Synthesis, _) if let Some(written) = synthesis::of(turn) => {
-            return match synthesis::omitted(written, &debate.open_issues()).len() {
-                0 => Vec::new(),
-                added => event(
-                    "dissent_appended",
-                    format!("{} added to the synthesis", count(added, "open issue")),
-                ),
-            };
+            let added = synthesis::omitted(written, &debate.open_issues()).len();
+            let message = format!("{} added to the synthesis", count(added, "open issue"));
+            return (added > 0).then(|| event("dissent_appended", message));
         }
         (Stage::Synthesis, Ending::Done) => "wrote no synthesis".to_owned(),
         (Stage::Verdict, Ending::Done) if !is_overruled(turn) => "gave no readable verdict".to_owned(),
         (_, Ending::Done) if !left_out(turn).is_empty() => format!("left no {}", some_of(left_out(turn), 4)),
-        _ if *ending == Ending::Done || RetryState::after(turn, None, false).is_some() => return Vec::new(),
+        _ if *ending == Ending::Done || RetryState::after(turn, None, false).is_some() => return None,
         _ => text::brief(&ending.describe(), 200),
     };
     let (name, fate) = match (job.mark.attempt < Some(TRIES), &job.mark.agent) {
@@ -128,5 +106,5 @@ pub fn events(debate: &Debate, turn: &Turn) -> Vec<Event> {
         (false, Some(_)) => ("agent_skipped", "it is skipped"),
         (false, None) => ("judge_failed", "the debate cannot go on without it"),
     };
-    event(name, format!("{who} {fault} ({stage}, round {round}); {fate}"))
+    Some(event(name, format!("{who} {fault} ({stage}, round {round}); {fate}")))
 }

@@ -1,5 +1,7 @@
 //! The prompts of the debaters and the judge, and the files put on their desks.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -67,25 +69,18 @@ pub fn of(debate: &Debate, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
 fn reading(debate: &Debate, id: &str, stage: Stage, number: u32, agents: &[Debater]) -> Vec<String> {
     let (round, before) = (&debate.round, number.saturating_sub(1));
     let proposers = || round.heard(Stage::Proposal).map(|it| it.id.as_str());
-    let outcome = |number: u32| {
-        let ids = agents.iter().map(|it| it.id.as_str()).chain(proposers());
-        let mut paths: Vec<_> = ids.map(|id| refinement_path(number, id)).collect();
-        paths.sort();
-        paths.dedup();
-        paths
-    };
+    let ids = || agents.iter().map(|it| it.id.as_str()).chain(proposers());
+    let outcome = |number: u32| ids().map(|id| refinement_path(number, id)).collect::<BTreeSet<_>>();
     let with_verdict = |number: u32| outcome(number).into_iter().chain([verdict_path(number)]);
     let unrefined = proposers().filter(|id| !round.heard(Stage::Refinement).any(|it| it.id == *id));
     let unrefined = unrefined.map(|id| proposal_path(number, id));
     match stage {
-        Stage::Proposal => outcome(before),
+        Stage::Proposal => Vec::from_iter(outcome(before)),
         Stage::Critique => proposers().map(|id| proposal_path(number, id)).collect(),
         Stage::Refinement => {
             let critics = proposers().filter(|critic| round.has_criticised(critic, id));
-            critics
-                .map(|critic| critique_path(number, critic, id))
-                .chain([proposal_path(number, id)])
-                .collect()
+            let critiques = critics.map(|critic| critique_path(number, critic, id));
+            critiques.chain([proposal_path(number, id)]).collect()
         }
         Stage::Verdict => with_verdict(before).chain(outcome(number)).chain(unrefined).collect(),
         Stage::Synthesis => (1..=number).flat_map(with_verdict).chain(unrefined).collect(),

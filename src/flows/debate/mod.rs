@@ -150,7 +150,7 @@ impl Flow for Debate {
     }
 
     fn events(&self, turn: &Turn) -> Vec<Event> {
-        account::events(self, turn)
+        Vec::from_iter(account::event(self, turn))
     }
 
     fn watched(&self) -> Vec<String> {
@@ -214,15 +214,13 @@ impl Debate {
 
     /// Why the rounds are over, or None if the debate goes on.
     fn finish(&self, ctx: &DecisionContext<'_>) -> Option<Finish> {
-        let rounds = self.round.number - self.counted_from;
+        let most_rounds = ctx.requirements.settings.debate.convergence.max_rounds;
         match (&self.ruling, self.verdict_on_round()) {
             (Some(ruling), _) if ruling.verdict.verdict == Word::Done => Some(Finish::EndedByPerson),
             (Some(ruling), _) if ruling.round >= self.round.number => None,
             _ if self.concluded.is_some() => self.concluded,
             (_, Some(verdict)) if verdict.verdict == Word::Done => Some(Finish::Converged),
-            (_, Some(_)) if rounds >= ctx.requirements.settings.debate.convergence.max_rounds => {
-                Some(Finish::OutOfRounds)
-            }
+            (_, Some(_)) if self.round.number - self.counted_from >= most_rounds => Some(Finish::OutOfRounds),
             _ => None,
         }
     }

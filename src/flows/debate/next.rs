@@ -73,11 +73,8 @@ fn argue(round: &Round, ctx: &DecisionContext<'_>) -> Next {
         }
     }
     if round.judge_failures >= TRIES {
-        return stop(
-            &format!("the judge failed twice to give a verdict on round {}", round.number),
-            JUDGE,
-            ctx,
-        );
+        let why = format!("the judge failed twice to give a verdict on round {}", round.number);
+        return stop(&why, JUDGE, ctx);
     }
     let judging = Some(Judging::Confidence { threshold: terms.convergence.judge_threshold });
     let assignment = Assignment { judging, ..terms_of(JUDGE, &terms.judge.casting, ctx) };
@@ -97,8 +94,7 @@ fn conclude(debate: &Debate, finish: Finish, ctx: &DecisionContext<'_>) -> Next 
     if let Some(finish) = debate.concluded
         && ctx.snapshot.notes().next().is_none()
     {
-        let summary = account::summary(debate, finish, ctx);
-        return Next::Complete(Completion::saying(summary));
+        return Next::Complete(Completion::saying(account::summary(debate, finish, ctx)));
     }
     let failures = if round.reached == Stage::Synthesis { round.judge_failures } else { 0 };
     if failures >= TRIES {

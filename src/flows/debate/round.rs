@@ -49,13 +49,12 @@ impl Round {
     pub fn take(&mut self, turn: &Turn) {
         let mark = &turn.job().mark;
         let (Some(stage), Ok(debater)) = (mark.stage, Debater::deserialize(&mark.memo)) else { return };
-        if self.voice(&debater.id).is_none() {
+        let index =
+            self.voices.iter().position(|it| it.debater.id == debater.id).unwrap_or(self.voices.len());
+        if index == self.voices.len() {
             self.voices.push(Voice { debater, done: Vec::new(), critiques: Vec::new(), misses: Vec::new() });
         }
-        let Some(voice) = self.voices.iter_mut().find(|it| Some(&it.debater.id) == mark.agent.as_ref())
-        else {
-            return;
-        };
+        let voice = &mut self.voices[index];
         if left_out(turn).is_empty() {
             voice.done.push(stage);
         } else {

@@ -64,12 +64,8 @@ pub fn check(subject: &Subject, report: &mut Report) {
         && let Some(line) = items(document, "Acceptance Criteria").first()
     {
         let message = "these criteria have no ids, so no test is required for them";
-        report.add(
-            Rule::UnlabelledCriteria,
-            line.number,
-            message,
-            "start them with `AC-1:`, `AC-2:` and so on",
-        );
+        let fix = "start them with `AC-1:`, `AC-2:` and so on";
+        report.add(Rule::UnlabelledCriteria, line.number, message, fix);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Rights;
-use super::version::{Alignment, Part, Version};
+use super::version::{Alignment, Part, Row, Version};
 use crate::format::tasks::compare::Pairs;
 use crate::format::tasks::{State, Task};
 use crate::format::text;
@@ -102,7 +102,7 @@ impl<'a> Sides<'a> {
 
     /// The row of a task that the person's file keeps in place of the agent's new wording.
     pub fn kept_wording(&self, agent_row: usize) -> Option<usize> {
-        let Part::Task(task) = self.agent.rows[agent_row].part else { return None };
+        let task = self.agent.rows[agent_row].task()?;
         self.person_rows.forward[self.base.task_rows[self.agent_rewordings.back[task]?]]
     }
 
@@ -177,11 +177,8 @@ impl<'a> Sides<'a> {
 
         let decide = |(index, task): (usize, &Task)| {
             if let Some(origin) = self.agent_tasks.back[index] {
-                return if frozen[origin] {
-                    None
-                } else {
-                    self.person_tasks.forward[origin].map(|theirs| states[theirs])
-                };
+                let theirs = self.person_tasks.forward[origin].filter(|_| !frozen[origin]);
+                return theirs.map(|theirs| states[theirs]);
             }
             let is_there = added_by_both.next() == Some(true);
             if is_there || self.agent_rewordings.back[index].is_some_and(|origin| frozen[origin]) {
@@ -207,9 +204,7 @@ impl<'a> Sides<'a> {
         let Some(level) = self.agent.rows[row].heading() else { return false };
         let section = self.agent.rows[row + 1..].iter();
         let section = section.take_while(|row| row.heading().is_none_or(|inner| inner > level));
-        let tasks: Vec<_> = section
-            .filter_map(|row| if let Part::Task(task) = row.part { Some(task) } else { None })
-            .collect();
+        let tasks: Vec<_> = section.filter_map(Row::task).collect();
         self.person_added(row).is_none()
             && tasks.iter().all(|task| self.agent_tasks.back[*task].is_none())
             && tasks.iter().any(|task| taken[*task].is_some())

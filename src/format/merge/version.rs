@@ -6,7 +6,7 @@ use std::path::Path;
 
 use similar::{Algorithm, DiffTag};
 
-use crate::format::markdown::{Document, Kind, Line, Opening};
+use crate::format::markdown::{Document, Kind, Line};
 use crate::format::problem::Problem;
 use crate::format::tasks::{self, Task};
 
@@ -47,15 +47,13 @@ impl<'a> Version<'a> {
             parts.extend(task.details.iter().map(|detail| (detail.line, Part::Detail(index))));
         }
         let bom = &text[..document.lines.first().map_or(text.len(), |line| line.start)];
-        let (mut rows, mut task_rows, mut end) = (Vec::new(), Vec::new(), bom.len());
+        let (mut rows, mut end) = (Vec::new(), bom.len());
         for line in document.lines.into_iter().filter(|line| !line.text.trim().is_empty()) {
             let part = parts.get(&line.number).copied().unwrap_or(Part::Prose);
-            if matches!(part, Part::Task(_)) {
-                task_rows.push(rows.len());
-            }
             rows.push(Row { gap: &text[end..line.start], line, part });
             end = line.start + line.text.len() + line.end.len();
         }
+        let task_rows = (0..rows.len()).filter(|row| rows[*row].task().is_some()).collect();
         Self { bom, rows, tail: &text[end..], tasks, task_rows, errors }
     }
 
@@ -92,8 +90,9 @@ impl Row<'_> {
         if self.part == Part::Prose { self.line.heading } else { None }
     }
 
-    pub fn opening(&self) -> Opening<'_> {
-        Opening::of(self.line.text)
+    /// The task whose own line this is.
+    pub fn task(&self) -> Option<usize> {
+        if let Part::Task(task) = self.part { Some(task) } else { None }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::changes::{Changes, Sides};
 use super::version::{Part, Row};
+use crate::format::markdown::Opening;
 use crate::format::tasks::{self, State};
 use crate::format::text::MAX_FILE_BYTES;
 
@@ -30,7 +31,7 @@ impl<'a> Draft<'a> {
         for index in 0..=person.rows.len() {
             for (row, state) in arrivals.remove(&index).unwrap_or_default() {
                 let row = &agent.rows[row];
-                let task = if let Part::Task(task) = row.part { Some(&agent.tasks[task]) } else { None };
+                let task = row.task().map(|task| &agent.tasks[task]);
                 let text = task.zip(state).map(|(task, state)| task.set_in(row.line.text, state));
                 draft.push(&line_end.repeat(blanks(row)), text.as_deref().unwrap_or(row.line.text), line_end);
                 draft.tasks.extend(task.map(|_| (draft.lines, None)));
@@ -41,9 +42,8 @@ impl<'a> Draft<'a> {
                 disturbed = true;
                 continue;
             }
-            let gap =
-                if disturbed { agents_gap(sides, index).map(|blanks| line_end.repeat(blanks)) } else { None };
-            let gap = gap.as_deref().unwrap_or(row.gap);
+            let blanks = if disturbed { agents_gap(sides, index) } else { None };
+            let gap = &blanks.map_or(row.gap.to_owned(), |blanks| line_end.repeat(blanks));
             if let Part::Task(index) = row.part {
                 let task = &person.tasks[index];
                 draft.push(gap, &task.set_in(row.line.text, changes.states[index]), row.line.end);
@@ -113,12 +113,14 @@ fn places(sides: &Sides, changes: &Changes) -> HashMap<usize, Vec<(usize, Option
         };
         // A new task or heading must not come between a task and what belongs to it.
         if matches!(row.part, Part::Task(_)) || row.heading().is_some() {
-            let opening = row.opening();
+            let opening = Opening::of(row.line.text);
             let belongs_above = |(index, next): &(usize, &Row)| {
                 let movable = !sides.rights.edits() || sides.person_rows.back[*index].is_none();
                 let nested = match next.part {
                     Part::Detail(_) => true,
-                    Part::Task(_) => row.line.heading.is_none() && next.opening().is_under(&opening),
+                    Part::Task(_) => {
+                        row.line.heading.is_none() && Opening::of(next.line.text).is_under(&opening)
+                    }
                     Part::Prose => false,
                 };
                 let closes_group = row.heading().is_some() && sides.person_rows.back[*index].is_none();

@@ -99,11 +99,8 @@ impl<'a> Document<'a> {
 
     /// The values that a pointer with `*` for any key or index stands for, each with its own pointer.
     pub fn select(&self, pattern: &str) -> Vec<(String, &Value)> {
-        let Some((before, after)) = pattern.split_once("/*") else {
-            return Vec::from_iter(self.value.pointer(pattern).map(|value| (pattern.to_owned(), value)));
-        };
-        let mut found = self.select(before);
-        for segment in ["*".to_owned()].into_iter().chain(segments(after)) {
+        let mut found = vec![(String::new(), &self.value)];
+        for segment in segments(pattern) {
             found = found.into_iter().flat_map(|(at, value)| inside(&at, value, &segment)).collect();
         }
         found
@@ -165,7 +162,9 @@ fn inside<'v>(at: &str, value: &'v Value, segment: &str) -> Vec<(String, &'v Val
             (0..).zip(items).map(|(n, item): (usize, _)| found(&n.to_string(), item)).collect()
         }
         (Value::Object(members), "*") => members.iter().map(|(key, member)| found(key, member)).collect(),
-        (_, key) => value.get(key).map(|member| found(key, member)).into_iter().collect(),
+        (_, key) => {
+            value.pointer(&Document::pointer("", key)).map(|member| found(key, member)).into_iter().collect()
+        }
     }
 }
 

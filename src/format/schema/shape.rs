@@ -39,9 +39,7 @@ impl<'s> Shape<'s> {
 
     /// The keys that the schema names here.
     pub fn keys(&self) -> impl Iterator<Item = &'s str> {
-        self.keyword("properties")
-            .filter_map(Value::as_object)
-            .flat_map(|keys| keys.keys().map(String::as_str))
+        self.keyword("properties").filter_map(Value::as_object).flatten().map(|(key, _)| key.as_str())
     }
 
     pub fn member(&self, key: &str) -> Option<Self> {

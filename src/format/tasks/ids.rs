@@ -57,15 +57,10 @@ impl<'a> Numbering<'a> {
     }
 
     fn group_id(&mut self) -> String {
-        let group = self.group.get_or_insert_with(|| {
-            loop {
-                self.unnamed += 1;
-                let name = self.unnamed.to_string();
-                if !self.named.contains(name.as_str()) {
-                    break name;
-                }
-            }
-        });
-        format!("P{}.{group}", self.phase)
+        while self.group.is_none() {
+            self.unnamed += 1;
+            self.group = Some(self.unnamed.to_string()).filter(|name| !self.named.contains(name.as_str()));
+        }
+        format!("P{}.{}", self.phase, self.group.as_deref().unwrap_or_default())
     }
 }

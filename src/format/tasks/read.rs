@@ -150,10 +150,8 @@ impl<'a> Reader<'a> {
             };
             if hidden.iter().any(|line| task_box(&Opening::of(line.text)).is_some()) {
                 let message = format!("this {} is never closed, and hides the tasks after it", unclosed.what);
-                self.report(
-                    first,
-                    Problem::error(self.path, first.number, message, "close it, or delete it"),
-                );
+                let problem = Problem::error(self.path, first.number, message, "close it, or delete it");
+                self.report(first, problem);
             }
         }
     }

@@ -43,11 +43,8 @@ pub struct Verdict {
 impl Verdict {
     /// Merges a `CONTINUE` with an earlier `CONTINUE`, so that the feedback of both is kept.
     pub fn after(&self, earlier: Option<&Self>) -> Self {
-        let Some(earlier) =
-            earlier.filter(|it| it.verdict == Word::Continue && self.verdict == Word::Continue)
-        else {
-            return self.clone();
-        };
+        let both_continue = |it: &&Self| it.verdict == Word::Continue && self.verdict == Word::Continue;
+        let Some(earlier) = earlier.filter(both_continue) else { return self.clone() };
         let kept = earlier.open_issues.iter().filter(|issue| !self.open_issues.contains(issue));
         let reasoning = if self.reasoning.contains(&earlier.reasoning) {
             self.reasoning.clone()

@@ -29,18 +29,13 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
         lines.extend(say(&words, 0, Tone::Quiet));
     }
     if loops.is_empty() {
-        lines.extend(say(
-            "Save a spec in .superloop/specs/ to start a loop, or try `superloop demo`.",
-            0,
-            Tone::Quiet,
-        ));
+        let words = "Save a spec in .superloop/specs/ to start a loop, or try `superloop demo`.";
+        lines.extend(say(words, 0, Tone::Quiet));
         return lines;
     }
 
-    let rows: Vec<_> = [HEADINGS.map(String::from)]
-        .into_iter()
-        .chain(loops.iter().map(|status| cells(status, now)))
-        .collect();
+    let mut rows = vec![HEADINGS.map(String::from)];
+    rows.extend(loops.iter().map(|status| cells(status, now)));
     let widths = narrowed(widths(&rows).into(), screen.width);
     let line = |mark: &str, row: &[String; 6], tones: [Tone; 2]| {
         let mut cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| fit(cell, *width)).collect();

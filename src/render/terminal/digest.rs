@@ -21,18 +21,12 @@ pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
         }
         let turns = turns_since(moment, &query.world.store.folder(&status.id))?;
         let spend = turns.iter().map(Spend::of).sum::<Spend>();
-        failures += turns
-            .iter()
-            .filter(|turn| !matches!(turn.outcome.ending, Ending::Done | Ending::Asked { .. }))
-            .count();
+        let failed = |turn: &&Turn| !matches!(turn.outcome.ending, Ending::Done | Ending::Asked { .. });
+        failures += turns.iter().filter(failed).count();
         total = total.plus(spend);
         let work = format!("{}, cost {spend}", count(spend.turns as usize, "agent turn"));
-        let line = format!(
-            "{}: {} ({work} in that time): {}",
-            status.id,
-            view.status.state,
-            text::shorten(&status.hint, 200)
-        );
+        let hint = text::shorten(&status.hint, 200);
+        let line = format!("{}: {} ({work} in that time): {hint}", status.id, view.status.state);
         stories.push((Rank::of(&status), status.id, text::one_line(&line)));
     }
     stories.sort();
@@ -51,11 +45,9 @@ pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
     )];
     let rest = if stories.len() < LINES { Vec::new() } else { stories.split_off(LINES - 2) };
     lines.extend(stories.into_iter().map(|(.., line)| line));
-    lines.extend(
-        (!rest.is_empty()).then(|| {
-            format!("And {}; see `superloop status`.", some_of(rest.iter().map(|(_, id, _)| id), 6))
-        }),
-    );
+    if !rest.is_empty() {
+        lines.push(format!("And {}; see `superloop status`.", some_of(rest.iter().map(|(_, id, _)| id), 6)));
+    }
     Ok(lines)
 }
 

@@ -51,7 +51,7 @@ impl Screen {
     pub fn clip(self, mut lines: Vec<String>, height: usize) -> Vec<String> {
         let mut rows = 0;
         let overflow = lines.iter().position(|line| {
-            rows += visible_width(line).div_ceil(self.width).max(1);
+            rows += text::uncoloured(line).width().div_ceil(self.width).max(1);
             rows + 2 > height
         });
         if let Some(first) = overflow {
@@ -60,13 +60,6 @@ impl Screen {
         }
         lines
     }
-}
-
-/// The width of `line` in columns, ignoring colour escape sequences.
-fn visible_width(line: &str) -> usize {
-    let mut pieces = line.split('\x1b');
-    let first = pieces.next().unwrap_or_default().width();
-    first + pieces.map(|piece| piece.split_once('m').map_or(0, |(_, rest)| rest.width())).sum::<usize>()
 }
 
 /// Exactly `width` columns, padded or cut.

@@ -47,9 +47,8 @@ impl Timeline {
         let (mut moments, mut damaged) = (Vec::new(), Vec::new());
         for (_, name) in names.iter().skip(earlier) {
             match folder.request(name).and_then(|request| Ok((request, folder.result(name)?))) {
-                Ok((request, outcome)) => {
-                    moments.extend(outcome.and_then(|outcome| Moment::of(Turn { request, outcome })))
-                }
+                Ok((request, Some(outcome))) => moments.extend(Moment::of(Turn { request, outcome })),
+                Ok((_, None)) => {}
                 Err(problem) => damaged.push(problem),
             }
         }
@@ -59,11 +58,8 @@ impl Timeline {
     /// A message about the turns that were left out as unreadable, if there are any.
     pub fn gaps(&self) -> Option<String> {
         let Problem { path, message, .. } = self.damaged.first()?;
-        Some(format!(
-            "Left out: {}. {}: {message}",
-            count(self.damaged.len(), "damaged turn"),
-            path.display()
-        ))
+        let turns = count(self.damaged.len(), "damaged turn");
+        Some(format!("Left out: {turns}. {}: {message}", path.display()))
     }
 
     /// The moments by iteration or round, each group with its heading.

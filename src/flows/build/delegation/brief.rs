@@ -45,11 +45,8 @@ impl Delegation {
 }
 
 fn with_reports(run: &Run, mut briefing: Briefing) -> Briefing {
-    for (_, child) in run.children() {
-        if let Some(attempt) = &child.latest {
-            briefing =
-                briefing.paper(format!("children/{}.md", child.name), Source::report_of(&attempt.turn));
-        }
+    for (name, attempt) in run.children().filter_map(|(_, it)| Some((&it.name, it.latest.as_ref()?))) {
+        briefing = briefing.paper(format!("children/{name}.md"), Source::report_of(&attempt.turn));
     }
     briefing.fact("delegated", files::account(run))
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use super::next::width;
-use super::run::{Child, Fate, Run};
+use super::run::{Child, Decision, Fate, Run};
 use super::{Delegation, REQUEST, Step, folder};
 use crate::engine::Publication;
 use crate::format::VERSION;
@@ -116,10 +116,9 @@ pub fn index_entry(run: &Run, turn: &Turn) -> Value {
 fn summary(run: &Run) -> String {
     let (status, policy_reason) = run.status();
     let trouble = run.trouble.as_ref().map(|why| format!("The request pass gave no request: {why}.\n"));
+    let heading = format!("# Delegation by the {}, iteration {}", run.parent, run.iteration);
     format!(
-        "# Delegation by the {}, iteration {}\n\nStatus: {status} ({policy_reason})\n\n{}{}",
-        run.parent,
-        run.iteration,
+        "{heading}\n\nStatus: {status} ({policy_reason})\n\n{}{}",
         trouble.unwrap_or_default(),
         account(run)
     )
@@ -132,16 +131,10 @@ pub fn account(run: &Run) -> String {
         let head = format!("- **{}**: {}", child.name, name_of(&child.fate));
         let Some(attempt) = &child.latest else { return format!("{head}, so its task is not done.\n") };
         let words: String = attempt.summary.lines().map(|line| format!("  > {line}\n")).collect();
-        format!(
-            "{head} after {}. It {}.\n{words}",
-            count(child.attempts as usize, "attempt"),
-            attempt.outcome
-        )
+        let attempts = count(child.attempts as usize, "attempt");
+        format!("{head} after {attempts}. It {}.\n{words}", attempt.outcome)
     });
-    let stops = run
-        .decisions
-        .iter()
-        .filter(|said| [said.continue_wave, said.continue_delegation].contains(&Some(false)))
-        .map(|said| format!("\nThe {} chose to stop: {}\n", run.parent, said.reason));
-    children.chain(stops).collect()
+    let stops = |said: &&Decision| [said.continue_wave, said.continue_delegation].contains(&Some(false));
+    let tell = |said: &Decision| format!("\nThe {} chose to stop: {}\n", run.parent, said.reason);
+    children.chain(run.decisions.iter().filter(stops).map(tell)).collect()
 }

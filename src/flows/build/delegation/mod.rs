@@ -86,8 +86,7 @@ impl Delegation {
             run.phase = Phase::Released;
         }
         let Some(Memo { parent, terms, step }) = Memo::of(turn.job()) else { return };
-        let iteration = turn.job().mark.iteration;
-        let open = |origin, request| Run::new(iteration, &parent, terms, origin, request, turn.request.at);
+        let open = |origin, request| Run::new(&parent, terms, origin, request, turn);
         match (step, &mut self.run) {
             (Step::Ask, _) => {
                 let (request, trouble) = match side_call::read(turn, REQUEST, seed::parse) {
@@ -101,7 +100,7 @@ impl Delegation {
                     self.seeded = Some(Digest::of_value(&request));
                 }
                 let mut run = open(origin, request);
-                if let Some(failed) = self.run_of(&parent, iteration) {
+                if let Some(failed) = self.run_of(&parent, run.iteration) {
                     run.inherit(failed);
                 }
                 self.run = Some(run);
@@ -118,10 +117,7 @@ impl Delegation {
 
     /// The paths at which a request file for `iteration` may be saved.
     pub fn watched(iteration: u32) -> Vec<String> {
-        [role::PLANNER, role::IMPLEMENTER]
-            .into_iter()
-            .flat_map(|parent| request_files(parent, iteration))
-            .collect()
+        [role::PLANNER, role::IMPLEMENTER].map(|parent| request_files(parent, iteration)).concat()
     }
 
     fn run_of(&self, parent: &str, iteration: u32) -> Option<&Run> {

@@ -150,10 +150,8 @@ impl Parent<'_> {
     }
 
     fn marked(&self, step: Step) -> Mark {
-        Mark {
-            memo: json!(Memo { parent: self.role.to_owned(), terms: self.terms, step }),
-            ..self.mark.clone()
-        }
+        let memo = Memo { parent: self.role.to_owned(), terms: self.terms, step };
+        Mark { memo: json!(memo), ..self.mark.clone() }
     }
 }
 

@@ -108,14 +108,8 @@ pub struct Decision {
 }
 
 impl Run {
-    pub fn new(
-        iteration: u32,
-        parent: &str,
-        terms: DelegationTerms,
-        origin: Origin,
-        request: Request,
-        began_at: Timestamp,
-    ) -> Self {
+    /// The run that `turn` opens.
+    pub fn new(parent: &str, terms: DelegationTerms, origin: Origin, request: Request, turn: &Turn) -> Self {
         let wave = |(wave, number): (seed::Wave, u32)| {
             let child = |(task, place): (seed::Child, u32)| {
                 let within = number <= terms.max_waves && place <= terms.max_children;
@@ -125,11 +119,11 @@ impl Run {
             Wave { children: wave.children.into_iter().zip(1..).map(child).collect(), id: wave.id }
         };
         Self {
-            iteration,
+            iteration: turn.job().mark.iteration,
             parent: parent.to_owned(),
             terms,
             origin,
-            began_at,
+            began_at: turn.request.at,
             waves: request.waves.into_iter().zip(1..).map(wave).collect(),
             ended: Vec::new(),
             heard: 0,
@@ -288,10 +282,8 @@ impl Child {
     /// When the child's next attempt is due. None before its first attempt.
     pub fn retry_at(&self, terms: &DelegationTerms) -> Option<Timestamp> {
         let doubled = terms.retry_backoff_seconds.saturating_mul(1 << self.attempts.checked_sub(1)?.min(32));
-        Some(after_seconds(
-            self.latest.as_ref()?.ended_at,
-            doubled.min(terms.retry_backoff_max_seconds) as f64,
-        ))
+        let seconds = doubled.min(terms.retry_backoff_max_seconds);
+        Some(after_seconds(self.latest.as_ref()?.ended_at, seconds as f64))
     }
 
     /// Such as "w1/api timed out".

@@ -84,20 +84,15 @@ impl<'a> Mention<'a> {
         // The desk and the code may both have a file at this path. Use the longer file.
         let longest = |path| files.iter().filter(|file| file.path == path).max_by_key(|file| file.lines);
         let (path, reason) = match self.paths().find_map(longest) {
-            Some(file) if 1 <= self.from && self.from <= self.to && self.to <= file.lines => {
+            Some(file) if 1 <= self.from && (self.from..=file.lines).contains(&self.to) => {
                 (&*file.path, None)
             }
             Some(file) => (&*file.path, Some(format!("the file has lines 1 to {}", file.lines))),
             None if self.names_a_file() => (self.word, Some("there is no such file".to_owned())),
             None => return None,
         };
-        Some(Citation {
-            path: path.to_owned(),
-            line: self.from,
-            end_line: self.to,
-            valid: reason.is_none(),
-            reason,
-        })
+        let valid = reason.is_none();
+        Some(Citation { path: path.to_owned(), line: self.from, end_line: self.to, valid, reason })
     }
 
     fn names_a_file(&self) -> bool {

@@ -143,10 +143,8 @@ impl LongContext {
             (None, Some(checked)) if reading.role == job.role => {
                 let head: Vec<_> = checked.text.lines().take(PROMPT_LINES).collect();
                 let cut = checked.text.lines().nth(PROMPT_LINES).is_some();
-                usual.paper("digest.md", Source::Text(checked.text.clone())).fact(
-                    "digest",
-                    json!({ "head": head.join("\n"), "cut": cut, "failure": reading.failure() }),
-                )
+                let digest = json!({ "head": head.join("\n"), "cut": cut, "failure": reading.failure() });
+                usual.paper("digest.md", Source::Text(checked.text.clone())).fact("digest", digest)
             }
             _ => usual,
         }
