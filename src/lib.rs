@@ -17,6 +17,7 @@ mod gates;
 mod git;
 mod keeper;
 mod prompt;
+mod proof;
 mod query;
 mod render;
 mod runner;

@@ -17,7 +17,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build().unwrap_or_default(),
     );
     templates.set_loader(|name| Ok(embedded::file(&format!("prompts/{name}")).map(str::to_owned)));
-    templates.add_filter("fenced", fenced);
+    templates.add_filter("fenced", crate::format::text::fenced);
     templates.add_filter("quoted", quoted);
     templates
 });
@@ -54,13 +54,6 @@ fn built_in(name: &str, facts: &Value) -> Result<String> {
     let rendered =
         TEMPLATES.get_template(name).and_then(|template| template.render(minijinja::value::Serde(facts)));
     rendered.with_context(|| format!("cannot render the prompt {name}"))
-}
-
-/// In a code fence that the text cannot close.
-fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
 fn quoted(text: &str) -> String {

@@ -24,6 +24,8 @@ const FILES: &[(&str, Generator)] = &[
     ("event.schema.json", of::<format::event::LoggedEvent>),
     ("usage.schema.json", of::<launch::Usage>),
     ("status.schema.json", of::<crate::render::status::Overview>),
+    ("proof.schema.json", of::<crate::format::proof::Proof>),
+    ("receipt.schema.json", of::<crate::render::receipt::Receipt>),
     ("usage-report.schema.json", of::<crate::query::usage::LoopUsage>),
     ("given.schema.json", of::<crate::store::desk::Given>),
     ("notice.schema.json", of::<crate::daemon::notify::Notice>),

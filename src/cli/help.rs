@@ -8,7 +8,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("Run", "run start debate stop service"),
     ("Steer", "approve reject note pause resume cancel accept shell"),
     ("Look", "logs open list tasks usage digest report graph horizons"),
-    ("Hand over", "diff merge clean"),
+    ("Hand over", "receipt diff verify merge clean"),
     ("Check", "validate doctor runner-smoke lifecycle-audit"),
     ("Install", "completions man"),
 ];

@@ -32,6 +32,7 @@ mod old_flags;
 mod open;
 mod output;
 mod pause;
+mod receipt;
 mod reject;
 mod report;
 mod resume;
@@ -46,6 +47,7 @@ mod stop;
 mod tasks;
 mod usage;
 mod validate;
+mod verify;
 mod why;
 
 use std::process::ExitCode;
@@ -102,7 +104,9 @@ commands! {
     Report => report,
     Graph => graph,
     Horizons => horizons,
+    Receipt => receipt,
     Diff => diff,
+    Verify => verify,
     Merge => merge,
     Clean => clean,
     Validate => validate,
@@ -131,7 +135,9 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
-            return ExitCode::from(u8::from(error.use_stderr()));
+            let is_verify = std::env::args_os().any(|word| word == "verify");
+            let failure = if is_verify { verify::COULD_NOT_RUN } else { 1 };
+            return ExitCode::from(if error.use_stderr() { failure } else { 0 });
         }
     };
     logging::start(cli.context.log_format, matches!(cli.command, Command::Construct(_)));

@@ -111,7 +111,13 @@ impl Briefing {
             let Some(result) = ctx.snapshot.loop_state.gates.get(&active.gate) else { continue };
             let (name, report) = (active.gate.name(), &result.report);
             let current = active.result(ctx).is_some();
-            facts.push(json!({ "name": name, "ok": report.ok, "summary": report.summary, "detail": report.detail, "current": current }));
+            let outcome =
+                report.per_test.as_ref().filter(|_| active.gate.has_own_checkout()).map(|it| it.outcome);
+            // What the base's tests did is told as `inherited`.
+            if active.schedule.timing == gates::Timing::BeforeWork {
+                continue;
+            }
+            facts.push(json!({ "name": name, "outcome": outcome, "ok": report.ok, "summary": report.summary, "detail": report.detail, "current": current }));
             self = self.paper(
                 format!("gates/{name}.txt"),
                 Source::Text(format!("{}\n\n{}", report.summary, report.detail)),
@@ -157,7 +163,7 @@ impl Briefing {
             "title": ctx.title(),
             "role": job.role,
             "iteration": job.mark.iteration,
-            "test_commands": settings.tests.commands,
+            "test_commands": settings.tests.commands, "proof": proof_facts(ctx),
             "pre_commit": loop_state.commit_progress.feedback,
             "protect": settings.protect,
             "exploration": Some(&settings.tester_exploration).filter(|it| it.enabled && job.role == role::TESTER),
@@ -176,6 +182,16 @@ impl Briefing {
         }
         Self { facts, ..briefing }
     }
+}
+
+/// What agents are told of the proof. Null while it is off.
+fn proof_facts(ctx: &DecisionContext<'_>) -> Value {
+    let (requirements, tests) = (&ctx.requirements, &ctx.requirements.settings.tests);
+    if !ctx.gates().iter().any(|active| active.gate.has_own_checkout()) {
+        return Value::Null;
+    }
+    let inherited = gates::proof::inherited(&ctx.gate_inputs());
+    json!({ "inherited": &inherited[..inherited.len().min(30)], "inherited_count": inherited.len(), "known_failures": tests.known_failures, "may_change": tests.may_change, "unchanged": requirements.unchanged, "sealed": requirements.sealed.is_some() })
 }
 
 /// The spec and the plan files, which every desk gets, by their names on the desk.

@@ -22,7 +22,16 @@ pub struct DecisionContext<'a> {
 
 impl<'a> DecisionContext<'a> {
     pub fn new(snapshot: &'a Snapshot, outside: &'a Outside, now: Timestamp) -> Self {
-        Self { snapshot, outside, now, requirements: Requirements::of(snapshot), basis: snapshot.basis() }
+        let mut ctx = Self {
+            snapshot,
+            outside,
+            now,
+            requirements: Requirements::of(snapshot),
+            basis: snapshot.basis(),
+        };
+        let findings = ctx.findings();
+        ctx.requirements.held.extend(findings);
+        ctx
     }
 
     pub fn flow(&self) -> &'a dyn Flow {

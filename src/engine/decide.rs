@@ -311,16 +311,22 @@ impl DecisionContext<'_> {
     }
 
     fn holding(&self) -> Status {
-        let hint = format!(
-            "changed during an agent's turn: {}; if that was you, run `superloop accept {}`, otherwise put it back",
-            some_of(&self.requirements.held, 3),
-            self.snapshot.id
-        );
+        let id = &self.snapshot.id;
+        let (findings, changes): (Vec<_>, Vec<_>) =
+            self.requirements.held.iter().partition(|term| term.is_finding());
+        let changed = (!changes.is_empty()).then(|| format!("changed during an agent's turn: {}; if that was you, run `superloop accept {id}`, otherwise put it back", some_of(&changes, 3)));
+        let found = (!findings.is_empty()).then(|| format!("the proof holds {}; read `superloop receipt {id}`, then run `superloop accept {id}` or `superloop reject {id} \"why\"`", some_of(&findings, 3)));
+        let hint = changed.into_iter().chain(found).collect::<Vec<_>>().join(". Also ");
         Status::new(State::Waiting(Waiting::Held), hint)
     }
 
-    fn run(&self, mut jobs: Vec<Job>) -> Decision {
+    fn run(&self, jobs: Vec<Job>) -> Decision {
         let snapshot = self.snapshot;
+        let mut jobs = match self.with_early_gate(jobs) {
+            Ok(jobs) => jobs,
+            Err(_) if self.is_busy() => return self.running().into(),
+            Err(status) => return self.status(status),
+        };
         let seats: Vec<_> = jobs.iter().map(Job::seat).collect();
         // A hand edit can change what is wanted while a turn runs. That turn finishes first.
         let joins = |job: &Job, running: &Job| {

@@ -9,7 +9,7 @@ use super::{DecisionContext, Status, handover};
 use crate::format::launch::{CLOCK_TICK, ChangedFile, Guarded};
 use crate::format::settings::GateMode;
 use crate::format::state::{State, Waiting};
-use crate::format::term::Term;
+use crate::format::term::{ProofTerm, Term};
 use crate::format::verdict::Word;
 use crate::gates::Requirements;
 
@@ -29,12 +29,16 @@ impl<'a> Requirements<'a> {
                 Term::Protect(glob) => !is_exception(glob),
                 Term::ProtectList(globs) => !excepts_no_more(&snapshot.settings.protect, globs),
                 // A suspect file is held for as long as the branch has it, which `held_suspects` checks below.
-                Term::Suspect(_) => false,
+                Term::Suspect(_) | Term::Finding(_) => false,
                 _ => true,
             };
             if applies && !written.contains(&term) {
                 written.push(term.clone());
                 requirements.restore(&term);
+                // With the mode, the proof's other terms are required again, as far as they were not changed.
+                if matches!(term, Term::Proof(ProofTerm::Mode(_))) {
+                    written.extend(requirements.terms());
+                }
                 requirements.held.push(term);
             }
         }
@@ -53,7 +57,9 @@ impl<'a> Requirements<'a> {
         }
         let criteria = spec.criteria.iter().map(|criterion| criterion.id.clone()).collect();
         let mappings = snapshot.mapping.checks.clone();
-        Self { roles: settings.role_order(), settings, criteria, mappings, held: Vec::new() }
+        let unchanged = spec.criteria.iter().filter(|it| it.is_unchanged()).map(|it| it.id.clone()).collect();
+        let (roles, sealed) = (settings.role_order(), snapshot.sealed.clone());
+        Self { roles, settings, criteria, unchanged, sealed, mappings, held: Vec::new() }
     }
 
     /// The held terms that the `accept` marker accepts. An agent could write an empty marker too, so a marker made
@@ -85,7 +91,14 @@ pub fn in_config(snapshot: &Snapshot) -> Vec<Term> {
         .filter(|live| live.may_have_changed(Guarded::Config, snapshot.config_changed_at));
     let mut terms: Vec<_> = turns.flat_map(|live| lowered_during(live, snapshot)).collect();
     terms.extend(snapshot.loop_state.held_in_config.iter().cloned());
-    terms.retain(|term| !matches!(term, Term::Criterion(_) | Term::Judgement(_)));
+    terms.retain(|term| {
+        !matches!(
+            term,
+            Term::Criterion(_)
+                | Term::Judgement(_)
+                | Term::Proof(ProofTerm::Unchanged(_) | ProofTerm::Sealed(_))
+        )
+    });
     if terms.is_empty() {
         return terms;
     }
@@ -126,7 +139,8 @@ fn lowered_during(live: &Live, snapshot: &Snapshot) -> Vec<Term> {
     let globs = live.request.terms.iter().filter_map(Term::protected).map(str::to_owned);
     let list = Term::ProtectList(globs.collect());
     let terms = live.request.terms.iter().chain([&list]).filter(|term| match term {
-        Term::Criterion(_) => in_spec,
+        Term::Criterion(_) | Term::Proof(ProofTerm::Unchanged(_)) => in_spec,
+        Term::Proof(ProofTerm::Sealed(_)) => live.started_at.is_some(),
         Term::Mapping(_) => in_spec || in_config || changed(Guarded::Mapping, snapshot.mapping.changed_at),
         _ => in_spec || in_config,
     });

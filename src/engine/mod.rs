@@ -215,11 +215,24 @@ pub struct Condition {
     pub detail: String,
     /// The file that says more.
     pub see: Option<String>,
+    /// It blocks no agent, but was not shown to hold either.
+    #[serde(default, rename = "doubtful", skip_serializing_if = "std::ops::Not::not")]
+    pub is_doubtful: bool,
+    /// What the tests that matter said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
 }
 
 impl Condition {
     pub fn new(name: &str, met: bool, detail: impl Into<String>) -> Self {
-        Self { name: name.to_owned(), met, detail: detail.into(), see: None }
+        Self {
+            name: name.to_owned(),
+            met,
+            detail: detail.into(),
+            see: None,
+            is_doubtful: false,
+            output: None,
+        }
     }
 
     /// None if the loop asks for no approval.

@@ -31,7 +31,7 @@ impl DecisionContext<'_> {
         let mut results = self.snapshot.loop_state.gates.iter();
         let has_failed = results.any(|(gate, result)| gates::row(*gate).runs_commands() && !result.report.ok);
         match &job.work {
-            Work::Gate { commands, .. } => !commands.is_empty(),
+            Work::Gate { commands, gate, .. } => !commands.is_empty() && !gate.has_own_checkout(),
             Work::Agent(assignment) => assignment.site == Site::Writing && has_failed && !self.is_busy(),
             _ => false,
         }

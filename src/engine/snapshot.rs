@@ -45,6 +45,8 @@ pub struct Snapshot {
     /// The status of each horizon that the loop belongs to, by id.
     pub horizons: BTreeMap<String, horizons::Status>,
     pub mapping: MappingFile,
+    /// Of the sealed tests, if there are any.
+    pub sealed: Option<Digest>,
     pub plan: Arc<Plan>,
     pub verdict: Option<VerdictFile>,
     /// The watched files that are named `verdict.json`. A person can give a verdict in these too.
@@ -75,6 +77,7 @@ impl Snapshot {
             id: id.to_owned(),
             flows,
             folder: Default::default(),
+            sealed: None,
             spec: Default::default(),
             settings: Default::default(),
             settings_digest: Default::default(),

@@ -55,7 +55,7 @@ fn a_failing_pre_commit_command_blocks_nothing_and_reaches_the_next_prompt() {
         honest(job, reply);
         reply.gate_ok = job.mark.iteration > 1;
         if job.role == "pre_commit" {
-            reply.product = Some(Product::Ran(Run { code: 3, tail: "unused import".into() }));
+            reply.product = Some(Product::Ran(Run { code: 3, tail: "unused import".into(), results: None }));
         }
     });
     assert!(rest.state.is_complete());

@@ -55,6 +55,10 @@ impl Job {
             && (both.iter().any(apart) || both.iter().all(|job| job.mark.agent.is_some()))
     }
 
+    pub fn has_own_checkout(&self) -> bool {
+        matches!(self.work, Work::Gate { gate, .. } if gate.has_own_checkout())
+    }
+
     pub fn takes_notes(&self) -> bool {
         match &self.work {
             Work::Agent(assignment) => assignment.takes_notes,
@@ -226,6 +230,7 @@ pub enum Judging {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Gate {
+    Baseline,
     Checklist,
     Tests,
     Validation,
@@ -233,9 +238,15 @@ pub enum Gate {
     Coverage,
     Evidence,
     Lifecycle,
+    Proof,
 }
 
 impl Gate {
+    /// Whether it runs in the proof's checkout, and leaves the loop's workspace alone.
+    pub fn has_own_checkout(self) -> bool {
+        matches!(self, Self::Baseline | Self::Proof)
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }

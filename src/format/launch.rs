@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
+use super::proof::{Proof, ProofOrder};
+use super::results::Results;
 use super::tree::{Oid, Workspace};
 
 /// The files of a turn's folder that a keeper reads or writes.
@@ -16,6 +18,8 @@ pub mod file {
     pub const PROMPT: &str = "prompt.md";
     pub const STARTED: &str = "started";
     pub const LOG: &str = "output.log";
+    /// The runs that a proof has begun, one on each line.
+    pub const STEPS: &str = "steps.log";
     pub const EXIT: &str = "exit.json";
     /// The desk file that `{last_message_file}` stands for.
     pub const LAST_MESSAGE: &str = "last-message.txt";
@@ -65,6 +69,19 @@ pub struct Launch {
     /// The files in which an agent could lower what the loop has to meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guarded: Vec<GuardedFile>,
+    /// Set for test commands whose per-test results are wanted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<Collection>,
+    /// Set if the commands are to run as often, and on whichever files, as this proof needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Box<ProofOrder>>,
+}
+
+/// Where per-test results are found, besides the commands' output.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Collection {
+    /// Globs for report files, from the working folder.
+    pub reports: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -118,6 +135,9 @@ pub struct RemoteSettings {
     /// None for a turn that has only its desk.
     pub code: Option<Code>,
     pub setup: Setup,
+    /// What the turn writes stays on the node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_way: bool,
 }
 
 /// The files that a turn begins with.
@@ -167,6 +187,8 @@ impl Launch {
             sandbox: None,
             launcher: None,
             guarded: Vec::new(),
+            results: None,
+            proof: None,
         }
     }
 }
@@ -201,6 +223,8 @@ pub struct Exit {
     /// Recorded here, since a later save hides that from a file's own times.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<ChangedFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
 }
 
 impl Exit {
@@ -214,6 +238,7 @@ impl Exit {
             runs: Vec::new(),
             reading: None,
             changed: Vec::new(),
+            proof: None,
         }
     }
 }
@@ -240,6 +265,8 @@ pub struct Run {
     pub code: i32,
     /// The last few kilobytes of its output.
     pub tail: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<Results>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -20,6 +20,8 @@ mod markdown;
 pub mod merge;
 pub mod plan;
 pub mod problem;
+pub mod proof;
+pub mod results;
 pub mod rubric;
 pub mod schema;
 pub mod settings;

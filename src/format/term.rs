@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::job::Gate;
 use super::mapping::Mapping;
+use super::proof::Finding;
 use super::settings::Prerequisite;
+use super::settings::ProofMode;
 use super::suspect::Suspect;
 use super::text;
 
@@ -37,12 +39,53 @@ pub enum Term {
     Judgement(Digest),
     /// Keeps the loop from merging or pushing by itself.
     Suspect(Suspect),
+    Proof(ProofTerm),
+    /// Not a term but the finding of a proof, which a person accepts in the same way.
+    Finding(Finding),
+}
+
+/// What a proof rests on, with the value that it had.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofTerm {
+    Mode(ProofMode),
+    KnownFailures(Vec<String>),
+    MayChange(Vec<String>),
+    Files(Vec<String>),
+    Report(Vec<String>),
+    Canary,
+    Setup(Vec<String>),
+    Copy(Vec<String>),
+    /// The criteria that the spec marks `(unchanged)`.
+    Unchanged(Vec<String>),
+    Sealed(Digest),
+}
+
+impl fmt::Display for ProofTerm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mode(mode) => write!(f, "`proof` lowered from {mode}"),
+            Self::KnownFailures(_) => write!(f, "`tests.known_failures` changed"),
+            Self::MayChange(_) => write!(f, "`tests.may_change` changed"),
+            Self::Files(_) => write!(f, "`tests.files` changed"),
+            Self::Report(_) => write!(f, "`tests.report` changed"),
+            Self::Canary => write!(f, "`tests.canary` turned off"),
+            Self::Setup(_) => write!(f, "`setup` changed"),
+            Self::Copy(_) => write!(f, "`copy` changed"),
+            Self::Unchanged(_) => write!(f, "the criteria marked (unchanged) changed"),
+            Self::Sealed(_) => write!(f, "the sealed tests changed"),
+        }
+    }
 }
 
 impl Term {
     /// Names the term in an `accept` marker.
     pub fn key(&self) -> Digest {
         Digest::of_value(self)
+    }
+
+    pub fn is_finding(&self) -> bool {
+        matches!(self, Self::Finding(_))
     }
 
     pub fn protected(&self) -> Option<&str> {
@@ -60,6 +103,7 @@ impl Term {
             Self::Prerequisite(_) => Some(Gate::Prerequisites),
             Self::Artifact(_) => Some(Gate::Evidence),
             Self::Lifecycle { .. } => Some(Gate::Lifecycle),
+            Self::Proof(_) => Some(Gate::Proof),
             _ => None,
         }
     }
@@ -88,6 +132,8 @@ impl fmt::Display for Term {
             Self::Approval => write!(f, "approval turned off"),
             Self::Judgement(_) => write!(f, "a DONE or SKIP written to verdict.json"),
             Self::Suspect(suspect) => write!(f, "{suspect} added to the branch"),
+            Self::Proof(term) => term.fmt(f),
+            Self::Finding(finding) => f.write_str(&text::brief(&finding.text, 300)),
         }
     }
 }

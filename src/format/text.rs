@@ -97,6 +97,48 @@ pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a fixed pattern")
 }
 
+/// In a code fence that the text cannot close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// On one line, in a code span that the text cannot close.
+pub fn code_span(text: &str) -> String {
+    let ticks = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    let space = if ticks.len() > 1 { " " } else { "" };
+    format!("{ticks}{space}{}{space}{ticks}", one_line(text))
+}
+
+/// On one line, as Markdown that has code spans but no links, images or HTML.
+pub fn inert(text: &str) -> String {
+    let text = one_line(text);
+    let has_plain_spans =
+        !text.contains("``") && !text.contains("\\`") && text.matches('`').count().is_multiple_of(2);
+    let mut is_code = false;
+    let escape = |c: char| {
+        is_code ^= c == '`' && has_plain_spans;
+        let is_special = "<[\\".contains(c) || (c == '`' && !has_plain_spans);
+        (is_special && !is_code).then_some('\\').into_iter().chain([c])
+    };
+    text.chars().flat_map(escape).collect()
+}
+
+/// Each line two spaces further in, as below an item of a list.
+pub fn indented(text: &str) -> String {
+    text.lines().flat_map(|line| [if line.is_empty() { "" } else { "  " }, line, "\n"]).collect()
+}
+
+/// About `max` bytes at most: the start and the end, with a note in place of the middle.
+pub fn ends(text: &str, max: usize) -> String {
+    if text.len() <= max {
+        return text.to_owned();
+    }
+    let head = &text[..text.floor_char_boundary(max / 2)];
+    format!("{}\n[…]\n{}", head.rsplit_once('\n').map_or(head, |(lines, _)| lines), tail(text, max / 2))
+}
+
 /// The last `max` bytes or fewer, from the start of a line where there is one.
 pub fn tail(text: &str, max: usize) -> &str {
     if text.len() <= max {

@@ -10,6 +10,7 @@ use super::digest::Digest;
 use super::extent::Extent;
 use super::job::{Entry, Job, Work};
 use super::launch::{Failure, Launch, Run, Usage, Utilisation};
+use super::proof::{CheckOutcome, Finding};
 use super::settings::Workflow;
 use super::suspect::Suspect;
 use super::term::Term;
@@ -265,6 +266,17 @@ pub struct GateReport {
     /// For scripts, in the gate's own shape.
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
     pub data: serde_json::Value,
+    /// Set if the gate judged single tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per_test: Option<PerTest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PerTest {
+    pub outcome: CheckOutcome,
+    /// What a person must accept before the loop completes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Finding>,
 }
 
 /// A turn that has been finalized.

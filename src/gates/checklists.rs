@@ -54,6 +54,7 @@ fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
         summary,
         detail: format!("{missing}{open}"),
         data: json!({ "remaining": remaining, "open": open, "missing": missing }),
+        per_test: None,
     }
 }
 

@@ -69,12 +69,13 @@ fn check(inputs: &Inputs<'_>, access: &Access<'_>) -> Result<GateReport> {
         summary,
         detail: lines.join("\n"),
         data: serde_json::json!({ "gaps": gaps }),
+        per_test: None,
     })
 }
 
 /// The test that a claim names, or why it is a gap. `sources` keeps the files that `read` has given.
 fn verify(
-    Claim { file, test }: &Claim,
+    Claim { file, test, .. }: &Claim,
     sources: &mut BTreeMap<String, Option<Vec<u8>>>,
     read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
 ) -> Result<Result<String, String>> {

@@ -103,6 +103,7 @@ fn check(patterns: &[String], files: &Files<'_>) -> GateReport {
         summary,
         detail: listing(missing),
         data: json!({ "artifacts": artifacts }),
+        per_test: None,
     }
 }
 

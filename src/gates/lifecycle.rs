@@ -104,7 +104,13 @@ fn check(inputs: &Inputs<'_>, access: &Access<'_>) -> Result<GateReport> {
         (0, warnings) => format!("passed; `gh` could not look up {}", count(warnings, "pull request")),
         _ => some_of(audit.failures(), 2),
     };
-    Ok(GateReport { ok: audit.passes(), summary, detail: listing(audit.lines()), data: json!(audit) })
+    Ok(GateReport {
+        ok: audit.passes(),
+        summary,
+        detail: listing(audit.lines()),
+        data: json!(audit),
+        per_test: None,
+    })
 }
 
 impl Audit {

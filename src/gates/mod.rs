@@ -7,6 +7,7 @@ mod files;
 pub mod lifecycle;
 pub mod pattern;
 mod prerequisites;
+pub mod proof;
 mod requirements;
 mod test_commands;
 mod validation;
@@ -27,11 +28,13 @@ use crate::format::plan::Plan;
 use crate::format::settings::GateMode;
 use crate::format::term::Term;
 use crate::format::text;
+use crate::format::tree::Oid;
 use crate::format::turn::{Basis, GateReport, GitState};
 use crate::git::Git;
 
 /// In the order in which they run.
 pub const TABLE: &[Row] = &[
+    proof::BASELINE,
     checklists::ROW,
     test_commands::ROW,
     validation::ROW,
@@ -39,6 +42,7 @@ pub const TABLE: &[Row] = &[
     coverage::ROW,
     evidence::ROW,
     lifecycle::ROW,
+    proof::ROW,
 ];
 
 /// The most findings that a report lists. Its summary counts them all.
@@ -64,7 +68,7 @@ pub struct Row {
 
 pub enum Run {
     /// A keeper runs the schedule's commands, and this reads how they ended.
-    Commands(fn(&[String], &Exit) -> GateReport),
+    Commands(fn(&Inputs<'_>, &[String], &Exit) -> GateReport),
     /// The daemon runs the check itself.
     Check(fn(&Inputs<'_>, &Access<'_>) -> Result<GateReport>),
 }
@@ -82,12 +86,16 @@ pub struct Schedule {
 /// The earliest moment in an iteration at which a gate runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timing {
+    /// Beside the planner, and before any agent writes code. It looks at the base, and is no condition of completion.
+    BeforeWork,
     /// Once the code has been written.
     AfterWork,
     /// Once the tester has had its turn.
     AfterTester,
     /// Once no task is open, or after a `DONE`.
     OnPromise,
+    /// Once no task is open, and every other gate that is required is green.
+    Last,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -107,6 +115,8 @@ pub struct Inputs<'a> {
     pub requirements: &'a Requirements<'a>,
     pub basis: &'a Basis,
     pub git_state: Option<&'a GitState>,
+    /// The commit or tree that the work is measured from: during a merge, today's base.
+    pub base: Option<&'a Oid>,
     pub plan: &'a Plan,
     pub is_merging: bool,
     /// Why the mapping file cannot be used.

@@ -90,7 +90,7 @@ fn check(checks: &[Prerequisite], files: &Files<'_>) -> Result<GateReport> {
     failed.truncate(LISTED);
     let data =
         json!({ "total": checks.len(), "passed": verified.len(), "verified": verified, "failed": failed });
-    Ok(GateReport { ok: failed.is_empty(), summary, detail, data })
+    Ok(GateReport { ok: failed.is_empty(), summary, detail, data, per_test: None })
 }
 
 fn fault(check: &Prerequisite, name: &str, files: &Files<'_>) -> Result<Option<Fault>> {

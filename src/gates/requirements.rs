@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{TABLE, row};
+use crate::format::digest::Digest;
 use crate::format::job::{Gate, role};
 use crate::format::mapping::Mapping;
 use crate::format::settings::{Approval, Settings};
@@ -14,6 +15,10 @@ pub struct Requirements<'a> {
     /// The settings, with the spec's own test command added to the test commands.
     pub settings: Cow<'a, Settings>,
     pub criteria: Vec<String>,
+    /// The criteria that the spec marks `(unchanged)`.
+    pub unchanged: Vec<String>,
+    /// Of the sealed tests, if there are any.
+    pub sealed: Option<Digest>,
     pub roles: Vec<String>,
     /// The checks of the validation gate.
     pub mappings: Vec<Mapping>,

@@ -91,6 +91,7 @@ fn check(inputs: &Inputs<'_>, files: &Files<'_>) -> GateReport {
         summary,
         detail,
         data: json!({ "verified": verified, "failed": listed }),
+        per_test: None,
     }
 }
 

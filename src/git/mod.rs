@@ -31,6 +31,7 @@ mod surroundings;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod trial;
 mod worktree;
 
 use std::path::Path;

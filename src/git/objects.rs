@@ -79,6 +79,11 @@ pub fn overlay(repo: &Repository, onto: &Oid, source: &Oid, paths: &[String]) ->
     let paths: HashSet<&String> = paths.iter().collect();
     let mut wanted = differences(repo, onto, source)?;
     wanted.retain(|difference| paths.contains(&names::to_text(&difference.path)));
+    with_entries(repo, onto, &index_info(&wanted))
+}
+
+/// The tree `onto` with these entries set, which are in the form that `SET_ENTRIES` reads.
+pub fn with_entries(repo: &Repository, onto: &Oid, entries: &[u8]) -> Result<Oid> {
     let lock = repo.lock("overlay")?;
     let index = repo.private_dir().join("overlay");
     disk::remove(&index.with_added_extension("lock"))?;
@@ -89,7 +94,7 @@ pub fn overlay(repo: &Repository, onto: &Oid, source: &Oid, paths: &[String]) ->
         call.subcommand(words).env("GIT_INDEX_FILE", &index).holding(&lock)
     };
     git(&["read-tree", &onto.0]).run()?;
-    git(SET_ENTRIES).input(&index_info(&wanted)).run()?;
+    git(SET_ENTRIES).input(entries).run()?;
     git(&["write-tree"]).oid()
 }
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod cluster;
+mod collector;
 mod command;
 mod detach;
 mod folder;
@@ -12,6 +13,7 @@ mod orphan;
 mod output;
 mod process;
 mod processes;
+mod proving;
 mod relay;
 mod reserve;
 mod run;

@@ -79,7 +79,7 @@ pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
     let succeeded = reserve::agent_succeeded(folder);
     if succeeded || (reader.has_result() && launch.launcher.is_none()) {
         exit.end = End::Finished;
-        exit.runs.push(Run { code: 0, tail: interleaver.finish(&mut |_| {}) });
+        exit.runs.push(Run { code: 0, tail: interleaver.finish(&mut |_| {}), results: None });
     }
     // Read a time such as "resets at 3pm" relative to when the agent printed it.
     let then = last_output.to_zoned_datetime(TimeZone::system());

@@ -53,6 +53,7 @@ impl<'a> Reserve<'a> {
 
 fn shortened(exit: &Exit) -> Exit {
     let (mut exit, share) = (exit.clone(), BYTES / 4 / (exit.runs.len() + 1));
+    exit.runs.iter_mut().for_each(|run| run.results = None);
     let messages = exit.reading.iter_mut().map(|reading| &mut reading.message);
     for words in exit.runs.iter_mut().map(|run| &mut run.tail).chain(messages) {
         *words = text::tail(words, share).to_owned();

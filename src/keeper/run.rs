@@ -12,7 +12,7 @@ use super::folder::Folder;
 use super::log::Log;
 use super::reserve::Reserve;
 use super::supervisor::{self, Owner, Signals};
-use super::{cluster, detach, guarded, orphan, process, sandbox, system};
+use super::{cluster, detach, guarded, orphan, process, proving, sandbox, system};
 use crate::disk::file_id;
 use crate::format::launch::{End, Exit, Order, Started, file};
 
@@ -41,14 +41,18 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
     let reserve = Reserve::make(folder);
     let mut keeper = Keeper { folder, log: Log::create(folder.path(file::LOG)) };
     let exit = folder.order().and_then(|order| {
-        let mut exit = match &order.launch.launcher {
-            Some(remote) => cluster::run(&order, remote, &signals, &mut keeper)?,
-            None => run_here(&order, &signals, &mut keeper)?,
+        let mut exit = match &order.launch.proof {
+            Some(proof) => proving::run(&order, proof, &signals, &mut keeper)?,
+            None => run_anywhere(&order, &signals, &mut keeper)?,
         };
         if exit.end == End::Lost && exit.reading.is_none() {
             orphan::salvage(&mut exit, folder, &order.launch);
         }
         exit.changed = guarded::changed(folder, &order.launch);
+        // The daemon reads this file, and has no use for thousands of passing tests.
+        for results in exit.runs.iter_mut().filter_map(|run| run.results.as_mut()) {
+            results.tests.retain(|test| test.status.is_failure());
+        }
         Ok(exit)
     });
     let exit = exit.unwrap_or_else(|error| unstartable(&error));
@@ -70,6 +74,13 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
         std::thread::sleep(RETRY);
     }
     Ok(())
+}
+
+pub fn run_anywhere(order: &Order, signals: &Signals, owner: &mut impl Owner) -> Result<Exit> {
+    match &order.launch.launcher {
+        Some(remote) => cluster::run(order, remote, signals, owner),
+        None => run_here(order, signals, owner),
+    }
 }
 
 /// Runs the turn on this machine, in a sandbox if it asks for one.
@@ -113,6 +124,12 @@ impl Owner for Keeper<'_> {
     }
 
     /// True once the turn's folder is deleted, since nothing could then find the turn to stop it.
+    fn announce(&mut self, step: &str) {
+        self.log(format!("[superloop: {step}]\n").as_bytes());
+        let steps = std::fs::File::options().create(true).append(true).open(self.folder.path(file::STEPS));
+        let _ = steps.and_then(|mut steps| io::Write::write_all(&mut steps, format!("{step}\n").as_bytes()));
+    }
+
     fn is_gone(&self) -> bool {
         matches!(self.folder.path(file::STARTED).try_exists(), Ok(false))
     }

@@ -15,6 +15,7 @@ use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions, getpgrp, kill_process_group, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
+use super::collector::Collector;
 use super::output::{Interleaver, Pipe};
 use super::process::{self, Entry, KILL_DEADLINE, LOOK_AGAIN, TERM_DEADLINE};
 use super::{agent, command, leftovers, system};
@@ -36,6 +37,8 @@ pub trait Owner {
     fn log(&mut self, bytes: &[u8]);
     /// Whether nobody is left to take the result.
     fn is_gone(&self) -> bool;
+    /// Says which run of a proof comes next.
+    fn announce(&mut self, _step: &str) {}
 }
 
 /// The signals that a supervisor listens for. A process has only one `Signals`.
@@ -67,9 +70,14 @@ impl Signals {
 /// Returns once no process of the turn is left. The calling process must have no other children.
 pub fn run(order: &Order, signals: &Signals, owner: &mut impl Owner) -> io::Result<Exit> {
     // `Instant` stands still while the machine sleeps, so every limit counts awake time.
+    let launch = &order.launch;
+    let collector = launch.results.as_ref().map(|results| Collector::new(launch, results)).transpose()?;
+    let mut order = order.clone();
+    order.launch.env.extend(collector.iter().flat_map(|collector| collector.environment(launch)));
     let began = Instant::now();
     let supervisor = Supervisor {
-        order,
+        order: &order,
+        collector,
         owner,
         signals,
         adopts_orphans: system::adopt_orphans(),
@@ -96,6 +104,7 @@ struct Supervisor<'a, O> {
     buffer: Vec<u8>,
     interleaver: Interleaver,
     reader: Option<Reader>,
+    collector: Option<Collector>,
     began: Instant,
     last_output: Instant,
     result_at: Option<Instant>,
@@ -131,6 +140,7 @@ impl<O: Owner> Supervisor<'_, O> {
             runs: self.runs,
             reading,
             changed: Vec::new(),
+            proof: None,
         }
     }
 
@@ -161,6 +171,11 @@ impl<O: Owner> Supervisor<'_, O> {
         }
         let stdin = if launch.prompt_on_stdin { self.owner.open_prompt()?.into() } else { Stdio::null() };
         let [stdout, stderr] = &self.pipes;
+        // Test tools spread one report over both streams, and only one pipe keeps its order.
+        let stderr = match &mut self.collector {
+            Some(collector) => collector.begin(words).map(|()| stdout)?,
+            None => stderr,
+        };
         let pid =
             command::start(self.order, words, [stdin, stdout.writer()?.into(), stderr.writer()?.into()])?;
         self.current = Some(Command::Running { pid });
@@ -275,7 +290,8 @@ impl<O: Owner> Supervisor<'_, O> {
     fn sleep(&mut self, at_most: Duration) -> bool {
         let [stdout, stderr] = &self.pipes;
         let at_most = self.interleaver.patience().map_or(at_most, |patience| patience.min(at_most));
-        process::wait_readable([self.signals.wake.as_fd(), stdout.as_fd(), stderr.as_fd()], Some(at_most));
+        let third = self.collector.as_ref().map_or(stderr.as_fd(), Collector::as_fd);
+        process::wait_readable([self.signals.wake.as_fd(), stdout.as_fd(), third], Some(at_most));
         (&self.signals.wake).read(&mut [0; 256]).is_ok()
     }
 
@@ -301,6 +317,9 @@ impl<O: Owner> Supervisor<'_, O> {
     fn read(&mut self) {
         for (number, stream) in [Stream::Out, Stream::Err].into_iter().enumerate() {
             self.pipes[number].take(&mut self.buffer);
+            if let Some(collector) = &mut self.collector {
+                collector.feed(&self.buffer);
+            }
             self.interleaver.push(number, &self.buffer, &mut |bytes| self.owner.log(bytes));
             if self.buffer.is_empty() {
                 continue;
@@ -324,7 +343,8 @@ impl<O: Owner> Supervisor<'_, O> {
     fn record(&mut self, code: Option<i32>) {
         let tail = self.interleaver.finish(&mut |bytes| self.owner.log(bytes));
         if self.current.take().is_some() {
-            self.runs.push(Run { code: code.unwrap_or(KILLED), tail });
+            let results = self.collector.as_mut().map(Collector::finish);
+            self.runs.push(Run { code: code.unwrap_or(KILLED), tail, results });
         }
     }
 }

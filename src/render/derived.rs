@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::receipt::{self, Receipt};
 use super::status::LoopStatus;
 use super::{debate, timeline, why};
 use crate::compat;
@@ -63,7 +64,13 @@ impl Drawn {
         let mut results = vec![debate::write(input)];
         // A standalone debate runs in the user's own folder, so write only `debate/` there.
         if world.store.lone.is_none() {
-            results.extend([state(input), stop_report(input), self.timeline(input), self.legacy(input)]);
+            results.extend([
+                state(input),
+                stop_report(input),
+                write_receipt(input),
+                self.timeline(input),
+                self.legacy(input),
+            ]);
         }
         for error in results.into_iter().filter_map(Result::err) {
             tracing::warn!(loop_id = folder.id, "{error:#}");
@@ -112,4 +119,11 @@ fn stop_report(DerivedInput { folder, ctx, status, problems, .. }: &DerivedInput
     let explanation: String =
         why::explain(ctx, status, problems).lines().map(|line| format!("    {line}\n")).collect();
     folder.derive(name, format!("# Why {} stopped\n\n{explanation}", folder.id).as_bytes())
+}
+
+fn write_receipt(DerivedInput { world, folder, ctx, .. }: &DerivedInput<'_>) -> Result<()> {
+    if !receipt::is_due(ctx) {
+        return Ok(());
+    }
+    folder.derive(receipt::FILE, Receipt::read(world, ctx)?.markdown().as_bytes())
 }

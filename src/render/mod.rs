@@ -2,6 +2,7 @@
 
 mod debate;
 pub mod derived;
+pub mod receipt;
 pub mod report;
 pub mod status;
 pub mod terminal;

@@ -2,8 +2,10 @@
 
 use crate::engine::{Condition, DecisionContext, Status};
 use crate::format::problem::Problem;
+use crate::format::term::Term;
 use crate::format::text::{self, some_of};
 
+const OUTPUT_LINES: usize = 40;
 const INCIDENTS_SHOWN: usize = 4;
 const PROBLEMS_SHOWN: usize = 5;
 
@@ -16,10 +18,24 @@ pub fn explain(ctx: &DecisionContext<'_>, status: &Status, problems: &[Problem])
 
     let conditions = conditions(ctx);
     let width = conditions.iter().map(|condition| condition.name.len()).max().unwrap_or(0);
-    lines.extend(conditions.iter().map(|Condition { name, met, detail, see }| {
+    for Condition { name, met, detail, see, is_doubtful, output } in &conditions {
         let see = see.as_ref().map(|path| format!(" (see {path})")).unwrap_or_default();
-        format!("  [{}] {name:width$}  {detail}{see}", if *met { 'x' } else { ' ' })
-    }));
+        let sign = if *is_doubtful {
+            '?'
+        } else if *met {
+            'x'
+        } else {
+            ' '
+        };
+        lines.push(format!("  [{sign}] {name:width$}  {detail}{see}"));
+        lines.extend(
+            output
+                .iter()
+                .flat_map(|output| output.lines())
+                .take(OUTPUT_LINES)
+                .map(|line| format!("      {line}")),
+        );
+    }
     let recent = &loop_state.incidents[loop_state.incidents.len().saturating_sub(INCIDENTS_SHOWN)..];
     lines.extend(recent.iter().map(|incident| format!("  ! {}: {}", incident.turn, incident.what)));
     lines.extend(loop_state.warnings.iter().map(|(turn, warning)| format!("  ! {turn}: {warning}")));
@@ -33,8 +49,8 @@ pub fn explain(ctx: &DecisionContext<'_>, status: &Status, problems: &[Problem])
 /// The workflow's conditions, plus an unmet one if any change is held.
 pub fn conditions(ctx: &DecisionContext<'_>) -> Vec<Condition> {
     let held = &ctx.requirements.held;
-    let detail =
-        || format!("{}; put it back, or run `superloop accept {}`", some_of(held, 5), ctx.snapshot.id);
+    let cure = if held.iter().all(Term::is_finding) { "reject the work" } else { "put it back" };
+    let detail = || format!("{}; {cure}, or run `superloop accept {}`", some_of(held, 5), ctx.snapshot.id);
     let mut conditions = ctx.flow().conditions(ctx);
     conditions.extend((!held.is_empty()).then(|| Condition::new("held", false, detail())));
     conditions

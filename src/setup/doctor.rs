@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::scratch::{Scratch, Tried};
 use super::validate::{self, Urgency};
-use super::{Interrupt, Report, Subject, machine, needs, runners};
+use super::{Interrupt, Report, Subject, machine, needs, proving, runners};
 use crate::engine::commit::FEEDBACK_FILE;
 use crate::format::text::count;
 use crate::query::inspect::Query;
@@ -155,6 +155,11 @@ impl<'a> Doctor<'a> {
                     "mend the tests on the base; or commit what they need, or add it to `setup` or `copy`";
                 let is_excused = |tried: &Tried| self.excuse_failing_tests && tried.has_run();
                 let report = scratch.try_command("tests", command, subject, is_excused, cure)?;
+                (self.tell)(report)?;
+            }
+        }
+        if let Some(subject) = alike.iter().find(|subject| !subject.tests().is_empty()) {
+            for report in proving::examine(&scratch, subject, self.world)? {
                 (self.tell)(report)?;
             }
         }

@@ -47,7 +47,7 @@ impl Found {
     }
 
     fn config(&self) -> Value {
-        let mut defaults = json!({ "workspace": "worktree" });
+        let mut defaults = json!({ "workspace": "worktree", "proof": "strict" });
         if let Some(runner) = self.runners.first() {
             defaults["runner"] = json!(runner);
         }

@@ -9,6 +9,7 @@ mod interrupt;
 mod machine;
 mod needs;
 pub mod preview;
+pub mod proving;
 mod report;
 mod runners;
 mod scratch;

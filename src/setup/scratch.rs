@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::{Interrupt, Report, Subject};
-use crate::format::launch::{End, Exit, Launch, file};
+use crate::format::launch::{Collection, End, Exit, Launch, Setup, file};
+use crate::format::proof::{Proof, ProofChange, ProofOrder};
 use crate::format::settings::Settings;
-use crate::format::tree::{Workspace, WorkspaceKind};
+use crate::format::tree::{Oid, Workspace, WorkspaceKind};
 use crate::format::{VERSION, text};
 use crate::keeper::{Keepers, Processes};
 use crate::store::{self, Store};
@@ -50,15 +51,17 @@ impl<'a> Scratch<'a> {
 
     /// A scratch area with a worktree like a new loop's, in the same folder as the loops' worktrees.
     pub fn on_base(world: &'a World, interrupt: &'a Interrupt, settings: &Settings) -> Result<Self> {
-        let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
-        let start = world.git.resolve(&base)?;
-        let start = start.ok_or_else(|| anyhow::anyhow!("`base` is `{base}`, which git does not know"))?;
+        Self::at(world, interrupt, settings, &base_of(world, settings)?)
+    }
+
+    /// The same, at this commit.
+    pub fn at(world: &'a World, interrupt: &'a Interrupt, settings: &Settings, start: &Oid) -> Result<Self> {
         let mut scratch = Self::bare(world, interrupt)?;
         // The name cannot clash with a loop's worktree, since no loop id starts with `_`.
         let path = world.host.worktrees_dir.join(format!("_check-{:08x}", fastrand::u32(..)));
         world.git.open(
             scratch.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }),
-            &start,
+            start,
             &settings.copy,
         )?;
         Ok(scratch)
@@ -83,7 +86,44 @@ impl<'a> Scratch<'a> {
     }
 
     /// Returns once no process of the trial is left.
-    pub fn run(&self, Trial { id, launch }: Trial, prompt: &str) -> Result<Tried> {
+    pub fn run(&self, trial: Trial, prompt: &str) -> Result<Tried> {
+        self.follow(trial, prompt, &mut |_| {})
+    }
+
+    /// Runs a proof in the worktree. Without `change`, only the checks of the base. `progress` is told of each run.
+    pub fn prove(
+        &self,
+        settings: &Settings,
+        [commit, base]: [&Oid; 2],
+        change: Option<ProofChange>,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<Proof> {
+        let (world, timeout_seconds) = (self.world, settings.timeouts.gates());
+        let order = ProofOrder {
+            repository: world.store.root.clone(),
+            workspace: self.worktree.clone().context("a proof needs a worktree")?,
+            commit: commit.clone(),
+            base: world.git.tree_of(base)?,
+            change,
+            setup: Setup { commands: world.in_shell(&settings.setup), timeout_seconds },
+            copy: settings.copy.clone(),
+            rules: settings.tests.rules(),
+            shares_results: false,
+        };
+        let mut trial = self.trial("proof", world.in_shell(&settings.tests.commands), timeout_seconds);
+        let results = Some(Collection { reports: settings.tests.report.clone() });
+        trial.launch = Launch { keep_going: true, results, proof: Some(Box::new(order)), ..trial.launch };
+        let tried = self.follow(trial, "", progress)?;
+        let fault = tried.fault().unwrap_or_default();
+        tried.exit.proof.with_context(|| format!("the proof {fault}"))
+    }
+
+    fn follow(
+        &self,
+        Trial { id, launch }: Trial,
+        prompt: &str,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<Tried> {
         let turn = self.folder.path().join(&id);
         fs_err::create_dir(&turn)?;
         fs_err::write(turn.join(file::PROMPT), prompt)?;
@@ -94,7 +134,7 @@ impl<'a> Scratch<'a> {
             .prepare_desk(&launch.desk, &BTreeMap::from([(file::PROMPT.to_owned(), prompt.to_owned())]))?;
 
         self.keepers.spawn(&turn)?;
-        self.await_end(&turn)?;
+        self.await_end(&turn, progress)?;
         let log = fs_err::read(turn.join(file::LOG)).unwrap_or_default();
         let exit = serde_json::from_slice(&fs_err::read(turn.join(file::EXIT))?)?;
         Ok(Tried { exit, log: String::from_utf8_lossy(&log).into_owned() })
@@ -119,9 +159,14 @@ impl<'a> Scratch<'a> {
         Ok(report(topic, format!("`{shown}` {fault}"), cure).showing(tried.tail()))
     }
 
-    fn await_end(&self, turn: &Path) -> Result<()> {
-        let mut stopping = false;
+    fn await_end(&self, turn: &Path, progress: &mut dyn FnMut(&str)) -> Result<()> {
+        let (mut stopping, mut told) = (false, 0);
         while self.keepers.is_alive(turn) {
+            for step in fs_err::read_to_string(turn.join(file::STEPS)).unwrap_or_default().lines().skip(told)
+            {
+                progress(step);
+                told += 1;
+            }
             if self.interrupt.has_come() && !stopping {
                 stopping = true;
                 self.keepers.stop(turn)?;
@@ -132,6 +177,12 @@ impl<'a> Scratch<'a> {
         ensure!(!self.interrupt.has_come(), "interrupted");
         Ok(())
     }
+}
+
+/// The commit at which a loop with these settings would start.
+pub fn base_of(world: &World, settings: &Settings) -> Result<Oid> {
+    let base = settings.base.clone().map_or_else(|| world.git.main_branch(), Ok)?;
+    world.git.resolve(&base)?.with_context(|| format!("`base` is `{base}`, which git does not know"))
 }
 
 impl Drop for Scratch<'_> {

@@ -142,7 +142,7 @@ impl Reality {
             Work::Gate { .. } if conduct.finishes() => code = self.run_tests(name(&launch.cwd)),
             _ => {}
         }
-        exit.runs = vec![Run { code, tail: String::new() }; launch.commands.len()];
+        exit.runs = vec![Run { code, tail: String::new(), results: None }; launch.commands.len()];
         self.ledgers[process.owner].turn(&process.turn).conduct = Some(conduct);
         exit
     }

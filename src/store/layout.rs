@@ -17,7 +17,8 @@ pub const RECORDS: &str = ".superloop/daemon";
 pub const GITIGNORE: &str = ".superloop/.gitignore";
 
 /// What `init` puts in `.superloop/.gitignore`.
-pub const IGNORED: &str = "# What Superloop writes as it runs.\n/daemon/\n/loops/\n/state.json\n";
+pub const IGNORED: &str = "# What Superloop writes as it runs.\n/daemon/\n/loops/\n/state.json\n# Tests that no agent may see.\n/sealed/\n";
+pub const SEALED: &str = ".superloop/sealed";
 
 /// What a path in the checkout is to the store.
 #[derive(Debug, PartialEq, Eq)]

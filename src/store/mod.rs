@@ -14,6 +14,7 @@ mod read;
 mod related;
 mod relocate;
 mod rewrite;
+mod sealed;
 mod stamp;
 mod turns;
 mod version;

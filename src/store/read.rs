@@ -38,6 +38,7 @@ impl Folder<'_> {
         snapshot.workspace_open = snapshot.git_state.as_ref().is_some_and(|it| git.is_open(&it.workspace));
         let spec = self.read_spec(&mut snapshot, source);
         self.read_settings(&mut snapshot, now);
+        snapshot.sealed = self.store.sealed_digest(self.id);
         for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
             let unreadable = |error| {
                 Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable")

@@ -8,10 +8,11 @@ const IMPURE: &str = "std::{ std::fs std::env std::process std::thread std::time
     Timestamp::now DateTime::now TimeZone::system .exists() .is_dir() .is_file() .canonicalize()";
 const PURE: [&str; 6] = ["format", "embedded", "prompt", "runner", "engine", "flows"];
 /// From the bottom. A module imports only from the layers before its own.
-const LAYERS: [&[&str]; 16] = [
+const LAYERS: [&[&str]; 17] = [
     &["format"],
     &["disk", "embedded"],
     &["git", "prompt", "runner"],
+    &["proof"],
     &["keeper"],
     &["gates"],
     &["engine"],

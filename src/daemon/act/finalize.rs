@@ -108,7 +108,9 @@ impl Executor<'_> {
     fn run_gate(&self, gate: Gate, commands: &[String], exit: Option<&Exit>) -> Result<GateReport> {
         let row = gates::row(gate);
         match row.run {
-            Run::Commands(report) => Ok(report(commands, exit.context("the gate has no command")?)),
+            Run::Commands(report) => {
+                Ok(report(&self.ctx.gate_inputs(), commands, exit.context("the gate has no command")?))
+            }
             Run::Check(check) => {
                 if row.reads_loop_folder(&self.ctx.requirements) {
                     // Written afresh from the turns, so that a stale derived file is not what is judged.

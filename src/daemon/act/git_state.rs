@@ -76,7 +76,8 @@ impl Executor<'_> {
             return Err(Blocked(Status::new(State::Waiting(Waiting::Conflict), hint)).into());
         }
         let fresh = self.workspace_cache.surveyed_at.is_some_and(|at| now.duration_since(at) < FRESH);
-        if !sees_code || fresh || !snapshot.live.is_empty() || !snapshot.workspace_open {
+        let is_in_use = snapshot.live.iter().any(|live| !live.request.job.has_own_checkout());
+        if !sees_code || fresh || is_in_use || !snapshot.workspace_open {
             return Ok(Preparation::None);
         }
         let survey = self.world.git.survey(&git_state.workspace)?;

@@ -6,12 +6,13 @@ use anyhow::{Context, Result};
 
 use super::Executor;
 use super::git_state::paths_of;
-use crate::format::job::Work;
+use crate::format::job::{Entry, Work};
 use crate::format::problem::Problem;
 use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, GitState, Outcome, Product, Request};
 use crate::format::warning::Warning;
 use crate::git::{Draft, Signed};
+use crate::render::receipt::{self, Receipt};
 
 const SWEPT_NAMED: usize = 20;
 
@@ -34,7 +35,14 @@ impl Executor<'_> {
                 git_state = self.reopen(&git_state)?;
                 Product::Nothing
             }
-            Work::Close => self.close(request, &mut git_state)?,
+            Work::Close => {
+                self.close_proof_checkout()?;
+                self.close(request, &mut git_state)?
+            }
+            // A loop that works in place has no worktree to close.
+            Work::Record { entry: Entry::Complete(_) } if !git_state.workspace.is_own() => {
+                return self.close_proof_checkout().map(|()| Product::Nothing);
+            }
             Work::Sweep => self.sweep(request, &mut git_state)?,
             Work::Sync => retried(|| self.sync(&mut git_state)).unwrap_or_else(blocked),
             Work::CheckConflicts => self.check_conflicts(&git_state)?,
@@ -46,6 +54,11 @@ impl Executor<'_> {
             }
             Work::Propose { title, body } => {
                 let branch = git_state.workspace.branch().context("the loop has no branch")?;
+                let body = &if receipt::is_due(self.ctx) {
+                    Receipt::read(self.world, self.ctx)?.markdown()
+                } else {
+                    body.clone()
+                };
                 let propose = |()| self.world.git.propose(branch, self.snapshot().base(), title, body);
                 self.refuse_dropped_commits(&git_state)
                     .and_then(propose)

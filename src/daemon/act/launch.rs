@@ -9,7 +9,7 @@ use super::Executor;
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Site, Work};
 use crate::format::judging;
-use crate::format::launch::{Guarded, GuardedFile, Launch, TURN_VARIABLE};
+use crate::format::launch::{Collection, Guarded, GuardedFile, Launch, TURN_VARIABLE};
 use crate::format::turn::Request;
 use crate::store::Store;
 use crate::world::local_stack;
@@ -20,9 +20,10 @@ pub(super) const APART: &str = ".apart";
 impl Executor<'_> {
     /// The processes to run for a turn. None for work that the daemon does itself.
     pub(super) fn launch(&mut self, request: &Request) -> Result<Option<Launch>> {
-        let timeouts = &self.ctx.requirements.settings.timeouts;
+        let settings = &self.ctx.requirements.settings;
+        let timeouts = &settings.timeouts;
         let stack = match &request.git_state {
-            Some(git_state) if !works_apart(request) => {
+            Some(git_state) if !works_apart(request) || request.job.has_own_checkout() => {
                 local_stack::variables(self.folder.id, &git_state.workspace, self.world)?
             }
             _ => Vec::new(),
@@ -47,8 +48,16 @@ impl Executor<'_> {
             Work::PreCommit { command } => {
                 Some(plain(self.world.in_shell(std::slice::from_ref(command)), false, timeouts.gates()))
             }
-            Work::Gate { commands, .. } if !commands.is_empty() => {
-                Some(plain(self.world.in_shell(commands), true, timeouts.gates()))
+            Work::Gate { gate, commands, .. } if !commands.is_empty() => {
+                let results =
+                    (!settings.proof.is_off()).then(|| Collection { reports: settings.tests.report.clone() });
+                let proof =
+                    gate.has_own_checkout().then(|| self.proof_order(*gate)).transpose()?.map(Box::new);
+                Some(Launch {
+                    results,
+                    proof,
+                    ..plain(self.world.in_shell(commands), true, timeouts.gates())
+                })
             }
             Work::UsageCheck { command, .. } => {
                 Some(plain(vec![self.world.located(command.clone())], false, Some(60)))
@@ -132,7 +141,10 @@ impl Executor<'_> {
 /// Whether the turn's processes have nothing to do with the workspace.
 pub(super) fn works_apart(request: &Request) -> bool {
     let apart = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Apart);
-    apart || request.git_state.is_none() || matches!(request.job.work, Work::UsageCheck { .. })
+    apart
+        || request.job.has_own_checkout()
+        || request.git_state.is_none()
+        || matches!(request.job.work, Work::UsageCheck { .. })
 }
 
 fn variables(id: &str, request: &Request, desk: &Path) -> BTreeMap<String, String> {

@@ -11,6 +11,7 @@ mod merge;
 mod own_work;
 mod papers;
 mod placement;
+mod proof;
 mod publish;
 mod scope;
 mod start;

@@ -103,6 +103,7 @@ impl Executor<'_> {
                 tree: git_state.tree.clone(),
             }),
             setup: if needs_setup { setup } else { Setup::default() },
+            one_way: false,
         }
     }
 

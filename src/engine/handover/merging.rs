@@ -14,6 +14,7 @@ use crate::format::text::{self, some_of};
 use crate::format::tree::Oid;
 use crate::format::turn::{Product, Turn};
 use crate::format::verdict::{Verdict, Word};
+use crate::gates::Timing;
 
 const PHASE: &str = "merge";
 pub const ABORT_PHASE: &str = "abort";
@@ -111,11 +112,20 @@ impl Merging {
             return retreat(format!("the resolution of the merge added {}", some_of(added, 5)));
         }
         let required = ctx.required_gates();
-        if let Some(job) = required.iter().find_map(|active| active.due(mark(ctx), ctx)) {
+        let early = required.iter().filter(|active| active.schedule.timing != Timing::Last);
+        if let Some(job) = early.chain(&ctx.last_gates()).find_map(|active| active.due(mark(ctx), ctx)) {
             return job;
         }
         if let Some(red) = required.iter().find(|active| active.is_red(ctx)) {
             return mend(format!("with {} merged in, {}", snapshot.base(), red.condition(ctx).detail));
+        }
+        let findings: Vec<_> = ctx.requirements.held.iter().filter(|term| term.is_finding()).collect();
+        if !findings.is_empty() {
+            return retreat(format!(
+                "with {} merged in, the proof holds {}",
+                snapshot.base(),
+                some_of(findings, 3)
+            ));
         }
         let is_resolved_by_agent = self.helped && *code != self.merged;
         let is_automatic = ctx.requirements.settings.git.on_complete == OnComplete::Merge;

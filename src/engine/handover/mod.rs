@@ -56,6 +56,11 @@ impl Handover {
             (Work::Record { entry: Entry::Release { .. } }, _, Self::Failed { .. }) => {
                 *self = Self::Untouched
             }
+            (Work::Record { entry: Entry::Accept { terms } }, _, Self::Failed { .. })
+                if terms.iter().any(Term::is_finding) =>
+            {
+                *self = Self::Asked { helped: false }
+            }
             (Work::Open, _, Self::Merging(_)) | (_, Product::Overtaken, _) => *self = Self::Asked { helped },
             (_, Product::Synced { base, conflicts }, _) => {
                 *self = Self::Merging(Merging::new(turn, base.clone(), conflicts.clone(), helped));
@@ -68,6 +73,15 @@ impl Handover {
             (_, _, Self::Merging(merging)) => merging.absorb(turn),
             _ => {}
         }
+    }
+
+    /// The commit that is being merged in.
+    pub fn base(&self) -> Option<&Oid> {
+        if let Self::Merging(merging) = self { merging.base.as_ref() } else { None }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed { .. })
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -140,6 +154,12 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
         (Handover::Untouched, _, OnComplete::Pr) => {
             let body = format!("{summary}\n\n{}", snapshot.spec.content.body);
             ctx.chore("propose", Work::Propose { title: ctx.title().to_owned(), body }).into()
+        }
+        (Handover::Failed { reason }, ..) if ctx.requirements.held.iter().any(Term::is_finding) => {
+            let hint = format!(
+                "{reason}; the work is safe on {branch}; `superloop accept {id}` merges it all the same, and `superloop reject {id} \"why\"` sends it back"
+            );
+            Next::Wait(Status::new(State::Waiting(Waiting::Held), hint).at(Stage::Merge).until(Until::Edited))
         }
         (Handover::Failed { reason }, ..) => {
             let again = if on_complete == OnComplete::Pr { "start" } else { "merge" };

@@ -29,7 +29,7 @@ pub fn of(build: &Build, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
         "max_iterations": settings.max_iterations,
         "promise": settings.completion_promise,
         "judges": judges,
-        "maps_coverage": settings.coverage && assignment.is_some_and(|assignment| assignment.outputs.iter().any(|name| name == COVERAGE)),
+        "maps_coverage": (settings.coverage || !settings.proof.is_off()) && assignment.is_some_and(|assignment| assignment.outputs.iter().any(|name| name == COVERAGE)),
         "open_tasks": open_tasks,
         "open_count": snapshot.plan.open_tasks().count(),
         "done_count": snapshot.plan.done_count(),
@@ -62,7 +62,15 @@ pub fn of(build: &Build, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
         loop_state.incidents.iter().map(|incident| format!("{}: {}", incident.turn, incident.what)).collect();
     briefing
         .fact("violations", violations)
-        .fact("held", ctx.requirements.held.iter().map(ToString::to_string).collect::<Vec<_>>())
+        .fact(
+            "held",
+            ctx.requirements
+                .held
+                .iter()
+                .filter(|term| !term.is_finding())
+                .map(ToString::to_string)
+                .collect::<Vec<_>>(),
+        )
         .lookup("diff_stat", Source::DiffStat { from: from(), to: to() })
         .lookup("strays", Source::Strays)
         .lookup("leftovers", Source::Changes { from: to(), to: git_state.tree.clone() })

@@ -9,7 +9,7 @@ use crate::format::verdict::Word;
 use crate::format::warning::Warning;
 
 pub fn all(build: &Build, ctx: &DecisionContext<'_>) -> Vec<Condition> {
-    let required = ctx.gates().into_iter().filter(|active| active.schedule.required);
+    let required = ctx.required_gates().into_iter();
     let approval = Condition::approval(build.is_approved(ctx), ctx);
     let gates = required.map(|active| active.condition(ctx));
     [tasks(ctx)].into_iter().chain(gates).chain([verdict(build, ctx)]).chain(approval).collect()
@@ -52,7 +52,7 @@ fn verdict(build: &Build, ctx: &DecisionContext<'_>) -> Condition {
 
 /// Why a `DONE` cannot complete the loop: unfinished tasks, or required gates that are known to fail.
 pub fn against_done(ctx: &DecisionContext<'_>) -> Option<Refusal> {
-    let red = ctx.gates().into_iter().filter(|active| active.schedule.required && active.is_red(ctx));
+    let red = ctx.required_gates().into_iter().filter(|active| active.is_red(ctx));
     let unmet =
         [tasks(ctx)].into_iter().filter(|tasks| !tasks.met).chain(red.map(|active| active.condition(ctx)));
     let reasons: Vec<_> =

@@ -2,7 +2,7 @@
 
 use super::{Build, COVERAGE, Round, conditions};
 use crate::engine::{DecisionContext, Next, Status, commit};
-use crate::format::job::{Completion, Gate, Job, Judging, Mark, Site, Work, role};
+use crate::format::job::{Gate, Job, Judging, Mark, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped};
 use crate::format::text::count;
@@ -77,7 +77,7 @@ impl Build {
         let (tasks, iterations) =
             (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
         let work = format!("{tasks} done in {iterations}");
-        Some(Next::Complete(Completion::new(&work, ctx.gate(Gate::Tests).is_some(), snapshot.has_changes())))
+        Some(Next::Complete(ctx.completion(&work, ctx.gate(Gate::Tests).is_some())))
     }
 
     pub(super) fn begin(&self, ctx: &DecisionContext<'_>) -> Next {
@@ -106,8 +106,15 @@ impl Build {
 
     fn due_gate(&self, reached: Timing, ctx: &DecisionContext<'_>) -> Option<Job> {
         let promised = ctx.snapshot.plan.open_tasks().next().is_none() || self.done(ctx).is_some();
-        let ripe = |timing| if timing == Timing::OnPromise { promised } else { timing <= reached };
-        let mut active_gates = ctx.gates().into_iter().filter(|active| ripe(active.schedule.timing));
+        let ripe = |timing| match timing {
+            Timing::OnPromise => promised,
+            Timing::BeforeWork | Timing::Last => false,
+            _ => timing <= reached,
+        };
+        let is_finished = reached == Timing::AfterTester && conditions::tasks(ctx).met;
+        let last = if is_finished { ctx.last_gates() } else { Vec::new() };
+        let mut active_gates =
+            ctx.gates().into_iter().filter(|active| ripe(active.schedule.timing)).chain(last);
         active_gates.find_map(|active| active.due(Mark::at(Stage::Gates, self.iteration), ctx))
     }
 
@@ -161,7 +168,14 @@ fn agent(name: &str, mark: Mark, ctx: &DecisionContext<'_>) -> Job {
         assignment.judging =
             Some(Judging::Word { promise: ctx.requirements.settings.completion_promise.clone() });
     }
-    if name == role::TESTER || (judges && !ctx.requirements.roles.iter().any(|other| other == role::TESTER)) {
+    // The proof runs before the reviewer, so it needs the implementer to name the tests.
+    let is_proved = ctx.gate(Gate::Proof).is_some();
+    let is_named = is_proved && ctx.flow().outputs().contains_key(COVERAGE);
+    let has_tester = ctx.requirements.roles.iter().any(|other| other == role::TESTER);
+    if name == role::TESTER
+        || (name == role::IMPLEMENTER && is_proved)
+        || (judges && !has_tester && !is_named)
+    {
         assignment.outputs.push(COVERAGE.into());
     }
     Job::new(name, mark, Work::Agent(assignment))

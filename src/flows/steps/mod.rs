@@ -13,6 +13,8 @@ mod standing;
 mod tests;
 mod tier;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use self::outline::{Outline, Step};
@@ -20,6 +22,7 @@ use self::run::{Attempt, Fate, Files, Run, Terms};
 use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
 use crate::engine::{Condition, DecisionContext, Flow, Next, Publication};
+use crate::format::coverage;
 use crate::format::event::Event;
 use crate::format::job::{Entry, Gate, Job, Refusal, Work, role};
 use crate::format::problem::Problem;
@@ -59,6 +62,9 @@ const CHART: Chart = Chart {
 pub struct Steps {
     /// One run per iteration. Only the last run can be in progress.
     runs: Vec<Run>,
+    /// The tests that the implementers of all steps have named for the criteria.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    outputs: BTreeMap<String, String>,
     /// A person's `CONTINUE` that no implementer has been given yet.
     guidance: Option<Guidance>,
     /// A person said `SKIP` for the current step.
@@ -94,7 +100,11 @@ impl Flow for Steps {
     }
 
     fn has_gate(&self, gate: Gate) -> bool {
-        gate == Gate::Tests
+        gate == Gate::Tests || gate.has_own_checkout()
+    }
+
+    fn outputs(&self) -> &BTreeMap<String, String> {
+        &self.outputs
     }
 
     fn warnings(&self, ctx: &DecisionContext<'_>) -> Vec<Problem> {
@@ -115,6 +125,10 @@ impl Flow for Steps {
     fn absorb(&mut self, turn: &Turn) {
         self.absorb_failure(turn);
         let (job, number) = (turn.job(), turn.request.number);
+        if let Some(claims) = turn.delivery().and_then(|delivery| delivery.outputs.get(coverage::FILE)) {
+            let known = self.outputs.entry(coverage::FILE.into()).or_default();
+            *known = coverage::merged(known, claims);
+        }
         match (&job.work, job.mark.step) {
             (Work::Record { entry }, _) => self.enter(entry, turn),
             (Work::Commit { .. }, _) => {

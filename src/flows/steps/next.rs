@@ -9,9 +9,10 @@ use super::tier::Tier;
 use super::{Board, JUDGE, META_JUDGE};
 use crate::engine::briefing::REPORT;
 use crate::engine::{Condition, Next, Status, Until, commit};
+use crate::format::coverage;
 use crate::format::digest::Digest;
 use crate::format::job::Gate;
-use crate::format::job::{Assignment, Completion, Job, Judging, Mark, Refusal, Site, Work, role};
+use crate::format::job::{Assignment, Job, Judging, Mark, Refusal, Site, Work, role};
 use crate::format::merge::Rights;
 use crate::format::state::{Stage, State, Stopped, Waiting, name_of};
 use crate::format::text::count;
@@ -155,7 +156,7 @@ impl<'a> Board<'a> {
     }
 
     pub(super) fn is_red(&self) -> bool {
-        self.ctx.gate(Gate::Tests).is_some_and(|tests| tests.is_red(self.ctx))
+        self.ctx.required_gates().iter().any(|active| active.is_red(self.ctx))
     }
 
     /// Whether the inbox holds notes that the engine has released the loop for, which it does once they stop changing.
@@ -182,7 +183,9 @@ impl<'a> Board<'a> {
         }
         let mark = |stage| Mark::at(stage, ctx.snapshot.loop_state.iteration.max(1));
         let tests = ctx.gate(Gate::Tests);
-        if let Some(job) = tests.as_ref().and_then(|tests| tests.due(mark(Stage::Gates), ctx)) {
+        if let Some(job) =
+            tests.iter().chain(&ctx.last_gates()).find_map(|active| active.due(mark(Stage::Gates), ctx))
+        {
             return job.into();
         }
         if self.is_red() && self.is_noted() {
@@ -204,7 +207,7 @@ impl<'a> Board<'a> {
         if ctx.snapshot.has_unread_notes() {
             return self.plan();
         }
-        Next::Complete(Completion::new(&self.tally(), tests.is_some(), ctx.snapshot.has_changes()))
+        Next::Complete(ctx.completion(&self.tally(), tests.is_some()))
     }
 
     fn plan(&self) -> Next {
@@ -224,7 +227,10 @@ impl<'a> Board<'a> {
         let (tier, _) = hand.step.rating.tier();
         let assignment = Assignment {
             site: Site::Writing,
-            outputs: vec![REPORT.into()],
+            outputs: [REPORT.into()]
+                .into_iter()
+                .chain(self.ctx.gate(Gate::Proof).map(|_| coverage::FILE.into()))
+                .collect(),
             ..self.assignment(role::IMPLEMENTER, tier)
         };
         let mark = self.mark(hand, Stage::Implementer, hand.attempts().len() + 1);
@@ -242,7 +248,9 @@ impl<'a> Board<'a> {
             .ctx
             .gate(Gate::Tests)
             .filter(|tests| tests.schedule.timing != Timing::OnPromise || self.outline.is_last(hand.step))?;
-        tests.due(self.mark(hand, Stage::Gates, hand.attempts().len()), self.ctx)
+        let last = if self.outline.is_last(hand.step) { self.ctx.last_gates() } else { Vec::new() };
+        let mark = || self.mark(hand, Stage::Gates, hand.attempts().len());
+        [tests].iter().chain(&last).find_map(|active| active.due(mark(), self.ctx))
     }
 
     /// The commit turn that ends a run, so that each step's work is a commit of its own.

@@ -162,7 +162,7 @@ impl Run {
                     report: format!("reports/{:04}-step-{step}-attempt-{attempt}.md", turn.request.number),
                 });
             }
-            (_, Product::Gate(report)) => {
+            (_, Product::Gate(report)) if !turn.job().has_own_checkout() => {
                 let Some(latest) = self.attempts.last_mut() else { return };
                 latest.tests_pass = Some(report.ok);
             }

@@ -8,7 +8,7 @@ use super::outline::Step;
 use super::run::{Fate, Run};
 use crate::engine::{Condition, refusal};
 use crate::format::cast::Cast;
-use crate::format::job::Gate;
+
 use crate::format::job::{Refusal, role};
 use crate::format::state::name_of;
 use crate::format::text::{self, count, some_of};
@@ -38,7 +38,7 @@ impl Board<'_> {
             let see = Some(ctx.snapshot.path(&judgement.report));
             Some(Condition { see, ..Condition::new("judge", judgement.passes(), detail) })
         });
-        let tests = ctx.gate(Gate::Tests).map(|tests| tests.condition(ctx));
+        let tests = ctx.required_gates().into_iter().map(|active| active.condition(ctx));
         let approval = Condition::approval(self.flow.approved, ctx);
         [steps].into_iter().chain(judged).chain(tests).chain(approval).collect()
     }

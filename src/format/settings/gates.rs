@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Settings, lists};
+use crate::format::proof::ProofRules;
 
 /// The gates that a config may hold, but that Superloop cannot run.
 pub(super) const UNSUPPORTED: [&str; 3] =
@@ -22,7 +23,7 @@ pub enum GateMode {
     Disabled,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tests {
     /// When the tests run.
@@ -31,6 +32,74 @@ pub struct Tests {
     #[serde(deserialize_with = "lists::one_or_many")]
     #[schemars(schema_with = "lists::texts")]
     pub commands: Vec<String>,
+    /// Names or globs of tests that may fail.
+    #[serde(deserialize_with = "lists::one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "lists::texts")]
+    pub known_failures: Vec<String>,
+    /// Names or globs of old tests that the change may alter or remove.
+    #[serde(deserialize_with = "lists::one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "lists::texts")]
+    pub may_change: Vec<String>,
+    /// Globs of the test files, in place of the built-in ones.
+    #[serde(deserialize_with = "lists::one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "lists::globs")]
+    pub files: Vec<String>,
+    /// Globs of the JUnit XML files that the commands write.
+    #[serde(deserialize_with = "lists::one_or_many", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "lists::globs")]
+    pub report: Vec<String>,
+    /// Whether the proof checks that the tests test the checkout in which they run.
+    #[serde(skip_serializing_if = "Clone::clone")]
+    pub canary: bool,
+    /// How long the proof may look for changes that no test notices; 0 is off.
+    #[serde(skip_serializing_if = "is_usual_probe_time")]
+    pub probe_seconds: u64,
+}
+
+const PROBE_SECONDS: u64 = 120;
+
+fn is_usual_probe_time(seconds: &u64) -> bool {
+    *seconds == PROBE_SECONDS
+}
+
+impl Default for Tests {
+    fn default() -> Self {
+        Self {
+            mode: GateMode::default(),
+            commands: Vec::new(),
+            known_failures: Vec::new(),
+            may_change: Vec::new(),
+            files: Vec::new(),
+            report: Vec::new(),
+            canary: true,
+            probe_seconds: PROBE_SECONDS,
+        }
+    }
+}
+
+impl Tests {
+    pub fn rules(&self) -> ProofRules {
+        let Self { known_failures, may_change, files, canary, probe_seconds, .. } = self.clone();
+        ProofRules { known_failures, may_change, files, canary, probe_seconds }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ProofMode {
+    #[default]
+    Off,
+    /// The proof runs and is shown, but changes no gate and stops nothing.
+    Report,
+    /// The loop completes only if no check fails, and a person has accepted what is held.
+    Strict,
+}
+
+impl ProofMode {
+    pub fn is_off(&self) -> bool {
+        *self == Self::Off
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -82,6 +82,9 @@ pub struct Settings {
     pub lint: Lint,
     /// The test gate.
     pub tests: Tests,
+    /// Whether the daemon proves, test by test, that the change does what was asked and breaks nothing.
+    #[serde(skip_serializing_if = "ProofMode::is_off")]
+    pub proof: ProofMode,
     /// Paths or globs of Markdown files in which every box must be ticked.
     #[serde(deserialize_with = "lists::one_or_many")]
     #[schemars(schema_with = "lists::globs")]
@@ -160,6 +163,7 @@ impl Default for Settings {
             coverage: true,
             lint: Lint::default(),
             tests: Tests::default(),
+            proof: ProofMode::Off,
             checklists: Vec::new(),
             git: Git::default(),
             runner: None,

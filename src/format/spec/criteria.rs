@@ -25,6 +25,13 @@ pub struct Criterion {
     pub text: String,
 }
 
+impl Criterion {
+    /// Whether it asks that behaviour stays as it is.
+    pub fn is_unchanged(&self) -> bool {
+        self.text.to_lowercase().contains("(unchanged)")
+    }
+}
+
 /// Every definition of a criterion, repeated ids too. For an id that the section
 /// "Acceptance Criteria" defines, lines elsewhere only refer to it.
 pub fn definitions(document: &Document) -> Vec<Criterion> {

@@ -102,7 +102,7 @@ impl RemoteTurn<'_> {
         // Keep the work of an interrupted turn too, but only if the stream arrived complete.
         let is_whole = !exit.runs.is_empty();
         let taken = match files {
-            Some((tree, removed)) if is_whole => {
+            Some((tree, removed)) if is_whole && !remote.one_way => {
                 self.take_back(tree, &pack).and_then(|()| desk.lay(&launch.desk, &removed))
             }
             _ => Ok(()),

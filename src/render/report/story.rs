@@ -8,8 +8,10 @@ use super::tasks::Wire;
 use super::{changes, chart, inherited, tasks, turns};
 use crate::engine::{Condition, DecisionContext};
 use crate::format::problem::Problem;
+use crate::format::proof::CheckOutcome;
 use crate::format::state::{State, Waiting};
 use crate::query::inspect::{LoopView, Query};
+use crate::render::receipt::{self, Receipt};
 use crate::render::status::{LoopStatus, plan_in_progress};
 use crate::render::terminal::span;
 use crate::render::timeline::{Timeline, short_time};
@@ -19,6 +21,7 @@ use crate::world::World;
 /// The parts that change only when a turn ends, and that are expensive to read.
 #[derive(Clone)]
 pub struct Past {
+    receipt: Option<Element>,
     scores: Option<Series>,
     changes: Option<Element>,
     pub turns: Option<Element>,
@@ -31,7 +34,13 @@ impl Past {
     pub fn read(world: &World, view: &LoopView, most_turns: usize) -> Result<Self> {
         let folder = world.store.folder(&view.snapshot.id);
         let timeline = Timeline::read(&folder, most_turns)?;
+        let ctx = view.decision_context();
         Ok(Self {
+            receipt: receipt::is_due(&ctx)
+                .then(|| Receipt::read(world, &ctx))
+                .transpose()?
+                .as_ref()
+                .map(draw_receipt),
             scores: Series::of_verdicts(&timeline),
             changes: view
                 .snapshot
@@ -67,6 +76,7 @@ pub fn tell(
         .class(tone(&view.status.state))
         .with(heading(&status, view))
         .with(standing(&status, view).all(controls))
+        .all(past.receipt)
         .with(section("chart", "Stage", format!("{} workflow", status.workflow)).with(drawing))
         .all(turns::running(&world.store.folder(&snapshot.id), view))
         .with(el("div.columns").all(tasks).with(checks))
@@ -147,6 +157,17 @@ pub fn problem(problem: &Problem) -> Element {
     el("pre.problem").class(if problem.is_error() { "bad" } else { "asks" }).with(problem.to_string())
 }
 
+fn draw_receipt(receipt: &Receipt) -> Element {
+    let line = |(line, diff): (String, String)| {
+        el("dd").all(sentence(&line)).all((!diff.is_empty()).then(|| el("pre").with(diff)))
+    };
+    let part = |(heading, lines): receipt::Part| {
+        [el("dt").with(heading)].into_iter().chain(lines.into_iter().map(line))
+    };
+    section("receipt", "Receipt", receipt.headline())
+        .with(el("dl.receipt").all(receipt.parts().into_iter().flat_map(part)))
+}
+
 /// The completion conditions, plus the results of the gates that are not required.
 fn conditions(ctx: &DecisionContext<'_>) -> Option<Element> {
     let required = why::conditions(ctx);
@@ -154,17 +175,33 @@ fn conditions(ctx: &DecisionContext<'_>) -> Option<Element> {
     let gates = ctx.snapshot.loop_state.gates.iter();
     let advisory =
         gates.filter(|(gate, _)| required.iter().all(|it| it.name != gate.name())).map(|(gate, it)| {
-            Condition::new(gate.name(), it.report.ok, format!("{} (does not block)", it.report.summary))
+            let is_doubtful = it.report.ok
+                && it.report.per_test.as_ref().is_some_and(|it| it.outcome != CheckOutcome::Passed);
+            Condition {
+                is_doubtful,
+                ..Condition::new(gate.name(), it.report.ok, format!("{} (does not block)", it.report.summary))
+            }
         });
-    let items = required.iter().cloned().chain(advisory).map(|Condition { name, met, detail, see }| {
-        let (class, sign, meaning) = if met { ("good", "✓", "met") } else { ("idle", "○", "not met") };
-        el("li")
-            .with(el("span.sign").class(class).set("role", "img").set("aria-label", meaning).with(sign))
-            .with(el("b").with(name))
-            .with(
-                el("span.what").all(sentence(&detail)).all(see.map(|path| el("span.quiet.path").with(path))),
-            )
-    });
+    let items = required.iter().cloned().chain(advisory).map(
+        |Condition { name, met, detail, see, is_doubtful, output }| {
+            let (class, sign, meaning) = if is_doubtful {
+                ("asks", "?", "not shown")
+            } else if met {
+                ("good", "✓", "met")
+            } else {
+                ("idle", "○", "not met")
+            };
+            el("li")
+                .with(el("span.sign").class(class).set("role", "img").set("aria-label", meaning).with(sign))
+                .with(el("b").with(name))
+                .with(
+                    el("span.what")
+                        .all(sentence(&detail))
+                        .all(see.map(|path| el("span.quiet.path").with(path)))
+                        .all(output.map(|output| el("pre").with(output))),
+                )
+        },
+    );
     let list = el("ul.conditions").all(items);
     (!list.children.is_empty()).then(|| section("conditions", "Conditions and gates", aside).with(list))
 }
