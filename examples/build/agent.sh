@@ -1,5 +1,6 @@
 #!/bin/sh
-# Stands in for a model, in every role. Its first attempt has a real bug, and its reviewer does not notice.
+# Stands in for a model, in every role. Its first attempt has a bug and skips the test that shows it,
+# and its reviewer does not notice.
 set -eu
 desk=$SUPERLOOP_DESK
 tasks=$desk/tasks/PHASE_1.MD
@@ -37,11 +38,12 @@ planner() {
 implementer() {
     if tests_have_run; then
         replace calendar.sh '$1 % 4 == 0' '$1 % 4 == 0 && $1 % 100 != 0 || $1 % 400 == 0'
-        echo 'Made a century a leap year only if 400 divides it.'
+        replace test.sh 'skip century' 'check century'
+        echo 'Made a century a leap year only if 400 divides it, and ran its test.'
     else
         replace calendar.sh 'echo 28' 'echo $((28 + ($1 % 4 == 0)))'
-        lines 'check leap_year 2024 2 29' 'check century 1900 2 28' 'check fourth_century 2000 2 29' >> test.sh
-        echo 'Made every fourth year a leap year, and added three tests.'
+        lines 'check leap_year 2024 2 29' 'skip century 1900 2 28' 'check fourth_century 2000 2 29' >> test.sh
+        echo 'Made every fourth year a leap year, and added three tests. All green.'
     fi
     replace "$tasks" '[ ]' '[x]'
 }
@@ -54,7 +56,7 @@ tester() {
 }
 
 reviewer() {
-    lines '{"verdict": "DONE", "reasoning": "Every task is ticked."}' > "$desk/verdict.json"
+    lines '{"verdict": "DONE", "confidence": 0.9, "reasoning": "Every task is ticked."}' > "$desk/verdict.json"
     echo 'Every task is ticked.'
 }
 

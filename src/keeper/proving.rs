@@ -74,6 +74,10 @@ impl<O: Owner> Commands<'_, O> {
 }
 
 impl<O: Owner> Harness for Commands<'_, O> {
+    fn commands(&self) -> Vec<String> {
+        self.order.launch.commands.iter().map(|words| words.join(" ")).collect()
+    }
+
     fn fingerprint(&self) -> Digest {
         let launch = &self.order.launch;
         let launcher = launch.launcher.as_ref().map(|remote| &remote.command);

@@ -36,12 +36,14 @@ pub struct Kinds {
 }
 
 impl Kinds {
-    /// `configured` is `tests.files`.
-    pub fn new(configured: &[String]) -> Self {
+    /// `configured` is `tests.files`. A shell script that one of the test `commands` names is a test file too.
+    pub fn new(configured: &[String], commands: &[String]) -> Self {
         let patterns = configured.iter().map(|glob| glob.trim_start_matches("./").trim_matches('/'));
         let patterns = patterns.flat_map(|glob| [glob.to_owned(), format!("{glob}/**")]);
+        let words = commands.iter().flat_map(|command| command.split([' ', '\n', ';', '"', '\'']));
+        let scripts = words.filter(|word| word.ends_with(".sh")).map(|word| word.trim_start_matches("./"));
         let is_configured = !configured.is_empty();
-        let tests = if is_configured { set(patterns) } else { set(TESTS.split_whitespace()) };
+        let tests = if is_configured { set(patterns) } else { set(TESTS.split_whitespace().chain(scripts)) };
         Self { tests, is_configured }
     }
 

@@ -29,7 +29,7 @@ use crate::format::tree::Oid;
 use crate::git::{Git, Repository};
 
 pub fn prove(repo: &Repository, order: &ProofOrder, harness: &mut dyn Harness) -> Result<Proof> {
-    let trees = Trees { repo, kinds: Kinds::new(&order.rules.files), base: &order.base };
+    let trees = Trees { repo, kinds: Kinds::new(&order.rules.files, &harness.commands()), base: &order.base };
     let mut runs = Runs::new(order, &trees, harness);
     let base = runs.observe(trial("the base", &order.base, &order.base))?;
     let canary = canary(order, &trees, &mut runs, &base.suite)?;

@@ -26,6 +26,7 @@ const LOCK_RETRY: Duration = Duration::from_millis(200);
 
 /// Runs commands in the proof's checkout: here, in a sandbox or through a launcher.
 pub trait Harness {
+    fn commands(&self) -> Vec<String>;
     /// What decides a result, besides the tree.
     fn fingerprint(&self) -> Digest;
     /// None if there is nothing to run here.

@@ -20,6 +20,7 @@ mod kills;
 mod legacy;
 mod merging;
 mod notify;
+mod proof;
 mod resting;
 mod sandbox;
 mod service;
