@@ -166,14 +166,9 @@ impl LoopState {
         if self.taken == 0 {
             (self.first_turn, self.began_at) = (request.id.clone(), Some(request.at));
         }
-        // A planner may have ended while the base was being tested.
-        let is_overtaken = request.job.has_own_checkout() && self.last_at > Some(request.at);
         (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
         // These records leave the basis as it is, or a pending edit would be missed and not release the loop.
-        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. }))
-            && !turn.is_refused_verdict()
-            && !is_overtaken
-        {
+        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) && !turn.is_refused_verdict() {
             (self.basis, self.basis_at) = (outcome.basis.clone(), request.at);
         }
         self.count_spend(turn);

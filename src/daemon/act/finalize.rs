@@ -136,7 +136,12 @@ impl Executor<'_> {
             day: ctx.outside.day(at),
             awake_ms: exit.map_or(0, |exit| exit.awake_ms),
             ending: exit.map_or(Ending::Done, |exit| ending_of(request, exit)),
-            basis: request.basis.clone(),
+            // A planner may have published its plan while the base was being tested.
+            basis: if matches!(request.job.work, Work::Gate { gate: Gate::Baseline, .. }) {
+                ctx.basis.clone()
+            } else {
+                request.basis.clone()
+            },
             git_state: None,
             tree_after: None,
             changes: Vec::new(),

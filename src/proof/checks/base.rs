@@ -98,10 +98,10 @@ pub fn canary_unnoticed(imported: Option<&str>) -> Check {
         return Check::new(CheckName::Canary, Skipped, "no test of the base refers to its source");
     };
     let reason = format!(
-        "the tests still pass with a syntax error in every source file, so they test another copy of `{module}`, \
-         as with an editable install or a linked package. Have them use the checkout in which they run: install it \
-         there in `setup` (`python3 -m venv .venv && .venv/bin/pip install -e .`), or put it first on the path \
-         (`PYTHONPATH=src pytest`). `tests.canary: false` turns this check off"
+        "the tests still pass with a syntax error in every source file, so either none runs or they test another \
+         copy of `{module}`, as with an editable install or a linked package. Have them use the checkout in which \
+         they run: install it there in `setup` (`python3 -m venv .venv && .venv/bin/pip install -e .`), or put it \
+         first on the path (`PYTHONPATH=src pytest`). `tests.canary: false` turns this check off"
     );
     Check::new(CheckName::Canary, Failed, reason)
 }

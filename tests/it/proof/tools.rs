@@ -89,7 +89,7 @@ impl Tree {
             write(&folder.join(kit.source_file), &source);
             write(&folder.join(self.test_file), &tests.replace("use super::", "use calc::"));
         }
-        write(&folder.join("Makefile"), &format!("test:\n\t{}\n", self.recipe));
+        write(&folder.join("Makefile"), &format!(".PHONY: test\ntest:\n\t{}\n", self.recipe));
         self.others.iter().for_each(|(path, text)| write(&folder.join(path), text));
     }
 }
