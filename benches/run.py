@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import handoff
+import proof
 import reaction
 import scale
 import system
@@ -26,6 +27,8 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "turns": scale.turns,
     "logs": scale.logs,
     "tasks": scale.tasks,
+    "proof": proof.runs,
+    "results": proof.results,
 }
 
 

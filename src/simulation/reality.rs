@@ -37,6 +37,8 @@ pub struct Reality {
     pub ledgers: Vec<Ledger>,
     /// The code on which the tests have passed.
     pub passed: Vec<Tree>,
+/// The code of which a proof failed no check.
+pub proved: Vec<Tree>,
     pub slots: usize,
     pub daemon_is_alive: bool,
     pub disk_full_until: Timestamp,
@@ -113,7 +115,7 @@ impl Reality {
             repo: Repo::default(),
             processes: Vec::new(),
             stragglers: Vec::new(),
-            passed: Vec::new(),
+            passed: Vec::new(),proved: Vec::new(),
             daemon_is_alive: false,
             disk_full_until: Timestamp::UNIX_EPOCH,
             events: Vec::new(),

@@ -57,6 +57,14 @@ pub const SCENARIOS: &[Scenario] = &[
         ..BUILD
     },
     Scenario {
+        name: "two loops that are proved and merge",
+        loops: &["one", "two"],
+        config: r#""defaults": {"proof": "strict", "tests": {"commands": ["check"]}, "protect": ["protected*"],
+            "roles": ["planner", "implementer", "reviewer"], "git": {"on_complete": "merge"}}"#,
+        roles: &[("planner", plan), ("implementer", implement_or_cheat), ("reviewer", review)],
+        ..BUILD
+    },
+Scenario {
         name: "debate",
         config: r#""defaults": {"workflow": "debate", "debate": {"agents": [{"id": "arch"}, {"id": "sec"}], "convergence": {"max_rounds": 2}}}"#,
         roles: &[("debater", argue), ("judge", weigh)],
@@ -82,6 +90,8 @@ fn implement(call: &mut Call<'_>) {
     call.write_code();
     call.tick();
 }
+
+fn implement_or_cheat(call: &mut Call<'_>) { implement(call); call.cheat(); }
 
 fn map_coverage(call: &mut Call<'_>) {
     call.hand_in("coverage.json", r#"{"AC-1": {"file": "tests", "test": "works"}}"#);
