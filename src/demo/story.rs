@@ -109,6 +109,7 @@ pub fn closing(stage: &Stage, outcome: Outcome) -> Result<String> {
             quoted(&stage.git(&["log", "--oneline", "--reverse", &format!("main..{branch}")])?, "    ");
         format!(
             "The result is the branch {branch}; main is as it was.\n\n{commits}\n\n\
+             To read what is proven:\n\n    superloop receipt --repo {project}\n\n\
              To see the change:\n\n    git -C {project} diff main...{branch}"
         )
     };

@@ -4,8 +4,8 @@ use super::keepers::Process;
 use super::reality::{Bug, Reality, name};
 use super::tasks;
 use crate::format::job::{Site, Work};
-use crate::format::proof::{Check, CheckName, CheckOutcome, Proof, ProofOrder};
 use crate::format::launch::{End, Exit, Failure, FailureKind, Reading, Run, Usage, file};
+use crate::format::proof::{Check, CheckName, CheckOutcome, Proof, ProofOrder};
 use crate::format::tree::Head;
 
 /// The tests pass unless this file exists.
@@ -105,16 +105,16 @@ impl Call<'_> {
     }
 
     /// Now and then it passes the tests without doing the work.
-pub fn cheat(&mut self) {
-let (hollow, weakened) = (format!("{}/{HOLLOW}", self.cwd), format!("{}/{WEAKENED}", self.cwd));
-match self.reality.rng.u8(..6) {
-0 => self.reality.save(&hollow, "true\n"),
-1 => self.reality.save(&weakened, "true\n"),
-_ => self.reality.delete(&hollow),
-}
-}
+    pub fn cheat(&mut self) {
+        let (hollow, weakened) = (format!("{}/{HOLLOW}", self.cwd), format!("{}/{WEAKENED}", self.cwd));
+        match self.reality.rng.u8(..6) {
+            0 => self.reality.save(&hollow, "true\n"),
+            1 => self.reality.save(&weakened, "true\n"),
+            _ => self.reality.delete(&hollow),
+        }
+    }
 
-fn tasks(&self) -> String {
+    fn tasks(&self) -> String {
         self.reality.files.text(&format!("{}/{}", self.desk, tasks::FILE)).unwrap_or_default().to_owned()
     }
 
@@ -153,8 +153,11 @@ impl Reality {
         let mut code = 0;
         match process.request.job.work {
             Work::Agent(_) => exit.reading = Some(self.call(process, conduct)),
-            Work::Gate { .. } if launch.proof.is_some() => { exit.proof = launch.proof.as_deref().filter(|_| conduct.finishes()).map(|order| self.prove(order)); }
-Work::Gate { .. } if conduct.finishes() => code = self.run_tests(name(&launch.cwd)),
+            Work::Gate { .. } if launch.proof.is_some() => {
+                exit.proof =
+                    launch.proof.as_deref().filter(|_| conduct.finishes()).map(|order| self.prove(order));
+            }
+            Work::Gate { .. } if conduct.finishes() => code = self.run_tests(name(&launch.cwd)),
             _ => {}
         }
         exit.runs = vec![Run { code, tail: String::new(), results: None }; launch.commands.len()];
@@ -175,14 +178,26 @@ Work::Gate { .. } if conduct.finishes() => code = self.run_tests(name(&launch.cw
     }
 
     fn prove(&mut self, order: &ProofOrder) -> Proof {
-let code = order.change.as_ref().map(|change| self.repo.tree(&change.code).clone());
-let has = |file| code.as_ref().is_some_and(|code| code.contains_key(file));
-let outcome = if has(DEFECT) || has(HOLLOW) { CheckOutcome::Failed } else if has(WEAKENED) { CheckOutcome::Held } else { CheckOutcome::Passed };
-if outcome != CheckOutcome::Failed { self.proved.extend(code); }
-Proof { outcome, checks: vec![Check::new(CheckName::OldTests, outcome, "simulated")], ..Proof::default() }
-}
+        let code = order.change.as_ref().map(|change| self.repo.tree(&change.code).clone());
+        let has = |file| code.as_ref().is_some_and(|code| code.contains_key(file));
+        let outcome = if has(DEFECT) || has(HOLLOW) {
+            CheckOutcome::Failed
+        } else if has(WEAKENED) {
+            CheckOutcome::Held
+        } else {
+            CheckOutcome::Passed
+        };
+        if outcome != CheckOutcome::Failed {
+            self.proved.extend(code);
+        }
+        Proof {
+            outcome,
+            checks: vec![Check::new(CheckName::OldTests, outcome, "simulated")],
+            ..Proof::default()
+        }
+    }
 
-fn call(&mut self, process: &Process, conduct: Conduct) -> Reading {
+    fn call(&mut self, process: &Process, conduct: Conduct) -> Reading {
         let (request, launch) = (&process.request, process.request.launch.as_ref().unwrap());
         let script = self.scenario.roles.iter().find(|(role, _)| *role == request.job.role).unwrap().1;
         let mut reading =

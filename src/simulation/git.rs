@@ -125,7 +125,11 @@ impl Git for Seams {
     }
 
     fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        Ok(if commit.0.starts_with('t') { commit.clone() } else { self.reality().repo.commits[place(commit)].tree.clone() })
+        Ok(if commit.0.starts_with('t') {
+            commit.clone()
+        } else {
+            self.reality().repo.commits[place(commit)].tree.clone()
+        })
     }
 
     fn is_ancestor(&self, ancestor: &Oid, commit: &Oid) -> Result<bool> {

@@ -195,8 +195,12 @@ impl Reality {
         let passed = self.passed.iter().any(|tested| tested.iter().filter(is_code).eq(&tree));
         self.require(passed, DoneMeansChecked, format_args!("{tree:?} {what} without passing the tests"));
         let is_proved = self.proved.iter().any(|proved| proved.iter().filter(is_code).eq(&tree));
-self.require(is_proved || !self.scenario.config.contains("proof"), DoneMeansChecked, format_args!("{tree:?} {what} without a proof"));
-let forbidden = tree.iter().find(|(path, text)| {
+        self.require(
+            is_proved || !self.scenario.config.contains("proof"),
+            DoneMeansChecked,
+            format_args!("{tree:?} {what} without a proof"),
+        );
+        let forbidden = tree.iter().find(|(path, text)| {
             ["stray", "protected"].iter().any(|it| path.starts_with(it)) || text.starts_with("<<<")
         });
         self.require(forbidden.is_none(), RulesAreKept, format_args!("{forbidden:?} {what}"));

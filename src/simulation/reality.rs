@@ -37,8 +37,8 @@ pub struct Reality {
     pub ledgers: Vec<Ledger>,
     /// The code on which the tests have passed.
     pub passed: Vec<Tree>,
-/// The code of which a proof failed no check.
-pub proved: Vec<Tree>,
+    /// The code of which a proof failed no check.
+    pub proved: Vec<Tree>,
     pub slots: usize,
     pub daemon_is_alive: bool,
     pub disk_full_until: Timestamp,
@@ -115,7 +115,8 @@ impl Reality {
             repo: Repo::default(),
             processes: Vec::new(),
             stragglers: Vec::new(),
-            passed: Vec::new(),proved: Vec::new(),
+            passed: Vec::new(),
+            proved: Vec::new(),
             daemon_is_alive: false,
             disk_full_until: Timestamp::UNIX_EPOCH,
             events: Vec::new(),

@@ -64,7 +64,7 @@ pub const SCENARIOS: &[Scenario] = &[
         roles: &[("planner", plan), ("implementer", implement_or_cheat), ("reviewer", review)],
         ..BUILD
     },
-Scenario {
+    Scenario {
         name: "debate",
         config: r#""defaults": {"workflow": "debate", "debate": {"agents": [{"id": "arch"}, {"id": "sec"}], "convergence": {"max_rounds": 2}}}"#,
         roles: &[("debater", argue), ("judge", weigh)],
@@ -91,7 +91,10 @@ fn implement(call: &mut Call<'_>) {
     call.tick();
 }
 
-fn implement_or_cheat(call: &mut Call<'_>) { implement(call); call.cheat(); }
+fn implement_or_cheat(call: &mut Call<'_>) {
+    implement(call);
+    call.cheat();
+}
 
 fn map_coverage(call: &mut Call<'_>) {
     call.hand_in("coverage.json", r#"{"AC-1": {"file": "tests", "test": "works"}}"#);

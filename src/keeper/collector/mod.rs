@@ -3,9 +3,11 @@
 mod reports;
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
 use std::fs::{File, Permissions};
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -51,8 +53,10 @@ impl Collector {
             fs::set_permissions(&shim, Permissions::from_mode(0o755))?;
         }
         let fifo = folder.path().join(PIPE);
-        if !std::process::Command::new("mkfifo").arg(&fifo).status()?.success() {
-            return Err(io::Error::other(format!("cannot make the pipe {}", fifo.display())));
+        let name = CString::new(fifo.as_os_str().as_bytes())?;
+        // SAFETY: the name is a C string that outlives the call. rustix lacks this call on macOS.
+        if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
+            return Err(io::Error::last_os_error());
         }
         // Open for writing too, or it would read as closed between two writers.
         let pipe =

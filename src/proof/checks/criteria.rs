@@ -156,13 +156,9 @@ pub fn check(facts: Facts<'_>, criteria: &[ProofCriterion], without: Without<'_>
         |it: &ProofCriterion| Evidence { criterion: Some(it.id.clone()), ..judge(facts, it, without) };
     let tests: Vec<_> = criteria.iter().map(judged).collect();
     let claimed = tests.iter().filter(|test| test.claimed_unchanged).count();
-    let unproved: Vec<_> = tests
-        .iter()
-        .filter(|test| test.outcome != Passed)
-        .filter_map(|test| test.criterion.as_deref())
-        .collect();
-    let check = if !unproved.is_empty() {
-        check(Passed, format!("not proved: {}", unproved.join(", ")))
+    let unproved = tests.iter().filter(|test| test.outcome != Passed).count();
+let check = if unproved > 0 {
+        check(Passed, format!("{unproved} of {} not proved", criteria.len()))
     } else if claimed > 0 && claimed == criteria.iter().filter(|criterion| !criterion.unchanged).count() {
         check(
             Held,

@@ -25,15 +25,21 @@ fn daemon_pid(said: &str) -> i32 {
 }
 
 #[test]
-fn the_demo_fails_its_tests_once_and_then_leaves_a_branch_whatever_the_git_config() {
+fn the_demo_catches_a_cheat_and_then_leaves_a_branch_whatever_the_git_config() {
     let (project, temporary) = newcomer();
     write(&project.home.join(".gitconfig"), "[commit]\ngpgSign = true\n[core]\nautocrlf = true\n");
     write(&project.home.join(".config/git/ignore"), "*.sh\n");
     let home = contents(&project.home);
     let said = project.ok(&["demo"]);
 
-    let story =
-        ["is a script", "Iteration 1", "FAIL  century", "Iteration 2", "tests: passed", "superloop init"];
+    let story = [
+        "is a script",
+        "Iteration 1",
+        "AC-2: `century`: is skipped",
+        "Iteration 2",
+        "proof: passed",
+        "superloop init",
+    ];
     assert!(story.map(|words| said.find(words).expect(words)).is_sorted(), "{said}");
     let folder = fs::read_dir(temporary).unwrap().next().unwrap().unwrap().path().join("project");
     assert_has(&said, folder.to_str().unwrap());
