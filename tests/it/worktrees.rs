@@ -305,8 +305,10 @@ fn broken_refs_are_mended_and_a_lost_snapshot_is_replaced() {
 #[test]
 fn a_tree_that_a_gc_takes_between_two_turns_is_made_again() {
     let project = Project::new();
-    let pause = r#"echo $$ > dropped; ! mkdir "$STAGE/paused" || touch "$STAGE/../my repo/.superloop/loops/a/pause""#;
-    project.config(json!({ "tests": { "commands": [pause] }, "roles": ["planner", "implementer", "reviewer"] }));
+    let pause =
+        r#"echo $$ > dropped; ! mkdir "$STAGE/paused" || touch "$STAGE/../my repo/.superloop/loops/a/pause""#;
+    project
+        .config(json!({ "tests": { "commands": [pause] }, "roles": ["planner", "implementer", "reviewer"] }));
     project.spec("a", "Do it.\n").fails(&["run"]);
     let result = project.sh("cat .superloop/loops/a/turns/*-tests/result.json");
     let code = result.split("\"code\": \"").nth(1).unwrap();

@@ -157,7 +157,7 @@ pub fn check(facts: Facts<'_>, criteria: &[ProofCriterion], without: Without<'_>
     let tests: Vec<_> = criteria.iter().map(judged).collect();
     let claimed = tests.iter().filter(|test| test.claimed_unchanged).count();
     let unproved = tests.iter().filter(|test| test.outcome != Passed).count();
-let check = if unproved > 0 {
+    let check = if unproved > 0 {
         check(Passed, format!("{unproved} of {} not proved", criteria.len()))
     } else if claimed > 0 && claimed == criteria.iter().filter(|criterion| !criterion.unchanged).count() {
         check(
