@@ -47,6 +47,7 @@ fn a_secret_in_an_earlier_commit_is_neither_merged_nor_pushed() {
         project.spec("a", "Do it.").superloop(&["run"]);
         assert_eq!((project.state("a").as_str(), project.files("main").as_str()), (state, files));
         assert_eq!(project.git(&["log", "--format=%s", "main", "--", ".env"]), "");
+        assert_eq!(project.hint("a").contains("push that yourself"), on_complete == "pr");
     }
 }
 

@@ -3,6 +3,7 @@
 mod conflicts;
 mod dependants;
 mod full_disk;
+mod interrupted;
 mod reopened;
 
 use serde_json::json;

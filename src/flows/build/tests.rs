@@ -226,3 +226,27 @@ fn a_second_continue_adds_to_the_first() {
     }
     assert!(["use bcrypt", "log failures"].iter().all(|issue| it.prompt("planner").contains(issue)));
 }
+
+#[test]
+fn a_cap_of_zero_is_no_cap() {
+    assert_eq!(Rehearsal::new("max_iterations: 0").play(honest).state, COMPLETE);
+}
+
+#[test]
+fn each_role_plays_at_its_own_stage() {
+    let mut it = Rehearsal::new("");
+    it.play(honest);
+    let stages: Vec<_> = it.briefings.iter().filter_map(|(job, _)| job.mark.stage).collect();
+    assert_eq!(stages, [Stage::Planner, Stage::Implementer, Stage::Tester, Stage::Reviewer]);
+}
+
+#[test]
+fn the_tester_maps_coverage_or_else_the_judge() {
+    for (roles, mapper) in [("tester, reviewer", "tester"), ("reviewer", "reviewer")] {
+        let mut it = Rehearsal::new(&format!("roles: [planner, implementer, {roles}]"));
+        it.play(honest);
+        let maps = |job: &&Job| job.assignment().unwrap().outputs.iter().any(|name| name == super::COVERAGE);
+        let mappers = it.briefings.iter().map(|(job, _)| job).filter(maps);
+        assert_eq!(mappers.map(|job| &job.role).collect::<Vec<_>>(), [mapper]);
+    }
+}
