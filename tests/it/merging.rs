@@ -241,3 +241,16 @@ fn a_commit_that_the_base_has_dropped_is_not_pushed() {
     assert_has(&project.config(json!({ "git": { "on_complete": "pr" } })).fails(&["run"]), "has dropped");
     assert_eq!(project.git(&["ls-remote", "origin"]), "");
 }
+
+#[test]
+fn a_suspect_file_is_held_only_between_completion_and_the_merge() {
+    let project = Project::new();
+    project.config(json!({ "approval": true, "git": { "on_complete": "merge" } }));
+    project.roles("implementer() { work; tick; touch .env; }").spec("a", "Do it.").ok(&["run"]);
+    assert_eq!(project.status("a")["held"], json!([]));
+    project.ok(&["approve", "a"]);
+    project.superloop(&["run"]);
+    assert_eq!(project.state("a"), "waiting/held");
+    squash_by_hand(&project, "a");
+    assert_eq!(project.status("a")["held"], json!([]));
+}

@@ -53,3 +53,15 @@ fn what_mends_a_red_gate_of_a_merge_is_reviewed_too() {
     assert!(project.played("a").ends_with("reviewer implementer reviewer"), "{}", project.played("a"));
     assert_has(&project.prompts("a", "reviewer")[1], "breaks");
 }
+
+#[test]
+fn a_resolution_may_not_add_a_suspect_file_but_may_keep_the_loops_own() {
+    let (ours, theirs) = ("echo ours > shared", "echo theirs > shared");
+    let project = diverged(ours, theirs, "merger() { echo both > shared; touch .env; }");
+    assert_has(&project.fails(&["merge", "a"]), "the resolution of the merge added");
+    assert_eq!(project.files("main"), "README.md shared");
+
+    let project = diverged(&format!("{ours}; touch .env"), theirs, "merger() { echo both > shared; }");
+    project.ok(&["merge", "a"]);
+    assert_eq!(project.read("shared"), "both\n");
+}
