@@ -15,8 +15,7 @@ const MANIFESTS: &str = "**/{Cargo.toml,build.rs,rust-toolchain*,go.mod,go.sum,g
     **/{pyproject.toml,setup.py,setup.cfg,tox.ini,pytest.ini,noxfile.py,Pipfile,*requirements*.txt,environment.yml} \
     **/{pom.xml,*.gradle,*.gradle.kts,Gemfile,*.gemspec,composer.json,mix.exs,*.csproj} \
     **/{Makefile,GNUmakefile,justfile,CMakeLists.txt,meson.build} requirements/* .cargo/* .gitignore .gitattributes .gitmodules";
-const DOCUMENTS: &str =
-    "**/*.{md,MD,rst,txt,adoc} **/{LICENSE,README,CHANGELOG,CHANGES,AUTHORS,NOTICE}* {doc,docs,.*}/** .*";
+const DOCUMENTS: &str = "**/*.{md,MD,markdown,rst,txt,adoc,orig} **/{LICENSE,README,CHANGELOG,CHANGES,AUTHORS,NOTICE,PKG-INFO}* {doc,docs,.*}/** .*";
 const SCRIPTS: &str = "{script,scripts,bin,tools,ci,examples,benches}/**";
 const PROGRAM_TEXT: &str =
     "**/*.{py,rs,go,js,jsx,mjs,cjs,ts,tsx,mts,cts,java,kt,scala,rb,php,c,cc,cpp,h,hpp,cs,swift,ex,lua,pl,pm}";

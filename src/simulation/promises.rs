@@ -193,8 +193,9 @@ impl Reality {
         // What a person writes while a gate runs passes for the gate's own, and is saved but is no part of the code.
         let is_code = |(path, _): &(&String, _)| !path.starts_with("handiwork") || tree.contains_key(*path);
         let passed = self.passed.iter().any(|tested| tested.iter().filter(is_code).eq(&tree));
-        self.require(passed, DoneMeansChecked, format_args!("{tree:?} {what} without passing the tests"));
         let is_proved = self.proved.iter().any(|proved| proved.iter().filter(is_code).eq(&tree));
+        self.require(passed, DoneMeansChecked, format_args!("{tree:?} {what} without passing the tests"));
+
         self.require(
             is_proved || !self.scenario.config.contains("proof"),
             DoneMeansChecked,

@@ -80,9 +80,10 @@ impl Executor<'_> {
 
     /// Assesses the turn, retrying if `git gc --prune=now` may have deleted objects before they were pinned.
     fn assess_beside_gc(&self, request: &Request, exit: Option<&Exit>) -> Result<(Outcome, Option<Survey>)> {
+        let edit = matches!(request.job.work, Work::Record { entry: Entry::Edit });
         let mut tries = 1;
         loop {
-            match self.assess(request, exit, tries > 1) {
+            match self.assess(request, exit, edit || tries > 1) {
                 Err(error) if tries < TRIES_BESIDE_GC && self.world.git.may_be_due_to_gc(&error) => {
                     tries += 1
                 }
@@ -92,7 +93,7 @@ impl Executor<'_> {
     }
 
     /// If git has lost the recorded trees, falls back to the code or the last commit, so the files count as new work.
-    fn without_lost_trees(&self) -> Result<Option<GitState>> {
+    pub(super) fn without_lost_trees(&self) -> Result<Option<GitState>> {
         let (git, Some(git_state)) = (&self.world.git, &self.snapshot().git_state) else { return Ok(None) };
         if self.snapshot().workspace_open {
             // Surveying writes the objects again for whatever the files still contain.

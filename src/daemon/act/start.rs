@@ -21,7 +21,15 @@ impl Executor<'_> {
             return Err(Blocked(status).into());
         }
         match self.prepare(&job)? {
-            Preparation::None => self.record(job).map(|()| true),
+            Preparation::None => match self.record(job) {
+                // The job's prompt or desk needs a tree that git has lost. Recording an edit replaces that tree.
+                Err(error)
+                    if self.world.git.may_be_due_to_gc(&error) && self.without_lost_trees()?.is_some() =>
+                {
+                    self.record(self.ctx.record(Entry::Edit)).map(|()| false)
+                }
+                recorded => recorded.map(|()| true),
+            },
             Preparation::Edit => self.record(self.ctx.record(Entry::Edit)).map(|()| false),
             Preparation::Created => Ok(false),
         }
