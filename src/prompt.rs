@@ -26,7 +26,10 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
 pub fn whole(roles: &[String], contract: &str, facts: &Value) -> Result<String> {
     let heading = format!("# Superloop: {}", facts["role"].as_str().unwrap_or_default());
     let roles = roles.iter().map(|source| role(source, facts));
-    let always = part("desk", facts)? + &built_in(&format!("contracts/{contract}.md"), facts)?;
+    // What changes from turn to turn comes last, since providers cache a prompt from its start.
+    let always = part("rules", facts)?
+        + &built_in(&format!("contracts/{contract}.md"), facts)?
+        + &part("desk", facts)?;
     let sections: Vec<_> = [heading].into_iter().chain(roles).chain([always]).collect();
     Ok(sections.iter().map(|section| text::trim(section)).collect::<Vec<_>>().join("\n\n") + "\n")
 }

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, Which, refuse_inside_turn};
-use super::output;
+use super::{closing, output};
 use crate::format::state::{State, Stopped};
 use crate::format::tree::{LoopBranch, Presence, Workspace, WorkspaceKind, branch_of};
-use crate::git::{Git, Survey};
+
 use crate::query::inspect::{LoopView, Query};
 use crate::query::usage;
 use crate::world::World;
@@ -120,11 +120,7 @@ fn abandoned_worktrees(views: &[LoopView], world: &World) -> Result<Vec<(String,
 /// Removes one item, and returns a message about what was saved first, if anything.
 fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
     match removable {
-        Removable::Worktree(workspace) => {
-            let saved = save(id, workspace, &*world.git)?;
-            world.git.close(workspace)?;
-            return Ok(saved);
-        }
+        Removable::Worktree(workspace) => return closing::close(id, workspace, world),
         Removable::MergedBranch(branch) => {
             // Keep both trees: they are needed to check that the base still has the change, and to restore it.
             let kept = [("origin", &branch.origin), ("code", &branch.tree)];
@@ -148,30 +144,4 @@ fn remove(id: &str, removable: &Removable, world: &World) -> Result<String> {
         }
     }
     Ok(String::new())
-}
-
-/// Saves the worktree's uncommitted work under a ref, and returns a message that says so.
-fn save(id: &str, workspace: &Workspace, git: &dyn Git) -> Result<String> {
-    let Survey { tree, head } = git.survey(workspace)?;
-    let (files, committed) = (git.with_strays(workspace, &tree)?, git.tree_of(&head.commit).ok());
-    let is_on = |branch: String| {
-        let tip = git.resolve(&branch).ok().flatten();
-        tip.is_some_and(|tip| git.is_ancestor(&head.commit, &tip).unwrap_or(false))
-    };
-    let is_adrift = committed.is_some()
-        && head.branch.is_none()
-        && !is_on(branch_of(id))
-        && !git.main_branch().is_ok_and(is_on);
-    let mut words = String::new();
-    for (what, object, is_at_risk) in [
-        ("detached commits", &head.commit, is_adrift),
-        ("uncommitted files", &files, committed.as_ref() != Some(&files)),
-    ] {
-        if is_at_risk {
-            let name = format!("{id}/cleaned-{}", object.short());
-            words += &format!("; its {what} are kept under refs/superloop/{name}");
-            git.pin(&[(name, object.clone())])?;
-        }
-    }
-    Ok(words)
 }

@@ -2,14 +2,12 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::context::{Context, Which};
 use super::output;
-use crate::engine::handover::{Handover, Merging};
-use crate::engine::snapshot::Snapshot;
-use crate::format::tree::Oid;
-use crate::git::{DiffStyle, Git};
+use crate::git::DiffStyle;
+use crate::query::branch;
 use crate::query::inspect::Query;
 
 const MOST_BYTES: usize = 64 << 20;
@@ -22,50 +20,26 @@ pub struct Args {
     /// Only the files, and how much of each
     #[arg(long)]
     stat: bool,
+    /// Only what has changed since your last approve or reject
+    #[arg(long)]
+    since_review: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let world = context.world()?;
-        let snapshot = self.which.view(&Query::new(&world))?.snapshot;
-        let (origin, code) = trees(&snapshot, &*world.git)?;
-        if code == origin {
-            output::warn(format!("{} has changed nothing.", snapshot.id));
+        let (snapshot, git) = (self.which.view(&Query::new(&world))?.snapshot, &*world.git);
+        let recent = if self.since_review { branch::trees_since_review(&snapshot, git)? } else { None };
+        if self.since_review && recent.is_none() {
+            output::warn(format!("You have given {} no verdict yet, so this is all of it.", snapshot.id));
+        }
+        let since = if recent.is_some() { " since your last verdict" } else { "" };
+        let (from, to) = recent.map_or_else(|| branch::trees(&snapshot, git), Ok)?;
+        if from == to {
+            output::warn(format!("{} has changed nothing{since}.", snapshot.id));
             return Ok(ExitCode::SUCCESS);
         }
-        output::done(world.git.diff(
-            &origin,
-            &code,
-            if self.stat { DiffStyle::Stat } else { DiffStyle::Patch },
-            MOST_BYTES,
-        )?)
+        let style = if self.stat { DiffStyle::Stat } else { DiffStyle::Patch };
+        output::done(git.diff(&from, &to, style, MOST_BYTES)?)
     }
-}
-
-/// The two trees to compare: the loop's starting point, and its code with any hand edits since the last turn.
-fn trees(snapshot: &Snapshot, git: &dyn Git) -> Result<(Oid, Oid)> {
-    let git_state = snapshot.git_state.as_ref().with_context(|| format!("{} has not begun", snapshot.id))?;
-    let is_at_work = snapshot.loop_state.completion.is_none() || git_state.workspace.is_own();
-    let mut code = git_state.code.clone();
-    // Skip hand edits while a turn runs: the workspace may hold changes of that turn that will be undone.
-    if snapshot.workspace_open && is_at_work && snapshot.live.is_empty() {
-        let files = git.survey(&git_state.workspace)?.tree;
-        let edited: Vec<_> =
-            git.changes(&git_state.tree, &files)?.into_iter().map(|change| change.path).collect();
-        code = git.overlay(&code, &files, &edited)?;
-    }
-    if let Handover::Merging(Merging { base: Some(base), .. }) = &snapshot.loop_state.handover {
-        return Ok((git.tree_of(base)?, code));
-    }
-    let Some(branch) = snapshot.branch() else { return Ok((git_state.origin.clone(), code)) };
-    let tip = if snapshot.live.is_empty() { git.tip(&branch)? } else { branch.head.clone() };
-    // Once the worktree is removed, a person may have added commits to the branch, so use its tip.
-    if !snapshot.workspace_open && (snapshot.loop_state.completion.is_some() || tip != branch.head) {
-        code = git.tree_of(&tip)?;
-    }
-    let origin = match git.resolve(snapshot.base())? {
-        Some(onto) => git.fork(&branch, &tip, snapshot.base(), &onto)?.origin,
-        None => branch.origin,
-    };
-    Ok((origin, code))
 }

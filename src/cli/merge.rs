@@ -9,11 +9,11 @@ use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, output};
 use crate::control::{self, Control};
 use crate::engine::advice;
-use crate::engine::handover::Handover;
 use crate::engine::snapshot::Marker;
 use crate::format::text;
 use crate::format::tree::Presence;
 use crate::query::inspect::{LoopView, Query};
+use crate::query::merge_queue::{self, Mergeability};
 use crate::world::World;
 
 /// Merge a complete loop's change into its base, once the gates pass on the result
@@ -23,21 +23,59 @@ use crate::world::World;
 pub struct Args {
     #[command(flatten)]
     which: Which,
+    /// Merge every loop that is ready, oldest first, and go past the others
+    #[arg(long, conflicts_with_all = ["id", "flagged"])]
+    all: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         refuse_inside_turn()?;
         let world = context.world()?;
+        if self.all {
+            return merge_all(&world, context).map(output::exit_code);
+        }
         let query = Query::new(&world);
         let mut order = Vec::new();
         add_in_order(&self.which.view(&query)?, &query, &mut BTreeSet::new(), &mut order);
         for id in order {
-            if !merge(&id, &world, context)? {
+            if merge(&id, &world, context)? != Some(true) {
                 return Ok(ExitCode::FAILURE);
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Whether each loop that was ready got merged.
+fn merge_all(world: &World, context: &Context) -> Result<bool> {
+    let (mut tried, mut merged) = (BTreeSet::new(), 0);
+    // Look again after each merge: if it fails, a loop that it stood in the way of is ready.
+    loop {
+        let mut views = Query::new(world).all()?;
+        views.retain(|view| !(tried.contains(&view.snapshot.id) && view.status.state.is_complete()));
+        let queue = merge_queue::of(&views, &*world.git);
+        if let Some((view, _)) = queue.iter().find(|(_, it)| *it == Mergeability::Ready) {
+            let id = &view.snapshot.id;
+            tried.insert(id.clone());
+            match merge(id, world, context) {
+                Ok(Some(is_merged)) => merged += usize::from(is_merged),
+                Ok(None) => return Ok(false),
+                Err(error) => output::warn(format!("{id}: {error:#}")),
+            }
+            continue;
+        }
+        for view in views.iter().filter(|view| !tried.contains(&view.snapshot.id)) {
+            let why = match queue.iter().find(|(other, _)| other.snapshot.id == view.snapshot.id) {
+                Some((_, Mergeability::Merged)) => continue,
+                Some((_, mergeability)) => mergeability.to_string(),
+                None if view.status.state.is_complete() => continue,
+                None => view.status.state.to_string(),
+            };
+            output::say(text::one_line(&format!("{}: passed over: {why}", view.snapshot.id)))?;
+        }
+        output::say(format!("Merged {}.", text::count(merged, "loop")))?;
+        return Ok(merged == tried.len());
     }
 }
 
@@ -54,8 +92,7 @@ fn add_in_order(view: &LoopView, query: &Query<'_>, visited: &mut BTreeSet<Strin
             && let Ok(other) = query.one(id)
             && is_mergeable(&other)
             && other.snapshot.base() == snapshot.base()
-            && !matches!(other.snapshot.loop_state.handover, Handover::Merged { .. })
-            && !other.snapshot.loop_state.merge_was_undone
+            && !other.snapshot.loop_state.merge_is_undone()
             && other.decision_context().requirements.held.is_empty()
         {
             add_in_order(&other, query, visited, order);
@@ -64,12 +101,12 @@ fn add_in_order(view: &LoopView, query: &Query<'_>, visited: &mut BTreeSet<Strin
     order.push(snapshot.id.clone());
 }
 
-/// Whether the base holds the loop's change afterwards.
-fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
+/// Whether the base holds the loop's change afterwards. None if a signal ended the merge.
+fn merge(id: &str, world: &World, context: &Context) -> Result<Option<bool>> {
     let before = Query::new(world).one(id)?;
     output::say(Control::new(world, &before)?.merge()?)?;
     if is_settled(&before) {
-        return Ok(true);
+        return Ok(Some(true));
     }
     let hooks = world.git.commit_hooks();
     if !hooks.is_empty() {
@@ -89,7 +126,8 @@ fn merge(id: &str, world: &World, context: &Context) -> Result<bool> {
         Control::new(world, &after)?.abort_merge()?;
         output::warn(format!("{id}: not merged; run `superloop merge {id}` again when you want it"));
     }
-    statuses.map(|_| is_settled(&after))
+    let is_merged = is_settled(&after);
+    statuses.map(|statuses| (is_merged || statuses.is_some()).then_some(is_merged))
 }
 
 fn is_settled(view: &LoopView) -> bool {

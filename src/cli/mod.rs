@@ -5,6 +5,7 @@ mod approve;
 mod attend;
 mod cancel;
 mod clean;
+mod closing;
 mod completions;
 mod construct;
 mod context;
@@ -34,8 +35,12 @@ mod output;
 mod pause;
 mod receipt;
 mod reject;
+mod remove;
+mod rename;
 mod report;
+mod restart;
 mod resume;
+mod rewind;
 mod run;
 mod runner_smoke;
 mod service;
@@ -44,6 +49,7 @@ mod skill;
 mod start;
 mod status;
 mod stop;
+mod sync;
 mod tasks;
 mod usage;
 mod validate;
@@ -95,6 +101,11 @@ commands! {
     Cancel => cancel,
     Accept => accept,
     Shell => shell,
+    Rewind => rewind,
+    Restart => restart,
+    Sync => sync,
+    Rename => rename,
+    Remove => remove,
     List => list,
     Logs => logs,
     Tasks => tasks,

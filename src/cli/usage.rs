@@ -48,7 +48,7 @@ impl Args {
         }
         let total = all.iter().map(|usage| usage.spend).sum::<Spend>();
         let (heading, whole) = if all.len() == 1 { ("TURN", &*first.loop_id) } else { ("LOOP", "all") };
-        let mut rows = vec![[heading, "RUNNER", "TIME", "TOKENS IN", "TOKENS OUT", "COST"].map(String::from)];
+        let mut rows = vec![row_of_headings(heading, "RUNNER")];
         for LoopUsage { loop_id, by_turn, by_runner, .. } in &all {
             match all.len() {
                 1 => rows.extend(by_turn.iter().map(|turn| row(&turn.turn, &turn.runner, turn.spend()))),
@@ -56,12 +56,19 @@ impl Args {
             }
         }
         rows.push(row(whole, "", total));
+        rows.extend([Default::default(), row_of_headings("ROLE", "")]);
+        let by_role = usage::by_role(all.iter().flat_map(|usage| &usage.by_turn));
+        rows.extend(by_role.iter().map(|by| row(&by.role, "", by.spend)));
         output::done(columns(&rows))
     }
 }
 
-fn row(what: &str, runner: &str, spend: Spend) -> [String; 6] {
+fn row_of_headings(what: &str, runner: &str) -> [String; 7] {
+    [what, runner, "TIME", "TOKENS IN", "CACHED", "TOKENS OUT", "COST"].map(String::from)
+}
+
+fn row(what: &str, runner: &str, spend: Spend) -> [String; 7] {
     let tokens = |count: Option<u64>| count.map_or_else(|| "unknown".to_owned(), |count| count.to_string());
-    let [input, output] = [spend.input_tokens, spend.output_tokens].map(tokens);
-    [what.into(), runner.into(), span(spend.time()), input, output, spend.to_string()]
+    let [input, cached, output] = [spend.input_tokens, spend.cached_tokens, spend.output_tokens].map(tokens);
+    [what.into(), runner.into(), span(spend.time()), input, cached, output, spend.to_string()]
 }

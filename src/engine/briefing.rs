@@ -62,6 +62,8 @@ pub enum Source {
         from: Oid,
         to: Oid,
     },
+    /// The subjects of the base's latest commits.
+    Subjects,
     /// The ignored files of the worktree that may be work.
     Strays,
     /// How the spec differs from what an earlier turn was given.

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::chart::Chart;
 use super::snapshot::{Live, Marker, Outside, Snapshot};
 use super::{Flow, Status};
 use crate::format::job::{Assignment, Entry, Job, Mark, Work, role};
+use crate::format::settings::Pace;
 use crate::format::state::{Stage, State, Waiting};
 use crate::format::turn::Basis;
 use crate::gates::Requirements;
@@ -36,6 +38,18 @@ impl<'a> DecisionContext<'a> {
 
     pub fn flow(&self) -> &'a dyn Flow {
         self.snapshot.flow()
+    }
+
+    pub fn is_lean(&self) -> bool {
+        self.requirements.settings.pace == Pace::Lean
+    }
+
+    pub fn chart(&self) -> &'static Chart {
+        self.flow().chart(self.requirements.settings.pace)
+    }
+
+    pub fn has_role(&self, name: &str) -> bool {
+        self.requirements.roles.iter().any(|role| role == name)
     }
 
     pub fn is_busy(&self) -> bool {

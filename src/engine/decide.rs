@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::seen::{Fault, FaultKind, Seen};
 use super::snapshot::{Live, Marker, TurnStatus};
 use super::{DecisionContext, Next, Status, Until, admit, dependencies, handover, held, import};
+use super::{commit, reset};
 use crate::format::digest::Digest;
 use crate::format::horizons;
 use crate::format::job::{Completion, Entry, Job, Mark, Refusal, Work, role};
@@ -55,6 +56,7 @@ pub fn decide(ctx: &DecisionContext<'_>) -> Decision {
         ctx.require_valid_files()?;
         ctx.record_hand_input()?;
         ctx.finalize_ended_turns()?;
+        ctx.reset()?;
         ctx.obey_markers()?;
         ctx.obey_horizons()?;
         ctx.await_start()
@@ -113,6 +115,7 @@ impl DecisionContext<'_> {
         let pause = self.snapshot.markers.get(&Marker::Pause);
         self.outside.closing
             || self.has(Marker::Cancel)
+            || matches!(reset::wanted(self.snapshot), Some((_, Ok(_))))
             || pause.is_some_and(|marker| marker.text.lines().any(|line| line.trim() == PAUSE_NOW))
     }
 
@@ -215,6 +218,16 @@ impl DecisionContext<'_> {
         }
     }
 
+    /// Comes before the `pause` and `cancel` markers, since it calls no agent.
+    fn reset(&self) -> Step {
+        match reset::job(self) {
+            Some(job) if job.refusal.is_some() || !self.is_busy() => {
+                Break(self.start(vec![self.preparation(&job).unwrap_or(job)]))
+            }
+            _ => Continue(()),
+        }
+    }
+
     fn obey_markers(&self) -> Step {
         let marker = if self.has(Marker::Cancel) {
             Marker::Cancel
@@ -283,7 +296,7 @@ impl DecisionContext<'_> {
         let next = match &snapshot.loop_state.completion {
             Some(completion) => handover::next(self, completion),
             None if self.has(Marker::Merge) => return self.act(Action::Consume(Marker::Merge)),
-            None => self.flow().next(self),
+            None => handover::sync::next(self).unwrap_or_else(|| self.flow().next(self)),
         };
         // Tasks that changed since the last turn may be half saved.
         let retasked = snapshot.loop_state.taken > 0 && snapshot.loop_state.basis.tasks != self.basis.tasks;
@@ -305,6 +318,9 @@ impl DecisionContext<'_> {
     fn complete(&self, completion: Completion) -> Decision {
         if !self.requirements.held.is_empty() {
             return self.status(self.holding());
+        }
+        if let Some(job) = commit::squash::job(self) {
+            return self.run(vec![job]);
         }
         let mark = Mark::at(Stage::Complete, self.snapshot.loop_state.iteration);
         self.run(vec![Job::new("complete", mark, Work::Record { entry: Entry::Complete(completion) })])
@@ -370,7 +386,7 @@ impl DecisionContext<'_> {
 
     fn off_chart(&self, job: &Job) -> Option<Refusal> {
         let (from, to) = (self.live_stage().unwrap_or(self.snapshot.loop_state.stage), job.mark.stage?);
-        (!self.flow().chart().allows(from, to)).then(|| Refusal {
+        (!self.chart().allows(from, to)).then(|| Refusal {
             reason: format!("the {} workflow may not go from {from} to {to}", self.snapshot.workflow()),
             hint: "this is a fault in Superloop; please report it with the loop's events.jsonl".into(),
         })

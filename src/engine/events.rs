@@ -7,6 +7,7 @@ use crate::format::import::IMPORTED;
 use crate::format::job::{Entry, Refusal, Work};
 use crate::format::state::{Queued, State, Waiting, name_of};
 use crate::format::text::some_of;
+use crate::format::turn::Reset;
 use crate::format::turn::{Ending, Product, Request, Turn, Violation};
 
 /// `snapshot` is from before the turn was recorded.
@@ -126,6 +127,21 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
         (_, Product::Landed { commit }) => {
             events.push(said("merged", format!("merged as {}", commit.short())).with("commit", commit))
         }
+        (_, Product::Joined { commit }) => {
+            events.push(said("synced", "the branch holds today's base".into()).with("commit", commit))
+        }
+        (_, Product::Squashed { commit, saved_as }) => {
+            let words = format!("squashed as {}; the iterations are kept under {saved_as}", commit.short());
+            events.push(said("squashed", words).with("commit", commit).with("ref", saved_as))
+        }
+        (_, Product::Reset(Reset { iteration, follows, saved_as, .. })) => {
+            let (name, what) = match follows {
+                Some(_) => ("loop_rewound", format!("rewound to iteration {iteration}")),
+                None => ("loop_restarted", "restarted from today's base".into()),
+            };
+            let words = format!("{what}; the branch as it was is kept under {saved_as}");
+            events.push(said(name, words).with("to", iteration).with("ref", saved_as))
+        }
         (_, Product::Proposed { url }) => {
             events.push(said("pull_request", format!("pull request: {url}")).with("url", url))
         }
@@ -171,7 +187,8 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
             (IMPORTED, format!("taken over from an earlier Superloop, in iteration {}", run.iteration))
         }
         Entry::Reopen => ("loop_reopened", "reopened by an open task".into()),
-        Entry::Memo => return None,
+        Entry::Sync => ("sync_requested", "a sync with the base was asked for".into()),
+        Entry::Memo | Entry::Decline { .. } => return None,
     };
     Some(Event::new(name).saying(message))
 }

@@ -137,11 +137,25 @@ impl ActiveGate {
 
     /// The job that runs the gate, unless its result still holds.
     pub fn due(&self, mark: Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
-        if self.result(ctx).is_some() {
-            return None;
-        }
+        self.result(ctx).is_none().then(|| self.job(mark))
+    }
+
+    /// The gate's result, if its commands have failed and were run only once. The proof repeats its own runs.
+    pub fn unconfirmed<'a>(&self, ctx: &DecisionContext<'a>) -> Option<&'a GateResult> {
+        let can_flake =
+            self.schedule.required && !self.schedule.commands.is_empty() && !self.gate.has_own_checkout();
+        self.result(ctx).filter(|result| can_flake && !result.report.ok && !result.is_rerun)
+    }
+
+    /// Like [`due`](Self::due), but at the lean pace a failure is run again before an agent is paid for it.
+    pub fn due_or_unconfirmed(&self, mark: Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
+        let again = ctx.is_lean() && self.unconfirmed(ctx).is_some();
+        (again || self.result(ctx).is_none()).then(|| self.job(mark))
+    }
+
+    pub fn job(&self, mark: Mark) -> Job {
         let Schedule { key, commands, .. } = self.schedule.clone();
-        Some(Job::new(self.gate.name(), mark, Work::Gate { gate: self.gate, key, commands }))
+        Job::new(self.gate.name(), mark, Work::Gate { gate: self.gate, key, commands })
     }
 
     pub fn condition(&self, ctx: &DecisionContext<'_>) -> Condition {

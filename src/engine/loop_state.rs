@@ -20,6 +20,7 @@ use crate::format::state::Stage;
 use crate::format::suspect::Suspect;
 use crate::format::term::Term;
 use crate::format::tree::Oid;
+use crate::format::turn::Reset;
 use crate::format::turn::{Basis, Ending, GitState, Product, Turn};
 use crate::format::verdict::Word;
 use crate::format::warning::Warning;
@@ -90,6 +91,12 @@ pub struct LoopState {
     pub tasks_at_completion: Digest,
     pub commit_progress: CommitProgress,
     pub handover: Handover,
+    /// The loop's work has been merged or proposed, at any time.
+    pub was_handed_over: bool,
+    /// How often the loop was rewound or restarted.
+    pub resets: u32,
+    /// The workspace when a person last gave a verdict.
+    pub reviewed: Option<GitState>,
     /// The loop was reopened after a person took its work off the base, so it does not merge by itself.
     pub merge_was_undone: bool,
 }
@@ -136,7 +143,7 @@ impl LoopState {
                 }
             }
             None => {
-                let was_complete = self.completion.is_some();
+                let (was_complete, was_merging) = (self.completion.is_some(), self.handover.is_under_way());
                 self.notes.absorb(turn, before.map(|retry_state| retry_state.remarks).unwrap_or_default());
                 self.conclude(turn);
                 if turn.delivery().is_some_and(|delivery| flow.ends_credit(delivery)) {
@@ -145,8 +152,9 @@ impl LoopState {
                 self.commit_progress.absorb(turn);
                 self.handover.absorb(turn);
                 // The workflow is not told of the hand-over's turns.
-                let counts =
-                    for_flow && (!was_complete || turn.entry().is_some()) && !turn.is_refused_verdict();
+                let is_heard =
+                    !(was_complete || was_merging) || turn.entry().is_some() || turn.reset().is_some();
+                let counts = for_flow && is_heard && !turn.is_refused_verdict();
                 if counts {
                     flow.absorb(turn);
                 }
@@ -154,6 +162,7 @@ impl LoopState {
                     // The turn has a git state only if git found the work merged.
                     self.merge_was_undone |=
                         matches!(self.handover, Handover::Merged { .. }) && outcome.git_state.is_none();
+                    self.was_handed_over |= outcome.git_state.is_some();
                     (self.completion, self.handover) = (None, Handover::default());
                     self.stage = Stage::Complete;
                 }
@@ -168,7 +177,9 @@ impl LoopState {
         }
         (self.taken, self.last_at) = (self.taken + 1, Some(outcome.at));
         // These records leave the basis as it is, or a pending edit would be missed and not release the loop.
-        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. })) && !turn.is_refused_verdict() {
+        if !matches!(turn.entry(), Some(Entry::Edit | Entry::Accept { .. } | Entry::Decline { .. }))
+            && !turn.is_refused_verdict()
+        {
             (self.basis, self.basis_at) = (outcome.basis.clone(), request.at);
         }
         self.count_spend(turn);
@@ -186,6 +197,7 @@ impl LoopState {
         }
         self.was_on_branch |=
             request.git_state.as_ref().is_some_and(|git_state| git_state.head.branch.is_some());
+        self.was_handed_over |= matches!(outcome.product, Product::Landed { .. } | Product::Proposed { .. });
         if matches!(outcome.product, Product::Landed { .. }) {
             self.committed_suspects.clear();
             self.merge_was_undone = false;
@@ -240,8 +252,13 @@ impl LoopState {
                 }
             }
             (Work::Gate { gate, key, .. }, Product::Gate(report)) => {
-                let result =
-                    GateResult { key: Some(key.clone()), turn: request.folder(), report: report.clone() };
+                let (key, mut report) = (Some(key.clone()), report.clone());
+                let is_rerun = self.gates.get(gate).is_some_and(|last| last.key == key && !last.report.ok);
+                if is_rerun && report.ok {
+                    report.summary += ", on a second run; the first failed on the same code";
+                }
+                let iteration = request.job.mark.iteration;
+                let result = GateResult { key, turn: request.folder(), report, iteration, is_rerun };
                 self.gates.insert(*gate, result);
             }
             (Work::Commit { message }, _) => {
@@ -253,8 +270,25 @@ impl LoopState {
                     self.touched.clear();
                 }
             }
+            (_, Product::Reset(reset)) => self.reset(reset),
             (Work::Record { entry }, _) => self.enter(turn, entry),
             _ => {}
+        }
+    }
+
+    /// Forgets what was learnt of the replaced work. What was spent, held and accepted stays.
+    fn reset(&mut self, reset: &Reset) {
+        (self.resets, self.iteration) = (self.resets + 1, reset.iteration);
+        self.stage = if reset.iteration == 0 { Stage::Start } else { Stage::Commit };
+        (self.completion, self.handover) = (None, Handover::default());
+        self.gates.retain(|gate, _| *gate == Gate::Baseline);
+        self.retry_states.clear();
+        self.latest.clear();
+        self.incidents.clear();
+        self.set_up.clear();
+        if reset.iteration == 0 {
+            self.committed_suspects.clear();
+            self.first_work = None;
         }
     }
 
@@ -265,6 +299,10 @@ impl LoopState {
                 match &file.copy {
                     Some(path) => drop(self.recorded_copies.insert(path.clone(), file.clone())),
                     None => self.recorded = Some((number, file.clone())),
+                }
+                self.reviewed.clone_from(&turn.request.git_state);
+                if self.completion.is_none() && self.handover.has_failed() {
+                    self.handover = Handover::default();
                 }
                 if !turn.is_refused_verdict() {
                     self.on_credit = verdict.verdict != Word::Abort;
@@ -279,13 +317,18 @@ impl LoopState {
                 self.try_again();
                 self.look_again();
             }
-            Entry::Merge => self.try_again(),
+            Entry::Merge | Entry::Sync => self.try_again(),
             Entry::Complete(completion) => {
                 (self.completion, self.on_credit) = (Some(completion.clone()), false);
                 self.tasks_at_completion = self.basis.tasks.clone();
             }
             Entry::Import(run) => self.import(run, &self.basis.clone()),
-            Entry::AbortMerge | Entry::Answer | Entry::Edit | Entry::Reopen | Entry::Memo => {}
+            Entry::AbortMerge
+            | Entry::Answer
+            | Entry::Decline { .. }
+            | Entry::Edit
+            | Entry::Reopen
+            | Entry::Memo => {}
         }
     }
 
@@ -309,6 +352,11 @@ impl LoopState {
                 result.key = None;
             }
         }
+    }
+
+    /// For a loop whose change the base lacks: whether a person took it off.
+    pub fn merge_is_undone(&self) -> bool {
+        self.merge_was_undone || matches!(self.handover, Handover::Merged { .. })
     }
 
     pub fn has_accepted(&self, term: &Term) -> bool {

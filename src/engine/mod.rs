@@ -21,6 +21,7 @@ pub mod login;
 pub mod loop_state;
 mod notes;
 mod preparation;
+pub mod reset;
 pub mod retry_state;
 pub mod schedule;
 pub mod seen;
@@ -43,6 +44,7 @@ pub use self::decide::{Action, Decision, PARKED, PAUSE_NOW, decide};
 use crate::format::event::Event;
 use crate::format::job::{Completion, Entry, Gate, Job, Refusal};
 use crate::format::problem::Problem;
+use crate::format::settings::Pace;
 use crate::format::settings::Workflow;
 use crate::format::state::{Stage, State, Stopped};
 use crate::format::turn::{Delivery, Turn};
@@ -50,7 +52,12 @@ use crate::format::verdict::{Verdict, Word};
 
 /// One workflow: a fold over the turns that did their job, and what follows from it.
 pub trait Flow {
-    fn chart(&self) -> &'static Chart;
+    fn chart(&self, pace: Pace) -> &'static Chart;
+
+    /// Whether `git.history: squash` makes one commit of this workflow's commits.
+    fn can_squash(&self) -> bool {
+        false
+    }
 
     /// Whether the workflow runs this gate, if the gate is switched on.
     fn has_gate(&self, _gate: Gate) -> bool {

@@ -262,7 +262,9 @@ pub struct VerdictFile {
     pub changed_at: Timestamp,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, strum::EnumString, VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Marker {
     Pause,
@@ -270,6 +272,9 @@ pub enum Marker {
     Start,
     Accept,
     Merge,
+    Sync,
+    Restart,
+    Rewind,
     /// Run `setup` again before the next turn that needs it.
     Setup,
 }

@@ -26,6 +26,9 @@ pub struct Spend {
     /// Of the turns that reported one. None if none did.
     pub cost_usd: Option<f64>,
     pub input_tokens: Option<u64>,
+    /// Those of the input tokens that providers read from their caches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     /// Agent turns.
     pub turns: u32,
@@ -45,6 +48,7 @@ impl Spend {
         Self {
             cost_usd: usage.cost_usd,
             input_tokens: usage.input_tokens,
+            cached_tokens: usage.cached_tokens,
             output_tokens: usage.output_tokens,
             turns: 1,
             unpriced_turns: usage.cost_usd.is_none().into(),
@@ -60,6 +64,7 @@ impl Spend {
             // Rounded, so that ten dimes reach a budget of one dollar.
             cost_usd: known(self.cost_usd, other.cost_usd, |a, b| ((a + b) * 1e9).round() / 1e9),
             input_tokens: known(self.input_tokens, other.input_tokens, u64::saturating_add),
+            cached_tokens: known(self.cached_tokens, other.cached_tokens, u64::saturating_add),
             output_tokens: known(self.output_tokens, other.output_tokens, u64::saturating_add),
             turns: self.turns + other.turns,
             unpriced_turns: self.unpriced_turns + other.unpriced_turns,

@@ -96,6 +96,7 @@ impl Rehearsal {
         };
         let tree = || Oid("base".into());
         let git_state = GitState {
+            former_ids: Vec::new(),
             workspace,
             base: "main".into(),
             origin: tree(),

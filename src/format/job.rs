@@ -144,6 +144,16 @@ pub enum Work {
     CheckConflicts,
     /// Commits the merged files, and fast-forwards the base to that.
     Land,
+    /// Commits the merged files to the loop's branch, and leaves the base as it is.
+    Join,
+    /// Replaces the branch's own unpublished commits with one.
+    Squash {
+        message: String,
+    },
+    /// Replaces the branch, the code and the tasks with those of another moment.
+    Reset {
+        to: Target,
+    },
     /// Puts the worktree back as it was before a merge that failed.
     Retreat {
         reason: String,
@@ -162,8 +172,20 @@ pub enum Work {
 impl Work {
     /// Whether the daemon itself changes the workspace's files for this job.
     pub fn rewrites_files(&self) -> bool {
-        matches!(self, Self::Sweep | Self::Sync | Self::Retreat { .. })
+        matches!(self, Self::Sweep | Self::Sync | Self::Retreat { .. } | Self::Reset { .. })
     }
+}
+
+/// Where a rewind or a restart takes a loop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// The end of this iteration. Iteration 0 ends where the loop began.
+    Iteration(u32),
+    /// Just before the loop's reset with this number. The first is 1.
+    Undo(u32),
+    /// Today's base.
+    Start,
 }
 
 /// The terms of one agent call.
@@ -277,6 +299,12 @@ pub enum Entry {
     Edit,
     /// A person asked for the branch to be merged.
     Merge,
+    /// A person asked for the base to be brought into the branch.
+    Sync,
+    /// What this marker asked for was not done, for the reason in the job's refusal.
+    Decline {
+        marker: String,
+    },
     /// The command that asked for the merge has failed, so it is not to happen later.
     AbortMerge,
     Complete(Completion),

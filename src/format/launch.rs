@@ -307,6 +307,9 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
     /// Cached tokens included.
     pub input_tokens: Option<u64>,
+    /// Those of the input tokens that the provider read from its cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
 }
 

@@ -18,6 +18,7 @@ pub mod machine;
 pub mod mapping;
 mod markdown;
 pub mod merge;
+pub mod place;
 pub mod plan;
 pub mod problem;
 pub mod proof;

@@ -92,12 +92,20 @@ pub enum ChangeKind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoopBranch {
     pub id: String,
+    pub former_ids: Vec<String>,
     pub name: String,
     pub head: Oid,
     /// The tree of `head`.
     pub tree: Oid,
     /// The tree that the loop's change is measured from.
     pub origin: Oid,
+}
+
+impl LoopBranch {
+    /// Whether a commit's trailer with this id names the loop.
+    pub fn is_named(&self, id: &str) -> bool {
+        self.id == id || self.former_ids.iter().any(|former| former == id)
+    }
 }
 
 /// Whether a base holds a loop's change.

@@ -10,6 +10,7 @@ use super::digest::Digest;
 use super::extent::Extent;
 use super::job::{Entry, Job, Work};
 use super::launch::{Failure, Launch, Run, Usage, Utilisation};
+use super::plan::PlanFiles;
 use super::proof::{CheckOutcome, Finding};
 use super::settings::Workflow;
 use super::suspect::Suspect;
@@ -87,6 +88,9 @@ pub struct GitState {
     /// What the loop has added to the code that hardly belongs there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suspects: Vec<Suspect>,
+    /// The ids that the loop had before it was renamed, which its older commits name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_ids: Vec<String>,
 }
 
 impl GitState {
@@ -94,6 +98,7 @@ impl GitState {
     pub fn branch(&self, id: &str) -> Option<LoopBranch> {
         Some(LoopBranch {
             id: id.to_owned(),
+            former_ids: self.former_ids.clone(),
             name: self.workspace.branch()?.to_owned(),
             head: self.head.commit.clone(),
             tree: self.committed.clone(),
@@ -216,6 +221,16 @@ pub enum Product {
     Landed {
         commit: Oid,
     },
+    /// The branch holds the base, as of this commit.
+    Joined {
+        commit: Oid,
+    },
+    /// `saved_as` keeps the commits that were replaced.
+    Squashed {
+        commit: Oid,
+        saved_as: String,
+    },
+    Reset(Reset),
     /// The base moved on meanwhile.
     Overtaken,
     /// Conflict markers remain in these files, if any.
@@ -237,6 +252,20 @@ pub enum Product {
     Saved {
         saved_as: String,
     },
+}
+
+/// What a rewind or a restart has done.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reset {
+    /// The iteration that the loop is in afterwards.
+    pub iteration: u32,
+    /// The last of the turns that led to the restored state. None after a restart.
+    pub follows: Option<u32>,
+    pub plan: PlanFiles,
+    /// The plan files that were replaced.
+    pub old_plan: PlanFiles,
+    /// The ref that keeps the branch as it was.
+    pub saved_as: String,
 }
 
 /// What an agent handed in.
@@ -296,6 +325,10 @@ impl Turn {
             Work::Record { entry } => Some(entry),
             _ => None,
         }
+    }
+
+    pub fn reset(&self) -> Option<&Reset> {
+        if let Product::Reset(reset) = &self.outcome.product { Some(reset) } else { None }
     }
 
     /// Whether this is a person's verdict that was refused, and so has no effect.

@@ -17,6 +17,7 @@ pub fn usage(written: &str) -> Option<Usage> {
     Some(Usage {
         cost_usd: figure("cost_usd"),
         input_tokens: tokens("input_tokens"),
+        cached_tokens: tokens("cached_tokens"),
         output_tokens: tokens("output_tokens"),
     })
 }
@@ -57,6 +58,6 @@ mod tests {
     #[test]
     fn a_negative_cost_refunds_nothing() {
         let read = usage(r#"{"cost_usd": -5, "input_tokens": 7}"#);
-        assert_eq!(read, Some(Usage { cost_usd: None, input_tokens: Some(7), output_tokens: None }));
+        assert_eq!(read, Some(Usage { cost_usd: None, input_tokens: Some(7), ..Usage::default() }));
     }
 }

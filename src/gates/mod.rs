@@ -104,6 +104,10 @@ pub struct GateResult {
     pub key: Option<Digest>,
     pub turn: String,
     pub report: GateReport,
+    /// The iteration in which it ran.
+    pub iteration: u32,
+    /// The run before it had the same key, and failed.
+    pub is_rerun: bool,
 }
 
 /// What a gate may know of a loop.

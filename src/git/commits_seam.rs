@@ -73,6 +73,21 @@ pub trait Commits {
     /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
     fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
 
+    /// A commit with the tree of the branch's head, in whose history the loop's unpublished commits are one.
+    fn squash(&self, branch: &LoopBranch, _base: &str, _message: &str, _at: Timestamp) -> Result<Signed> {
+        Ok(Signed { commit: branch.head.clone(), failure: None })
+    }
+
+    /// Whether a remote is known to have the branch, or one of the loop's commits.
+    fn is_pushed(&self, _branch: &LoopBranch) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The subjects of the latest commits of `base`, a line each.
+    fn subjects(&self, _base: &str) -> Result<String> {
+        Ok(String::new())
+    }
+
     /// The files that are new or larger in the tree `to`.
     fn growth(&self, _from: &Oid, _to: &Oid) -> Result<Vec<Growth>> {
         Ok(Vec::new())
@@ -201,6 +216,19 @@ impl Commits for Repository {
 
     fn growth(&self, from: &Oid, to: &Oid) -> Result<Vec<Growth>> {
         growth::growth(self, from, to)
+    }
+
+    fn squash(&self, branch: &LoopBranch, base: &str, message: &str, at: Timestamp) -> Result<Signed> {
+        super::squash::squash(self, branch, base, message, at)
+    }
+
+    fn is_pushed(&self, branch: &LoopBranch) -> Result<bool> {
+        super::fork::is_pushed(self, branch)
+    }
+
+    fn subjects(&self, base: &str) -> Result<String> {
+        let Some(tip) = refs::resolve(self, base)? else { return Ok(String::new()) };
+        self.output(&["log", "--no-merges", "--max-count=10", "--format=%s", &tip.0, "--"])
     }
 
     fn surroundings(&self, base: &str) -> Option<Surroundings> {

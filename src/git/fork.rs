@@ -12,12 +12,12 @@ use super::{Commits, Draft, Fork, Git, Join, refs};
 use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid};
 
 /// A commit of the branch that the base lacks.
-struct Commit<'a> {
-    id: &'a str,
-    tree: &'a str,
-    parents: Vec<&'a str>,
+pub struct Commit<'a> {
+    pub id: &'a str,
+    pub tree: &'a str,
+    pub parents: Vec<&'a str>,
     /// Whether the daemon made the commit for this loop.
-    is_own: bool,
+    pub is_own: bool,
     /// Whether the daemon made the commit for another loop.
     is_foreign: bool,
 }
@@ -50,7 +50,7 @@ fn renamed(repo: &Repository, branch: &LoopBranch) -> Result<Option<Oid>> {
 
 pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto: &Oid) -> Result<Fork> {
     let log = log(repo, tip, onto)?;
-    let commits = parse(&log, &branch.id);
+    let commits = parse(&log, branch);
     if commits.is_empty() {
         // A branch that a person has reset to the base has no change left.
         let origin =
@@ -84,20 +84,37 @@ pub fn fork(repo: &Repository, branch: &LoopBranch, tip: &Oid, base: &str, onto:
     Ok(Fork { origin, join })
 }
 
-/// The commits of `tip` that `excluded` lacks, parents first.
-fn log(repo: &Repository, tip: &Oid, excluded: &Oid) -> Result<String> {
-    let format =
-        format!("--format=%H%x09%T%x09%P%x09%(trailers:key={LOOP_TRAILER},valueonly,separator=%x09)");
-    repo.output(&["log", "--topo-order", "--reverse", &format, &tip.0, &format!("^{excluded}"), "--"])
+pub fn is_pushed(repo: &Repository, branch: &LoopBranch) -> Result<bool> {
+    if !repo.output(&["for-each-ref", &format!("refs/remotes/*/{}", branch.name)])?.is_empty() {
+        return Ok(true);
+    }
+    // It may have been pushed under another name. Then the newest commit that a remote has is the loop's.
+    let tip = tip(repo, branch)?;
+    let unpushed = log_of(repo, &[&tip.0, "--not", "--remotes"])?;
+    let newest = first_parent_outside(&parse(&unpushed, branch)).or(unpushed.is_empty().then_some(&tip.0));
+    let Some(newest) = newest else { return Ok(false) };
+    let pushed = log_of(repo, &["--max-count=1", newest])?;
+    Ok(parse(&pushed, branch).iter().any(|commit| commit.is_own && commit.tree != branch.origin.0))
 }
 
-fn parse<'a>(log: &'a str, id: &str) -> Vec<Commit<'a>> {
+/// The commits of `tip` that `excluded` lacks, parents first.
+fn log(repo: &Repository, tip: &Oid, excluded: &Oid) -> Result<String> {
+    log_of(repo, &[&tip.0, &format!("^{excluded}")])
+}
+
+pub fn log_of(repo: &Repository, revisions: &[&str]) -> Result<String> {
+    let format =
+        format!("--format=%H%x09%T%x09%P%x09%(trailers:key={LOOP_TRAILER},valueonly,separator=%x09)");
+    repo.output(&[&["log", "--topo-order", "--reverse", &format], revisions, &["--"]].concat())
+}
+
+pub fn parse<'a>(log: &'a str, branch: &LoopBranch) -> Vec<Commit<'a>> {
     let commit = |line: &'a str| {
         let mut fields = line.split('\t');
         let (commit, tree, parents) = (fields.next()?, fields.next()?, fields.next()?);
         let parents = parents.split_whitespace().collect();
         let loops: Vec<_> = fields.filter(|named| !named.is_empty()).collect();
-        let is_own = loops.contains(&id);
+        let is_own = loops.iter().any(|id| branch.is_named(id));
         Some(Commit { id: commit, tree, parents, is_own, is_foreign: !is_own && !loops.is_empty() })
     };
     log.lines().filter_map(commit).collect()
@@ -112,7 +129,7 @@ fn holds_own_commits(repo: &Repository, branch: &LoopBranch, tip: &Oid) -> Resul
     if *tip == branch.head || (had_changes && repo.is_ancestor(&branch.head, tip)?) {
         return Ok(true);
     }
-    Ok(parse(&log(repo, tip, &branch.head)?, &branch.id).iter().any(|commit| commit.is_own))
+    Ok(parse(&log(repo, tip, &branch.head)?, branch).iter().any(|commit| commit.is_own))
 }
 
 /// The commit that the change is measured from, other loops' commits, those at which the base or its upstream once

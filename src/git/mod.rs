@@ -25,6 +25,7 @@ mod refs;
 mod repository;
 mod restore;
 mod snapshot;
+mod squash;
 mod strays;
 mod submodules;
 mod surroundings;

@@ -201,6 +201,13 @@ impl<'a> Query<'a> {
                 status = queued("about to begin");
             }
         }
+        if matches!(status.state, State::Stopped(_))
+            && snapshot.loop_state.completion.is_none()
+            && super::branch::is_behind(&snapshot, &*self.world.git).unwrap_or(false)
+        {
+            let (base, id) = (snapshot.base(), &snapshot.id);
+            status.hint += &format!(". Also {base} has moved on; `superloop sync {id}` brings that in");
+        }
         LoopView { action: decision.action, status, problems, snapshot, outside, now }
     }
 }

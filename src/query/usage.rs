@@ -26,6 +26,7 @@ pub struct LoopUsage {
     #[serde(flatten)]
     pub spend: Spend,
     pub by_runner: Vec<RunnerUsage>,
+    pub by_role: Vec<RoleUsage>,
     pub by_turn: Vec<TurnUsage>,
 }
 
@@ -35,6 +36,13 @@ pub struct RunnerUsage {
     pub iterations: u32,
     pub total_duration_ms: u64,
     pub total_cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub spend: Spend,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RoleUsage {
+    pub role: String,
     #[serde(flatten)]
     pub spend: Spend,
 }
@@ -70,11 +78,7 @@ impl LoopUsage {
     }
 
     fn new(id: &str, by_turn: Vec<TurnUsage>) -> Self {
-        let mut runners = BTreeMap::<String, Spend>::new();
-        for turn in &by_turn {
-            let spend = runners.entry(turn.runner.clone()).or_default();
-            *spend = spend.plus(turn.spend());
-        }
+        let runners = spend_by(&by_turn, |turn| &turn.runner);
         let spend = runners.values().copied().sum::<Spend>();
         let by_runner = runners.into_iter().map(|(runner, spend)| RunnerUsage {
             runner,
@@ -90,9 +94,26 @@ impl LoopUsage {
             total_cost_usd: spend.cost_usd,
             spend,
             by_runner: by_runner.collect(),
+            by_role: by_role(&by_turn),
             by_turn,
         }
     }
+}
+
+pub fn by_role<'a>(turns: impl IntoIterator<Item = &'a TurnUsage>) -> Vec<RoleUsage> {
+    spend_by(turns, |turn| &turn.role).into_iter().map(|(role, spend)| RoleUsage { role, spend }).collect()
+}
+
+fn spend_by<'a>(
+    turns: impl IntoIterator<Item = &'a TurnUsage>,
+    key: fn(&TurnUsage) -> &String,
+) -> BTreeMap<String, Spend> {
+    let mut groups = BTreeMap::<_, Spend>::new();
+    for turn in turns {
+        let spend = groups.entry(key(turn).clone()).or_default();
+        *spend = spend.plus(turn.spend());
+    }
+    groups
 }
 
 /// The agent turns in one loop's folder. `clean` keeps them among the daemon's records.
@@ -169,7 +190,7 @@ fn inherited(folder: &Folder<'_>) -> Vec<TurnUsage> {
             runner: word("runner")?,
             model: word("model"),
             duration_ms: line["duration_ms"].as_u64().unwrap_or(0),
-            usage: Usage { cost_usd, input_tokens, output_tokens },
+            usage: Usage { cost_usd, input_tokens, output_tokens, cached_tokens: None },
         })
     };
     lines.filter(|line| line.get("turn").is_none()).filter_map(call).collect()

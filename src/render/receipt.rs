@@ -121,6 +121,18 @@ impl Receipt {
         )
     }
 
+    /// Why the work can be trusted, or how far, in one line.
+    pub fn gist(&self) -> String {
+        let gaps = self.proof.as_ref().filter(|_| !self.not_proven.is_empty());
+        let gaps = gaps.map(|_| format!("{} not proven", text::count(self.not_proven.len(), "thing")));
+        let reasoning = self.review.iter().map(|verdict| text::brief(&verdict.reasoning, 160));
+        let review =
+            reasoning.filter(|words| !words.is_empty()).map(|words| format!("the reviewer: {words}"));
+        text::one_line(
+            &self.completion.clone().into_iter().chain(gaps).chain(review).collect::<Vec<_>>().join("; "),
+        )
+    }
+
     /// The parts that have something to say.
     pub fn parts(&self) -> Vec<Part> {
         let plain =

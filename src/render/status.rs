@@ -1,11 +1,13 @@
 //! The document of `superloop status --json`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::receipt::Receipt;
 use crate::engine::spend::Spend;
 use crate::engine::{DecisionContext, Status};
 use crate::format::VERSION;
@@ -16,6 +18,7 @@ use crate::format::state::Stage;
 use crate::format::tree::branch_of;
 use crate::format::turn::Ending;
 use crate::query::inspect::{LoopView, Query};
+use crate::query::merge_queue::{self, Mergeability};
 use crate::store::plan_edit::plan_edits;
 use crate::world::World;
 
@@ -74,6 +77,17 @@ pub struct LoopStatus {
     pub live: Vec<String>,
     /// The workflow's own account.
     pub detail: serde_json::Value,
+    /// For a complete loop with a change on its branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<MergeStatus>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct MergeStatus {
+    #[serde(flatten)]
+    pub mergeability: Mergeability,
+    /// The receipt, in a line.
+    pub why: String,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
@@ -94,7 +108,7 @@ impl Overview {
                 slots: world.store.machine(world.now()).value.slots,
                 problems: query.problems.clone(),
             },
-            loops: views.iter().map(|view| view.status(query)).collect(),
+            loops: statuses(query, views),
             legacy: crate::compat::status_keys(views),
         }
     }
@@ -149,6 +163,7 @@ impl LoopStatus {
             updated_at: snapshot.updated_at(),
             live: snapshot.live.iter().map(|live| live.request.folder()).collect(),
             detail: ctx.flow().detail(ctx),
+            merge: None,
         }
     }
 }
@@ -171,4 +186,18 @@ pub fn plan_in_progress(ctx: &DecisionContext<'_>, world: &World) -> std::sync::
         }
     }
     files.map_or_else(|| snapshot.plan.clone(), |files| Plan::new(&snapshot.folder, files).into())
+}
+
+/// The status of each loop, with what merging it after the others would come to.
+pub fn statuses(query: &Query<'_>, views: &[LoopView]) -> Vec<LoopStatus> {
+    let queue = merge_queue::of(views, &*query.world.git).into_iter();
+    let mut queue: BTreeMap<_, _> = queue.map(|(view, it)| (&view.snapshot.id, it)).collect();
+    let status = |view: &LoopView| {
+        let merge = queue.remove(&view.snapshot.id).map(|mergeability| {
+            let receipt = Receipt::read(query.world, &view.decision_context());
+            MergeStatus { mergeability, why: receipt.map(|receipt| receipt.gist()).unwrap_or_default() }
+        });
+        LoopStatus { merge, ..view.status(query) }
+    };
+    views.iter().map(status).collect()
 }

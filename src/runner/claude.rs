@@ -173,6 +173,7 @@ fn usage(result: &Value) -> Usage {
             &["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"],
             &["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
         ),
+        cached_tokens: count(&["cacheReadInputTokens"], &["cache_read_input_tokens"]),
         output_tokens: count(&["outputTokens"], &["output_tokens"]),
     }
 }

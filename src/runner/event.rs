@@ -82,5 +82,10 @@ pub fn total(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
 /// The usage in an object with `input_tokens` and `output_tokens`, from a CLI that states no cost.
 pub fn unpriced(counts: &Value) -> Usage {
     let count = |key: &str| counts[key].as_u64();
-    Usage { cost_usd: None, input_tokens: count("input_tokens"), output_tokens: count("output_tokens") }
+    Usage {
+        cost_usd: None,
+        input_tokens: count("input_tokens"),
+        cached_tokens: count("cached_input_tokens").or(count("cached")),
+        output_tokens: count("output_tokens"),
+    }
 }

@@ -80,6 +80,7 @@ fn usage(step: &Value) -> Usage {
         input_tokens: total(
             [&tokens["input"], &tokens["cache"]["read"], &tokens["cache"]["write"]].map(Value::as_u64),
         ),
+        cached_tokens: tokens["cache"]["read"].as_u64(),
         output_tokens: total([&tokens["output"], &tokens["reasoning"]].map(Value::as_u64)),
     }
 }

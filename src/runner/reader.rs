@@ -131,6 +131,7 @@ impl Reader {
                 self.usage = Usage {
                     cost_usd: [self.usage.cost_usd, more.cost_usd].into_iter().flatten().reduce(|a, b| a + b),
                     input_tokens: total([self.usage.input_tokens, more.input_tokens]),
+                    cached_tokens: total([self.usage.cached_tokens, more.cached_tokens]),
                     output_tokens: total([self.usage.output_tokens, more.output_tokens]),
                 };
             }

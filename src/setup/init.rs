@@ -47,7 +47,7 @@ impl Found {
     }
 
     fn config(&self) -> Value {
-        let mut defaults = json!({ "workspace": "worktree", "proof": "strict" });
+        let mut defaults = json!({ "workspace": "worktree", "proof": "strict", "pace": "lean", "git": { "history": "squash" } });
         if let Some(runner) = self.runners.first() {
             defaults["runner"] = json!(runner);
         }

@@ -1,5 +1,6 @@
 //! The files under `.superloop`: where they are, and safe ways to read and write them.
 
+pub mod archive;
 pub mod catalog;
 pub mod desk;
 pub mod folder;

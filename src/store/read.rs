@@ -67,7 +67,7 @@ impl Folder<'_> {
         snapshot.live =
             history.live.iter().map(|request| self.live(request, keepers)).collect::<Result<_, _>>()?;
         (snapshot.loop_state, snapshot.flows) = (Arc::clone(&history.loop_state), history.flows.clone());
-        self.store.relocate(snapshot);
+        self.relocate(snapshot);
         let of_live = || snapshot.live.iter().find_map(|live| live.request.git_state.clone());
         snapshot.git_state = snapshot.loop_state.git_state.clone().or_else(of_live);
         Ok(())
@@ -103,7 +103,10 @@ impl Folder<'_> {
         let (source, stat) = match self.store.text(path) {
             Ok(Some(found)) => found,
             Ok(None) => {
-                let hint = format!("put it back, or remove the loop with `superloop clean {}`", self.id);
+                let hint = format!(
+                    "put it back, follow it with `superloop rename {0} NEW`, or remove the loop with `superloop remove {0}`",
+                    self.id
+                );
                 snapshot.problems.push(Problem::error(path, 1, "the spec is missing", hint));
                 return None;
             }

@@ -151,11 +151,12 @@ impl Executor<'_> {
             code: tree.clone(),
             tree,
             suspects,
+            former_ids: Vec::new(),
         })
     }
 
     /// The base, with the changes of the loops of `after` that it does not hold yet.
-    fn starting_point(&self, base: &str) -> Result<Oid> {
+    pub(super) fn starting_point(&self, base: &str) -> Result<Oid> {
         let git = &self.world.git;
         let unknown = || {
             Problem::error(

@@ -20,8 +20,11 @@ impl Executor<'_> {
     /// Does the job's git work. Each kind gives the same result when it is repeated after a crash.
     pub(super) fn move_git(&self, request: &Request, outcome: &mut Outcome) -> Result<Product> {
         let Some(mut git_state) = self.snapshot().git_state.clone() else { return Ok(Product::Nothing) };
-        let needs_files =
-            request.job.work.rewrites_files() || matches!(request.job.work, Work::Commit { .. } | Work::Land);
+        let needs_files = request.job.work.rewrites_files()
+            || matches!(
+                request.job.work,
+                Work::Commit { .. } | Work::Land | Work::Join | Work::Squash { .. }
+            );
         if needs_files && !self.snapshot().workspace_open {
             outcome.ending = Ending::Lost;
             return Ok(Product::Nothing);
@@ -47,9 +50,15 @@ impl Executor<'_> {
             Work::Sync => retried(|| self.sync(&mut git_state)).unwrap_or_else(blocked),
             Work::CheckConflicts => self.check_conflicts(&git_state)?,
             Work::Land => retried(|| self.land(request, &mut git_state, outcome)).unwrap_or_else(blocked),
+            Work::Join => retried(|| self.join(request, &mut git_state, outcome)).unwrap_or_else(blocked),
+            Work::Squash { message } => self.squash(request, message, &mut git_state, outcome)?,
+            Work::Reset { to } => self.reset(request, *to, &mut git_state, outcome)?,
             Work::Retreat { .. } => {
                 let saved_as = self.save(&request.folder(), &git_state.code)?;
-                self.replace_code(git_state.committed.clone(), &mut git_state)?;
+                // An unfinished loop may have had work that is in no commit yet.
+                let unfinished = self.merging().ok().filter(|_| self.loop_state().completion.is_none());
+                let code = unfinished.map_or(&git_state.committed, |merging| &merging.unmerged).clone();
+                self.replace_code(code, &mut git_state)?;
                 Product::Saved { saved_as }
             }
             Work::Propose { title, body } => {
@@ -110,6 +119,26 @@ impl Executor<'_> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    fn squash(
+        &self,
+        request: &Request,
+        message: &str,
+        git_state: &mut GitState,
+        outcome: &mut Outcome,
+    ) -> Result<Product> {
+        let (git, branch) = (&self.world.git, self.branch(git_state)?);
+        let saved_as = self.save(&request.folder(), &branch.head)?;
+        let Signed { commit, failure } = git.squash(&branch, self.snapshot().base(), message, request.at)?;
+        // A person has committed meanwhile. Stop, so that their commit is recorded first.
+        if ![&branch.head, &commit].contains(&&git.tip(&branch)?) {
+            outcome.ending = Ending::Stopped;
+            return Ok(Product::Nothing);
+        }
+        outcome.warnings.extend(failure.map(|reason| Warning::Unsigned { commit: commit.clone(), reason }));
+        self.advance(&commit, branch.tree, git_state)?;
+        Ok(Product::Squashed { commit, saved_as })
     }
 
     pub(super) fn signed_commit(&self, outcome: &mut Outcome, draft: &Draft<'_>) -> Result<Oid> {

@@ -9,6 +9,7 @@ use crate::engine::handover::{self, Handover, Merging};
 use crate::format::text::{self, some_of};
 use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 use crate::format::turn::{GitState, Outcome, Product, Request};
+use crate::git::Fork;
 use crate::git::{Draft, Join, Landing, Merged};
 
 impl Executor<'_> {
@@ -18,7 +19,9 @@ impl Executor<'_> {
             .resolve(base)?
             .with_context(|| format!("there is no branch {base}; set `base` to the one that is meant"))?;
         git_state.base = base.to_owned();
+        let is_sync = self.loop_state().handover.is_syncing();
         match git.presence(&branch, base)? {
+            _ if is_sync => {}
             Presence::Merged(commit) => return Ok(Product::Landed { commit }),
             Presence::Reverted(commit) => bail!(handover::reverted(base, &commit)),
             Presence::Empty if git_state.code == git_state.committed => {
@@ -32,7 +35,12 @@ impl Executor<'_> {
                 "it builds on {id}, which {base} lacks: run `superloop merge {id}`, or take it out of `after`"
             );
         }
-        let origin = git.fork(&branch, &git_state.head.commit, base, &onto)?.origin;
+        let Fork { origin, join } = git.fork(&branch, &git_state.head.commit, base, &onto)?;
+        let is_current =
+            onto == branch.head || (join != Join::Squash && git.is_ancestor(&onto, &branch.head)?);
+        if is_sync && is_current {
+            return Ok(Product::Joined { commit: branch.head });
+        }
         let theirs = git.tree_of(&onto)?;
         let merged = git.merge_trees(&origin, &git_state.code, &theirs)?;
         let unmarked = self.unmarked_conflicts(&merged, [&git_state.code, &theirs])?;
@@ -135,6 +143,35 @@ impl Executor<'_> {
         })
     }
 
+    /// Commits the merged code to the branch. The branch is the first parent, as `git merge` would have it.
+    pub(super) fn join(
+        &self,
+        request: &Request,
+        git_state: &mut GitState,
+        outcome: &mut Outcome,
+    ) -> Result<Product> {
+        let git = &self.world.git;
+        let Some(onto) = &self.merging()?.base else { return Ok(Product::Overtaken) };
+        let (branch, origin) = (self.branch(git_state)?, git.tree_of(onto)?);
+        let join = git.fork(&branch, &branch.head, &git_state.base, onto)?.join;
+        let (parents, message) = if join == Join::Squash {
+            self.save(&format!("{}-head", request.folder()), &branch.head)?;
+            (vec![onto.clone()], self.message(&branch, join))
+        } else {
+            let subject = format!("Merge branch '{}' into {}", git_state.base, branch.name);
+            (vec![branch.head, onto.clone()], format!("{subject}\n\n{LOOP_TRAILER}: {}\n", branch.id))
+        };
+        let commit = if join == Join::Squash && git_state.code == origin {
+            onto.clone()
+        } else {
+            let draft = Draft { tree: &git_state.code, parents: &parents, message: &message, at: request.at };
+            self.signed_commit(outcome, &draft)?
+        };
+        self.advance(&commit, git_state.code.clone(), git_state)?;
+        git_state.origin = origin;
+        Ok(Product::Joined { commit })
+    }
+
     fn message(&self, LoopBranch { id, name, .. }: &LoopBranch, join: Join) -> String {
         let title =
             self.snapshot().spec.content.title.as_ref().map(|title| format!(": {}", text::brief(title, 50)));
@@ -175,12 +212,12 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn merging(&self) -> Result<&Merging> {
+    pub(super) fn merging(&self) -> Result<&Merging> {
         let Handover::Merging(merging) = &self.loop_state().handover else { bail!("no merge is under way") };
         Ok(merging)
     }
 
-    fn branch(&self, git_state: &GitState) -> Result<LoopBranch> {
+    pub(super) fn branch(&self, git_state: &GitState) -> Result<LoopBranch> {
         git_state.branch(self.folder.id).context("the loop has no branch")
     }
 }

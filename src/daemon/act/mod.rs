@@ -13,6 +13,7 @@ mod papers;
 mod placement;
 mod proof;
 mod publish;
+mod reset;
 mod scope;
 mod start;
 

@@ -92,6 +92,7 @@ impl Executor<'_> {
                 changes.retain(|change| change.kind != ChangeKind::Added && is_test_file(&change.path));
                 Some(listed(changes))
             }
+            Source::Subjects => Some(git.subjects(self.snapshot().base())?),
             Source::Strays => self.git_state().ok().map(|it| git.strays(&it.workspace).join("\n")),
             Source::SpecChanges { turn } => {
                 let (then, now) = (

@@ -5,12 +5,15 @@ use serde_json::json;
 
 use super::Executor;
 use crate::disk::Durability;
+use crate::engine::reset::{marker_of, undo_command};
 use crate::engine::snapshot::Marker;
 use crate::engine::{Publication, commit};
 use crate::format::digest::Digest;
+use crate::format::job::Target;
 use crate::format::job::{Entry, Work};
 use crate::format::plan::{self, PlanFiles};
 use crate::format::tasks::{self, State};
+use crate::format::turn::Reset;
 use crate::format::turn::{Ending, Request, Turn};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{VERSION, judging, text};
@@ -29,6 +32,9 @@ impl Executor<'_> {
             for edit in plan_edits(&desk, &given, assignment, &turn.outcome.ending) {
                 self.edit_plan(&name, &edit.real_name(&files), &mut files, |person| edit.merge(person).text)?;
             }
+        }
+        if let (Work::Reset { to }, Some(reset)) = (&request.job.work, turn.reset()) {
+            self.publish_reset(&name, *to, reset, &mut files)?;
         }
         self.publish_verdict(turn, judging::FILE)?;
         let publications = self.ctx.flow().publications(turn, self.ctx);
@@ -58,6 +64,8 @@ impl Executor<'_> {
                 self.folder.set_marker(Marker::Cancel, "aborted by a verdict\n")?
             }
             Some(Entry::Release { .. }) => self.folder.remove_marker(Marker::Start)?,
+            Some(Entry::Sync) => self.folder.remove_marker(Marker::Sync)?,
+            Some(Entry::Decline { marker }) => self.folder.remove_marker(marker.parse()?)?,
             Some(Entry::Import(_)) => self.folder.keep_old_files(&name)?,
             Some(Entry::Merge | Entry::AbortMerge) => self.folder.remove_marker(Marker::Merge)?,
             _ => {}
@@ -66,6 +74,20 @@ impl Executor<'_> {
             self.folder.remove_marker(Marker::Setup)?;
         }
         Ok(files)
+    }
+
+    fn publish_reset(&self, turn: &str, to: Target, reset: &Reset, files: &mut PlanFiles) -> Result<()> {
+        for name in reset.old_plan.keys().chain(reset.plan.keys()) {
+            self.folder
+                .rewrite(turn, name, |_| Ok(reset.plan.get(name).map(|text| text.clone().into_bytes())))?;
+        }
+        files.clone_from(&reset.plan);
+        if to != Target::Start {
+            let undo = undo_command(self.folder.id, self.loop_state().resets + 1);
+            let reason = format!("rewound to iteration {}, which `{undo}` undoes\n", reset.iteration);
+            self.folder.set_marker(Marker::Pause, &reason)?;
+        }
+        self.folder.remove_marker(marker_of(to))
     }
 
     fn edit_plan(

@@ -6,7 +6,7 @@ use super::Executor;
 use super::git_state::Preparation;
 use crate::daemon::fault::Blocked;
 use crate::engine::snapshot::Marker;
-use crate::engine::{events, held};
+use crate::engine::{events, held, reset};
 use crate::format::VERSION;
 use crate::format::job::{Entry, Job, Work};
 use crate::format::turn::Request;
@@ -19,6 +19,11 @@ impl Executor<'_> {
             && let Some(status) = held::by_another_loop(self.ctx)
         {
             return Err(Blocked(status).into());
+        }
+        if let Work::Reset { to } = job.work
+            && let Some(refusal) = self.against_reset(to)
+        {
+            return self.record(reset::decline(reset::marker_of(to), refusal, self.ctx)).map(|()| false);
         }
         match self.prepare(&job)? {
             Preparation::None => match self.record(job) {

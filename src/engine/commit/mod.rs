@@ -3,6 +3,7 @@
 //! A workflow asks for [`job`] until it sees a [`Work::Commit`]. The turns before that are not passed to it.
 
 mod message;
+pub mod squash;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,6 +13,7 @@ use super::briefing::{Briefing, Source};
 use super::{Condition, DecisionContext, Publication, admit, side_call};
 use crate::format::event::Event;
 use crate::format::job::{Assignment, Job, Mark, Work};
+use crate::format::settings::BranchHistory;
 use crate::format::settings::{CommitMessage, CommitStrategy};
 use crate::format::state::name_of;
 use crate::format::text;
@@ -28,6 +30,7 @@ pub struct CommitProgress {
     authored: Option<Result<Message, String>>,
     /// From the latest pre-commit command, if it failed or printed anything.
     pub feedback: Option<Feedback>,
+    squash: squash::Progress,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +65,7 @@ impl CommitProgress {
     }
 
     pub fn absorb(&mut self, turn: &Turn) {
+        self.squash.absorb(turn);
         match &turn.job().work {
             Work::PreCommit { .. } => {
                 self.checked = true;
@@ -83,9 +87,18 @@ fn writes_message(job: &Job) -> bool {
     job.mark.phase.as_deref() == Some(MESSAGE_PHASE) && job.mark.stage.is_none()
 }
 
-/// The next turn on the way to the commit. `what` names the work, and `conditions` fill the template message's body.
+/// What a commit closes.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    /// Such as "iteration 3".
+    pub what: &'a str,
+    /// What that was about, if it is not the whole spec.
+    pub topic: Option<&'a str>,
+}
+
+/// The next turn on the way to the commit. `conditions` fill the template message's body.
 pub fn job(
-    what: &str,
+    subject: Subject<'_>,
     conditions: &[Condition],
     tests_pass: bool,
     mark: Mark,
@@ -104,7 +117,7 @@ pub fn job(
     let authored = git.commit_message.as_ref().zip(snapshot.loop_state.commit_progress.authored.clone());
     let (message, author) = match authored {
         Some((terms, Ok(message))) => (message, terms.author_role.as_str()),
-        _ => (template(what, conditions, ctx), message::TEMPLATE),
+        _ => (template(subject, conditions, ctx), message::TEMPLATE),
     };
     let trailers =
         Trailers { id: &snapshot.id, iteration: mark.iteration, strategy: &name_of(&strategy), author };
@@ -134,7 +147,7 @@ fn preparation(closing: &Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
     {
         return Some(Job::new("pre_commit", mark, Work::PreCommit { command }));
     }
-    if loop_state.commit_progress.authored.is_some() {
+    if loop_state.commit_progress.authored.is_some() || squash::is_on(ctx) {
         return None;
     }
     let CommitMessage { author_role, timeout_seconds, .. } = git.commit_message.as_ref()?;
@@ -148,12 +161,25 @@ fn preparation(closing: &Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
     admit::admit(job.clone(), ctx).is_ok().then_some(job)
 }
 
-fn template(what: &str, conditions: &[Condition], ctx: &DecisionContext<'_>) -> Message {
+fn template(
+    Subject { what, topic }: Subject<'_>,
+    conditions: &[Condition],
+    ctx: &DecisionContext<'_>,
+) -> Message {
     let snapshot = ctx.snapshot;
-    let title = snapshot.spec.content.title.as_ref().map(|title| format!(": {}", text::shorten(title, 50)));
+    let title = topic
+        .or(snapshot.spec.content.title.as_deref())
+        .map(|title| format!(": {}", text::shorten(title, 50)));
     let lines: Vec<_> =
         conditions.iter().map(|it| format!("{}: {}", it.name, text::one_line(&it.detail))).collect();
-    Message::new(format!("[superloop] {} {what}{}", snapshot.id, title.unwrap_or_default()), lines.join("\n"))
+    let subject = match topic {
+        // This commit stays, in a history that is meant to be pushed as it is.
+        Some(topic) if ctx.requirements.settings.git.history == BranchHistory::Squash => {
+            text::shorten(topic, 72)
+        }
+        _ => format!("[superloop] {} {what}{}", snapshot.id, title.unwrap_or_default()),
+    };
+    Message::new(subject, lines.join("\n"))
 }
 
 /// The author's briefing, if `job` is to write the message.

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Handover;
+use super::{Goal, Handover};
 use crate::engine::briefing::{Briefing, Source};
 use crate::engine::{DecisionContext, held};
 use crate::format::job::{Assignment, Job, Judging, Mark, Site, Work, role};
@@ -24,6 +24,9 @@ pub struct Merging {
     /// The commit that the change was applied to.
     pub base: Option<Oid>,
     pub conflicts: Vec<String>,
+    pub goal: Goal,
+    /// The code before the merge.
+    pub unmerged: Oid,
     /// The code as git merged it. Any difference from this is part of the resolution.
     merged: Oid,
     /// The suspect files that the loop had before the merge.
@@ -59,9 +62,17 @@ enum Markers {
 }
 
 impl Merging {
-    pub(super) fn new(sync: &Turn, base: Option<Oid>, conflicts: Vec<String>, helped: bool) -> Self {
+    pub(super) fn new(
+        sync: &Turn,
+        base: Option<Oid>,
+        conflicts: Vec<String>,
+        helped: bool,
+        goal: Goal,
+    ) -> Self {
         Self {
             base,
+            goal,
+            unmerged: sync.request.basis.code.clone(),
             markers: if conflicts.is_empty() { Markers::Unknown } else { Markers::Present },
             conflicts,
             merged: sync.outcome.basis.code.clone(),
@@ -111,9 +122,15 @@ impl Merging {
         if *code != self.merged && !added.is_empty() {
             return retreat(format!("the resolution of the merge added {}", some_of(added, 5)));
         }
+        // The gates and the review of an unfinished loop are still to come.
+        if snapshot.loop_state.completion.is_none() {
+            return ctx.chore("join", Work::Join);
+        }
         let required = ctx.required_gates();
         let early = required.iter().filter(|active| active.schedule.timing != Timing::Last);
-        if let Some(job) = early.chain(&ctx.last_gates()).find_map(|active| active.due(mark(ctx), ctx)) {
+        if let Some(job) =
+            early.chain(&ctx.last_gates()).find_map(|active| active.due_or_unconfirmed(mark(ctx), ctx))
+        {
             return job;
         }
         if let Some(red) = required.iter().find(|active| active.is_red(ctx)) {
@@ -132,6 +149,7 @@ impl Merging {
         match self.review.as_ref().filter(|(reviewed, _)| reviewed == code) {
             Some((_, Review::Refused(why))) => retreat(format!("the reviewer did not pass the merge: {why}")),
             None if is_resolved_by_agent => reviewer(ctx),
+            _ if self.goal != Goal::Land => ctx.chore("join", Work::Join),
             _ if is_automatic && snapshot.has_unread_notes() => reviewer(ctx),
             _ => ctx.chore("land", Work::Land),
         }

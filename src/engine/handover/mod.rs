@@ -1,10 +1,12 @@
 //! What follows completion: reopening, merging, a pull request, and freeing the worktree.
 
 mod merging;
+pub mod sync;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::merging::{Merging, brief, is_called_off};
+use super::commit;
 use super::snapshot::{Marker, Snapshot};
 use super::{DecisionContext, Next, Status, Until};
 use crate::format::job::{Completion, Entry, Work};
@@ -27,11 +29,13 @@ pub enum Handover {
     /// A merge is wanted, and the base is yet to be brought in.
     Asked {
         helped: bool,
+        goal: Goal,
     },
     Merging(Merging),
     /// The hand-over failed, and the loop waits for a person.
     Failed {
         reason: String,
+        was_sync: bool,
     },
     /// The merge was called off, and only a person begins another.
     Aborted,
@@ -43,30 +47,49 @@ pub enum Handover {
     },
 }
 
+/// What a merge is for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Goal {
+    /// Moving the base.
+    #[default]
+    Land,
+    /// Moving only the branch, after which the hand-over is as it was.
+    Sync { then: Box<Handover> },
+}
+
 impl Handover {
     pub fn absorb(&mut self, turn: &Turn) {
         let helped =
-            matches!(self, Self::Asked { helped: true } | Self::Merging(Merging { helped: true, .. }));
+            matches!(self, Self::Asked { helped: true, .. } | Self::Merging(Merging { helped: true, .. }));
+        let goal = self.goal().cloned().unwrap_or_default();
         let is_aborted = turn.job().mark.phase.as_deref() == Some(merging::ABORT_PHASE);
         match (&turn.job().work, &turn.outcome.product, &mut *self) {
-            (Work::Record { entry: Entry::Merge }, _, Self::Merging(_)) => {}
-            (Work::Record { entry: Entry::Merge }, ..) => *self = Self::Asked { helped: false },
+            (Work::Record { entry: Entry::Sync }, ..) => *self = sync::asked(self),
+            (_, Product::Joined { .. }, _) => {
+                *self = if let Goal::Sync { then } = goal { *then } else { Self::Untouched }
+            }
+            (Work::Record { entry: Entry::Merge }, _, Self::Merging(merging)) => merging.goal = Goal::Land,
+            (Work::Record { entry: Entry::Merge }, ..) => {
+                *self = Self::Asked { helped: false, goal: Goal::Land }
+            }
             (Work::Record { entry: Entry::AbortMerge }, _, Self::Asked { .. }) => *self = Self::Aborted,
             (Work::Retreat { .. }, ..) if is_aborted => *self = Self::Aborted,
             (Work::Record { entry: Entry::Release { .. } }, _, Self::Failed { .. }) => {
                 *self = Self::Untouched
             }
-            (Work::Record { entry: Entry::Accept { terms } }, _, Self::Failed { .. })
+            (Work::Record { entry: Entry::Accept { terms } }, _, Self::Failed { was_sync: false, .. })
                 if terms.iter().any(Term::is_finding) =>
             {
-                *self = Self::Asked { helped: false }
+                *self = Self::Asked { helped: false, goal: Goal::Land }
             }
-            (Work::Open, _, Self::Merging(_)) | (_, Product::Overtaken, _) => *self = Self::Asked { helped },
+            (Work::Open, _, Self::Merging(_)) | (_, Product::Overtaken, _) => {
+                *self = Self::Asked { helped, goal }
+            }
             (_, Product::Synced { base, conflicts }, _) => {
-                *self = Self::Merging(Merging::new(turn, base.clone(), conflicts.clone(), helped));
+                *self = Self::Merging(Merging::new(turn, base.clone(), conflicts.clone(), helped, goal));
             }
             (Work::Retreat { reason }, ..) | (_, Product::Blocked { reason }, _) => {
-                *self = Self::Failed { reason: reason.clone() }
+                *self = Self::Failed { reason: reason.clone(), was_sync: goal != Goal::Land }
             }
             (_, Product::Landed { commit }, _) => *self = Self::Merged { commit: commit.clone() },
             (_, Product::Proposed { url }, _) => *self = Self::Proposed { url: url.clone() },
@@ -80,12 +103,24 @@ impl Handover {
         if let Self::Merging(merging) = self { merging.base.as_ref() } else { None }
     }
 
+    /// None unless a merge is under way.
+    pub fn goal(&self) -> Option<&Goal> {
+        match self {
+            Self::Asked { goal, .. } | Self::Merging(Merging { goal, .. }) => Some(goal),
+            _ => None,
+        }
+    }
+
+    pub fn is_syncing(&self) -> bool {
+        matches!(self.goal(), Some(Goal::Sync { .. }))
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self, Self::Failed { .. })
     }
 
     pub fn is_under_way(&self) -> bool {
-        matches!(self, Self::Asked { .. } | Self::Merging(_))
+        self.goal().is_some()
     }
 }
 
@@ -105,6 +140,9 @@ pub fn next(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
     }
     if marker.is_some() {
         return ctx.record(if aborts { Entry::AbortMerge } else { Entry::Merge }).into();
+    }
+    if let Some(job) = sync::request(ctx).or_else(|| commit::squash::after_sync(ctx)) {
+        return job.into();
     }
     let has_worktree = snapshot.workspace_open && !snapshot.is_in_place();
     match hand_over(ctx, completion) {
@@ -155,13 +193,14 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
             let body = format!("{summary}\n\n{}", snapshot.spec.content.body);
             ctx.chore("propose", Work::Propose { title: ctx.title().to_owned(), body }).into()
         }
-        (Handover::Failed { reason }, ..) if ctx.requirements.held.iter().any(Term::is_finding) => {
+        (Handover::Failed { reason, was_sync: true }, ..) => sync::failed(reason, ctx),
+        (Handover::Failed { reason, .. }, ..) if ctx.requirements.held.iter().any(Term::is_finding) => {
             let hint = format!(
                 "{reason}; the work is safe on {branch}; `superloop accept {id}` merges it all the same, and `superloop reject {id} \"why\"` sends it back"
             );
             Next::Wait(Status::new(State::Waiting(Waiting::Held), hint).at(Stage::Merge).until(Until::Edited))
         }
-        (Handover::Failed { reason }, ..) => {
+        (Handover::Failed { reason, .. }, ..) => {
             let again = if on_complete == OnComplete::Pr { "start" } else { "merge" };
             let hint = format!(
                 "{reason}; the work is safe on {branch}; put that right, then run `superloop {again} {id}`"

@@ -5,8 +5,10 @@ use serde_json::json;
 use super::{Build, COVERAGE};
 use crate::engine::DecisionContext;
 use crate::engine::briefing::{Briefing, Source};
+use crate::engine::commit::squash;
 use crate::format::job::{Job, role};
 use crate::format::state::name_of;
+use crate::format::tree::Oid;
 
 const TASKS_LISTED: usize = 60;
 
@@ -35,6 +37,7 @@ pub fn of(build: &Build, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
         "done_count": snapshot.plan.done_count(),
         "verdict": verdict,
         "stalled": build.progress.streak >= 2,
+        "last_try": if job.role == role::IMPLEMENTER { &build.last_try } else { "" },
     });
     let writer = [role::PLANNER, role::IMPLEMENTER].into_iter().find(|name| *name == job.role);
     let mut briefing = Briefing::new(&job.role, writer.unwrap_or("observer"), facts).with_gates(ctx);
@@ -55,6 +58,12 @@ pub fn of(build: &Build, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
     briefing = briefing.paper("changes.diff", Source::Patch { from: from(), to: to() });
     if !judges {
         return briefing;
+    }
+    briefing = with_last_review(briefing, build, &git_state.code);
+    if squash::is_on(ctx) {
+        briefing = briefing
+            .fact("max_subject_length", squash::longest_subject(ctx))
+            .lookup("subjects", Source::Subjects);
     }
     let respecified =
         if loop_state.first_spec != ctx.basis.spec { loop_state.first_work.clone() } else { None };
@@ -80,4 +89,18 @@ pub fn of(build: &Build, job: &Job, ctx: &DecisionContext<'_>) -> Briefing {
             respecified.map_or(Source::Text(String::new()), |turn| Source::SpecChanges { turn }),
         )
         .paper("reviewer-packet.md", Source::Part("packet"))
+}
+
+/// A second review gets the issues of the first, and what has changed since.
+fn with_last_review(briefing: Briefing, build: &Build, code: &Oid) -> Briefing {
+    let Some((reviewed, verdict)) = &build.last_review else { return briefing };
+    // Unless a person has spoken since, those issues are shown as the last verdict.
+    let is_replaced = build.standing.as_ref().is_none_or(|standing| standing.by_person);
+    let issues: Vec<_> =
+        verdict.open_issues.iter().filter(|_| is_replaced).map(ToString::to_string).collect();
+    let (from, to) = (|| reviewed.clone(), || code.clone());
+    briefing
+        .fact("earlier_issues", issues)
+        .lookup("since_review", Source::DiffStat { from: from(), to: to() })
+        .paper("since-review.diff", Source::Patch { from: from(), to: to() })
 }

@@ -8,6 +8,8 @@ use crate::format::text::{self, count, some_of};
 use crate::format::verdict::Word;
 use crate::format::warning::Warning;
 
+pub const NO_TASK: &str = "there is no task";
+
 pub fn all(build: &Build, ctx: &DecisionContext<'_>) -> Vec<Condition> {
     let required = ctx.required_gates().into_iter();
     let approval = Condition::approval(build.is_approved(ctx), ctx);
@@ -19,7 +21,8 @@ pub fn tasks(ctx: &DecisionContext<'_>) -> Condition {
     let plan = &ctx.snapshot.plan;
     let (open, done) = (plan.open_tasks().count(), plan.done_count());
     let (met, detail) = match (open, done) {
-        (0, 0) => (false, "there is no task".to_owned()),
+        (0, 0) if ctx.has_role(role::PLANNER) => (false, NO_TASK.to_owned()),
+        (0, 0) => (true, "none, and no planner to write any".to_owned()),
         (0, _) => (true, format!("{done} done, none open")),
         _ => (
             false,

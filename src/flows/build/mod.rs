@@ -4,6 +4,7 @@ mod brief;
 mod conditions;
 mod delegation;
 mod next;
+mod pace;
 mod preflight;
 mod rlms;
 mod stuck;
@@ -21,14 +22,18 @@ use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
 use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, refusal};
 use crate::format::coverage::FILE as COVERAGE;
+use crate::format::digest::Digest;
 use crate::format::event::Event;
 use crate::format::import::{OldRun, Reached};
+use crate::format::job::role;
 use crate::format::job::{Entry, Gate, Job, Refusal, Work};
+use crate::format::settings::Pace;
 use crate::format::state::Stage::{self, *};
+use crate::format::tree::Oid;
 use crate::format::turn::{Basis, Turn};
 use crate::format::verdict::{Verdict, Word};
 
-const CHART: Chart = Chart {
+const FULL: Chart = Chart {
     transitions: &[
         (Start, Planner, ""),
         (Planner, Implementer, "there are tasks"),
@@ -48,6 +53,31 @@ const CHART: Chart = Chart {
     optional: &[Planner, Implementer, Gates, Tester, Reviewer, Approval],
 };
 
+const LEAN: Chart = Chart {
+    transitions: &[
+        (Start, Planner, "there is no task"),
+        (Start, Implementer, "there are tasks"),
+        (Planner, Implementer, ""),
+        (Implementer, Gates, ""),
+        (Gates, Commit, "a task is open, or a gate is red twice"),
+        (Gates, Tester, "if one is asked for"),
+        (Tester, Gates, "coverage"),
+        (Gates, Reviewer, "no task is open, and no gate is red"),
+        (Reviewer, Gates, "a result no longer holds"),
+        (Reviewer, Commit, ""),
+        (Commit, Implementer, "not done"),
+        (Commit, Planner, "the spec changed, or two iterations ended alike"),
+        (Commit, Gates, "changed by hand"),
+        (Commit, Approval, "done, and shown to be"),
+        (Approval, Complete, "approved"),
+        (Approval, Implementer, "rejected"),
+        (Approval, Planner, "the spec changed"),
+        (Complete, Implementer, "reopened"),
+        (Complete, Planner, "reopened, with a changed spec"),
+    ],
+    optional: FULL.optional,
+};
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Build {
     iteration: u32,
@@ -62,7 +92,13 @@ pub struct Build {
     reviewed_again: bool,
     /// The number of the turn that recorded a person's `CONTINUE`, until the iteration that it grants begins.
     owed: Option<u32>,
-    /// The tester's latest `coverage.json`.
+    /// The spec that the tasks are for: as the planner last saw it, or as the loop began on it.
+    planned_spec: Option<Digest>,
+    /// The code that an agent last gave a verdict on, and that verdict.
+    last_review: Option<(Oid, Verdict)>,
+    /// The end of the implementer's last report.
+    last_try: String,
+    /// The latest `coverage.json`.
     outputs: BTreeMap<String, String>,
     progress: Progress,
     long_context: LongContext,
@@ -85,8 +121,15 @@ struct Standing {
 }
 
 impl Flow for Build {
-    fn chart(&self) -> &'static Chart {
-        &CHART
+    fn chart(&self, pace: Pace) -> &'static Chart {
+        match pace {
+            Pace::Full => &FULL,
+            Pace::Lean => &LEAN,
+        }
+    }
+
+    fn can_squash(&self) -> bool {
+        true
     }
 
     fn absorb(&mut self, turn: &Turn) {
@@ -109,6 +152,12 @@ impl Flow for Build {
             Work::Agent(_) if job.mark.agent.is_some() => self.unsealed = true,
             Work::Agent(assignment) => {
                 self.unsealed = true;
+                if job.role == role::PLANNER || self.planned_spec.is_none() {
+                    self.planned_spec = Some(request.basis.spec.clone());
+                }
+                if let Some(delivery) = turn.delivery().filter(|_| job.role == role::IMPLEMENTER) {
+                    self.last_try.clone_from(&delivery.summary);
+                }
                 match &mut self.round {
                     Some(round) => round.played.push(job.role.clone()),
                     None => self.reviewed_again = true,
@@ -117,6 +166,8 @@ impl Flow for Build {
                     self.outputs.insert(COVERAGE.into(), claims.clone());
                 }
                 if let Some(verdict) = turn.verdict() {
+                    self.last_review = Some((request.basis.code.clone(), verdict.clone()));
+
                     // A judging role that also edits the plan (there is no reviewer) judges the work as it left it.
                     let basis = if assignment.plan.is_some() { &outcome.basis } else { &request.basis };
                     let is_approved =
@@ -131,7 +182,14 @@ impl Flow for Build {
                 }
             }
             Work::Gate { .. } => self.unsealed |= job.mark.stage.is_some(),
-            Work::Commit { .. } => (self.round, self.unsealed) = (None, false),
+            Work::Commit { .. } => {
+                (self.round, self.unsealed) = (None, false);
+                // The first release refused a `DONE` without tasks in any loop. Such a loop must not complete by an upgrade.
+                if job.refusal.as_ref().is_some_and(|refusal| refusal.reason.contains(conditions::NO_TASK)) {
+                    self.standing = None;
+                }
+            }
+            Work::Reset { .. } => self.reset(turn),
             Work::Record { entry } => self.enter(entry, turn),
             _ => {}
         }
@@ -218,11 +276,27 @@ impl Build {
                 });
             }
             Entry::Edit => (self.unsealed, self.reviewed_again) = (self.iteration > 0, false),
+            Entry::Sync => self.reviewed_again = false,
             Entry::Complete(_) => self.counted_from = self.iteration,
             Entry::Reopen => self.standing = None,
             Entry::Import(run) => self.import(run, &turn.request.basis),
             _ => {}
         }
+    }
+
+    /// A `DONE` is kept, since it holds again if the reset is undone.
+    fn reset(&mut self, turn: &Turn) {
+        let Some(iteration) = turn.reset().map(|reset| reset.iteration) else { return };
+        let is_uncommitted = turn.outcome.git_state.as_ref().is_some_and(|it| it.code != it.committed);
+        *self = Self {
+            iteration,
+            counted_from: self.counted_from.min(iteration),
+            unsealed: iteration > 0 && is_uncommitted,
+            standing: self.said_done().cloned(),
+            planned_spec: self.planned_spec.take().filter(|_| iteration > 0),
+            outputs: std::mem::take(&mut self.outputs),
+            ..Self::default()
+        };
     }
 
     /// Imports a run of the bash tool. Iteration numbers continue, and `max_iterations` counts from here.

@@ -1,5 +1,6 @@
 //! What a build loop does next.
 
+use super::pace;
 use super::{Build, COVERAGE, Round, conditions};
 use crate::engine::{DecisionContext, Next, Status, commit};
 use crate::format::job::{Gate, Job, Judging, Mark, Site, Work, role};
@@ -19,8 +20,9 @@ impl Build {
             return self.seal(ctx).into();
         }
         let next = roles.iter().rposition(|name| round.played.contains(name)).map_or(0, |last| last + 1);
-        let stands_in = |name: &str| name == role::REVIEWER && self.is_approved(ctx);
-        let Some((index, name)) = roles.iter().enumerate().skip(next).find(|(_, name)| !stands_in(name))
+
+        let Some((index, name)) =
+            roles.iter().enumerate().skip(next).find(|(_, name)| !self.skips(name, ctx))
         else {
             return self.due_gate(Timing::AfterTester, ctx).unwrap_or_else(|| self.seal(ctx)).into();
         };
@@ -30,7 +32,15 @@ impl Build {
             Stage::Reviewer => self.due_gate(Timing::AfterTester, ctx),
             _ => None,
         };
-        gate.map_or_else(|| self.play(name, Mark::at(stage, self.iteration), ctx), Next::from)
+        let is_too_early =
+            ctx.is_lean() && round.played.iter().any(|it| it == role::IMPLEMENTER) && self.is_unfinished(ctx);
+        match gate {
+            Some(job) => job.into(),
+            None if is_too_early => {
+                self.due_gate(Timing::AfterWork, ctx).unwrap_or_else(|| self.seal(ctx)).into()
+            }
+            None => self.play(name, Mark::at(stage, self.iteration), ctx),
+        }
     }
 
     /// A role's turn, once its context is digested and its children have run.
@@ -47,7 +57,8 @@ impl Build {
         let candidate = self.iteration > 0
             && self.owed.is_none()
             && conditions::tasks(ctx).met
-            && self.said_done().is_some_and(|standing| standing.basis.spec == ctx.basis.spec);
+            && (self.said_done().is_some_and(|standing| standing.basis.spec == ctx.basis.spec)
+                || self.awaits_first_review(ctx));
         if candidate && let Some(job) = self.due_gate(Timing::AfterTester, ctx) {
             return Some(job.into());
         }
@@ -76,7 +87,11 @@ impl Build {
         }
         let (tasks, iterations) =
             (count(snapshot.plan.done_count(), "task"), count(self.iteration as usize, "iteration"));
-        let work = format!("{tasks} done in {iterations}");
+        let work = if snapshot.plan.done_count() == 0 {
+            format!("done in {iterations}")
+        } else {
+            format!("{tasks} done in {iterations}")
+        };
         Some(Next::Complete(ctx.completion(&work, ctx.gate(Gate::Tests).is_some())))
     }
 
@@ -99,9 +114,14 @@ impl Build {
             );
             return Next::stop_until_edited(Stopped::Stuck, hint);
         }
-        let first = ctx.requirements.roles.get(..1).unwrap_or_default();
-        let name = first.first().map_or(role::PLANNER, String::as_str);
-        self.play(name, Mark::at(stage_of(first), self.iteration + 1), ctx)
+        if let Some(problem) = pace::dead_end(ctx) {
+            return Next::Invalid(vec![problem]);
+        }
+        let roles = &ctx.requirements.roles;
+        let first = roles.iter().position(|name| name != role::PLANNER || !self.skips(name, ctx));
+        let so_far = roles.get(..=first.unwrap_or(0)).unwrap_or_default();
+        let name = so_far.last().map_or(role::PLANNER, String::as_str);
+        self.play(name, Mark::at(stage_of(so_far), self.iteration + 1), ctx)
     }
 
     fn due_gate(&self, reached: Timing, ctx: &DecisionContext<'_>) -> Option<Job> {
@@ -115,7 +135,12 @@ impl Build {
         let last = if is_finished { ctx.last_gates() } else { Vec::new() };
         let mut active_gates =
             ctx.gates().into_iter().filter(|active| ripe(active.schedule.timing)).chain(last);
-        active_gates.find_map(|active| active.due(Mark::at(Stage::Gates, self.iteration), ctx))
+        let mark = || Mark::at(Stage::Gates, self.iteration);
+        active_gates.find_map(|active| {
+            active
+                .due_or_unconfirmed(mark(), ctx)
+                .or_else(|| self.doubts(&active, ctx).then(|| active.job(mark())))
+        })
     }
 
     /// The commit turn, which closes the iteration if one is open.
@@ -124,8 +149,13 @@ impl Build {
         let conditions = conditions::all(self, ctx);
         let tests_pass =
             conditions.iter().any(|condition| condition.name == Gate::Tests.name() && condition.met);
-        let mut job =
-            commit::job(&subject, &conditions, tests_pass, Mark::at(Stage::Commit, self.iteration), ctx);
+        let mut job = commit::job(
+            commit::Subject { what: &subject, topic: None },
+            &conditions,
+            tests_pass,
+            Mark::at(Stage::Commit, self.iteration),
+            ctx,
+        );
         if self.round.is_some() && !commit::prepares(&job) {
             job.mark.memo = self.progress.milestone(ctx);
             job.refusal = self
@@ -167,14 +197,14 @@ fn agent(name: &str, mark: Mark, ctx: &DecisionContext<'_>) -> Job {
     if judges {
         assignment.judging =
             Some(Judging::Word { promise: ctx.requirements.settings.completion_promise.clone() });
+        assignment.outputs.extend(commit::squash::is_on(ctx).then(|| commit::squash::FILE.into()));
     }
     // The proof runs before the reviewer, so it needs the implementer to name the tests.
     let is_proved = ctx.gate(Gate::Proof).is_some();
-    let is_named = is_proved && ctx.flow().outputs().contains_key(COVERAGE);
-    let has_tester = ctx.requirements.roles.iter().any(|other| other == role::TESTER);
-    if name == role::TESTER
-        || (name == role::IMPLEMENTER && is_proved)
-        || (judges && !has_tester && !is_named)
+    let is_named = (is_proved || ctx.is_lean()) && ctx.flow().outputs().contains_key(COVERAGE);
+    let has_tester = ctx.has_role(role::TESTER);
+    let is_early = is_proved || (ctx.is_lean() && !has_tester);
+    if name == role::TESTER || (name == role::IMPLEMENTER && is_early) || (judges && !has_tester && !is_named)
     {
         assignment.outputs.push(COVERAGE.into());
     }

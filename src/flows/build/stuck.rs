@@ -43,9 +43,9 @@ impl Progress {
                 keep_last(&mut self.milestones, MILESTONES_KEPT);
                 self.changed.clear();
             }
-            Work::Record { entry: Entry::Release { .. } | Entry::Verdict { .. } | Entry::Complete(_) } => {
-                self.streak = 0
-            }
+            Work::Record {
+                entry: Entry::Release { .. } | Entry::Sync | Entry::Verdict { .. } | Entry::Complete(_),
+            } => self.streak = 0,
             _ => {}
         }
     }

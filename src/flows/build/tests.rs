@@ -1,6 +1,6 @@
 //! The build workflow, through `decide` alone.
 
-use super::CHART;
+use super::{FULL, LEAN};
 use crate::flows::rehearsal::{APPROVAL, COMPLETE, Rehearsal, Reply, advice, logged_out};
 use crate::format::job::Job;
 use crate::format::state::{Stage, State, Stopped, Waiting};
@@ -211,10 +211,10 @@ fn completion_is_reached_only_through_the_commit() {
     for from in
         [Stage::Start, Stage::Planner, Stage::Implementer, Stage::Gates, Stage::Tester, Stage::Reviewer]
     {
-        assert!(!CHART.allows(from, Stage::Complete), "{from}");
+        assert!(!FULL.allows(from, Stage::Complete) && !LEAN.allows(from, Stage::Complete), "{from}");
     }
-    assert!(CHART.allows(Stage::Commit, Stage::Complete));
-    assert!(!CHART.allows(Stage::Reviewer, Stage::Planner));
+    assert!(FULL.allows(Stage::Commit, Stage::Complete));
+    assert!(!FULL.allows(Stage::Reviewer, Stage::Planner));
 }
 
 #[test]

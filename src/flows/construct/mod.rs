@@ -86,7 +86,7 @@ struct Landing {
 }
 
 impl Flow for Construct {
-    fn chart(&self) -> &'static Chart {
+    fn chart(&self, _: crate::format::settings::Pace) -> &'static Chart {
         &CHART
     }
 

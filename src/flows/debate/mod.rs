@@ -86,7 +86,7 @@ enum Finish {
 }
 
 impl Flow for Debate {
-    fn chart(&self) -> &'static Chart {
+    fn chart(&self, _: crate::format::settings::Pace) -> &'static Chart {
         &CHART
     }
 

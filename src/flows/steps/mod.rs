@@ -95,7 +95,7 @@ struct Board<'a> {
 }
 
 impl Flow for Steps {
-    fn chart(&self) -> &'static Chart {
+    fn chart(&self, _: crate::format::settings::Pace) -> &'static Chart {
         &CHART
     }
 
@@ -131,6 +131,12 @@ impl Flow for Steps {
         }
         match (&job.work, job.mark.step) {
             (Work::Record { entry }, _) => self.enter(entry, turn),
+            (Work::Reset { .. }, _) => {
+                self.runs.truncate(turn.reset().map_or(0, |reset| reset.iteration as usize));
+                let (runs, outputs) = (std::mem::take(&mut self.runs), std::mem::take(&mut self.outputs));
+                let first_committed = self.first_committed.take().filter(|_| !runs.is_empty());
+                *self = Self { runs, outputs, first_committed, ..Self::default() };
+            }
             (Work::Commit { .. }, _) => {
                 self.sealed = true;
                 let closing = Terms::of(&job.mark).and_then(|terms| terms.closing);
@@ -248,6 +254,10 @@ impl Steps {
                 self.try_again();
             }
             Entry::Release { .. } => self.try_again(),
+            Entry::Sync => {
+                self.try_again();
+                self.set_approved(false);
+            }
             Entry::Edit if !turn.outcome.changes.is_empty() => {
                 self.by_hand.add(&turn.outcome.changes);
                 self.sealed = false;

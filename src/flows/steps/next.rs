@@ -183,8 +183,10 @@ impl<'a> Board<'a> {
         }
         let mark = |stage| Mark::at(stage, ctx.snapshot.loop_state.iteration.max(1));
         let tests = ctx.gate(Gate::Tests);
-        if let Some(job) =
-            tests.iter().chain(&ctx.last_gates()).find_map(|active| active.due(mark(Stage::Gates), ctx))
+        if let Some(job) = tests
+            .iter()
+            .chain(&ctx.last_gates())
+            .find_map(|active| active.due_or_unconfirmed(mark(Stage::Gates), ctx))
         {
             return job.into();
         }
@@ -198,8 +200,14 @@ impl<'a> Board<'a> {
             ));
         }
         if !self.flow.sealed {
-            return commit::job("last check", &self.conditions(), tests.is_some(), mark(Stage::Commit), ctx)
-                .into();
+            return commit::job(
+                commit::Subject { what: "last check", topic: None },
+                &self.conditions(),
+                tests.is_some(),
+                mark(Stage::Commit),
+                ctx,
+            )
+            .into();
         }
         if ctx.requirements.settings.approval.is_required() && !self.flow.approved {
             return Next::Wait(ctx.approval());
@@ -263,7 +271,8 @@ impl<'a> Board<'a> {
         let conditions: Vec<_> =
             [Condition::new(&name_of(&fate), true, &terms.step)].into_iter().chain(tests).collect();
         let how = if fate == Fate::Passed { String::new() } else { format!(" ({})", name_of(&fate)) };
-        commit::job(&format!("step {number}{how}"), &conditions, tests_pass, mark, self.ctx).into()
+        let subject = commit::Subject { what: &format!("step {number}{how}"), topic: Some(&terms.step) };
+        commit::job(subject, &conditions, tests_pass, mark, self.ctx).into()
     }
 
     /// The assignment of a judge or meta-judge. Notes go to the implementer, unless this role has asked a question.

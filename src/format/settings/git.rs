@@ -14,6 +14,9 @@ pub struct Git {
     pub pre_commit_commands: Option<String>,
     /// Have an agent write the commit messages.
     pub commit_message: Option<CommitMessage>,
+    /// Which commits a complete loop leaves on its branch.
+    #[serde(skip_serializing_if = "super::is_built_in")]
+    pub history: BranchHistory,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,4 +68,14 @@ impl Default for CommitMessage {
 #[serde(rename_all = "snake_case")]
 pub enum Authoring {
     Llm,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BranchHistory {
+    /// A commit for each iteration.
+    #[default]
+    Iterations,
+    /// One commit, with a message from the reviewer. A steps loop keeps a commit for each step.
+    Squash,
 }

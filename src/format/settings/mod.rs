@@ -85,6 +85,9 @@ pub struct Settings {
     /// Whether the daemon proves, test by test, that the change does what was asked and breaks nothing.
     #[serde(skip_serializing_if = "ProofMode::is_off")]
     pub proof: ProofMode,
+    /// Which roles a build loop calls, and when.
+    #[serde(skip_serializing_if = "is_built_in")]
+    pub pace: Pace,
     /// Paths or globs of Markdown files in which every box must be ticked.
     #[serde(deserialize_with = "lists::one_or_many")]
     #[schemars(schema_with = "lists::globs")]
@@ -164,6 +167,7 @@ impl Default for Settings {
             lint: Lint::default(),
             tests: Tests::default(),
             proof: ProofMode::Off,
+            pace: Pace::Full,
             checklists: Vec::new(),
             git: Git::default(),
             runner: None,
@@ -294,4 +298,9 @@ fn merge(config: &Config, weakest_first: &[&Layer]) -> serde_json::Result<Settin
     settings.runners = config.runners().clone();
     settings.role_defaults = config.role_defaults().clone();
     Ok(settings)
+}
+
+/// For a key that format 1 lacks, which must not change the digest of the settings while it is unset.
+fn is_built_in<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -41,6 +41,16 @@ pub struct TesterExploration {
     pub screenshot_dir: Option<String>,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pace {
+    /// Call every role in every iteration.
+    #[default]
+    Full,
+    /// Call a role only when it has something to do or to judge.
+    Lean,
+}
+
 impl Settings {
     /// The agent roles of the build workflow, in order.
     pub fn role_order(&self) -> Vec<String> {
@@ -48,7 +58,15 @@ impl Settings {
             Roles::List(listed) => listed,
             Roles::Cast(_) => &self.lineup,
         };
-        if listed.is_empty() { BUILD_ROLES.map(String::from).into() } else { listed.clone() }
+        if !listed.is_empty() {
+            return listed.clone();
+        }
+        let has_tester = self.pace == Pace::Full || self.tester_exploration.enabled;
+        BUILD_ROLES
+            .into_iter()
+            .filter(|role| has_tester || *role != crate::format::job::role::TESTER)
+            .map(String::from)
+            .collect()
     }
 
     /// Who plays `role`. `None` if no runner is configured and no built-in one is among `installed`.

@@ -64,7 +64,7 @@ pub fn tell(
 ) -> Element {
     let (world, snapshot, ctx) = (query.world, &view.snapshot, view.decision_context());
     let status = view.status(query);
-    let drawing = el("div.pan").with(chart::draw(ctx.flow().chart(), status.stage));
+    let drawing = el("div.pan").with(chart::draw(ctx.chart(), status.stage));
     let tasks = tasks::draw(&snapshot.plan, &plan_in_progress(&ctx, world), wire);
     let spec = el("details.row")
         .with(el("summary").with(el("span.what.path").with(status.spec.to_string_lossy())))

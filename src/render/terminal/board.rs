@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use super::{Screen, Tone, fit, span, widths};
 use crate::format::state::Stage;
 use crate::format::text::{self, count};
+use crate::query::merge_queue::Mergeability;
+use crate::render::status::MergeStatus;
 use crate::render::status::{LoopStatus, Overview};
 
 const HEADINGS: [&str; 6] = ["LOOP", "STATE", "TASKS", "STAGE", "TIME", "SPEND"];
@@ -49,13 +51,16 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
             Rank::NeedsPerson => ("!", Tone::Urgent),
             Rank::Running => ("▸", Tone::Busy),
             Rank::AtRest => ("·", Tone::Quiet),
-            Rank::Complete => ("✓", Tone::Good),
+            Rank::Unmerged | Rank::Complete => ("✓", Tone::Good),
         };
         lines.push(line(mark, row, [tone, Tone::Plain]));
         let plain_queue = status.reason.as_deref() == Some("slot");
         if !matches!(status.state, "running" | "complete") && !plain_queue {
             let tone = if status.needs_person { Tone::Plain } else { Tone::Quiet };
             lines.extend(say(&text::shorten(&status.hint, 320), MARK_WIDTH + GAP, tone));
+        } else if let Some(MergeStatus { mergeability, why }) = &status.merge {
+            let tone = if *mergeability == Mergeability::Merged { Tone::Quiet } else { Tone::Plain };
+            lines.extend(say(&text::one_line(&format!("{mergeability}: {why}")), MARK_WIDTH + GAP, tone));
         } else if !status.held.is_empty() {
             lines.extend(say(&format!("held: {}", status.held.join(", ")), MARK_WIDTH + GAP, Tone::Urgent));
         }
@@ -67,6 +72,8 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
     NeedsPerson,
+    /// Complete, with a branch that is yet to be merged.
+    Unmerged,
     Running,
     AtRest,
     Complete,
@@ -76,6 +83,9 @@ impl Rank {
     pub(super) fn of(status: &LoopStatus) -> Self {
         match status.state {
             _ if status.needs_person => Self::NeedsPerson,
+            _ if status.merge.as_ref().is_some_and(|it| it.mergeability != Mergeability::Merged) => {
+                Self::Unmerged
+            }
             "running" => Self::Running,
             "complete" => Self::Complete,
             _ => Self::AtRest,
@@ -93,7 +103,13 @@ fn headline(Overview { daemon, loops, .. }: &Overview) -> String {
         Some(pid) => format!("The daemon is running (pid {pid})."),
         None => "No daemon is running; `superloop daemon` starts one.".to_owned(),
     };
-    format!("{}{needy}. {daemon}", count(loops.len(), "loop"))
+    let is_ready =
+        |status: &&LoopStatus| status.merge.as_ref().is_some_and(|it| it.mergeability == Mergeability::Ready);
+    let ready = match loops.iter().filter(is_ready).count() {
+        0 => String::new(),
+        some => format!(", {some} ready to merge"),
+    };
+    format!("{}{needy}{ready}. {daemon}", count(loops.len(), "loop"))
 }
 
 fn cells(status: &LoopStatus, now: Timestamp) -> [String; 6] {

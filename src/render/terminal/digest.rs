@@ -8,14 +8,15 @@ use crate::engine::spend::Spend;
 use crate::format::text::{self, count, some_of};
 use crate::format::turn::{Ending, Turn};
 use crate::query::inspect::Query;
+use crate::render::status::statuses;
 use crate::store::Folder;
 
 const LINES: usize = 10;
 
 pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
     let (mut stories, mut total, mut failures) = (Vec::new(), Spend::default(), 0);
-    for view in query.all()? {
-        let status = view.status(query);
+    let views = query.all()?;
+    for (view, status) in views.iter().zip(statuses(query, &views)) {
         if !status.needs_person && status.live.is_empty() && status.updated_at.is_none_or(|at| at < moment) {
             continue;
         }
@@ -25,7 +26,10 @@ pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
         failures += turns.iter().filter(failed).count();
         total = total.plus(spend);
         let work = format!("{}, cost {spend}", count(spend.turns as usize, "agent turn"));
-        let hint = text::shorten(&status.hint, 200);
+        let hint = match &status.merge {
+            Some(merge) => format!("{}: {}", merge.mergeability, merge.why),
+            None => text::shorten(&status.hint, 320),
+        };
         let line = format!("{}: {} ({work} in that time): {hint}", status.id, view.status.state);
         stories.push((Rank::of(&status), status.id, text::one_line(&line)));
     }
@@ -38,7 +42,7 @@ pub fn since(moment: Timestamp, query: &Query<'_>) -> Result<Vec<String>> {
     let ranked = |wanted| stories.iter().filter(|(rank, ..)| *rank == wanted).count();
     let mut lines = vec![format!(
         "Since {when}: {} complete, {} in need of you, {} running; {} ({failures} failed or interrupted), cost {total}.",
-        ranked(Rank::Complete),
+        ranked(Rank::Unmerged) + ranked(Rank::Complete),
         ranked(Rank::NeedsPerson),
         ranked(Rank::Running),
         count(total.turns as usize, "agent turn"),

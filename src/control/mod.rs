@@ -1,6 +1,8 @@
 //! The actions behind commands and buttons. Each function only writes the file that a person would write, so it
 //! works with the daemon down. Most return a line to show.
 
+mod branch;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

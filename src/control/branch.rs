@@ -1,0 +1,73 @@
+//! The actions that ask for a loop's branch to be moved, or that read it.
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::{Control, is_halted};
+use crate::engine::handover::sync;
+use crate::engine::reset;
+use crate::engine::snapshot::Marker;
+use crate::format::job::Refusal;
+use crate::format::place::Place;
+use crate::format::text;
+use crate::query::branch;
+
+impl Control<'_> {
+    /// `wanted` is the marker's text.
+    pub fn rewind(&self, wanted: &str) -> Result<()> {
+        self.ask_for_reset(Marker::Rewind, wanted)
+    }
+
+    pub fn restart(&self) -> Result<String> {
+        let (id, snapshot) = (self.folder.id, &self.view.snapshot);
+        self.ask_for_reset(Marker::Restart, "")?;
+        for outdated in [Marker::Rewind, Marker::Cancel, Marker::Pause] {
+            self.folder.remove_marker(outdated)?;
+        }
+        let undo = reset::undo_command(id, snapshot.loop_state.resets + 1);
+        Ok(format!("{id}: begins again from {}\nTo undo: {undo}", snapshot.base()))
+    }
+
+    fn ask_for_reset(&self, marker: Marker, wanted: &str) -> Result<()> {
+        reset::target(marker, wanted, &self.view.snapshot).map_err(explain)?;
+        branch::require_private(&self.view.snapshot, &*self.world.git)?;
+        self.folder.set_marker(marker, wanted)
+    }
+
+    pub fn sync(&self) -> Result<String> {
+        let (id, snapshot, state) = (self.folder.id, &self.view.snapshot, &self.view.status.state);
+        sync::check(snapshot).map_err(explain)?;
+        let base = snapshot.base();
+        if !branch::is_behind(snapshot, &*self.world.git)? {
+            return Ok(format!("{id}: its branch has all of {base} already"));
+        }
+        self.folder.set_marker(Marker::Sync, "")?;
+        Ok(if is_halted(state) {
+            format!(
+                "{id}: {base} is brought in once the loop is no longer {state}; {}",
+                self.view.status.hint
+            )
+        } else {
+            format!("{id}: bringing in {base}")
+        })
+    }
+
+    /// A note that quotes lines of the loop's code, since their numbers may be stale by the time it is read.
+    pub fn note_at(&self, place: &Place, words: &str) -> Result<String> {
+        ensure!(!text::trim(words).is_empty(), "the note is empty");
+        let (id, git, path) = (self.folder.id, &*self.world.git, &place.path);
+        let (_, code) = branch::trees(&self.view.snapshot, git)?;
+        let file = git.read(&code, path)?;
+        let file = file
+            .with_context(|| format!("{id} has no file {path}; give its path from the repository's root"))?;
+        let lines = place.lines_of(&String::from_utf8_lossy(&file))?;
+        self.note(&format!(
+            "At {}:\n\n{}\n\n{words}",
+            text::code_span(&place.to_string()),
+            text::fenced(&lines)
+        ))
+    }
+}
+
+fn explain(Refusal { reason, hint }: Refusal) -> anyhow::Error {
+    anyhow!("{reason}; {hint}")
+}
