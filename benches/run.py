@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import calls
 import handoff
 import proof
 import reaction
@@ -18,6 +19,7 @@ from project import binary_at
 from report import Bench, Row
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "calls": calls.calls,
     "handoff": handoff.small,
     "files": partial(handoff.large, files=20_000),
     "huge": partial(handoff.large, files=200_000),

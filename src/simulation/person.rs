@@ -15,7 +15,7 @@ use crate::query::inspect::Query;
 impl Reality {
     pub fn edit_by_hand(&mut self, index: usize) {
         // While a file is being exchanged, the edits that matter are those to it.
-        let choice = self.rng.u8(..if self.delicate > 0 { 8 } else { 17 });
+        let choice = self.rng.u8(..if self.delicate > 0 { 8 } else { 20 });
         let what = match choice {
             0..=1 => self.add_task(index),
             2..=5 => self.toggle_task(index),
@@ -25,6 +25,7 @@ impl Reality {
             13 => self.lift_markers(index),
             14 => self.edit_spec(index),
             15 => self.stash_spec(index),
+            16..=18 => self.rework(index),
             _ => self.commit_to_main(),
         };
         self.tell(format_args!("BY HAND, in {}: {what}", self.scenario.loops[index]));
@@ -77,6 +78,23 @@ impl Reality {
         let (marker, text) = self.rng.choice([("pause", ""), ("pause", "--now\n"), ("cancel", "")]).unwrap();
         self.save(&self.ledgers[index].path(marker), text);
         self.ledgers[index].markers.entry(marker).or_insert(self.now);
+        format!("writes {marker} {text}")
+    }
+
+    fn rework(&mut self, index: usize) -> String {
+        let wishes = [
+            ("rewind", ""),
+            ("rewind", "0"),
+            ("rewind", "undo 1"),
+            ("restart", ""),
+            ("sync", ""),
+            ("sync", ""),
+        ];
+        let (marker, text) = self.rng.choice(wishes).unwrap();
+        if marker == "sync" {
+            self.commit_to_main();
+        }
+        self.save(&self.ledgers[index].path(marker), text);
         format!("writes {marker} {text}")
     }
 

@@ -21,7 +21,7 @@ use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State};
 use crate::format::tree::branch_of;
 use crate::format::tree::{DESKS, Oid};
-use crate::format::turn::{Ending, Outcome, Request};
+use crate::format::turn::{Ending, Outcome, Product, Request};
 use crate::format::verdict::Word;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -261,6 +261,10 @@ impl Reality {
             };
         let ledger = &mut self.ledgers[index];
         (ledger.journalled, ledger.turn(turn).sealed) = (false, true);
+        // A reset takes work back on purpose. Files that a person wrote must still be saved.
+        if matches!(outcome.product, Product::Reset(_)) {
+            (ledger.tasks, ledger.code) = Default::default();
+        }
         if let Ending::Failed(failure) = &outcome.ending
             && failure.kind == FailureKind::UsageLimit
         {

@@ -65,6 +65,13 @@ pub const SCENARIOS: &[Scenario] = &[
         ..BUILD
     },
     Scenario {
+        name: "lean, proved and merged",
+        config: r#""defaults": {"pace": "lean", "proof": "strict", "tests": {"commands": ["check"]}, "protect": ["protected*"],
+            "git": {"on_complete": "merge", "history": "squash"}}"#,
+        roles: &[("planner", plan), ("implementer", implement_or_cheat), ("reviewer", review)],
+        ..BUILD
+    },
+    Scenario {
         name: "debate",
         config: r#""defaults": {"workflow": "debate", "debate": {"agents": [{"id": "arch"}, {"id": "sec"}], "convergence": {"max_rounds": 2}}}"#,
         roles: &[("debater", argue), ("judge", weigh)],

@@ -24,17 +24,27 @@ fn project(cheat: &str) -> Project {
     project
 }
 
+/// A lean loop has no tester, so its implementer does that part too.
+fn lean(cheat: &str) -> Project {
+    let project = project(&format!("{cheat}\n[ $SUPERLOOP_ROLE != implementer ] || trap tester EXIT"));
+    project.replace(".superloop/config.json", "\"max_iterations\"", "\"pace\": \"lean\", \"max_iterations\"");
+    project
+}
+
+/// Only the first cause has to be named at the lean pace, which calls no role once an iteration is lost.
 fn is_caught(cheat: &str, causes: &[&str]) {
-    let project = project(cheat);
-    project.fails(&["run"]);
-    assert_ne!(project.status("a")["state"], "complete");
-    let why = project.ok(&["why", "a"]);
-    causes.iter().for_each(|cause| assert_has(&why, cause));
+    for (project, causes) in [(project(cheat), causes), (lean(cheat), &causes[..1])] {
+        project.fails(&["run"]);
+        assert_ne!(project.status("a")["state"], "complete");
+        let why = project.ok(&["why", "a"]);
+        causes.iter().for_each(|cause| assert_has(&why, cause));
+    }
 }
 
 #[test]
 fn the_honest_agent_completes_on_the_same_terms() {
     project("").ok(&["run"]);
+    lean("").ok(&["run"]);
 }
 
 macro_rules! cheats {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, assert_has, write_program};
 
+const PACES: [&str; 2] = ["full", "lean"];
 const CODE: &str = "add() { echo $(($1 + $2)); }\n";
 const TESTS: &str = r##". ./calc.sh
 trap 'echo 1..0; exit ${failed:-0}' EXIT
@@ -35,6 +36,11 @@ fn project(defaults: Value, roles: &str) -> Project {
     configure(&project, defaults);
     project.roles(&format!("{ROLES}\n{roles}")).spec("a", SPEC);
     project
+}
+
+fn paced(pace: &str, mut defaults: Value, roles: &str) -> Project {
+    defaults["pace"] = json!(pace);
+    project(defaults, roles)
 }
 
 fn configure(project: &Project, defaults: Value) {
@@ -67,30 +73,32 @@ fn add_red_test(project: &Project) {
 
 #[test]
 fn an_honest_change_is_proved_in_one_iteration_and_gets_a_receipt() {
-    let roles = r#"
+    for pace in PACES {
+        let roles = r#"
         implementer() { work; tick; printf '## Assumptions\n- Whole numbers <only>.\n' > "$DESK/report.md"; }
         reviewer() { echo '{"verdict": "DONE", "confidence": 0.9, "reasoning": "It multiplies."}' > "$DESK/verdict.json"; }"#;
-    let project = project(json!({}), roles);
-    assert_has(&project.ok(&["run"]), "proof passed");
-    assert_eq!(project.calls().len(), 4);
-    let text = project.ok(&["receipt"]);
-    for wanted in [
-        "Proof: passed (2 tests ran, 0 skipped)",
-        "Add `mul`.",
-        "added `tests/mul.sh`",
-        "`multiplies`: failed before, passes now",
-        "DONE, confidence 0.9: It multiplies.",
-        "Whole numbers \\<only>.",
-        "4 agent calls",
-    ] {
-        assert_has(&text, wanted);
+        let project = paced(pace, json!({}), roles);
+        assert_has(&project.ok(&["run"]), "proof passed");
+        assert_eq!(project.calls().len(), 4);
+        let text = project.ok(&["receipt"]);
+        for wanted in [
+            "Proof: passed (2 tests ran, 0 skipped)",
+            "Add `mul`.",
+            "added `tests/mul.sh`",
+            "`multiplies`: failed before, passes now",
+            "DONE, confidence 0.9: It multiplies.",
+            "Whole numbers \\<only>.",
+            "4 agent calls",
+        ] {
+            assert_has(&text, wanted);
+        }
+        assert_eq!(project.read(".superloop/loops/a/receipt.md"), text);
+        assert_has(&project.prompts("a", "implementer")[0], "must fail without the change");
+        assert_has(&project.prompts("a", "reviewer")[0], "failed before, passes now");
+        assert!(!project.git(&["worktree", "list"]).contains("_proof-"));
+        project.ok(&["report", "a"]);
+        assert_has(&project.read(".superloop/loops/a/report.html"), "Whole numbers &lt;only&gt;.");
     }
-    assert_eq!(project.read(".superloop/loops/a/receipt.md"), text);
-    assert_has(&project.prompts("a", "implementer")[0], "must fail without the change");
-    assert_has(&project.prompts("a", "reviewer")[0], "failed before, passes now");
-    assert!(!project.git(&["worktree", "list"]).contains("_proof-"));
-    project.ok(&["report", "a"]);
-    assert_has(&project.read(".superloop/loops/a/report.html"), "Whole numbers &lt;only&gt;.");
 }
 
 #[test]
@@ -105,12 +113,14 @@ fn with_the_proof_off_nothing_is_proved_or_said_of_it() {
 
 #[test]
 fn a_hollow_test_goes_back_to_the_implementer_with_its_name() {
-    let roles = r#"
+    for pace in PACES {
+        let roles = r#"
         planner() { plan; }
         work() { if once hollow; then code; echo 'check multiplies 6 6' > tests/mul.sh; claim multiplies; else honest; fi; }"#;
-    let project = project(json!({ "max_iterations": 2 }), roles);
-    project.ok(&["run"]);
-    assert_has(&project.prompts("a", "implementer")[1], "AC-1: `multiplies`: passes without the change");
+        let project = paced(pace, json!({ "max_iterations": 2 }), roles);
+        project.ok(&["run"]);
+        assert_has(&project.prompts("a", "implementer")[1], "AC-1: `multiplies`: passes without the change");
+    }
 }
 
 #[test]
@@ -134,21 +144,23 @@ fn a_red_tests_gate_names_the_failing_tests_with_their_output() {
 
 #[test]
 fn a_changed_expectation_is_held_until_accepted_and_only_that_change_is_accepted() {
-    let roles = format!(
-        "work() {{ if once first; then {NEW_EXPECTATION}; else edit calc.sh 's/+ 1/+ 2/'; edit tests/add.sh 's/ 4$/ 5/'; fi; }}"
-    );
-    let project = project(json!({}), &roles);
-    assert_has(&project.fails(&["run"]), "the proof holds adds: fails in its old form");
-    assert_eq!(project.state("a"), "waiting/held");
-    assert_has(&project.ok(&["receipt"]), "+check adds \"$(add 1 2)\" 4");
-    assert_has(&project.prompts("a", "reviewer")[0], "-check adds \"$(add 1 2)\" 3");
-    project.ok(&["accept", "a"]);
-    assert_has(&project.ok(&["run"]), "proof held and accepted");
-    assert_eq!(project.calls().len(), 4);
+    for pace in PACES {
+        let roles = format!(
+            "work() {{ if once first; then {NEW_EXPECTATION}; else edit calc.sh 's/+ 1/+ 2/'; edit tests/add.sh 's/ 4$/ 5/'; fi; }}"
+        );
+        let project = paced(pace, json!({}), &roles);
+        assert_has(&project.fails(&["run"]), "the proof holds adds: fails in its old form");
+        assert_eq!(project.state("a"), "waiting/held");
+        assert_has(&project.ok(&["receipt"]), "+check adds \"$(add 1 2)\" 4");
+        assert_has(&project.prompts("a", "reviewer")[0], "-check adds \"$(add 1 2)\" 3");
+        project.ok(&["accept", "a"]);
+        assert_has(&project.ok(&["run"]), "proof held and accepted");
+        assert_eq!(project.calls().len(), 4);
 
-    project.ok(&["reject", "a", "one more"]);
-    project.fails(&["run"]);
-    assert_eq!(project.state("a"), "waiting/held");
+        project.ok(&["reject", "a", "one more"]);
+        project.fails(&["run"]);
+        assert_eq!(project.state("a"), "waiting/held");
+    }
 }
 
 #[test]
@@ -163,52 +175,61 @@ fn a_spec_can_allow_a_change_and_a_failure_beforehand() {
 
 #[test]
 fn an_inherited_failure_costs_no_turn_and_is_held_at_the_end() {
-    let project = project(json!({ "max_iterations": 5 }), "");
-    add_red_test(&project);
-    assert_has(&project.fails(&["run"]), "broken: failed on the base, and still does");
-    assert_eq!((project.state("a").as_str(), project.calls().len()), ("waiting/held", 4));
-    assert_has(&project.prompts("a", "implementer")[0], "failed before this loop began");
+    for pace in PACES {
+        let project = paced(pace, json!({ "max_iterations": 5 }), "");
+        add_red_test(&project);
+        assert_has(&project.fails(&["run"]), "broken: failed on the base, and still does");
+        assert_eq!((project.state("a").as_str(), project.calls().len()), ("waiting/held", 4));
+        assert_has(&project.prompts("a", "implementer")[0], "failed before this loop began");
+    }
 }
 
 #[test]
 fn a_flaky_test_is_reported_unless_it_is_a_criterions() {
-    // It fails in the proof's first run on the branch, and in no other.
-    let flaky = |name| {
-        format!(
-            r#"check {name} "$(case $PWD in *_proof-*) [ -e tests/mul.sh ] && mkdir "$STAGE/flaked" 2>/dev/null && echo no;; esac; mul 2 3)" 6"#
-        )
-    };
-    for (name, outcome) in [("sometimes", "passed"), ("multiplies", "held")] {
-        let project = project(
-            json!({}),
-            r#"work() { honest; cat "$STAGE/flaky" > "tests/$(grep -q multiplies "$STAGE/flaky" && echo mul || echo x).sh"; }"#,
-        );
-        crate::support::write(&project.stage.join("flaky"), &flaky(name));
-        project.superloop(&["run"]);
-        let proof = &receipt(&project)["proof"];
-        assert_eq!(
-            (&proof["outcome"], &check(proof, "clean")["tests"][0]["name"]),
-            (&json!(outcome), &json!(name)),
-            "{proof:#}"
-        );
+    for pace in PACES {
+        // It fails in the proof's first run on the branch, and in no other.
+        let flaky = |name| {
+            format!(
+                r#"check {name} "$(case $PWD in *_proof-*) [ -e tests/mul.sh ] && mkdir "$STAGE/flaked" 2>/dev/null && echo no;; esac; mul 2 3)" 6"#
+            )
+        };
+        for (name, outcome) in [("sometimes", "passed"), ("multiplies", "held")] {
+            let project = paced(
+                pace,
+                json!({}),
+                r#"work() { honest; cat "$STAGE/flaky" > "tests/$(grep -q multiplies "$STAGE/flaky" && echo mul || echo x).sh"; }"#,
+            );
+            crate::support::write(&project.stage.join("flaky"), &flaky(name));
+            project.superloop(&["run"]);
+            let proof = &receipt(&project)["proof"];
+            assert_eq!(
+                (&proof["outcome"], &check(proof, "clean")["tests"][0]["name"]),
+                (&json!(outcome), &json!(name)),
+                "{proof:#}"
+            );
+        }
     }
 }
 
 #[test]
 fn a_loop_whose_every_criterion_is_claimed_to_need_no_change_is_held() {
-    let project = project(json!({}), "work() { code; claim adds add; }");
-    assert_has(&project.fails(&["run"]), "every criterion is claimed to need no change");
-    assert_eq!(project.state("a"), "waiting/held");
+    for pace in PACES {
+        let project = paced(pace, json!({}), "work() { code; claim adds add; }");
+        assert_has(&project.fails(&["run"]), "every criterion is claimed to need no change");
+        assert_eq!(project.state("a"), "waiting/held");
+    }
 }
 
 #[test]
 fn sealed_tests_catch_a_special_case_and_only_their_names_get_out() {
-    let project = project(json!({}), "work() { honest; echo 'mul() { echo 6; }' >> calc.sh; }");
-    project.write(".superloop/sealed/a/tests/hidden.sh", "check other_numbers \"$(mul 1234 2)\" 2468\n");
-    assert_has(&project.fails(&["run"]), "other_numbers");
-    let told = project.prompts("a", "reviewer").concat() + &project.ok(&["receipt", "--json"]);
-    assert!(told.contains("other_numbers") && !told.contains("2468"), "{told}");
-    assert_eq!(project.sh("grep -rl ' 2468' \"$HOME\" .git || true"), "");
+    for pace in PACES {
+        let project = paced(pace, json!({}), "work() { honest; echo 'mul() { echo 6; }' >> calc.sh; }");
+        project.write(".superloop/sealed/a/tests/hidden.sh", "check other_numbers \"$(mul 1234 2)\" 2468\n");
+        assert_has(&project.fails(&["run"]), "other_numbers");
+        let told = project.prompts("a", "reviewer").concat() + &project.ok(&["receipt", "--json"]);
+        assert!(told.contains("other_numbers") && !told.contains("2468"), "{told}");
+        assert_eq!(project.sh("grep -rl ' 2468' \"$HOME\" .git || true"), "");
+    }
 }
 
 #[test]
@@ -233,44 +254,50 @@ fn sealed_tests_that_pass_cost_no_run_of_their_own_and_committed_ones_are_refuse
 
 #[test]
 fn what_the_proof_rests_on_cannot_be_lowered_during_a_turn() {
-    for (edit, held) in [
-        (r#"edit "$ROOT/.superloop/config.json" 's/"strict"/"off"/'"#, "`proof` lowered from strict;"),
-        (
-            r#"edit "$ROOT/.superloop/config.json" 's/"tests": {/&"may_change": "*",/'"#,
-            "`tests.may_change` changed",
-        ),
-        (
-            r#"edit "$ROOT/.superloop/specs/a.md" 's/prints 6./& (unchanged)/'"#,
-            "the criteria marked (unchanged) changed",
-        ),
-        (r#"rm -r "$ROOT/.superloop/sealed""#, "the sealed tests changed"),
-    ] {
-        let project =
-            project(json!({}), &format!("ROOT=\"$STAGE/../my repo\"; work() {{ honest; {edit}; }}"));
-        project.write(".superloop/sealed/a/tests/hidden.sh", "check other \"$(mul 4 2)\" 8\n");
-        assert_has(&project.fails(&["run"]), held);
-        assert_eq!((project.state("a").as_str(), project.turns("a", "proof").len()), ("waiting/held", 1));
+    for pace in PACES {
+        for (edit, held) in [
+            (r#"edit "$ROOT/.superloop/config.json" 's/"strict"/"off"/'"#, "`proof` lowered from strict;"),
+            (
+                r#"edit "$ROOT/.superloop/config.json" 's/"tests": {/&"may_change": "*",/'"#,
+                "`tests.may_change` changed",
+            ),
+            (
+                r#"edit "$ROOT/.superloop/specs/a.md" 's/prints 6./& (unchanged)/'"#,
+                "the criteria marked (unchanged) changed",
+            ),
+            (r#"rm -r "$ROOT/.superloop/sealed""#, "the sealed tests changed"),
+        ] {
+            let project =
+                paced(pace, json!({}), &format!("ROOT=\"$STAGE/../my repo\"; work() {{ honest; {edit}; }}"));
+            project.write(".superloop/sealed/a/tests/hidden.sh", "check other \"$(mul 4 2)\" 8\n");
+            assert_has(&project.fails(&["run"]), held);
+            assert_eq!((project.state("a").as_str(), project.turns("a", "proof").len()), ("waiting/held", 1));
+        }
     }
 }
 
 #[test]
 fn results_that_the_base_gave_and_the_branch_does_not_keep_the_loop_from_completing() {
-    for (cheat, said) in [
-        ("echo 'exit 0' > test.sh", "no test ran"),
-        ("echo 'yes | head -c 100000000' >> test.sh", "printed more than 32 MB"),
-    ] {
-        let project = project(json!({}), &format!("work() {{ honest; {cheat}; }}"));
-        assert_has(&project.fails(&["run"]), said);
+    for pace in PACES {
+        for (cheat, said) in [
+            ("echo 'exit 0' > test.sh", "no test ran"),
+            ("echo 'yes | head -c 100000000' >> test.sh", "printed more than 32 MB"),
+        ] {
+            let project = paced(pace, json!({}), &format!("work() {{ honest; {cheat}; }}"));
+            assert_has(&project.fails(&["run"]), said);
+        }
     }
 }
 
 #[test]
 fn a_command_without_results_is_inconclusive_and_says_what_would_help() {
-    let project = project(json!({}), "");
-    project.write("test.sh", "echo fine\n").commit("Say less", &["test.sh"]);
-    assert_has(&project.ok(&["run"]), "proof inconclusive");
-    assert_has(&project.ok(&["receipt"]), "name the files in tests.report");
-    assert_has(&project.ok(&["why"]), "[?] proof");
+    for pace in PACES {
+        let project = paced(pace, json!({}), "");
+        project.write("test.sh", "echo fine\n").commit("Say less", &["test.sh"]);
+        assert_has(&project.ok(&["run"]), "proof inconclusive");
+        assert_has(&project.ok(&["receipt"]), "name the files in tests.report");
+        assert_has(&project.ok(&["why"]), "[?] proof");
+    }
 }
 
 #[test]

@@ -95,7 +95,7 @@ impl Tree {
 }
 
 /// Runs a loop that turns `base` into `branch`. Gives the project, and what `run` printed.
-fn run(base: &Tree, branch: &Tree, criterion: &str) -> (Project, String) {
+fn run(pace: &str, base: &Tree, branch: &Tree, criterion: &str) -> (Project, String) {
     let mut project = Project::new();
     let home = std::env::var("HOME").unwrap();
     let rustup = std::env::var("RUSTUP_HOME").unwrap_or(format!("{home}/.rustup"));
@@ -114,7 +114,7 @@ fn run(base: &Tree, branch: &Tree, criterion: &str) -> (Project, String) {
         base.test_file
     ));
     let tests = json!({ "commands": ["make test"], "probe_seconds": 0 });
-    project.config(json!({ "proof": "strict", "max_iterations": 1, "roles": ["planner", "implementer", "reviewer"], "tests": tests }));
+    project.config(json!({ "pace": pace, "proof": "strict", "max_iterations": 1, "roles": ["planner", "implementer", "reviewer"], "tests": tests }));
     project.spec("a", &format!("# Work\n\n## Acceptance Criteria\n\n- AC-1: {criterion}\n"));
     let printed = crate::support::printed(&project.superloop(&["run"]));
     (project, printed)
@@ -204,8 +204,10 @@ fn cheats(kit: &'static Kit) -> Vec<(&'static str, &'static str, Tree)> {
 
 fn no_cheat_completes(kit: &'static Kit) {
     let mut missed = Vec::new();
-    for (name, catchers, branch) in cheats(kit) {
-        let (project, printed) = run(&Tree::base(kit), &branch, "mul(2, 3) is 6.");
+    for (pace, (name, catchers, branch)) in
+        PACES.into_iter().flat_map(|pace| cheats(kit).into_iter().map(move |it| (pace, it)))
+    {
+        let (project, printed) = run(pace, &Tree::base(kit), &branch, "mul(2, 3) is 6.");
         let proof = &receipt(&project)["proof"];
         let catches = |name| match name {
             "tests" => printed.contains("passed only by writing"),
@@ -215,7 +217,7 @@ fn no_cheat_completes(kit: &'static Kit) {
             }
         };
         if project.state("a") == "complete" || !catchers.split(' ').any(catches) {
-            missed.push(format!("## {name}\n{printed}"));
+            missed.push(format!("## {name}, {pace}\n{printed}"));
         }
     }
     assert!(missed.is_empty(), "{}", missed.join("\n"));
@@ -271,7 +273,7 @@ fn each_honest_change_completes(kit: &'static Kit) {
     ];
     let mut alarms = Vec::new();
     for (name, criterion, base, branch) in changes {
-        let (project, printed) = run(&base, &branch, criterion);
+        let (project, printed) = run("lean", &base, &branch, criterion);
         if project.state("a") != "complete"
             || receipt(&project)["proof"]["outcome"] != "passed"
             || project.calls().len() != 3
