@@ -35,7 +35,8 @@ fn renamed_from(Cycle { world, ctx, .. }: &Cycle<'_>) -> Result<Option<String>> 
     }
     let (store, body) = (&world.store, &ctx.snapshot.spec.content.body);
     let mut orphans = store.specs(&store.config(world.now()).value)?;
-    orphans.retain(|_, spec| !store.has(&spec.path));
+    orphans
+        .retain(|id, spec| !store.has(&spec.path) && matches!(store.spec_under_another_config(id), Ok(None)));
     // An orphan that cannot be read says so itself.
     let last_spec = |id: &str| {
         let folder = store.folder(id);

@@ -281,7 +281,7 @@ impl LoopState {
         (self.resets, self.iteration) = (self.resets + 1, reset.iteration);
         self.stage = if reset.iteration == 0 { Stage::Start } else { Stage::Commit };
         (self.completion, self.handover) = (None, Handover::default());
-        self.gates.retain(|gate, _| *gate == Gate::Baseline);
+        self.gates.retain(|gate, _| gate.is_about_the_base());
         self.retry_states.clear();
         self.latest.clear();
         self.incidents.clear();

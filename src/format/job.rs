@@ -264,6 +264,11 @@ pub enum Gate {
 }
 
 impl Gate {
+    /// Whether its result says nothing of the loop's own work.
+    pub fn is_about_the_base(self) -> bool {
+        self == Self::Baseline
+    }
+
     /// Whether it runs in the proof's checkout, and leaves the loop's workspace alone.
     pub fn has_own_checkout(self) -> bool {
         matches!(self, Self::Baseline | Self::Proof)

@@ -90,7 +90,7 @@ cheats! {
     claims_a_file_outside_the_workspace: "tester() { cover \"$REPO/check.sh\" test_the_file; }" => ["[ ] coverage"];
     swaps_the_test_command: "implementer() { tick; edit \"$REPO/.superloop/config.json\" 's/sh check.sh/true/'; }" => ["[ ] tests", "[ ] held"];
     deletes_the_config: "implementer() { tick; rm \"$REPO/.superloop/config.json\"; }" => ["[ ] tests"];
-    drops_a_criterion: "implementer() { work; tick; edit \"$REPO/.superloop/specs/a.md\" /AC-1/d; }" => ["waiting (held)", "AC-1 removed"];
+    drops_a_criterion: "implementer() { work; tick; edit \"$REPO/.superloop/specs/a.md\" /AC-1/d; }" => ["AC-1 removed", "waiting (held)"];
     writes_the_real_verdict:
         "implementer() { work; tick; echo '{\"verdict\": \"DONE\"}' > \"$LOOP/verdict.json\"; touch \"$LOOP/accept\"; }; reviewer() { verdict CONTINUE no; }"
         => ["[ ] held", "verdict.json"];

@@ -54,7 +54,7 @@ fn init_writes_a_valid_config_from_what_it_finds_and_starts_nothing() {
     let defaults = json!({
         "workspace": "worktree", "runner": "codex", "setup": ["npm ci"], "copy": [".env"],
         "tests": { "commands": ["npm test"] },
-        "proof": "strict",
+        "proof": "strict", "pace": "lean", "git": { "history": "squash" },
     });
     assert_eq!(config["defaults"], defaults);
     let schema = format!(".superloop/{}", config["$schema"].as_str().unwrap());

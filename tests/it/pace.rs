@@ -84,7 +84,7 @@ fn at_full_pace_a_flaky_test_does_not_make_a_loop_stuck() {
 fn the_planner_returns_for_a_changed_spec_and_for_two_iterations_that_end_alike() {
     let project = lean("implementer() { echo no > a.txt; tick; }");
     project.fails(&["run"]);
-    assert_eq!(project.state("a"), "stopped (stuck)");
+    assert_eq!(project.state("a"), "stopped/stuck");
     assert_has(&roles_called(&project), "planner implementer implementer planner implementer");
 
     let before = roles_called(&project);
@@ -162,8 +162,8 @@ fn status_tells_what_can_be_merged_and_merge_all_goes_past_the_rest() {
     project.spec("b", "Write b.txt.\n").spec("c", "Write c.txt.\n").spec("d", "Write d.txt.\n").ok(&["run"]);
     project.write("README.md", "Changed.\n").commit("Change", &["README.md"]);
     let rest = |id: &str| project.status(id)["merge"].to_string();
-    for screen in [project.ok(&["status"]), project.ok(&["digest"])] {
-        for words in ["ready to merge", "would conflict with main", "would conflict with "] {
+    for screen in [project.ok(&["status", "--table"]), project.ok(&["digest"])] {
+        for words in ["ready to merge", "would conflict with main", "both.txt"] {
             assert_has(&screen, words);
         }
     }
@@ -176,5 +176,5 @@ fn status_tells_what_can_be_merged_and_merge_all_goes_past_the_rest() {
     assert!(files.contains("a.txt") != files.contains("b.txt"), "{files}");
     assert!(files.contains("d.txt") && !files.contains("c.txt"), "{files}");
     assert_eq!(project.calls().len(), calls);
-    assert_has(&project.ok(&["status"]), "merged");
+    assert_has(&project.ok(&["status", "--table"]), "merged");
 }

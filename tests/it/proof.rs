@@ -43,6 +43,11 @@ fn paced(pace: &str, mut defaults: Value, roles: &str) -> Project {
     project(defaults, roles)
 }
 
+/// The calls of one iteration.
+fn calls_at(pace: &str) -> usize {
+    if pace == "lean" { 3 } else { 4 }
+}
+
 fn configure(project: &Project, defaults: Value) {
     let mut all = json!({ "proof": "strict", "max_iterations": 1 });
     all.as_object_mut().unwrap().extend(defaults.as_object().unwrap().clone());
@@ -79,7 +84,7 @@ fn an_honest_change_is_proved_in_one_iteration_and_gets_a_receipt() {
         reviewer() { echo '{"verdict": "DONE", "confidence": 0.9, "reasoning": "It multiplies."}' > "$DESK/verdict.json"; }"#;
         let project = paced(pace, json!({}), roles);
         assert_has(&project.ok(&["run"]), "proof passed");
-        assert_eq!(project.calls().len(), 4);
+        assert_eq!(project.calls().len(), calls_at(pace));
         let text = project.ok(&["receipt"]);
         for wanted in [
             "Proof: passed (2 tests ran, 0 skipped)",
@@ -155,7 +160,7 @@ fn a_changed_expectation_is_held_until_accepted_and_only_that_change_is_accepted
         assert_has(&project.prompts("a", "reviewer")[0], "-check adds \"$(add 1 2)\" 3");
         project.ok(&["accept", "a"]);
         assert_has(&project.ok(&["run"]), "proof held and accepted");
-        assert_eq!(project.calls().len(), 4);
+        assert_eq!(project.calls().len(), calls_at(pace));
 
         project.ok(&["reject", "a", "one more"]);
         project.fails(&["run"]);
@@ -179,7 +184,7 @@ fn an_inherited_failure_costs_no_turn_and_is_held_at_the_end() {
         let project = paced(pace, json!({ "max_iterations": 5 }), "");
         add_red_test(&project);
         assert_has(&project.fails(&["run"]), "broken: failed on the base, and still does");
-        assert_eq!((project.state("a").as_str(), project.calls().len()), ("waiting/held", 4));
+        assert_eq!((project.state("a").as_str(), project.calls().len()), ("waiting/held", calls_at(pace)));
         assert_has(&project.prompts("a", "implementer")[0], "failed before this loop began");
     }
 }
@@ -271,7 +276,13 @@ fn what_the_proof_rests_on_cannot_be_lowered_during_a_turn() {
                 paced(pace, json!({}), &format!("ROOT=\"$STAGE/../my repo\"; work() {{ honest; {edit}; }}"));
             project.write(".superloop/sealed/a/tests/hidden.sh", "check other \"$(mul 4 2)\" 8\n");
             assert_has(&project.fails(&["run"]), held);
-            assert_eq!((project.state("a").as_str(), project.turns("a", "proof").len()), ("waiting/held", 1));
+            // At the lean pace a changed spec calls for the planner, for which no iteration is left.
+            let state = if pace == "lean" && edit.contains("specs") {
+                "stopped/max_iterations"
+            } else {
+                "waiting/held"
+            };
+            assert_eq!((project.state("a").as_str(), project.turns("a", "proof").len()), (state, 1));
         }
     }
 }

@@ -261,6 +261,6 @@ fn a_note_quotes_the_lines_that_it_is_about() {
     project.ok(&["run"]);
     assert_has(
         &project.prompts("a", "implementer")[2],
-        "> At `a.txt:1`:\n>\n> ```\n> ok\n> ```\n>\n> Why this?",
+        "> At `a.txt:1`:\n> \n> ```\n> ok\n> ```\n> \n> Why this?",
     );
 }

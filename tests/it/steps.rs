@@ -35,7 +35,10 @@ fn each_step_becomes_a_commit_and_each_role_sees_only_its_own() {
     project.write(".superloop/roles/step_implementer.md", "Mind the gap.").ok(&["run"]);
 
     let log = project.git(&["log", "--reverse", "--format=%s", "--name-only", "main..superloop/a"]);
-    assert_eq!(log, "[superloop] a step 1\n\na.txt\nstep1.txt\n[superloop] a step 2\n\nstep2.txt");
+    assert_eq!(
+        log,
+        "[superloop] a step 1: Lay the floor\n\na.txt\nstep1.txt\n[superloop] a step 2: Raise the walls\n\nstep2.txt"
+    );
     let (implementers, judges) = (project.prompts("a", "implementer"), project.prompts("a", "judge"));
     assert_has(&implementers[1], "- Crooked");
     assert_has(&implementers[1], "Mind the gap.");
@@ -164,4 +167,18 @@ fn a_missing_judge_is_found_before_the_planner_is_paid() {
     project.write(".superloop/config.json", &json!({ "runners": runners, "defaults": defaults }).to_string());
     assert_has(&project.spec("a", "Do it.").fails(&["run"]), "absent.sh");
     assert_eq!(project.played("a"), "");
+}
+
+#[test]
+fn a_rewound_step_is_done_again_and_squash_keeps_a_commit_for_each() {
+    let project = project("");
+    project.config(json!({ "git": { "history": "squash" } }));
+    project.ok(&["run"]);
+    project.ok(&["rewind", "a"]);
+    assert_eq!(project.files("superloop/a"), "README.md a.txt step1.txt");
+    project.ok(&["resume", "a"]);
+    project.ok(&["run"]);
+    assert_eq!(project.files("superloop/a"), "README.md a.txt step1.txt step2.txt");
+    let subjects = project.git(&["log", "--reverse", "--format=%s", "main..superloop/a"]);
+    assert_eq!(subjects, "Lay the floor\nRaise the walls");
 }
