@@ -93,7 +93,7 @@ fn an_honest_change_is_proved_in_one_iteration_and_gets_a_receipt() {
             "`multiplies`: failed before, passes now",
             "DONE, confidence 0.9: It multiplies.",
             "Whole numbers \\<only>.",
-            "4 agent calls",
+            &format!("{} agent calls", calls_at(pace)),
         ] {
             assert_has(&text, wanted);
         }
