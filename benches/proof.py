@@ -14,10 +14,12 @@ TEST = (
 )
 SPEC = "# Multiply\n\n## Acceptance Criteria\n\n- AC-1: mul(2, 2) is 4.\n"
 # A new function with a new test file is the dearest honest change: its test does not load on the base.
+# Each loop's files differ, or the second would be served the first one's results.
 IMPLEMENTER = f"""
 if [ "$SUPERLOOP_ROLE" = implementer ]; then
     printf 'def mul(a, b):\\n    return a * b\\n' >> calc.py
     printf '%s' '{TEST.format(name="mul")}' > test_mul.py
+    echo "# $SUPERLOOP_LOOP" | tee -a calc.py >> test_mul.py
 fi
 echo '{{"AC-1": {{"file": "test_mul.py", "test": "test_mul"}}}}' > "$SUPERLOOP_DESK/coverage.json"
 exec '{AGENT}'
