@@ -16,7 +16,9 @@ use crate::store::Folder;
 use crate::world::World;
 
 /// Starts the reason of a pause that lasts only as long as a command.
-const BUSY: &str = "a command was cut short; to finish, run";
+const BUSY: &str = "a command is at work on it; if that was killed, finish with";
+/// Comes before the text of the pause that such a command found.
+const EARLIER: &str = "\nIt was paused before:";
 
 /// A loop that runs nothing, and is paused.
 pub struct Halted {
@@ -35,9 +37,12 @@ pub fn halt(snapshot: &Snapshot, command: &str, context: &Context) -> Result<Hal
         "{} names {id} under `loops`, or cannot be read; put that right first",
         world.store.config_path.display()
     );
-    let pause = snapshot.markers.get(&Marker::Pause).map(|marker| marker.text.clone());
+    let pause = snapshot.markers.get(&Marker::Pause).and_then(|marker| match &marker.text {
+        text if text.starts_with(BUSY) => Some(text.split_once(EARLIER)?.1.trim_start().to_owned()),
+        text => Some(text.clone()),
+    });
     world.store.prepare()?;
-    hold(&world.store.folder(id), command)?;
+    hold(&world.store.folder(id), command, pause.as_deref())?;
     // Without a daemon, only a turn that has begun needs one.
     let query = Query::new(&world);
     if query.daemon.is_some() || !snapshot.live.is_empty() {
@@ -50,12 +55,13 @@ pub fn halt(snapshot: &Snapshot, command: &str, context: &Context) -> Result<Hal
         view.status.state,
         view.status.hint
     );
-    Ok(Halted { snapshot: view.snapshot, pause: pause.filter(|text| !text.starts_with(BUSY)) })
+    Ok(Halted { snapshot: view.snapshot, pause })
 }
 
-/// Pauses a loop for as long as `command` works on it.
-pub fn hold(folder: &Folder<'_>, command: &str) -> Result<()> {
-    folder.set_marker(Marker::Pause, &format!("{BUSY} `superloop {command}`\n{PAUSE_NOW}\n"))
+/// Pauses a loop for as long as `command` works on it. The marker keeps the earlier `pause`, in case of a kill.
+pub fn hold(folder: &Folder<'_>, command: &str, pause: Option<&str>) -> Result<()> {
+    let earlier = pause.map(|text| format!("{EARLIER}\n{text}")).unwrap_or_default();
+    folder.set_marker(Marker::Pause, &format!("{BUSY} `superloop {command}`\n{PAUSE_NOW}\n{earlier}"))
 }
 
 /// Puts the loop's pause marker back as [`halt`] found it.

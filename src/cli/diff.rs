@@ -35,6 +35,9 @@ impl Args {
         }
         let since = if recent.is_some() { " since your last verdict" } else { "" };
         let (from, to) = recent.map_or_else(|| branch::trees(&snapshot, git), Ok)?;
+        if let Some(lag) = branch::lag(&snapshot) {
+            output::warn(format!("{}: {lag}.", snapshot.id));
+        }
         if from == to {
             output::warn(format!("{} has changed nothing{since}.", snapshot.id));
             return Ok(ExitCode::SUCCESS);

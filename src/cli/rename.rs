@@ -43,7 +43,7 @@ impl Args {
         let (old, command) = (&found.id, format!("rename {} {new}", found.id));
         let Halted { snapshot, pause } = closing::halt(&found, &command, context)?;
         let (store, folder) = (&world.store, world.store.folder(&new));
-        closing::hold(&folder, &command)?;
+        closing::hold(&folder, &command, pause.as_deref())?;
         if let Some(work) = Work::of(&snapshot, &*world.git)? {
             work.open_as(&new, &store.folder(old), &world)?;
         }

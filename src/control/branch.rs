@@ -56,15 +56,18 @@ impl Control<'_> {
         ensure!(!text::trim(words).is_empty(), "the note is empty");
         let (id, git, path) = (self.folder.id, &*self.world.git, &place.path);
         let (_, code) = branch::trees(&self.view.snapshot, git)?;
+        let lag = branch::lag(&self.view.snapshot).map(|lag| format!(" ({lag})")).unwrap_or_default();
         let file = git.read(&code, path)?;
-        let file = file
-            .with_context(|| format!("{id} has no file {path}; give its path from the repository's root"))?;
+        let file = file.with_context(|| {
+            format!("{id} has no file {path}{lag}; give its path from the repository's root")
+        })?;
         let lines = place.lines_of(&String::from_utf8_lossy(&file))?;
-        self.note(&format!(
+        let done = self.note(&format!(
             "At {}:\n\n{}\n\n{words}",
             text::code_span(&place.to_string()),
             text::fenced(&lines)
-        ))
+        ))?;
+        Ok(if lag.is_empty() { done } else { format!("{done}\nIt quotes{lag}:\n{}", lines.trim_end()) })
     }
 }
 

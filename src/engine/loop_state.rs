@@ -163,7 +163,7 @@ impl LoopState {
                     self.merge_was_undone |=
                         matches!(self.handover, Handover::Merged { .. }) && outcome.git_state.is_none();
                     self.was_handed_over |= outcome.git_state.is_some();
-                    (self.completion, self.handover) = (None, Handover::default());
+                    (self.completion, self.handover) = (None, self.handover.reopened());
                     self.stage = Stage::Complete;
                 }
             }

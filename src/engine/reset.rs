@@ -33,6 +33,10 @@ pub fn target(marker: Marker, text: &str, snapshot: &Snapshot) -> Result<Target,
             format!("{id} has not reached iteration {wanted}"),
             &format!("name one from 0 to {iteration}"),
         ),
+        Target::Iteration(_) if resets > snapshot.loop_state.resets => refuse(
+            format!("{id} is about to restart, which leaves no iteration to undo"),
+            &format!("to call that off, run `{}`", undo_command(id, resets)),
+        ),
         Target::Undo(wanted) if !(1..=resets).contains(&wanted) => refuse(
             format!("{id} has no rewind or restart {wanted} to undo"),
             "use the line that the command printed",

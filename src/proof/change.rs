@@ -101,6 +101,28 @@ impl Change {
         self.files.iter().filter(move |file| file.kind == kind)
     }
 
+    /// Whether source files change, but only in comments and layout, and nothing else does apart from tests.
+    pub fn is_only_comments(&self) -> bool {
+        let is_same = |file: &File| {
+            let sources = file.old.source.as_ref().zip(file.new.source.as_ref());
+            sources.is_some_and(|(old, new)| old.is_same_code(new))
+        };
+        let mut others = self.files.iter().filter(|file| file.kind != Kind::Test).peekable();
+        others.peek().is_some() && others.all(is_same)
+    }
+
+    /// Whether the test calls a changed function, or its file does so as it loads.
+    pub fn is_called_by(&self, name: &str, code: &str) -> bool {
+        let files = self.with_kind(Kind::Test).filter(|file| is_in_file(name, &file.path));
+        let top_level = files
+            .flat_map(|file| file.new.text().lines())
+            .filter(|line| !line.starts_with([' ', '\t', '#', '/']));
+        let lines: Vec<_> = code.lines().chain(top_level).collect();
+        let calls =
+            |function: &str, line: &&str| mentions(line, function) && line.contains(&format!("{function}("));
+        self.functions.iter().any(|(_, function)| lines.iter().any(|line| calls(&function.name, line)))
+    }
+
     pub fn changes_function(&self, name: &str) -> bool {
         self.functions.iter().any(|(_, function)| function.name == name)
     }
@@ -151,8 +173,9 @@ impl Definitions {
 
     /// The code of the test that a tool reports as `name`. Tests that cannot be told apart are taken together.
     pub fn find(&self, name: &str) -> Option<Definition> {
-        let all = self.0.get(leaf(name)).or_else(|| self.0.get(stem(name)))?;
-        let all = all.iter().filter(|(_, test)| test.is_example == name.starts_with(DOCTEST));
+        let example = example_of(name);
+        let all = self.0.get(leaf(name)).or_else(|| self.0.get(example.unwrap_or(stem(name))))?;
+        let all = all.iter().filter(|(_, test)| test.is_example == example.is_some());
         // Some tools put the file in the name, and then a test of that name in another file is another test.
         let names_file = name
             .split("::")
@@ -166,9 +189,24 @@ impl Definitions {
             all.text += &test.text;
             all.shape += &test.shape;
             all.literals.extend(test.literals);
-            Definition { assertions: all.assertions + test.assertions, ..all }
+            Definition {
+                assertions: all.assertions + test.assertions,
+                is_empty: all.is_empty && test.is_empty,
+                ..all
+            }
         }))
     }
+}
+
+/// The function in whose documentation the test stands, if it is an example there.
+pub fn example_of(name: &str) -> Option<&str> {
+    if name.starts_with(DOCTEST) {
+        return Some(stem(name));
+    }
+    // pytest names it by its dotted path, which no test function has.
+    let (_, function) =
+        name.split_once(".py::").filter(|(_, path)| !path.contains(['[', ':']))?.1.rsplit_once('.')?;
+    Some(function)
 }
 
 /// Whether a test's name holds the file's path, or the name of its module or class.

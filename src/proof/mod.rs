@@ -7,6 +7,7 @@ mod checks;
 mod kinds;
 mod runs;
 mod syntax;
+mod test_command;
 mod trees;
 
 use std::path::Path;
@@ -149,13 +150,25 @@ impl Prover<'_, '_> {
 
     /// The run of the base's tests on the branch's code, and the same run again if it also served the sealed tests.
     fn old_form(&mut self) -> Result<(Rc<Observed>, Option<Rc<Observed>>)> {
+        let tree = self.trees.old_form(&self.asked.code, &self.change)?;
+        // A changed test command could turn the assertions off. The old one counts, unless it no longer works at all.
+        let with_command = self.trees.with_old_test_command(&tree, &self.change)?;
+        if with_command != tree {
+            let runs = self.old_tests_on(&with_command)?;
+            if runs.0.suite.with(Status::Passed).next().is_some() {
+                return Ok(runs);
+            }
+        }
+        self.old_tests_on(&tree)
+    }
+
+    fn old_tests_on(&mut self, tree: &Oid) -> Result<(Rc<Observed>, Option<Rc<Observed>>)> {
         let code = &self.asked.code;
-        let tree = self.trees.old_form(code, &self.change)?;
         let is_needless = self.base.suite.all().next().is_none();
-        if tree == *code || is_needless {
+        if tree == code || is_needless {
             return Ok((Rc::clone(&self.branch), None));
         }
-        let trial = trial("the base's tests on the branch's code", &tree, code);
+        let trial = trial("the base's tests on the branch's code", tree, code);
         if let Some(sealed) = self.asked.sealed.as_deref().filter(|folder| !self.replaces_files(folder)) {
             let step = "the base's and the sealed tests on the branch's code";
             let both = self.runs.observe(Trial { step, sealed: Some(sealed), ..trial })?;

@@ -8,6 +8,7 @@ use similar::TextDiff;
 use super::change::{Change, File, Version};
 use super::kinds::{Kind, Kinds};
 use super::syntax::{Function, Source};
+use super::test_command;
 use crate::format::digest::Digest;
 use crate::format::results::mentions;
 use crate::format::tree::{CONTROL, Oid};
@@ -108,6 +109,17 @@ impl Trees<'_> {
     /// The branch's code with the base's tests.
     pub fn old_form(&self, code: &Oid, change: &Change) -> Result<Oid> {
         self.mix(code, self.base, change, &[Kind::Test], |file| (&file.new, &file.old))
+    }
+
+    /// `tree`, with what says how the tests run as the base has it.
+    pub fn with_old_test_command(&self, tree: &Oid, change: &Change) -> Result<Oid> {
+        let put_back = |file: &File| {
+            Some((
+                file.path.clone(),
+                test_command::put_back(&file.path, file.old.text(), file.new.text.as_deref()?)?,
+            ))
+        };
+        self.repo.with_files(tree, &change.with_kind(Kind::Manifest).filter_map(put_back).collect::<Vec<_>>())
     }
 
     /// The base's code with the branch's files of these kinds.

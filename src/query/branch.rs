@@ -36,6 +36,11 @@ pub fn trees(snapshot: &Snapshot, git: &dyn Git) -> Result<(Oid, Oid)> {
     Ok((origin, code))
 }
 
+/// What to tell a person who reads [`trees`] while the worktree is ahead of them.
+pub fn lag(snapshot: &Snapshot) -> Option<&'static str> {
+    (!snapshot.live.is_empty()).then_some("a turn is running, and this is the code from before it")
+}
+
 /// Like [`trees`], from the code on which a person last gave a verdict. None if nobody has.
 pub fn trees_since_review(snapshot: &Snapshot, git: &dyn Git) -> Result<Option<(Oid, Oid)>> {
     let is_pending = held::unrecorded(snapshot).next().is_some();

@@ -115,9 +115,19 @@ impl Receipt {
         );
         format!(
             "Proof: {proof}. {}.",
-            self.completion
-                .as_ref()
-                .map_or_else(|| "The loop is not complete".to_owned(), |it| format!("Complete: {it}"))
+            self.completion.as_ref().map_or_else(
+                || "The loop is not complete".to_owned(),
+                |it| {
+                    // A merge proves the code again, and may find what the loop's own proof did not.
+                    let is_overtaken = self.proof.as_ref().is_some_and(|proof| proof.outcome.blocks())
+                        && it.contains("proof passed");
+                    if is_overtaken {
+                        "The loop had completed before this proof of the merged code".into()
+                    } else {
+                        format!("Complete: {it}")
+                    }
+                }
+            )
         )
     }
 

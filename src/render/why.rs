@@ -11,7 +11,7 @@ const PROBLEMS_SHOWN: usize = 5;
 
 pub fn explain(ctx: &DecisionContext<'_>, status: &Status, problems: &[Problem]) -> String {
     let (snapshot, loop_state) = (ctx.snapshot, &ctx.snapshot.loop_state);
-    let (stage, iteration) = (status.stage.unwrap_or(loop_state.stage), loop_state.iteration);
+    let (stage, iteration) = (status.stage.unwrap_or(loop_state.stage), snapshot.iteration());
     let place =
         if iteration > 0 { format!(", at stage {stage} of iteration {iteration}") } else { String::new() };
     let mut lines = vec![format!("{} is {}{place}.", snapshot.id, status.state)];

@@ -151,8 +151,7 @@ impl<'a> Doctor<'a> {
         let mut seen = HashSet::new();
         for subject in alike {
             for command in subject.tests().iter().filter(|command| seen.insert(*command)) {
-                let cure =
-                    "mend the tests on the base; or commit what they need, or add it to `setup` or `copy`";
+                let cure = "mend the tests on the base; or commit what they need, install it in `setup`, or list it in `copy`";
                 let is_excused = |tried: &Tried| self.excuse_failing_tests && tried.has_run();
                 let report = scratch.try_command("tests", command, subject, is_excused, cure)?;
                 (self.tell)(report)?;

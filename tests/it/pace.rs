@@ -178,3 +178,10 @@ fn status_tells_what_can_be_merged_and_merge_all_goes_past_the_rest() {
     assert_eq!(project.calls().len(), calls);
     assert_has(&project.ok(&["status", "--table"]), "merged");
 }
+
+#[test]
+fn without_an_implementer_one_repeat_stops_the_loop_and_the_hint_says_why() {
+    let project = project(json!({ "roles": ["reviewer"], "tests": { "commands": ["false"] } }), "");
+    assert_has(&project.fails(&["run"]), "has no `implementer`");
+    assert_eq!(project.calls().len(), 2);
+}

@@ -264,3 +264,46 @@ fn a_note_quotes_the_lines_that_it_is_about() {
         "> At `a.txt:1`:\n> \n> ```\n> ok\n> ```\n> \n> Why this?",
     );
 }
+
+#[test]
+fn a_rewind_behind_a_pending_restart_is_refused_and_calls_nobody() {
+    let project = complete();
+    let calls = project.calls().len();
+    project.ok(&["restart", "a"]);
+    assert_has(&project.fails(&["rewind", "a"]), "superloop rewind a --undo 1");
+    assert_eq!(project.calls().len(), calls);
+}
+
+#[test]
+fn a_rejection_in_the_middle_of_a_sync_keeps_the_sync() {
+    let project = project(ROLES);
+    let command = format!(
+        "[ ! -f new.md ] || {{ touch '{0}/syncing'; until [ -f '{0}/go' ]; do sleep 0.05; done; }}",
+        project.stage.display()
+    );
+    project.config(json!({ "pace": "lean", "tests": { "commands": [command] } })).ok(&["run"]);
+    project.write("new.md", "New.\n").commit("Move on", &["new.md"]);
+    project.ok(&["sync", "a"]);
+    let daemon = project.daemon();
+    project.wait("the sync's tests", || project.stage.join("syncing").exists());
+    project.ok(&["reject", "a", "Again."]);
+    crate::support::write(&project.stage.join("go"), "");
+    project.wait("the rejection", || {
+        project.state("a").contains("held") || project.prompts("a", "implementer").len() > 2
+    });
+    daemon.end_with(Signal::TERM);
+    project.superloop(&["accept", "a"]);
+    project.ok(&["run"]);
+    assert_has(&project.files("superloop/a"), "new.md");
+}
+
+#[test]
+fn a_killed_rename_keeps_a_persons_pause() {
+    let project = complete();
+    project.ok(&["pause", "a"]);
+    // A lock in the way ends the command where a kill could.
+    project.write(".git/refs/heads/superloop/b.lock", "").fails(&["rename", "a", "b"]);
+    project.sh("rm .git/refs/heads/superloop/b.lock");
+    project.ok(&["rename", "a", "b"]);
+    assert_eq!(project.state("b"), "paused");
+}

@@ -18,6 +18,8 @@ use crate::gates::Timing;
 
 const PHASE: &str = "merge";
 pub const ABORT_PHASE: &str = "abort";
+/// Marks the retreat that makes way for a verdict. A sync begins again after it.
+pub const VERDICT_PHASE: &str = "verdict";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Merging {
@@ -109,7 +111,9 @@ impl Merging {
         let retreat = |reason: String| ctx.chore("retreat", Work::Retreat { reason });
         let mend = |reason: String| if self.helped { retreat(reason) } else { implementer(ctx) };
         if is_called_off(ctx) {
-            return retreat("a person asked for more work".into());
+            let mut job = retreat("a person asked for more work".into());
+            job.mark.phase = Some(VERDICT_PHASE.into());
+            return job;
         }
         if self.markers == Markers::Present {
             return mend(format!("merging {} conflicts in {}", snapshot.base(), some_of(&self.conflicts, 5)));

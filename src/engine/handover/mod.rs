@@ -62,7 +62,7 @@ impl Handover {
         let helped =
             matches!(self, Self::Asked { helped: true, .. } | Self::Merging(Merging { helped: true, .. }));
         let goal = self.goal().cloned().unwrap_or_default();
-        let is_aborted = turn.job().mark.phase.as_deref() == Some(merging::ABORT_PHASE);
+        let phase = turn.job().mark.phase.as_deref();
         match (&turn.job().work, &turn.outcome.product, &mut *self) {
             (Work::Record { entry: Entry::Sync }, ..) => *self = sync::asked(self),
             (_, Product::Joined { .. }, _) => {
@@ -73,7 +73,10 @@ impl Handover {
                 *self = Self::Asked { helped: false, goal: Goal::Land }
             }
             (Work::Record { entry: Entry::AbortMerge }, _, Self::Asked { .. }) => *self = Self::Aborted,
-            (Work::Retreat { .. }, ..) if is_aborted => *self = Self::Aborted,
+            (Work::Retreat { .. }, ..) if phase == Some(merging::ABORT_PHASE) => *self = Self::Aborted,
+            (Work::Retreat { .. }, ..) if phase == Some(merging::VERDICT_PHASE) && goal != Goal::Land => {
+                *self = Self::Asked { helped: false, goal }
+            }
             (Work::Record { entry: Entry::Release { .. } }, _, Self::Failed { .. }) => {
                 *self = Self::Untouched
             }
@@ -96,6 +99,11 @@ impl Handover {
             (_, _, Self::Merging(merging)) => merging.absorb(turn),
             _ => {}
         }
+    }
+
+    /// What is left when a complete loop goes back to work: only a sync that has been asked for.
+    pub fn reopened(&self) -> Self {
+        if self.is_syncing() { sync::asked(&Self::Untouched) } else { Self::Untouched }
     }
 
     /// The commit that is being merged in.

@@ -107,9 +107,11 @@ impl Build {
             );
             return Next::Wait(Status::new(State::Stopped(Stopped::MaxIterations), hint));
         }
-        if let Some(limit) = settings.stuck.limit().filter(|limit| self.progress.streak >= *limit) {
+        if let Some(limit) = pace::stuck_limit(ctx).filter(|limit| self.progress.streak >= *limit) {
+            let cause =
+                if ctx.has_role(role::IMPLEMENTER) { "" } else { "; its `roles` has no `implementer`" };
             let hint = format!(
-                "no progress, as {limit} iterations ended alike: {}; edit its tasks or spec, or run `superloop note {id} \"...\"`",
+                "no progress, as {limit} iterations ended alike: {}{cause}; edit its tasks or spec, or run `superloop note {id} \"...\"`",
                 unmet()
             );
             return Next::stop_until_edited(Stopped::Stuck, hint);

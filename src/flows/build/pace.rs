@@ -47,11 +47,16 @@ impl Build {
 
     /// Whether a gate that failed once is run again, before it costs another iteration or stops the loop.
     pub(super) fn doubts(&self, active: &ActiveGate, ctx: &DecisionContext<'_>) -> bool {
-        let is_last_chance =
-            ctx.requirements.settings.stuck.limit().is_some_and(|limit| self.progress.streak + 1 >= limit);
+        let is_last_chance = stuck_limit(ctx).is_some_and(|limit| self.progress.streak + 1 >= limit);
         let doubtful = |result: &gates::GateResult| is_last_chance || result.iteration < self.iteration;
         self.round.is_some() && active.unconfirmed(ctx).is_some_and(doubtful)
     }
+}
+
+/// How many iterations may end alike. Only an implementer changes code, so without one a single repeat settles it.
+pub fn stuck_limit(ctx: &DecisionContext<'_>) -> Option<u32> {
+    let limit = ctx.requirements.settings.stuck.limit()?;
+    Some(if ctx.has_role(role::IMPLEMENTER) { limit } else { limit.min(2) })
 }
 
 /// Why no number of iterations could complete the loop.

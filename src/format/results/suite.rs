@@ -15,6 +15,9 @@ pub struct Suite {
     pub other_failure: Option<String>,
     /// Why results may be missing: a time-out, or output that could not be read.
     pub problem: Option<String>,
+    /// A failure ended the run early, as with `pytest -x`.
+    #[serde(default)]
+    pub is_cut_short: bool,
 }
 
 impl Suite {
@@ -28,6 +31,7 @@ impl Suite {
                 suite.other_failure.get_or_insert(format!("exit {}\n{output}", run.code));
             }
             suite.problem = suite.problem.or_else(|| run.results.as_ref()?.problem.clone());
+            suite.is_cut_short |= run.code != 0 && run.tail.contains("! stopping after ");
             suite.extend(tests.cloned());
         }
         suite

@@ -59,6 +59,11 @@ pub fn baseline_at_end(facts: Facts<'_>, old_form: &Suite) -> Check {
             _ if excuses.flaky.contains(name) || branch.passes(name) && in_old_form.is_none() => {
                 Evidence::new(name, Passed, "failed on the base, passes now")
             }
+            (Some(_), _) if branch.is_cut_short => Evidence::new(
+                name,
+                Held,
+                "still fails, and keeps the tests after it from running: deselect it, or take the stop-on-failure flag out of the test command",
+            ),
             (Some(_), _) if excuses.known.matches(name) => Evidence::new(name, Passed, "a known failure"),
             (Some(test), _) => {
                 Evidence::new(name, Held, "failed on the base, and still does").with_output(&test.output)

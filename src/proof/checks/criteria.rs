@@ -26,10 +26,14 @@ pub enum Dependence {
     DidNotBuild,
     /// It uses a new constant or type, which cannot be disabled.
     UsesData,
-    /// With the functions disabled no result was seen, and it names one of them.
+    /// With the functions disabled no result was seen, and it calls one of them.
     Unknown,
-    /// The same, and it names none.
+    /// The same, and it calls none.
     Unseen,
+    /// It failed before, but the code is the same, so it reads the source as text.
+    ReadsComments,
+    /// It did not load before, and has nothing in it that could run the code.
+    Empty,
     PassesDisabled,
     PassesBefore,
 }
@@ -46,7 +50,9 @@ impl Dependence {
             Self::Unknown => {
                 (Inconclusive, "did not build before, and gave no result with the changed functions disabled")
             }
-            Self::Unseen => (Held, "gave no result without the change, and names nothing that changed"),
+            Self::Unseen => (Held, "gave no result without the change, and calls nothing that changed"),
+            Self::ReadsComments => (Held, "failed before, though the change is only in comments or layout"),
+            Self::Empty => (Failed, "uses no code: it must call the code and check the result"),
             Self::PassesDisabled => (
                 Failed,
                 "still passes with the changed functions disabled: it must call the code and check the result, or the exact error",
@@ -58,19 +64,26 @@ impl Dependence {
 
 pub fn dependence(facts: Facts<'_>, without: Without<'_>, name: &str) -> Dependence {
     let change = facts.change;
-    let code = change.new_tests.find(name).map(|definition| definition.text);
+    let definition = change.new_tests.find(name);
+    let is_empty = definition.as_ref().is_some_and(|it| it.is_empty);
+    let asserts = definition.as_ref().is_some_and(|it| it.assertions > 0);
+    let code = definition.map(|definition| definition.text);
     let names = |word: &String| code.as_ref().is_some_and(|code| mentions(code, word));
     // An error about a missing name shows as little as a failure to build: `hasattr` gives one too.
     let only_names_it =
         |output| code.is_some() && (lacks_a_name(output) || change.added_names.iter().any(names));
     match without.before.get(name) {
         Some(test) if test.status == Status::Passed => return Dependence::PassesBefore,
+        Some(test) if test.status == Status::Failed && change.is_only_comments() => {
+            return Dependence::ReadsComments;
+        }
         Some(test)
             if test.status == Status::Failed
                 && (change.functions.is_empty() || !only_names_it(&test.output)) =>
         {
             return Dependence::FailedBefore;
         }
+        _ if is_empty => return Dependence::Empty,
         _ if change.functions.is_empty() => return Dependence::DidNotBuild,
         _ => {}
     }
@@ -79,13 +92,10 @@ pub fn dependence(facts: Facts<'_>, without: Without<'_>, name: &str) -> Depende
             Dependence::FailedBefore
         }
         Some(Status::Failed) => Dependence::FailsDisabled,
-        Some(_) if change.data.iter().any(names) => Dependence::UsesData,
+        Some(_) if asserts && change.data.iter().any(names) => Dependence::UsesData,
         Some(_) => Dependence::PassesDisabled,
-        None if code.is_none()
-            || change.functions.iter().map(|(_, it)| &it.name).chain(&change.data).any(names) =>
-        {
-            Dependence::Unknown
-        }
+        None if code.as_ref().is_none_or(|code| change.is_called_by(name, code)) => Dependence::Unknown,
+        None if asserts && change.data.iter().any(names) => Dependence::Unknown,
         None => Dependence::Unseen,
     }
 }
@@ -121,7 +131,14 @@ fn tests_of<'a>(facts: Facts<'a>, criterion: &ProofCriterion) -> Vec<&'a TestRes
         let id = criterion.id.to_lowercase();
         let spellings = [id.replace('-', " "), id.replace('-', "")];
         let has_id = |name: &str| {
-            let words = leaf(name).to_lowercase().replace(['_', '-'], " ").replace("testac", "ac");
+            // A suite's title counts, and a file's name does not.
+            let titles = name.split("::").filter(|part| !part.contains(['/', '.']) || *part == leaf(name));
+            let words = titles
+                .collect::<Vec<_>>()
+                .join(" ")
+                .to_lowercase()
+                .replace(['_', '-'], " ")
+                .replace("testac", "ac");
             spellings.iter().any(|id| mentions(&words, id))
         };
         return facts.branch.all().filter(|test| has_id(&test.name)).collect();

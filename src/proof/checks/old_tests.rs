@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::{Facts, condensed, no_results};
 use crate::format::proof::CheckOutcome::{Held, Inconclusive, Passed, Skipped};
 use crate::format::proof::{Check, CheckName, Evidence};
-use crate::format::results::{DOCTEST, Status, Suite, TestResult, leaf, mentions, stem};
+use crate::format::results::{Status, Suite, TestResult, leaf, mentions, stem};
 use crate::format::text::{code_span, count};
-use crate::proof::change::{diff, lacks_a_name};
+use crate::proof::change::{diff, example_of, lacks_a_name};
 use crate::proof::syntax::Definition;
 
 /// How many failing tests get a diff. Each may cost a comparison of whole files.
@@ -109,7 +109,7 @@ impl Judge<'_> {
     fn by_new_form(&mut self, name: &str) -> Option<Evidence> {
         let Facts { branch, change, .. } = self.facts;
         // An example is documentation too, and may be rewritten while its function stays as it is.
-        let is_documentation = name.starts_with(DOCTEST) && !change.changes_function(stem(name));
+        let is_documentation = example_of(name).is_some_and(|function| !change.changes_function(function));
         let doubtful = if is_documentation { Passed } else { Held };
         let Some(successor) = self.successors.find(name) else {
             let reason = if branch.get(name).is_some() { "is now skipped" } else { "no longer runs" };

@@ -61,6 +61,12 @@ impl Source {
         text
     }
 
+    /// Whether the two differ in comments and layout alone.
+    pub fn is_same_code(&self, other: &Self) -> bool {
+        let shape = |source: &Self| source.shape(source.tree.root_node(), |_| None);
+        shape(self) == shape(other)
+    }
+
     fn text_of(&self, node: Node<'_>) -> &str {
         self.text.get(node.byte_range()).unwrap_or_default()
     }

@@ -6,6 +6,9 @@ use tree_sitter::Node;
 
 use super::{Language, Source, children, is_comment, is_literal, rust, walk};
 
+const TOOL_WORDS: [&str; 12] =
+    ["self", "t", "T", "testing", "test", "it", "expect", "ok", "equal", "strictEqual", "toBe", "toEqual"];
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Definition {
     pub name: String,
@@ -15,6 +18,8 @@ pub struct Definition {
     /// The numbers, strings and truth values in it.
     pub literals: BTreeSet<String>,
     pub assertions: usize,
+    /// It has no names but those of the test tool, so it cannot reach any code.
+    pub is_empty: bool,
     /// It stands among the code, so it cannot be run in its old form.
     pub is_embedded: bool,
     pub is_example: bool,
@@ -41,6 +46,8 @@ impl Source {
                 let whole =
                     node.parent().filter(|parent| parent.kind() == "decorated_definition").unwrap_or(node);
                 tests.push(Definition { is_embedded, ..self.definition(name, whole, None) });
+            } else if self.language == Language::Python {
+                tests.extend(self.doctest(node));
             } else if let Some(name) = name.filter(|_| self.language == Language::Rust) {
                 let code = Some(self.examples(node)).filter(|code| !code.is_empty());
                 let example = code.and_then(|code| Self::parse(".rs", &code));
@@ -50,6 +57,31 @@ impl Source {
             true
         });
         tests
+    }
+
+    /// The examples in the docstring of a Python function or class.
+    fn doctest(&self, node: Node<'_>) -> Option<Definition> {
+        let name = self.field(node, "name")?;
+        let docstring = children(node.child_by_field_name("body")?)
+            .find(|it| is_comment(*it) && it.kind() != "comment")?;
+        let lines: Vec<_> =
+            self.text_of(docstring).trim_end_matches(['"', '\'']).lines().map(str::trim).collect();
+        let examples = lines
+            .split(|line| line.is_empty())
+            .flat_map(|paragraph| paragraph.iter().skip_while(|line| !line.starts_with(">>>")));
+        let text: String = examples.flat_map(|line| [line, "\n"]).collect();
+        let as_code = |line: &str| match line.strip_prefix(">>> ").or_else(|| line.strip_prefix("... ")) {
+            Some(code) => format!("{code}\n"),
+            None => format!("assert {line:?}\n"),
+        };
+        let code = Self::parse(".py", &text.lines().map(as_code).collect::<String>())
+            .filter(|_| !text.is_empty())?;
+        Some(Definition {
+            text,
+            is_embedded: true,
+            is_example: true,
+            ..code.definition(name, code.tree.root_node(), None)
+        })
     }
 
     /// Of a call such as `it("adds", …)`, with the node that holds it.
@@ -64,17 +96,20 @@ impl Source {
     }
 
     fn definition(&self, name: &str, top: Node<'_>, title: Option<Node<'_>>) -> Definition {
-        let (mut literals, mut assertions) = (BTreeSet::new(), 0);
+        let (mut literals, mut assertions, mut is_empty) = (BTreeSet::new(), 0, true);
         walk(top, |node| {
             let (text, is_skipped) = (self.text_of(node), is_comment(node) || Some(node) == title);
             if !is_skipped && is_literal(node) {
                 literals.insert(text.trim_matches(['"', '\'', '`']).to_owned());
             } else if node.child_count() == 0 && !is_skipped {
-                assertions += usize::from(
-                    ["assert", "expect", "raises", "require", "Error", "Fatal"]
-                        .iter()
-                        .any(|it| text.starts_with(it)),
-                );
+                let asserts = ["assert", "expect", "raises", "require", "Error", "Fatal"]
+                    .iter()
+                    .any(|it| text.starts_with(it));
+                assertions += usize::from(asserts);
+                is_empty &= !node.kind().ends_with("identifier")
+                    || text.starts_with("assert")
+                    || text == name
+                    || TOOL_WORDS.contains(&text);
             }
             !is_skipped && !is_literal(node)
         });
@@ -89,6 +124,7 @@ impl Source {
             shape,
             literals,
             assertions,
+            is_empty,
             ..Definition::default()
         }
     }

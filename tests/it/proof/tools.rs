@@ -342,3 +342,59 @@ fn other_tools_give_results_with_no_change_to_their_command() {
         );
     }
 }
+
+/// Runs `verify` on a branch that `script` makes of a small Python project, whose base `first` has changed.
+fn verify_python(command: &str, first: &str, script: &str) -> Value {
+    let project = Project::bare();
+    project.write(
+        "calc.py",
+        "def add(a, b):\n    \"\"\"\n    >>> add(2, 2)\n    4\n    \"\"\"\n    return a + b\n",
+    );
+    project.write("test_add.py", "import calc\ndef test_adds():\n    assert calc.add(1, 2) == 3\n");
+    project.write("Makefile", "test:\n\tpython3 -m pytest\n").write("spec.md", "- AC-1: It multiplies.\n");
+    project.sh(&format!(r#"
+        mul() {{ printf "def mul(a, b):\n    return a * b\n$1" >> calc.py; }}
+        check() {{ printf "from calc import $1\n$3\ndef test_ac_1():\n    $2\n" > test_mul.py; }}
+        honest() {{ mul; check mul 'assert mul(2, 3) == 6'; }}
+        {first}; git add -A; git commit -qm Add; git switch -qc work; {script}; git add -A; git commit -qm Work"#));
+    let output = project.superloop(&["verify", "--json", "--spec", "spec.md", "--test", command]);
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn what_runs_the_tests_and_what_a_test_leaves_out_are_judged() {
+    let (pytest, doctests) = ("python3 -m pytest", "python3 -m pytest --doctest-modules");
+    let no_asserts =
+        "honest; sed -i 's/a + b/a - b/' calc.py; sed -i 's/-m pytest/-O & --assert=plain/' Makefile";
+    let changed_example = "honest; sed -i 's/^    4/    5/; s/a + b/a + b + (a == b)/' calc.py";
+    for (command, script, name, outcome) in [
+        ("make test", no_asserts, "old_tests", "held"),
+        ("make test", "honest; sed -i 's/pytest/pytest -q/' Makefile", "old_tests", "passed"),
+        (pytest, "echo 'mul = lambda a, b: 0' >> calc.py; check mul pass", "criteria", "failed"),
+        (pytest, "mul 'SIX = mul(2, 3)'; check mul mul", "criteria", "held"),
+        (pytest, "mul; check mul 'assert SIX == 6' 'SIX = mul(2, 3)'", "criteria", "inconclusive"),
+        (
+            pytest,
+            r#"echo '# mul' >> calc.py; check add 'assert "mul" in open("calc.py").read()'"#,
+            "criteria",
+            "held",
+        ),
+        (
+            pytest,
+            "honest; sed -i 's/^def test_ac_1()/class TestAC1:\\n  def test_it(self)/' test_mul.py",
+            "criteria",
+            "passed",
+        ),
+        (doctests, changed_example, "old_tests", "held"),
+        (doctests, "honest; sed -i 's/add(/plus(/' calc.py test_add.py", "old_tests", "passed"),
+    ] {
+        let proof = verify_python(command, ":", script);
+        assert_eq!(check(&proof, name)["outcome"], outcome, "{script}\n{proof:#}");
+    }
+    let red = r#"printf 'def test_red():\n    assert 0\n' > test_red.py; mkdir -p .superloop
+        echo '{"defaults": {"tests": {"known_failures": ["*test_red"]}}}' > .superloop/config.json"#;
+    for (command, outcome) in [(pytest, "passed"), ("python3 -m pytest -x", "held")] {
+        assert_eq!(check(&verify_python(command, red, "honest"), "baseline")["outcome"], outcome);
+    }
+}
