@@ -24,7 +24,7 @@ use self::runs::{Observed, Runs};
 use self::trees::Trees;
 use crate::format::proof::CheckOutcome::{Failed, Inconclusive, Passed, Skipped};
 use crate::format::proof::{Check, CheckName, Evidence, Proof, ProofChange, ProofOrder};
-use crate::format::results::{Selector, Status, Suite};
+use crate::format::results::{Selector, Status, Suite, TestResult};
 use crate::format::text::count;
 use crate::format::tree::Oid;
 use crate::git::{Git, Repository};
@@ -155,7 +155,10 @@ impl Prover<'_, '_> {
         let with_command = self.trees.with_old_test_command(&tree, &self.change)?;
         if with_command != tree {
             let runs = self.old_tests_on(&with_command)?;
-            if runs.0.suite.with(Status::Passed).next().is_some() {
+            let has_run = |test: &TestResult| {
+                matches!(runs.0.suite.status(&test.name), Some(Status::Passed | Status::Failed))
+            };
+            if self.base.suite.all().any(has_run) {
                 return Ok(runs);
             }
         }

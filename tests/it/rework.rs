@@ -301,9 +301,10 @@ fn a_rejection_in_the_middle_of_a_sync_keeps_the_sync() {
 fn a_killed_rename_keeps_a_persons_pause() {
     let project = complete();
     project.ok(&["pause", "a"]);
-    // A lock in the way ends the command where a kill could.
-    project.write(".git/refs/heads/superloop/b.lock", "").fails(&["rename", "a", "b"]);
-    project.sh("rm .git/refs/heads/superloop/b.lock");
+    // A ref in the way ends the command where a kill could.
+    project.git(&["branch", "superloop/b/x"]);
+    project.fails(&["rename", "a", "b"]);
+    project.git(&["branch", "-D", "superloop/b/x"]);
     project.ok(&["rename", "a", "b"]);
     assert_eq!(project.state("b"), "paused");
 }
