@@ -83,7 +83,9 @@ pub fn dependence(facts: Facts<'_>, without: Without<'_>, name: &str) -> Depende
         {
             return Dependence::FailedBefore;
         }
-        _ if is_empty => return Dependence::Empty,
+        _ if is_empty && !change.added_names.iter().chain(&change.data).any(names) => {
+            return Dependence::Empty;
+        }
         _ if change.functions.is_empty() => return Dependence::DidNotBuild,
         _ => {}
     }
