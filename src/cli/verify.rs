@@ -82,6 +82,7 @@ impl Args {
             spec::parse(&path, &read(&path)?)
         };
         refuse_errors(&content.problems)?;
+        content.problems.iter().for_each(|problem| output::warn(problem.to_string()));
         refuse_errors(&world.store.config(world.now()).problems)?;
         let whole = fs_err::canonicalize(&path).unwrap_or(path);
         let subject =

@@ -77,6 +77,10 @@ pub fn parse(path: &Path, text: &str) -> Spec {
         let message = "lines end in a bare carriage return, which hides criteria and test commands";
         problems.push(Problem::error(path, 1, message, "save it with LF or CRLF line ends"));
     }
+    if let Some(index) = text.lines().position(|line| line.starts_with('\u{1b}') && line.contains("AC-")) {
+        let message = "a terminal's colour codes keep this line from being a criterion";
+        problems.push(Problem::warning(path, index + 1, message, "take them out"));
+    }
     let body_line = 1 + text[..text.len() - body.len()].matches('\n').count();
     let spec = Spec { front_matter, body: body.to_owned(), body_line, ..Spec::default() };
 

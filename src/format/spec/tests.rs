@@ -49,6 +49,11 @@ fn criteria_are_read_where_they_are_defined() {
 }
 
 #[test]
+fn a_criterion_behind_colour_codes_is_warned_of() {
+    assert_eq!(spec("\u{1b}[32m- AC-1: a\u{1b}[0m\n").problems.len(), 1);
+}
+
+#[test]
 fn a_fence_left_open_cannot_lower_the_bar() {
     for text in ["```\n- AC-1: a\n", "<!--\n## Test Commands\n", "## Test Commands\n```\nmake\n"] {
         assert!(spec(text).problems.iter().any(Problem::is_error), "{text}");
