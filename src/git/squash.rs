@@ -73,7 +73,8 @@ impl History<'_> {
     /// Adds a commit of the loop's that leads to `tree`, unless the tip has that tree.
     fn add_own(&mut self, tree: &Oid) -> Result<()> {
         if self.repo.tree_of(&self.tip)? != *tree {
-            let draft = Draft { tree, parents: &[self.tip.clone()], message: self.message, at: self.at };
+            let draft =
+                Draft { tree, parents: std::slice::from_ref(&self.tip), message: self.message, at: self.at };
             Signed { commit: self.tip, failure: self.failure } = self.repo.signed_commit(&draft)?;
         }
         Ok(())
