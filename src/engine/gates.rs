@@ -159,8 +159,10 @@ impl ActiveGate {
     }
 
     pub fn condition(&self, ctx: &DecisionContext<'_>) -> Condition {
-        let name = self.gate.name();
-        match self.result(ctx) {
+        let (name, loop_state) = (self.gate.name(), &ctx.snapshot.loop_state);
+        // Landing moves the base, which outdates the very results that allowed it.
+        let at_landing = loop_state.gates.get(&self.gate).filter(|_| loop_state.handover.has_landed());
+        match self.result(ctx).or(at_landing) {
             Some(GateResult { report, turn, .. }) => {
                 let file = if self.schedule.commands.is_empty() { "result.json" } else { file::LOG };
                 let see = (!report.ok).then(|| ctx.snapshot.path(&format!("turns/{turn}/{file}")));

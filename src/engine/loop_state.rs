@@ -160,8 +160,7 @@ impl LoopState {
                 }
                 if counts && was_complete && turn.entry().is_some_and(|it| flow.reopens(it)) {
                     // The turn has a git state only if git found the work merged.
-                    self.merge_was_undone |=
-                        matches!(self.handover, Handover::Merged { .. }) && outcome.git_state.is_none();
+                    self.merge_was_undone |= self.handover.has_landed() && outcome.git_state.is_none();
                     self.was_handed_over |= outcome.git_state.is_some();
                     (self.completion, self.handover) = (None, self.handover.reopened());
                     self.stage = Stage::Complete;
@@ -356,7 +355,7 @@ impl LoopState {
 
     /// For a loop whose change the base lacks: whether a person took it off.
     pub fn merge_is_undone(&self) -> bool {
-        self.merge_was_undone || matches!(self.handover, Handover::Merged { .. })
+        self.merge_was_undone || self.handover.has_landed()
     }
 
     pub fn has_accepted(&self, term: &Term) -> bool {

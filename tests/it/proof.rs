@@ -406,3 +406,13 @@ fn a_steps_loop_is_proved_at_its_last_step() {
     assert_has(&project.ok(&["run"]), "proof passed");
     assert_has(&project.prompts("a", "implementer")[1], "passes without the change");
 }
+
+#[test]
+fn a_loop_that_merged_onto_a_moved_base_lacks_nothing() {
+    let project = project(json!({}), "");
+    project.ok(&["run"]);
+    project.write("new.md", "New.\n").commit("Move on", &["new.md"]);
+    project.ok(&["merge", "a"]);
+    let why = project.ok(&["why", "a"]);
+    assert!(why.contains("[x] proof") && !why.contains("[ ]"), "{why}");
+}

@@ -123,6 +123,10 @@ impl Handover {
         matches!(self.goal(), Some(Goal::Sync { .. }))
     }
 
+    pub fn has_landed(&self) -> bool {
+        matches!(self, Self::Merged { .. })
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self, Self::Failed { .. })
     }

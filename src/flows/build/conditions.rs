@@ -45,7 +45,8 @@ fn verdict(build: &Build, ctx: &DecisionContext<'_>) -> Condition {
             if why.is_empty() { said } else { format!("{said}: {why}") },
         );
     }
-    let holds = build.done(ctx).is_some();
+    // A merge brings in the base's code, and asks for no new review.
+    let holds = build.done(ctx).is_some() || ctx.snapshot.loop_state.handover.has_landed();
     Condition::new(
         "verdict",
         holds,
