@@ -54,7 +54,7 @@ fn remove(id: &str, world: &World, context: &Context) -> Result<()> {
     let (id, archive) = (&snapshot.id, Archive::next(&world.store, &snapshot.id));
     let earlier = archive.record::<Removal>();
     let mut work = Work::of(&snapshot, &*world.git)?;
-    let pause = pause.or_else(|| earlier.as_ref()?.pause.clone());
+
     if !snapshot.workspace_open {
         work = earlier.and_then(|earlier| earlier.work).or(work);
     }

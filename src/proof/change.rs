@@ -40,6 +40,15 @@ pub struct Change {
     pub data: BTreeSet<String>,
     pub old_tests: Definitions,
     pub new_tests: Definitions,
+    /// Apart from tests, files change only in comments and layout.
+    pub is_only_comments: bool,
+}
+
+impl File {
+    fn keeps_its_code(&self) -> bool {
+        let sources = self.old.source.as_ref().zip(self.new.source.as_ref());
+        sources.is_some_and(|(old, new)| old.is_same_code(new))
+    }
 }
 
 impl Version {
@@ -94,21 +103,13 @@ impl Change {
         let modules =
             gone.filter_map(|file| Some(file.path.rsplit('/').next()?.split('.').next()?.to_owned()));
         change.removed_names = old_names.difference(&new_names).cloned().chain(modules).collect();
+        let mut others = files.iter().filter(|file| file.kind != Kind::Test).peekable();
+        change.is_only_comments = others.peek().is_some() && others.all(File::keeps_its_code);
         Self { files, ..change }
     }
 
     pub fn with_kind(&self, kind: Kind) -> impl Iterator<Item = &File> {
         self.files.iter().filter(move |file| file.kind == kind)
-    }
-
-    /// Whether source files change, but only in comments and layout, and nothing else does apart from tests.
-    pub fn is_only_comments(&self) -> bool {
-        let is_same = |file: &File| {
-            let sources = file.old.source.as_ref().zip(file.new.source.as_ref());
-            sources.is_some_and(|(old, new)| old.is_same_code(new))
-        };
-        let mut others = self.files.iter().filter(|file| file.kind != Kind::Test).peekable();
-        others.peek().is_some() && others.all(is_same)
     }
 
     /// Whether the test calls a changed function, or its file does so as it loads.

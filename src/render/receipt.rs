@@ -113,22 +113,16 @@ impl Receipt {
             || "none".to_owned(),
             |proof| format!("{} ({})", proof.outcome.name(), proof.tally()),
         );
-        format!(
-            "Proof: {proof}. {}.",
-            self.completion.as_ref().map_or_else(
-                || "The loop is not complete".to_owned(),
-                |it| {
-                    // A merge proves the code again, and may find what the loop's own proof did not.
-                    let is_overtaken = self.proof.as_ref().is_some_and(|proof| proof.outcome.blocks())
-                        && it.contains("proof passed");
-                    if is_overtaken {
-                        "The loop had completed before this proof of the merged code".into()
-                    } else {
-                        format!("Complete: {it}")
-                    }
-                }
-            )
-        )
+        let blocks = self.proof.as_ref().is_some_and(|proof| proof.outcome.blocks());
+        let completion = match &self.completion {
+            None => "The loop is not complete".to_owned(),
+            // A merge proves the code again, and may find what the loop's own proof did not.
+            Some(summary) if blocks && summary.contains("proof passed") => {
+                "The loop had completed before this proof of the merged code".to_owned()
+            }
+            Some(summary) => format!("Complete: {summary}"),
+        };
+        format!("Proof: {proof}. {completion}.")
     }
 
     /// Why the work can be trusted, or how far, in one line.

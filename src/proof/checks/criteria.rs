@@ -74,7 +74,7 @@ pub fn dependence(facts: Facts<'_>, without: Without<'_>, name: &str) -> Depende
         |output| code.is_some() && (lacks_a_name(output) || change.added_names.iter().any(names));
     match without.before.get(name) {
         Some(test) if test.status == Status::Passed => return Dependence::PassesBefore,
-        Some(test) if test.status == Status::Failed && change.is_only_comments() => {
+        Some(test) if test.status == Status::Failed && change.is_only_comments => {
             return Dependence::ReadsComments;
         }
         Some(test)

@@ -70,12 +70,14 @@ impl Source {
             .split(|line| line.is_empty())
             .flat_map(|paragraph| paragraph.iter().skip_while(|line| !line.starts_with(">>>")));
         let text: String = examples.flat_map(|line| [line, "\n"]).collect();
+        if text.is_empty() {
+            return None;
+        }
         let as_code = |line: &str| match line.strip_prefix(">>> ").or_else(|| line.strip_prefix("... ")) {
             Some(code) => format!("{code}\n"),
             None => format!("assert {line:?}\n"),
         };
-        let code = Self::parse(".py", &text.lines().map(as_code).collect::<String>())
-            .filter(|_| !text.is_empty())?;
+        let code = Self::parse(".py", &text.lines().map(as_code).collect::<String>())?;
         Some(Definition {
             text,
             is_embedded: true,
