@@ -73,7 +73,7 @@ pub fn guard(repo: &Repository, objects: &[Oid], write: impl FnOnce() -> Result<
         if !is_running(repo) {
             return check_new_parts(repo, objects).map(|()| None);
         }
-        let revisions = new_parts(repo, objects)?;
+        let revisions = new_parts(repo, objects)? + &present(&unique_blob(repo)?);
         KeptPack::of(repo, repo.git(PACK).input(revisions.as_bytes())).map(Some)
     };
     let pack = secure()?;
@@ -82,6 +82,12 @@ pub fn guard(repo: &Repository, objects: &[Oid], write: impl FnOnce() -> Result<
         secure()?;
     }
     Ok(())
+}
+
+/// Gives a pack a new name. If a running gc had listed a pack of the same name, it would skip its objects for the
+/// `.keep` file, and then delete it.
+fn unique_blob(repo: &Repository) -> Result<Oid> {
+    repo.git(&["hash-object", "-w", "--stdin"]).input(&fastrand::u128(..).to_be_bytes()).oid()
 }
 
 /// Fails with [`Missing`] unless the repository has all that the objects need beyond the checkout's HEAD.

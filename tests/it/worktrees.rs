@@ -320,6 +320,29 @@ fn a_tree_that_a_gc_takes_between_two_turns_is_made_again() {
 }
 
 #[test]
+fn no_loop_is_stuck_for_an_earlier_tree_that_git_has_lost() {
+    let lose =
+        "git for-each-ref --format='delete %(refname)' refs/superloop | git update-ref --stdin; git prune";
+    let once = |name: &str| format!(r#"if mkdir "$STAGE/{name}" 2>/dev/null; then {lose}; fi"#);
+    for (in_tests, in_tester) in [(once("lost"), ":".into()), (":".to_owned(), once("lost"))] {
+        let project = Project::new();
+        let second = |script: &str| format!("[ $SUPERLOOP_ITERATION != 2 ] || {{ {script}; }}");
+        let tests = format!("echo $$ > dropped; {}", second(&in_tests));
+        // Without a commit between them, only its pin keeps the tree of the first review.
+        project.config(json!({ "tests": { "commands": [tests] }, "git": { "commit_strategy": "never" } }));
+        project.write("../stage/tester.sh", &second(&in_tester));
+        project.roles(
+            r#"implementer() { work; tick; echo $$ > b.txt; }
+                         tester() { . "$STAGE/tester.sh"; }
+                         reviewer() { if once review; then verdict CONTINUE more; else verdict DONE; fi; }"#,
+        );
+        project.spec("a", "Do it.\n").ok(&["run"]);
+        assert_eq!(branch_files(&project), "README.md a.txt b.txt");
+        assert!(project.exists("../stage/lost"));
+    }
+}
+
+#[test]
 fn loops_complete_beside_a_gc_that_never_stops() {
     let project = Project::new();
     project.config(json!({ "tests": { "commands": [TEST_COMMAND, "echo $$ > dropped"] } }));

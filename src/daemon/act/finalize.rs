@@ -15,6 +15,7 @@ use crate::format::launch::{End, Exit, Failure, FailureKind};
 use crate::format::plan::PlanFiles;
 use crate::format::problem::Problem;
 use crate::format::text;
+use crate::format::tree::{Change, Oid};
 use crate::format::turn::{Ending, GateReport, GitState, Outcome, Product, Request, Turn};
 use crate::format::usage_report;
 use crate::gates::{self, Run};
@@ -104,6 +105,15 @@ impl Executor<'_> {
             return Ok(None);
         }
         Ok(Some(GitState { tree: code.clone(), code: code.clone(), ..git_state.clone() }))
+    }
+
+    /// The changes between two trees of an earlier turn. Empty if git has lost either, which no retry would mend.
+    pub(super) fn changes_since(&self, before: &Oid, after: &Oid) -> Result<Vec<Change>> {
+        let git = &self.world.git;
+        match git.changes(before, after) {
+            Err(_) if !git.is_whole(before)? || !git.is_whole(after)? => Ok(Vec::new()),
+            changes => changes,
+        }
     }
 
     fn run_gate(&self, gate: Gate, commands: &[String], exit: Option<&Exit>) -> Result<GateReport> {

@@ -33,7 +33,7 @@ impl Executor<'_> {
         else {
             return Ok(());
         };
-        let mut written = paths_of(&self.world.git.changes(before, &after.tree)?);
+        let mut written = paths_of(&self.changes_since(before, &after.tree)?);
         written.retain(|path| suspect::is_baseline(path));
         if report.ok && after.workspace.is_own() && !written.is_empty() {
             report.ok = false;

@@ -174,7 +174,7 @@ impl Executor<'_> {
         let git = &self.world.git;
         let mut paths = paths_of(&git.changes(&git_state.code, &git_state.tree)?);
         for (before, after) in &self.loop_state().leftovers.setups {
-            let installed: HashSet<_> = paths_of(&git.changes(before, after)?).into_iter().collect();
+            let installed: HashSet<_> = paths_of(&self.changes_since(before, after)?).into_iter().collect();
             paths.retain(|path| !installed.contains(path));
         }
         if paths.is_empty() {

@@ -12,7 +12,7 @@ use crate::format::digest::Digest;
 use crate::format::launch::file;
 use crate::format::state::name_of;
 use crate::format::text::{self, MAX_FILE_BYTES};
-use crate::format::tree::{Change, ChangeKind};
+use crate::format::tree::{Change, ChangeKind, Oid};
 use crate::format::turn::Request;
 use crate::git::DiffStyle;
 use crate::prompt;
@@ -79,13 +79,18 @@ impl Executor<'_> {
         let listed = |changes: Vec<Change>| {
             changes.iter().map(|change| format!("{}: {}\n", name_of(&change.kind), change.path)).collect()
         };
+        // If git has lost the earlier tree, the whole change is shown.
+        let diff = |from: &Oid, to: &Oid, style, bytes| match git.diff(from, to, style, bytes) {
+            Err(_) if !git.is_whole(from)? => git.diff(&self.git_state()?.origin, to, style, bytes),
+            text => text,
+        };
         Ok(match source {
             Source::Text(text) => Some(text),
             Source::Desk { turn, name } => self.folder.handed_in(&turn, &name),
             Source::Loop { id, path } => self.world.store.folder(&id).text(path),
             Source::Folder(_) => None,
-            Source::Patch { from, to } => Some(git.diff(&from, &to, DiffStyle::Patch, PATCH_BYTES)?),
-            Source::DiffStat { from, to } => Some(git.diff(&from, &to, DiffStyle::Stat, LOOKUP_CHARS)?),
+            Source::Patch { from, to } => Some(diff(&from, &to, DiffStyle::Patch, PATCH_BYTES)?),
+            Source::DiffStat { from, to } => Some(diff(&from, &to, DiffStyle::Stat, LOOKUP_CHARS)?),
             Source::Changes { from, to } => Some(listed(git.changes(&from, &to)?)),
             Source::TouchedTests { from, to } => {
                 let mut changes = git.changes(&from, &to)?;

@@ -135,3 +135,23 @@ fn every_file_name_survives_the_trip_through_text() {
         assert_eq!(names::to_bytes(&names::to_text(&name)), name);
     }
 }
+
+/// The steps of `git repack -ad`: it lists the packs without a `.keep`, leaves out what kept packs hold, and then
+/// deletes the listed packs.
+#[test]
+fn a_tree_that_is_pinned_again_during_a_repack_survives_it() {
+    let (f, w) = Fixture::opened();
+    f.sh_in(&w, "echo new > new.txt");
+    let tree = f.tree(&w);
+    f.sh("touch .git/gc.pid");
+    f.repo.pin(&[("a/first".into(), tree.clone())]).unwrap();
+    let listed = f.sh("git prune-packed; echo .git/objects/pack/*");
+
+    let repack = || {
+        f.sh("git pack-objects -q --all --honor-pack-keep .git/objects/pack/pack </dev/null");
+        Ok(())
+    };
+    crate::git::gc::guard(&f.repo, std::slice::from_ref(&tree), repack).unwrap();
+    f.sh(&format!("rm -f {listed}"));
+    assert!(f.repo.is_whole(&tree).unwrap());
+}
