@@ -41,6 +41,12 @@ impl Context {
         Repository::discover(&self.repo)
     }
 
+    /// Where the person is, from `root`. Empty if that is outside it, as in a loop's worktree.
+    pub fn folder_in(&self, root: &Path) -> PathBuf {
+        let folder = fs_err::canonicalize(&self.repo).unwrap_or_default();
+        folder.strip_prefix(root).map(Path::to_owned).unwrap_or_default()
+    }
+
     /// In a folder where `superloop debate` has run, every command is about that debate.
     pub fn world(&self) -> Result<World> {
         if let Some(world) = super::debate::begun_in(self)? {

@@ -3,15 +3,17 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::context::Context;
 use super::output;
 use crate::format::cast::BUILT_IN_RUNNERS;
-use crate::setup::init::Found;
+use crate::format::text::some_of;
+use crate::setup::init::{Found, Setting};
+use crate::setup::strays;
 use crate::store::SPECS;
 
-/// Set this repository up: find its agent CLIs and tests, and write a short config
+/// Set this repository up: find its agent CLIs and tests, and write a short config. If there is one, only suggest
 #[derive(clap::Args)]
 pub struct Args {
     /// Replace the config that is there, and keep a copy of it
@@ -24,16 +26,21 @@ impl Args {
         let repository = Arc::new(context.repository()?);
         let world = context.world_of(Arc::clone(&repository))?;
         let config = world.store.config_path.display();
-        ensure!(
-            self.force || !world.store.has(&world.store.config_path),
-            "{config} exists already; edit it, or replace it with `superloop init --force`"
-        );
-        let found = Found::in_checkout(&world, &repository);
+        let found = Found::in_checkout(&world, &repository, &context.folder_in(&world.store.root));
+        if !self.force && world.store.has(&world.store.config_path) {
+            suggest(&found.suggestions(&world.store, false).unwrap_or_default())?;
+            bail!(
+                "{config} exists already, and is unchanged; edit it, or replace it with `superloop init --force`"
+            );
+        }
         let kept = found.write(&world.store)?;
 
         output::say(format!("Wrote {config} in {}.\n\n{}", world.store.root.display(), describe(&found)))?;
         if let Some(kept) = kept {
             output::say(format!("\nThe earlier config is now {}.", kept.display()))?;
+        }
+        for stray in strays::homes(&repository) {
+            output::say(format!("\n{}", stray.on_one_line()))?;
         }
         if let Err(error) = world.git.check_ready() {
             output::say(format!("\nBefore a loop can start:\n{error}"))?;
@@ -47,25 +54,43 @@ impl Args {
     }
 }
 
+fn suggest(settings: &[Setting]) -> Result<()> {
+    if !settings.is_empty() {
+        output::say("For this project, consider these under `defaults`:\n")?;
+    }
+    settings.iter().try_for_each(|Setting { key, value, purpose }| {
+        output::say(format!("  {key}: {value}\n      {purpose}"))
+    })
+}
+
 fn describe(found: &Found) -> String {
     let agent = match found.runners.split_first() {
         None => format!("none found; install one of {}, or add to `runners`", BUILT_IN_RUNNERS.join(", ")),
         Some((used, [])) => used.clone(),
         Some((used, others)) => format!("{used} (also found: {})", others.join(", ")),
     };
-    let tests = match found.tests.as_slice() {
-        [] => "none found; fill in `tests.commands`, or loops complete unverified".to_owned(),
-        tests => tests.join("; "),
-    };
-    let rows = [
-        ("agent", agent),
-        ("project", found.toolchains.join(", ")),
-        ("setup", found.setup.join("; ")),
-        ("copy", found.copy.join(", ")),
-        ("tests", tests),
+    let mut rows = vec![("agent", agent)];
+    rows.extend(
+        found.directory.iter().map(|it| ("package", format!("{it}, where set-up, tests and agents start"))),
+    );
+    for toolchain in &found.toolchains {
+        rows.push(("project", format!("{}, because of {}", toolchain.name, toolchain.reasons.join("; "))));
+        rows.extend(toolchain.setup.iter().map(|command| ("setup", command.clone())));
+        rows.extend(toolchain.test.iter().map(|command| ("tests", command.clone())));
+    }
+    if found.tests().is_empty() {
+        rows.push(("tests", "none found; fill in `tests.commands`, or loops complete unverified".into()));
+    }
+    let lists = [
+        (
+            "packages",
+            some_of(found.packages.iter().map(|it| it.display()), 8),
+            "run `superloop init --force` in one of them",
+        ),
+        ("copy", found.copy.join(", "), "git ignores them, so each worktree gets a copy"),
+        ("hooks", found.hooks.join(", "), "each change must pass them"),
     ];
-    rows.iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| format!("  {name:8} {value}\n"))
-        .collect()
+    let lists = lists.into_iter().filter(|(_, list, _)| !list.is_empty());
+    rows.extend(lists.map(|(name, list, remark)| (name, format!("{list}: {remark}"))));
+    rows.iter().map(|(name, value)| format!("  {name:8} {value}\n")).collect()
 }

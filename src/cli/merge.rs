@@ -108,7 +108,7 @@ fn merge(id: &str, world: &World, context: &Context) -> Result<Option<bool>> {
     if is_settled(&before) {
         return Ok(Some(true));
     }
-    let hooks = world.git.commit_hooks();
+    let hooks = crate::git::hooks::skipped(&world.git.commit_hooks(), before.snapshot.settings.git.hooks);
     if !hooks.is_empty() {
         output::warn(format!("{id}: warning: its commits were made without the hooks {}", hooks.join(", ")));
     }

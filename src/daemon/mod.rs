@@ -36,7 +36,9 @@ use self::watchdog::Watchdog;
 use crate::engine::Status;
 use crate::format::problem::Problem;
 use crate::git::Calls;
+use crate::git::Repository;
 use crate::keeper::Processes;
+use crate::setup::strays;
 use crate::store::MACHINE;
 use crate::web;
 use crate::world::World;
@@ -298,6 +300,9 @@ impl Daemon {
 }
 
 fn warn_unless_ready(world: &World) {
+    for stray in Repository::discover(&world.store.root).iter().flat_map(strays::homes) {
+        tracing::warn!("{}", stray.on_one_line());
+    }
     if let Err(error) = world.git.check_ready() {
         tracing::warn!("{}", error.downcast_ref().map_or_else(|| error.to_string(), Problem::on_one_line));
     }

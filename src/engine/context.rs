@@ -79,10 +79,9 @@ impl<'a> DecisionContext<'a> {
     /// The default assignment for `role`. If no runner is available, `admit` refuses the job later.
     pub fn assignment(&self, role: &str) -> Assignment {
         let settings = &self.requirements.settings;
-        Assignment::new(
-            settings.cast(role, &self.outside.installed).unwrap_or_default(),
-            settings.timeouts.role(role),
-        )
+        let cast = settings.cast(role, &self.outside.installed).unwrap_or_default();
+        let outputs = super::commit::outputs_for_hooks(role, settings);
+        Assignment { outputs, ..Assignment::new(cast, settings.timeouts.role(role)) }
     }
 
     /// The names of the runners that the loop's roles call.

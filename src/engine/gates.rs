@@ -36,6 +36,7 @@ impl DecisionContext<'_> {
             results: &loop_state.gates,
             latest_turns: &loop_state.latest,
             outputs: self.flow().outputs(),
+            commit_message: super::commit::message_for_hooks(self),
         }
     }
 

@@ -203,7 +203,7 @@ impl LoopState {
         }
         let in_place = self.git_state.as_ref().is_some_and(|git_state| !git_state.workspace.is_own());
         let writes = request.job.assignment().is_some_and(|assignment| assignment.site == Site::Writing);
-        if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. })) {
+        if in_place && (writes || matches!(request.job.work, Work::PreCommit { .. } | Work::Gate { .. })) {
             for change in &outcome.changes {
                 self.touched.entry(change.path.clone()).or_insert_with(|| found.clone().unwrap_or_default());
             }

@@ -253,6 +253,7 @@ pub enum Judging {
 #[strum(serialize_all = "snake_case")]
 pub enum Gate {
     Baseline,
+    Hooks,
     Checklist,
     Tests,
     Validation,

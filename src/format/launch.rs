@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::digest::Digest;
 use super::proof::{Proof, ProofOrder};
 use super::results::Results;
+use super::settings::ProjectSettings;
 use super::tree::{Oid, Workspace};
 
 /// The files of a turn's folder that a keeper reads or writes.
@@ -75,6 +76,9 @@ pub struct Launch {
     /// Set if the commands are to run as often, and on whichever files, as this proof needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Box<ProofOrder>>,
+    /// Where below `cwd` the commands start, and in what environment.
+    #[serde(default, skip_serializing_if = "ProjectSettings::is_default")]
+    pub project: ProjectSettings,
 }
 
 /// Where per-test results are found, besides the commands' output.
@@ -82,6 +86,9 @@ pub struct Launch {
 pub struct Collection {
     /// Globs for report files, from the working folder.
     pub reports: Vec<String>,
+    /// Whether `exit.json` lists every test, and not only those that failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_all: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +145,9 @@ pub struct RemoteSettings {
     /// What the turn writes stays on the node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub one_way: bool,
+    /// Further commits and trees that the commands name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Oid>,
 }
 
 /// The files that a turn begins with.
@@ -189,7 +199,13 @@ impl Launch {
             guarded: Vec::new(),
             results: None,
             proof: None,
+            project: ProjectSettings::default(),
         }
+    }
+
+    /// The folder in which the commands start.
+    pub fn start_folder(&self) -> PathBuf {
+        self.project.directory.as_ref().map_or_else(|| self.cwd.clone(), |directory| self.cwd.join(directory))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod extent;
 pub mod globs;
 pub mod horizons;
 pub mod import;
+pub mod installs;
 pub mod job;
 pub mod json;
 pub mod judging;

@@ -39,6 +39,9 @@ pub struct ProofOrder {
     pub setup: Setup,
     pub copy: Vec<String>,
     pub rules: ProofRules,
+    /// The folder of a monorepo that holds the project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory: Option<String>,
     /// Whether results are shared with other proofs of this repository.
     pub shares_results: bool,
 }

@@ -9,8 +9,7 @@ use super::digest::Digest;
 use super::job::Gate;
 use super::mapping::Mapping;
 use super::proof::Finding;
-use super::settings::Prerequisite;
-use super::settings::ProofMode;
+use super::settings::{Prerequisite, ProjectSettings, ProofMode};
 use super::suspect::Suspect;
 use super::text;
 
@@ -24,7 +23,7 @@ pub enum Term {
     Criterion(String),
     Coverage,
     Checklist(String),
-    /// Validation, prerequisites or evidence is required.
+    /// The hooks, validation, prerequisites or evidence is required.
     Gate(Gate),
     Mapping(Mapping),
     Prerequisite(Prerequisite),
@@ -56,6 +55,8 @@ pub enum ProofTerm {
     Canary,
     Setup(Vec<String>),
     Copy(Vec<String>),
+    /// Where the tests start, and in what environment.
+    Project(ProjectSettings),
     /// The criteria that the spec marks `(unchanged)`.
     Unchanged(Vec<String>),
     Sealed(Digest),
@@ -72,6 +73,7 @@ impl fmt::Display for ProofTerm {
             Self::Canary => write!(f, "`tests.canary` turned off"),
             Self::Setup(_) => write!(f, "`setup` changed"),
             Self::Copy(_) => write!(f, "`copy` changed"),
+            Self::Project(_) => write!(f, "`directory`, `own_environment` or `tests.env` changed"),
             Self::Unchanged(_) => write!(f, "the criteria marked (unchanged) changed"),
             Self::Sealed(_) => write!(f, "the sealed tests changed"),
         }

@@ -4,6 +4,7 @@ mod checklists;
 mod coverage;
 mod evidence;
 mod files;
+mod hooks;
 pub mod lifecycle;
 pub mod pattern;
 mod prerequisites;
@@ -35,6 +36,7 @@ use crate::git::Git;
 /// In the order in which they run.
 pub const TABLE: &[Row] = &[
     proof::BASELINE,
+    hooks::ROW,
     checklists::ROW,
     test_commands::ROW,
     validation::ROW,
@@ -130,6 +132,8 @@ pub struct Inputs<'a> {
     pub latest_turns: &'a BTreeMap<String, String>,
     /// The latest text that an agent handed in under each name.
     pub outputs: &'a BTreeMap<String, String>,
+    /// The message that the change would be committed with. None unless hooks check it.
+    pub commit_message: Option<String>,
 }
 
 /// What a check may reach.

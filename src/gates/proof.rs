@@ -52,7 +52,7 @@ fn schedule(inputs: &Inputs<'_>, timing: Timing, own_terms: impl serde::Serializ
     let (settings, tests) = (&inputs.requirements.settings, &inputs.requirements.settings.tests);
     let base = inputs.base.filter(|_| !settings.proof.is_off() && !tests.commands.is_empty())?;
     let terms = (&tests.commands, &tests.report, &tests.files, tests.canary, &settings.setup, &settings.copy);
-    let key = Digest::of_value(&(base, terms, own_terms));
+    let key = settings.project().add_to(Digest::of_value(&(base, terms, own_terms)));
     Some(Schedule {
         timing,
         required: settings.proof == ProofMode::Strict,
@@ -116,6 +116,7 @@ fn terms(requirements: &Requirements<'_>) -> Vec<Term> {
             ProofTerm::Report(tests.report.clone()),
             ProofTerm::Setup(settings.setup.clone()),
             ProofTerm::Copy(settings.copy.clone()),
+            ProofTerm::Project(settings.project()),
             ProofTerm::Unchanged(requirements.unchanged.clone()),
         ]
         .into_iter()
@@ -138,6 +139,10 @@ fn restore(requirements: &mut Requirements<'_>, term: &Term) {
         ProofTerm::Canary => settings.tests.canary = true,
         ProofTerm::Setup(commands) => settings.setup = commands,
         ProofTerm::Copy(globs) => settings.copy = globs,
+        ProofTerm::Project(project) => {
+            (settings.directory, settings.own_environment) = (project.directory, project.own_environment);
+            settings.tests.env = project.test_env;
+        }
         ProofTerm::Unchanged(ids) => requirements.unchanged = ids,
         // No copy of the files is kept, so the change can only be held.
         ProofTerm::Sealed(_) => {}

@@ -40,7 +40,7 @@ fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
     (!tests.commands.is_empty()).then(|| Schedule {
         timing: Timing::of(tests.mode),
         required: true,
-        key: match inputs.requirements.settings.proof {
+        key: inputs.requirements.settings.project().add_to(match inputs.requirements.settings.proof {
             ProofMode::Strict => Digest::of_value(&(
                 &inputs.basis.code,
                 &tests.commands,
@@ -49,7 +49,7 @@ fn schedule(inputs: &Inputs<'_>) -> Option<Schedule> {
                 &tests.report,
             )),
             _ => Digest::of_value(&(&inputs.basis.code, &tests.commands)),
-        },
+        }),
         commands: tests.commands.clone(),
     })
 }

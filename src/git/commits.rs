@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rustix::fs::Access;
 
 use super::call::{Call, Ended};
 use super::checkouts::Checkout;
@@ -62,17 +61,6 @@ pub fn commit_tree(repo: &Repository, draft: &Draft<'_>, sign: bool) -> Result<O
         .env("GIT_COMMITTER_DATE", &date)
         .input(message.as_bytes());
     if sign { call.timeout(SIGNING_TIMEOUT).oid() } else { call.oid() }
-}
-
-pub fn hooks(repo: &Repository) -> Vec<&'static str> {
-    // Skip the last value, which is the daemon's own override that turns hooks off.
-    let values = repo.output(&["config", "--type=path", "--get-all", "core.hooksPath"]).unwrap_or_default();
-    let folder = match values.lines().nth_back(1) {
-        Some(folder) => repo.root().join(folder),
-        None => repo.common_dir.join("hooks"),
-    };
-    let runs = |name: &&str| rustix::fs::access(folder.join(name), Access::EXEC_OK).is_ok();
-    ["pre-commit", "prepare-commit-msg", "commit-msg"].into_iter().filter(runs).collect()
 }
 
 pub fn unfinished_operation(repo: &Repository) -> Option<&'static str> {

@@ -103,8 +103,8 @@ pub trait Commits {
         false
     }
 
-    /// The repository's hooks that `git commit` would run, and the daemon does not.
-    fn commit_hooks(&self) -> Vec<&'static str> {
+    /// The repository's hooks that `git commit` would run. The daemon's own commits run none.
+    fn commit_hooks(&self) -> Vec<super::hooks::Hook> {
         Vec::new()
     }
 }
@@ -239,8 +239,8 @@ impl Commits for Repository {
         surroundings::only_merges_moved(self, base, since)
     }
 
-    fn commit_hooks(&self) -> Vec<&'static str> {
-        commits::hooks(self)
+    fn commit_hooks(&self) -> Vec<super::hooks::Hook> {
+        super::hooks::find(self)
     }
 }
 

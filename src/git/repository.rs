@@ -142,6 +142,7 @@ impl Repository {
         let held = Held { repo: self, workspace, records: self.records(workspace), lock, filters };
         fs_err::create_dir_all(&held.records)?;
         disk::remove(&held.index().with_added_extension("lock"))?;
+        super::sparse::relink(&held)?;
         Ok(held)
     }
 }
@@ -179,7 +180,12 @@ impl Held<'_> {
             "index.sparse=false",
         ];
         let work_tree = &self.workspace.path;
-        let call = self.repo.git_in(&self.repo.git_dir, work_tree).settings(EXACT);
+        let call = match super::sparse::git_dir(self) {
+            Some(git_dir) => {
+                self.repo.git_in(&git_dir, work_tree).settings(EXACT).settings(super::sparse::SETTINGS)
+            }
+            None => self.repo.git_in(&self.repo.git_dir, work_tree).settings(EXACT),
+        };
         let call = self.filters.iter().fold(call, |call, (name, value)| call.env(name, value));
         call.env("GIT_INDEX_FILE", self.index()).holding(&self.lock).minding_fifos(work_tree)
     }

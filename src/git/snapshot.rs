@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ignored::{self, Paths, Tracked};
 use super::repository::{Held, Repository, problem};
-use super::{Git, Survey, copy, disk, gc, links, names, objects, refs, strays, submodules, worktree};
+use super::{Git, Survey, copy, disk, gc, links, names, objects, refs, sparse, strays, submodules, worktree};
 use crate::format::tree::{CONTROL, ChangeKind, DESKS, Oid, Workspace};
 
 /// What the last survey found. The note is stored beside the kept index.
@@ -119,6 +119,8 @@ struct Scan<'a> {
 struct Work<'a> {
     add: Vec<&'a [u8]>,
     remove: Vec<&'a [u8]>,
+    /// Files that are absent because the worktree is sparse.
+    left_out: Vec<&'a [u8]>,
     /// Nested repositories that are no submodules.
     nested: Vec<&'a [u8]>,
     ignored: Vec<&'a [u8]>,
@@ -262,6 +264,8 @@ impl Scan<'_> {
             let mut work = self.sort_out(&status);
             work.nested.retain(|folder| entered.insert(folder.to_vec()));
             changed |= !(work.add.is_empty() && work.remove.is_empty());
+            sparse::mark_left_out(self.held, work.left_out)?;
+            sparse::add(self.held, work.add.iter().copied())?;
             self.update_index(&["--force-remove"], work.remove)?;
             self.update_index(&["--add", "--remove", "--replace"], work.add)?;
             if work.nested.is_empty() {
@@ -289,11 +293,16 @@ impl Scan<'_> {
 
     fn sort_out<'a>(&self, status: &'a [u8]) -> Work<'a> {
         let mut work = Work::default();
+        let patterns = sparse::Patterns::of(self.held);
         for record in names::fields(status) {
             // The first column compares the index with the person's HEAD, which is of no interest.
             let [_, state, _, path @ ..] = record else { continue };
             let path = path.strip_suffix(b"/").unwrap_or(path);
             if *state == b' ' || self.is_unwatched(path) || (b"?!".contains(state) && self.is_barred(path)) {
+                continue;
+            }
+            if *state == b'D' && patterns.as_ref().is_some_and(|it| it.leave_out(path)) {
+                work.left_out.push(path);
                 continue;
             }
             if *state == b'!' {
@@ -376,9 +385,7 @@ impl Scan<'_> {
 
 /// Fails in a sparse checkout, where the files that are left out would count as deleted.
 fn refuse_sparse(repo: &Repository) -> Result<()> {
-    if repo.git_dir.join("info/sparse-checkout").exists()
-        && repo.git(&["config", "--bool", "core.sparseCheckout"]).answer()?.as_deref() == Some("true")
-    {
+    if sparse::is_checkout_sparse(repo)? {
         let hint = "set `workspace` to `worktree`, or run `git sparse-checkout disable`";
         return Err(problem("a loop cannot work in place in a sparse checkout", hint));
     }

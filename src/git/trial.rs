@@ -37,6 +37,16 @@ impl Repository {
         Ok(names::fields(&listing).filter_map(file).collect())
     }
 
+    /// The id of each file of `tree`. No file is read, so a partial clone fetches none.
+    pub fn file_ids(&self, tree: &Oid) -> Result<BTreeMap<String, String>> {
+        let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", &tree.0]).run()?;
+        let file = |record: &[u8]| {
+            let record = names::to_text(record);
+            record.split_once('\t').map(|(id, path)| (path.to_owned(), id.to_owned()))
+        };
+        Ok(names::fields(&listing).filter_map(file).collect())
+    }
+
     /// `tree` with these files written into it.
     pub fn with_files(&self, tree: &Oid, files: &[(String, String)]) -> Result<Oid> {
         if files.is_empty() {

@@ -59,6 +59,7 @@ pub fn open(repo: &Repository, workspace: &Workspace, start: &Oid, copy: &[Strin
     repo.claim(&workspace.path)?;
     make_entry(&held, &head)?;
     point_head(&held, &head)?;
+    super::sparse::adopt(&held, &head.commit)?;
     held.git(&["read-tree", "--reset", "-u", &head.commit.0]).run()?;
     rebuild_index(&held, &head.commit)?;
     submodules::check_out(&held)?;
@@ -161,6 +162,7 @@ pub fn rebuild_index(held: &Held<'_>, commit: &Oid) -> Result<()> {
         disk::remove(&held.index())?;
         rebuild()
     })?;
+    super::sparse::share(held)?;
     snapshot::note_own_index(held)
 }
 

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, anyhow, bail, ensure};
 use rustix::io::Errno;
 
+use super::environment;
 use crate::format::launch::{Order, TURN_VARIABLE};
 use crate::git::REDIRECTING;
 
@@ -16,17 +17,28 @@ const OF_THE_SERVICE: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_US
 
 /// Starts the command, and gives its pid. The caller reaps it.
 pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3]) -> Result<u32> {
-    let cwd = &order.launch.cwd;
+    let (cwd, project) = (&order.launch.cwd, &order.launch.project);
     let Some((name, arguments)) = words.split_first() else { bail!("the command is empty") };
     ensure!(cwd.is_dir(), "the working folder {} does not exist", cwd.display());
-    let program = if name.contains('/') { cwd.join(name) } else { PathBuf::from(name) };
+    let folder = order.launch.start_folder();
+    ensure!(
+        folder.is_dir(),
+        "`directory` is {}, which the workspace lacks: commit it on the base, add it to your sparse checkout, or correct the key",
+        project.directory.as_deref().unwrap_or_default()
+    );
+    let program = match name {
+        _ if name.contains('/') => cwd.join(name),
+        _ if project.own_environment => environment::program(name).unwrap_or_else(|| name.into()),
+        _ => PathBuf::from(name),
+    };
+    let foreign: &[&str] = if project.own_environment { &environment::FOREIGN } else { &[] };
 
     let mut command = Command::new(&program);
-    for variable in OF_THE_SERVICE.iter().chain(REDIRECTING) {
+    for variable in OF_THE_SERVICE.iter().chain(REDIRECTING).chain(foreign) {
         command.env_remove(variable);
     }
-    command.env("PWD", cwd).envs(&order.launch.env).env(TURN_VARIABLE, &order.id);
-    command.args(arguments).current_dir(cwd).stdin(stdin).stdout(stdout).stderr(stderr);
+    command.env("PWD", &folder).envs(&order.launch.env).env(TURN_VARIABLE, &order.id);
+    command.args(arguments).current_dir(&folder).stdin(stdin).stdout(stdout).stderr(stderr);
     // A group of its own keeps a script's `kill 0` away from the keeper.
     command.process_group(0);
     command
@@ -54,6 +66,8 @@ pub fn explain(error: &io::Error, program: &Path, cwd: &Path) -> String {
 pub fn show(words: &[String]) -> String {
     match words {
         [shell, flag, script] if shell.ends_with("sh") && flag == "-c" => script.trim_end().to_owned(),
+        // A script of our own, under the name that it is given.
+        [shell, flag, _, name, ..] if shell == "sh" && flag == "-c" => name.clone(),
         _ => shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" ")),
     }
 }

@@ -5,6 +5,7 @@ mod cluster;
 mod collector;
 mod command;
 mod detach;
+mod environment;
 mod folder;
 mod guarded;
 mod leftovers;

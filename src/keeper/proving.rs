@@ -57,7 +57,7 @@ impl<O: Owner> Commands<'_, O> {
             }
         }
         // A folder shared with other checkouts would hold their builds, and cargo trusts those by their times.
-        if std::env::var_os("CARGO_TARGET_DIR").is_some() {
+        if std::env::var_os("CARGO_TARGET_DIR").is_some() && !launch.project.own_environment {
             launch.env.insert("CARGO_TARGET_DIR".into(), "target".into());
         }
         launch
@@ -82,7 +82,8 @@ impl<O: Owner> Harness for Commands<'_, O> {
         let launch = &self.order.launch;
         let launcher = launch.launcher.as_ref().map(|remote| &remote.command);
         let network = launch.sandbox.as_ref().map(|sandbox| sandbox.network);
-        Digest::of_value(&(env!("CARGO_PKG_VERSION"), &launch.commands, &launch.results, network, launcher))
+        let terms = (env!("CARGO_PKG_VERSION"), &launch.commands, &launch.results, network, launcher);
+        launch.project.add_to(Digest::of_value(&terms))
     }
 
     fn set_up(&mut self) -> Result<Option<Exit>> {
@@ -92,6 +93,7 @@ impl<O: Owner> Harness for Commands<'_, O> {
             return Ok(None);
         }
         launch.sandbox.iter_mut().for_each(|sandbox| sandbox.network = true);
+        launch.project = launch.project.without_test_env();
         let (commands, timeout_seconds) = (setup.commands.clone(), setup.timeout_seconds);
         self.run(Launch { commands, timeout_seconds, keep_going: false, results: None, ..launch }).map(Some)
     }
@@ -106,7 +108,8 @@ impl<O: Owner> Harness for Commands<'_, O> {
         }
         let Some(sealed) = trial.sealed else { return self.run(launch) };
         copy_folder(sealed, &launch.desk.join(SEALED))?;
-        let lay = format!("cp -R {DESKS}/proof/{SEALED}/. . && rm -r {DESKS}/proof/{SEALED}");
+        let top = "../".repeat(launch.project.directory.iter().flat_map(|it| it.split('/')).count());
+        let lay = format!("cd ./{top} && cp -R {DESKS}/proof/{SEALED}/. . && rm -r {DESKS}/proof/{SEALED}");
         launch.commands.insert(0, vec!["sh".into(), "-c".into(), lay]);
         let mut exit = self.run(launch)?;
         if !exit.runs.is_empty() {

@@ -50,8 +50,9 @@ pub fn keep(turn: Option<OsString>) -> Result<()> {
         }
         exit.changed = guarded::changed(folder, &order.launch);
         // The daemon reads this file, and has no use for thousands of passing tests.
+        let keeps_all = order.launch.results.as_ref().is_some_and(|collection| collection.keeps_all);
         for results in exit.runs.iter_mut().filter_map(|run| run.results.as_mut()) {
-            results.tests.retain(|test| test.status.is_failure());
+            results.tests.retain(|test| keeps_all || test.status.is_failure());
         }
         Ok(exit)
     });

@@ -18,7 +18,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use super::collector::Collector;
 use super::output::{Interleaver, Pipe};
 use super::process::{self, Entry, KILL_DEADLINE, LOOK_AGAIN, TERM_DEADLINE};
-use super::{agent, command, leftovers, system};
+use super::{agent, command, environment, leftovers, system};
 use crate::format::VERSION;
 use crate::format::launch::{End, Exit, Order, Run};
 use crate::runner::{Reader, Stream};
@@ -71,12 +71,14 @@ impl Signals {
 pub fn run(order: &Order, signals: &Signals, owner: &mut impl Owner) -> io::Result<Exit> {
     // `Instant` stands still while the machine sleeps, so every limit counts awake time.
     let launch = &order.launch;
-    let collector = launch.results.as_ref().map(|results| Collector::new(launch, results)).transpose()?;
-    let mut order = order.clone();
-    order.launch.env.extend(collector.iter().flat_map(|collector| collector.environment(launch)));
+    let collector = launch
+        .results
+        .as_ref()
+        .map(|results| Collector::new(&environment::applied(launch), results))
+        .transpose()?;
     let began = Instant::now();
     let supervisor = Supervisor {
-        order: &order,
+        order,
         collector,
         owner,
         signals,
@@ -176,8 +178,10 @@ impl<O: Owner> Supervisor<'_, O> {
             Some(collector) => collector.begin(words).map(|()| stdout)?,
             None => stderr,
         };
-        let pid =
-            command::start(self.order, words, [stdin, stdout.writer()?.into(), stderr.writer()?.into()])?;
+        let mut order = Order { launch: environment::applied(launch), ..self.order.clone() };
+        let collecting = self.collector.as_ref().map(|collector| collector.environment(&order.launch));
+        order.launch.env.extend(collecting.unwrap_or_default());
+        let pid = command::start(&order, words, [stdin, stdout.writer()?.into(), stderr.writer()?.into()])?;
         self.current = Some(Command::Running { pid });
         self.last_output = Instant::now();
         Ok(())

@@ -215,7 +215,10 @@ pub fn is_in_file(name: &str, path: &str) -> bool {
     let module =
         path.rsplit('/').next().and_then(|file| file.rsplit_once('.')).map_or(path, |(module, _)| module);
     let owner = name.strip_suffix(leaf(name)).unwrap_or(name);
+    // A tool that starts in a subfolder names files from there.
+    let file = owner.split("::").next().unwrap_or_default();
     owner.contains(path)
+        || (!file.is_empty() && path.ends_with(&format!("/{file}")))
         || (!owner.contains('/') && mentions(owner, module))
         || (path.ends_with(".rs") && mentions(owner, module))
 }

@@ -32,27 +32,41 @@ pub struct Kinds {
     tests: GlobSet,
     /// Whether `tests` are the user's own globs, which go before every other rule.
     is_configured: bool,
+    /// The folder that holds the project, with a slash at its end. Empty for the top.
+    directory: String,
 }
 
 impl Kinds {
     /// `configured` is `tests.files`. A shell script that one of the test `commands` names is a test file too.
-    pub fn new(configured: &[String], commands: &[String]) -> Self {
+    pub fn new(configured: &[String], commands: &[String], directory: Option<&str>) -> Self {
         let patterns = configured.iter().map(|glob| glob.trim_start_matches("./").trim_matches('/'));
         let patterns = patterns.flat_map(|glob| [glob.to_owned(), format!("{glob}/**")]);
         let words = commands.iter().flat_map(|command| command.split([' ', '\n', ';', '"', '\'']));
         let scripts = words.filter(|word| word.ends_with(".sh")).map(|word| word.trim_start_matches("./"));
         let is_configured = !configured.is_empty();
         let tests = if is_configured { set(patterns) } else { set(TESTS.split_whitespace().chain(scripts)) };
-        Self { tests, is_configured }
+        Self { tests, is_configured, directory: directory.map(|it| format!("{it}/")).unwrap_or_default() }
     }
 
-    pub fn of(&self, path: &str) -> Kind {
+    /// The path from the project's folder, if the file is in that.
+    pub fn in_project<'p>(&self, path: &'p str) -> Option<&'p str> {
+        path.strip_prefix(&self.directory)
+    }
+
+    /// The path of one of the project's files, from the top.
+    pub fn path_of(&self, name: &str) -> String {
+        format!("{}{name}", self.directory)
+    }
+
+    pub fn of(&self, whole: &str) -> Kind {
         static OTHERS: LazyLock<[GlobSet; 2]> =
             LazyLock::new(|| [MANIFESTS, DOCUMENTS].map(|globs| set(globs.split_whitespace())));
         let [manifests, documents] = &*OTHERS;
+        // The built-in globs start at the project, and the user's at the top.
+        let path = self.in_project(whole).unwrap_or(whole);
         // `tests/requirements.txt` is a manifest, and a project among the fixtures is not.
         let is_manifest = manifests.is_match(path);
-        match self.tests.is_match(path) {
+        match self.tests.is_match(if self.is_configured { whole } else { path }) {
             true if self.is_configured || !is_manifest || path.matches('/').count() > 1 => Kind::Test,
             _ if is_manifest => Kind::Manifest,
             _ if documents.is_match(path) && !is_program_text(path) => Kind::Document,
@@ -63,10 +77,8 @@ impl Kinds {
     /// Whether the canary puts a syntax error in it. A script may be what runs the tests.
     pub fn is_library_source(&self, path: &str) -> bool {
         static SET: LazyLock<GlobSet> = LazyLock::new(|| set(SCRIPTS.split_whitespace()));
-        self.of(path) == Kind::Source
-            && is_program_text(path)
-            && !path.starts_with('.')
-            && !SET.is_match(path)
+        let is_library = |path: &str| is_program_text(path) && !path.starts_with('.') && !SET.is_match(path);
+        self.of(path) == Kind::Source && self.in_project(path).is_some_and(is_library)
     }
 }
 

@@ -30,7 +30,8 @@ use crate::format::tree::Oid;
 use crate::git::{Git, Repository};
 
 pub fn prove(repo: &Repository, order: &ProofOrder, harness: &mut dyn Harness) -> Result<Proof> {
-    let trees = Trees { repo, kinds: Kinds::new(&order.rules.files, &harness.commands()), base: &order.base };
+    let kinds = Kinds::new(&order.rules.files, &harness.commands(), order.directory.as_deref());
+    let trees = Trees { repo, kinds, base: &order.base };
     let mut runs = Runs::new(order, &trees, harness);
     let base = runs.observe(trial("the base", &order.base, &order.base))?;
     let canary = canary(order, &trees, &mut runs, &base.suite)?;

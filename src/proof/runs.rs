@@ -192,11 +192,15 @@ impl<'a> Runs<'a> {
         if !std::mem::replace(&mut self.is_open, true) {
             repo.open(&order.workspace, &order.commit, &order.copy)?;
             repo.reset_head(&order.workspace, &Head { commit: order.commit.clone(), branch: None })?;
+            if let Some(change) = &order.change {
+                repo.widen(&order.workspace, &order.base, &change.code)?;
+            }
         }
         if order.setup.commands.is_empty() {
             return Ok(None);
         }
-        let wanted = Digest::of_value(&(self.trees.manifests(tree)?, &order.setup.commands));
+        let wanted =
+            Digest::of_value(&(self.trees.manifests(tree)?, &order.setup.commands, &order.directory));
         if repo.set_up_for(&order.workspace).as_deref() == Some(wanted.as_str()) {
             return Ok(None);
         }

@@ -57,12 +57,9 @@ impl Trees<'_> {
 
     /// Equal for two trees that need the same `setup`.
     pub fn manifests(&self, tree: &Oid) -> Result<Digest> {
-        let changed = self.repo.changes(self.base, tree)?.into_iter().map(|change| change.path);
-        let paths: BTreeSet<_> = self.repo.files(self.base)?.into_iter().chain(changed).collect();
-        let paths = paths.into_iter().filter(|path| self.kinds.of(path) == Kind::Manifest);
-        let contents =
-            paths.map(|path| Ok((self.repo.read(tree, &path)?.map(|bytes| Digest::of(&bytes)), path)));
-        Ok(Digest::of_value(&contents.collect::<Result<Vec<_>>>()?))
+        let mut files = self.repo.file_ids(tree)?;
+        files.retain(|path, _| self.kinds.of(path) == Kind::Manifest);
+        Ok(Digest::of_value(&files))
     }
 
     fn library_sources(&self) -> Result<Vec<String>> {
@@ -83,16 +80,23 @@ impl Trees<'_> {
     /// A module or package of the base that one of its tests imports.
     pub fn imported_module(&self) -> Result<Option<String>> {
         let module = |path: &String| {
-            let mut parts =
-                path.split('/').skip_while(|part| ["src", "lib", "python", "packages"].contains(part));
+            let mut parts = self
+                .kinds
+                .in_project(path)?
+                .split('/')
+                .skip_while(|part| ["src", "lib", "python", "packages"].contains(part));
             Some(parts.next()?.split('.').next()?.to_owned())
         };
         let mut modules: BTreeSet<_> = self.library_sources()?.iter().filter_map(module).collect();
         let package = self
-            .text(self.base, "package.json")?
+            .text(self.base, &self.kinds.path_of("package.json"))?
             .and_then(|json| serde_json::from_str::<serde_json::Value>(&json).ok());
         modules.extend(package.and_then(|package| Some(package["name"].as_str()?.to_owned())));
-        let tests = self.repo.files(self.base)?.into_iter().filter(|path| self.kinds.of(path) == Kind::Test);
+        let tests = self
+            .repo
+            .files(self.base)?
+            .into_iter()
+            .filter(|path| self.kinds.of(path) == Kind::Test && self.kinds.in_project(path).is_some());
         for path in tests.filter(|path| Source::parse(path, "").is_some()).take(FILES_SEARCHED) {
             let text = self.text(self.base, &path)?.unwrap_or_default();
             let mut imports =

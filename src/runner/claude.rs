@@ -68,6 +68,7 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     {
         think(line, thinking);
     }
+    line.open_workspace("--add-dir", place);
     permissions(line, place.as_root);
 }
 

@@ -36,6 +36,7 @@ pub static CLI: Cli = Cli {
 fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     line.ensure(&["--json", "--experimental-json"], &[]);
     line.ensure(&["--skip-git-repo-check"], &[]);
+    line.open_workspace("--add-dir", place);
     if !sets(line, "model") {
         line.model(&["--model", "-m"], cast.model.as_deref());
     }

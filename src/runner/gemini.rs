@@ -37,10 +37,11 @@ pub static CLI: Cli = Cli {
     }],
 };
 
-fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {
+fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     line.ensure(OUTPUT, &["stream-json"]);
     // Gemini would ask to trust every worktree, since each is a new folder.
     line.ensure(&["--skip-trust"], &[]);
+    line.open_workspace("--include-directories", place);
     line.model(&["--model", "-m"], cast.model.as_deref());
     if cast.thinking.is_some() {
         line.warn("Gemini CLI has no flag for `thinking`, so its own settings decide");

@@ -15,6 +15,8 @@ const PROMPT_FILE: &str = "{prompt_file}";
 #[derive(Debug, Clone, Copy)]
 pub struct Place<'a> {
     pub workspace: &'a Path,
+    /// Whether the agent starts in a folder below the top of the workspace, and so not beside its desk.
+    pub starts_below: bool,
     pub prompt_file: &'a Path,
     pub last_message_file: &'a Path,
     pub as_root: bool,

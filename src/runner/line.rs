@@ -73,6 +73,14 @@ impl Line {
         self.ensure(flags, &[model]);
     }
 
+    /// Opens the whole workspace, which holds the desk, to a CLI that keeps to the folder in which it starts.
+    pub fn open_workspace(&mut self, flag: &str, place: &super::Place<'_>) {
+        if place.starts_below {
+            // One word, since a flag that takes a list would also take the words after it.
+            self.added.push(format!("{flag}={}", place.workspace.display()));
+        }
+    }
+
     /// Lets a built-in runner work unattended. A user's own line is left to the CLI's settings.
     pub fn permit_or_warn(&mut self, words: &[&str]) {
         if self.built_in {

@@ -5,59 +5,134 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::detect;
+use super::detect::{Project, Toolchain};
 use crate::disk::Durability;
-use crate::format::schema;
-use crate::git::Repository;
+use crate::format::{json, schema};
+use crate::git::{Repository, hooks};
 use crate::store::{self, Store};
 use crate::world::World;
 
 const SCHEMA: &str = "config.schema.json";
 const SECRETS: [&str; 4] = [".env", ".env.local", ".env.test", ".env.test.local"];
 
+const FILL_IN: &str = "No test command was found. Put the command that runs your tests in defaults.tests.commands, \
+    and what a fresh clone needs before that in defaults.setup. Then run `superloop doctor`.";
+
 pub struct Found {
     /// The runners found. The config uses the first.
     pub runners: Vec<String>,
-    pub toolchains: Vec<&'static str>,
-    pub setup: Vec<String>,
-    pub tests: Vec<String>,
+    /// The package of a monorepo, from the top.
+    pub directory: Option<String>,
+    pub toolchains: Vec<Toolchain>,
     pub copy: Vec<String>,
+    pub hooks: Vec<&'static str>,
+    /// Where `init` could be run instead, if this folder has no tests.
+    pub packages: Vec<PathBuf>,
 }
 
 impl Found {
-    pub fn in_checkout(world: &World, repository: &Repository) -> Self {
-        let toolchains = detect::toolchains(&world.store);
-        let is_ignored = |file: &&str| {
-            let listed =
-                repository.output(&["ls-files", "--others", "--ignored", "--exclude-standard", "--", file]);
-            listed.is_ok_and(|listed| listed.trim() == *file)
+    /// `folder` is where the person is, from the top.
+    pub fn in_checkout(world: &World, repository: &Repository, folder: &Path) -> Self {
+        let is_installed = |program: &str| world.find_program(program).is_some();
+        let project = Project { store: &world.store, folder: folder.to_owned(), is_installed: &is_installed }
+            .enclosing_package();
+        let toolchains = project.toolchains();
+        let is_ignored = |file: &String| {
+            let listed = repository.output(&[
+                "ls-files",
+                "-z",
+                "--others",
+                "--ignored",
+                "--exclude-standard",
+                "--",
+                file,
+            ]);
+            listed.is_ok_and(|listed| listed.strip_suffix('\0') == Some(file))
         };
+        let secrets = project.folder.ancestors().flat_map(|folder| SECRETS.map(|file| folder.join(file)));
+        let secrets =
+            secrets.filter(|file| world.store.has(file)).map(|file| file.to_string_lossy().into_owned());
+        let is_untested = toolchains.iter().all(|toolchain| toolchain.test.is_none());
         Self {
             runners: world.installed_runners().to_vec(),
-            toolchains: toolchains.iter().map(|found| found.name).collect(),
-            setup: toolchains.iter().filter_map(|found| found.setup.clone()).collect(),
-            tests: toolchains.iter().filter_map(|found| found.test.clone()).collect(),
-            copy: SECRETS
-                .into_iter()
-                .filter(|file| world.store.has(file))
-                .filter(is_ignored)
-                .map(Into::into)
-                .collect(),
+            directory: Some(project.folder.to_string_lossy().into_owned()).filter(|it| !it.is_empty()),
+            copy: secrets.filter(is_ignored).collect(),
+            hooks: hooks::in_gate(&world.git.commit_hooks()),
+            packages: if is_untested { project.packages_below() } else { Vec::new() },
+            toolchains,
         }
     }
 
-    fn config(&self) -> Value {
-        let mut defaults = json!({ "workspace": "worktree", "proof": "strict", "pace": "lean", "git": { "history": "squash" } });
-        if let Some(runner) = self.runners.first() {
-            defaults["runner"] = json!(runner);
-        }
-        for (key, list) in [("setup", &self.setup), ("copy", &self.copy)] {
-            if !list.is_empty() {
-                defaults[key] = json!(list);
+    pub fn setup(&self) -> Vec<String> {
+        self.toolchains.iter().flat_map(|toolchain| toolchain.setup.clone()).collect()
+    }
+
+    pub fn tests(&self) -> Vec<String> {
+        self.toolchains.iter().filter_map(|toolchain| toolchain.test.clone()).collect()
+    }
+
+    /// The keys under `defaults`, each with its value and what it is good for.
+    fn settings(&self) -> Vec<Setting> {
+        let filled = |list: Vec<String>| (!list.is_empty()).then(|| json!(list));
+        let rows = [
+            ("runner", self.runners.first().map(|it| json!(it)), ""),
+            ("workspace", Some(json!("worktree")), ""),
+            (
+                "directory",
+                self.directory.as_ref().map(|it| json!(it)),
+                "set-up, tests and agents start in this package",
+            ),
+            (
+                "own_environment",
+                Some(json!(true)),
+                "a worktree uses its own .venv and build folder, and never yours",
+            ),
+            ("setup", filled(self.setup()), "gives each worktree its own environment"),
+            ("copy", filled(self.copy.clone()), "git ignores these files, so a worktree lacks them"),
+            ("tests.commands", Some(json!(self.tests())), "the project's tests"),
+            ("tests.env", Some(json!({ "CI": "true" })), "no test command watches files or writes snapshots"),
+            ("proof", Some(json!("strict")), "a loop completes only if its tests show the change"),
+            ("pace", Some(json!("lean")), "fewer agent calls"),
+            ("git.history", Some(json!("squash")), "one commit for each loop"),
+            (
+                "git.hooks",
+                (!self.hooks.is_empty()).then(|| json!(true)),
+                "the repository's commit hooks check each change",
+            ),
+        ];
+        rows.into_iter()
+            .filter_map(|(key, value, purpose)| Some(Setting { key, value: value?, purpose }))
+            .collect()
+    }
+
+    /// What `init` would write, and the config does not set. Keys that say how the project is built are also
+    /// suggested if they differ, unless `only_unset`.
+    pub fn suggestions(&self, store: &Store, only_unset: bool) -> Result<Vec<Setting>> {
+        let Some(saved) = store.file(&store.config_path)? else { return Ok(Vec::new()) };
+        let config = json::document(&store.config_path, &saved.bytes)?.value;
+        let is_open = |setting: &Setting| match config["defaults"]
+            .pointer(&format!("/{}", setting.key.replace('.', "/")))
+        {
+            Some(set) => {
+                !only_unset
+                    && *set != setting.value
+                    && ["directory", "setup", "tests.commands"].contains(&setting.key)
             }
+            None => true,
+        };
+        let is_useful = |setting: &Setting| !setting.purpose.is_empty() && setting.value != json!([]);
+        Ok(self.settings().into_iter().filter(is_useful).filter(is_open).collect())
+    }
+
+    fn config(&self) -> Value {
+        let mut config = json!({ "$schema": format!("./{SCHEMA}") });
+        if self.tests().is_empty() {
+            config["$comment"] = json!(FILL_IN);
         }
-        defaults["tests"] = json!({ "commands": self.tests });
-        json!({ "$schema": format!("./{SCHEMA}"), "defaults": defaults })
+        for Setting { key, value, .. } in self.settings() {
+            *key.split('.').fold(&mut config["defaults"], |table, name| &mut table[name]) = value;
+        }
+        config
     }
 
     /// Writes the config. If it replaces a different one, returns the path of the backup.
@@ -88,4 +163,11 @@ impl Found {
         write(&store.config_path, &config)?;
         Ok(kept)
     }
+}
+
+pub struct Setting {
+    pub key: &'static str,
+    pub value: Value,
+    /// Empty for a key whose built-in value does as well.
+    pub purpose: &'static str,
 }

@@ -51,7 +51,7 @@ pub fn watches(root: &Path, loops: usize) -> Report {
 
 pub fn sandbox() -> Report {
     match keeper::sandbox_check() {
-        Ok(()) => Report::ok("sandbox", "can be made here; the checks below run outside it"),
+        Ok(()) => Report::ok("sandbox", "can be made here; the checks below run in it"),
         Err(error) => {
             Report::of_error("sandbox", error, "do that, or set `enabled` under [sandbox] to false")
         }

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use super::Subject;
 use super::commands::{self, Need};
+use super::detect::Project;
 use super::validate::Flaw;
-use super::{Subject, detect};
 use crate::format::cast::{self, BUILT_IN_RUNNERS};
 use crate::format::settings::Workflow;
 use crate::runner;
@@ -44,17 +45,45 @@ pub fn runners(subject: &Subject, world: &World) -> Vec<Flaw> {
 
 pub fn commands(subject: &Subject, world: &World) -> Vec<Flaw> {
     let store = &world.store;
-    let scripts = detect::package_scripts(store).unwrap_or_default();
+    let folder = Path::new(subject.settings.directory.as_deref().unwrap_or_default());
+    let scripts = Project { store, folder: folder.to_owned(), is_installed: &|_| true }
+        .package_scripts()
+        .unwrap_or_default();
+    // With an environment of its own, a worktree has the programs that `setup` installs.
+    let may_be_installed = |command: &String| {
+        let setup = subject.setup();
+        let before = &setup[..setup.iter().position(|it| it == command).unwrap_or(setup.len())];
+        subject.settings.own_environment
+            && before
+                .iter()
+                .any(|it| it.contains("venv") || it.starts_with("uv ") || it.starts_with("poetry "))
+    };
     let configured = subject.setup().iter().chain(subject.tests()).map(|command| (command, false));
     let mut flaws = Vec::new();
+    if let Some(install) =
+        world.foreign_install(&subject.settings, &store.root).filter(|_| subject.changes_code())
+    {
+        flaws.push(Flaw::advice(
+            "FOREIGN_INSTALL",
+            subject.problem(store, &install.setup, install.to_string(), install.cure()),
+        ));
+    }
     for (command, in_spec) in configured.chain(subject.spec_test().map(|command| (command, true))) {
         for need in commands::needs(command) {
             let (code, name, is_there) = match &need {
                 Need::Program(name) => {
-                    ("COMMAND_NOT_FOUND", name, world.is_remote() || world.find_program(name).is_some())
+                    let path = if name.contains('/') {
+                        folder.join(name).to_string_lossy().into_owned()
+                    } else {
+                        name.clone()
+                    };
+                    let is_there =
+                        world.is_remote() || may_be_installed(command) || world.find_program(&path).is_some();
+                    ("COMMAND_NOT_FOUND", name, is_there)
                 }
                 Need::Script(name) => {
-                    let is_tool = store.has(format!("node_modules/.bin/{name}"));
+                    let is_tool =
+                        folder.ancestors().any(|it| store.has(it.join("node_modules/.bin").join(name)));
                     ("SCRIPT_NOT_FOUND", name, scripts.contains_key(name) || is_tool)
                 }
             };
@@ -93,8 +122,9 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
     let mapping = &settings.validation.automated_checklist;
     let mapping = if settings.validation.is_on() { mapping.mapping_file.as_ref() } else { None };
     let checklists = settings.checklists.iter().filter_map(|path| absent("checklists", path));
+    let directory = settings.directory.as_ref().and_then(|path| absent("directory", path));
     let mut missing: Vec<_> =
-        checklists.chain(mapping.and_then(|path| absent("mapping_file", path))).collect();
+        checklists.chain(directory).chain(mapping.and_then(|path| absent("mapping_file", path))).collect();
 
     let roles = if settings.workflow == Workflow::Build { settings.role_order() } else { Vec::new() };
     for role in &roles {

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::detect::Project;
 use super::scratch::{self, Scratch};
-use super::{Interrupt, Report, Subject, detect};
+use super::{Interrupt, Subject};
 use crate::format::coverage::Claims;
-use crate::format::proof::{CheckName, CheckOutcome, Proof, ProofChange, ProofCriterion};
+use crate::format::proof::{Proof, ProofChange, ProofCriterion};
 use crate::format::settings::Settings;
 use crate::format::spec::{self, Criterion};
 use crate::format::tree::Oid;
@@ -47,7 +48,7 @@ impl Request {
             settings.tests.commands.join("`, `")
         ));
         let interrupt = Interrupt::catch()?;
-        Scratch::at(world, &interrupt, &settings, &commit)?.prove(
+        Scratch::at(world, &interrupt, &settings, &commit)?.unplaced().prove(
             &settings,
             [&commit, &base],
             Some(change),
@@ -60,16 +61,23 @@ impl Request {
         let configured: Vec<_> =
             self.subject.tests().iter().chain(self.subject.spec_test()).cloned().collect();
         let is_described = !configured.is_empty() || !self.tests.is_empty();
-        let found = if is_described { Vec::new() } else { detect::toolchains(&world.store) };
+        let is_installed = |program: &str| world.find_program(program).is_some();
+        let folder = settings.directory.clone().unwrap_or_default().into();
+        let project = Project { store: &world.store, folder, is_installed: &is_installed };
+        let found = if is_described { Vec::new() } else { project.toolchains() };
+        settings.own_environment |= !found.is_empty();
         let first = |lists: &[&[String]]| {
             lists.iter().find(|list| !list.is_empty()).map(|list| list.to_vec()).unwrap_or_default()
         };
-        let (setup, tests): (Vec<_>, Vec<_>) = found.into_iter().map(|it| (it.setup, it.test)).unzip();
-        let [setup, tests] = [setup, tests].map(|list| list.into_iter().flatten().collect::<Vec<_>>());
+        let setup: Vec<_> = found.iter().flat_map(|it| it.setup.clone()).collect();
+        let tests: Vec<_> = found.into_iter().filter_map(|it| it.test).collect();
         settings.setup = first(&[&self.setup, &settings.setup, &setup]);
         settings.tests.commands = first(&[&self.tests, &configured, &tests]);
         settings.tests.report = first(&[&self.reports, &settings.tests.report]);
         ensure!(!settings.tests.commands.is_empty(), "no test command was found; give one with --test");
+        if let Some(install) = world.foreign_install(&settings, &world.store.root) {
+            bail!("{install}; {}", install.cure());
+        }
         Ok(settings)
     }
 
@@ -97,32 +105,4 @@ impl Request {
         let id = self.subject.spec.path.file_name().and_then(|name| spec::loop_id(&name.to_string_lossy()));
         id.map_or(Ok(None), |id| world.store.sealed_tests(&id, &*world.git))
     }
-}
-
-/// Whether a proof would work on this base: do the tests give results, and do they test this checkout?
-pub(super) fn examine(scratch: &Scratch<'_>, subject: &Subject, world: &World) -> Result<Vec<Report>> {
-    let base = scratch::base_of(world, &subject.settings)?;
-    let proof = scratch.prove(&subject.settings, [&base, &base], None, &mut |_| {})?;
-    let canary =
-        proof.check(CheckName::Canary).filter(|check| check.outcome != CheckOutcome::Skipped).map(|check| {
-            match check.reason.split_once(". ") {
-                Some((finding, cure)) if check.outcome == CheckOutcome::Failed => {
-                    Report::failure("canary", finding, cure)
-                }
-                _ => Report::ok("canary", &check.reason),
-            }
-        });
-    let results = match (subject.settings.proof.is_off(), proof.ran) {
-        (true, 0) => None,
-        (true, _) => {
-            Some(Report::ok("proof", "off, though the tests allow it: `\"proof\": \"strict\"` turns it on"))
-        }
-        (false, 0) => Some(Report::warning(
-            "proof",
-            "no single test was seen to run on the base",
-            "if it has tests, have the command print TAP, or name its JUnit XML files in `tests.report`",
-        )),
-        (false, _) => Some(Report::ok("proof", format!("each test's result is read ({})", proof.tally()))),
-    };
-    Ok(canary.into_iter().chain(results).collect())
 }

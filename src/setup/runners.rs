@@ -24,7 +24,13 @@ pub fn examine(cast: &Cast, subject: &Subject, scratch: &Scratch<'_>, world: &Wo
     let known = runner::cli_words(name, &entry).zip(runner::required_flags(runner::dialect(name, &entry)));
     // Do not run a custom command with `--version`: there is no telling what it would do.
     let Some((cli, required)) = known.filter(|(cli, _)| !cli.iter().any(|word| word.contains('{'))) else {
-        return Ok(Report::ok(&topic, format!("`{}` is there", runner::program(name, &entry))));
+        let program = runner::program(name, &entry);
+        let place = if world.is_remote() {
+            "is left to the launcher's machine; `--probe` tries it"
+        } else {
+            "is there"
+        };
+        return Ok(Report::ok(&topic, format!("`{program}` {place}")));
     };
     let ask = |arguments: &[&str]| {
         let words = cli.iter().cloned().chain(arguments.iter().map(|word| (*word).to_owned()));

@@ -8,16 +8,18 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{Interrupt, Report, Subject};
-use crate::format::launch::{Collection, End, Exit, Launch, Setup, file};
+use super::Interrupt;
+use crate::format::VERSION;
+use crate::format::launch::{Code, Collection, End, Exit, Launch, Setup, file};
 use crate::format::proof::{Proof, ProofChange, ProofOrder};
 use crate::format::settings::Settings;
 use crate::format::tree::{Oid, Workspace, WorkspaceKind};
-use crate::format::{VERSION, text};
 use crate::keeper::{Keepers, Processes};
+use crate::runner;
 use crate::store::{self, Store};
 use crate::world::World;
 use crate::world::local_stack;
+use crate::world::placement::Placement;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -27,6 +29,11 @@ pub struct Scratch<'a> {
     interrupt: &'a Interrupt,
     keepers: Processes,
     worktree: Option<Workspace>,
+    /// What a turn in the worktree would take to another machine.
+    code: Option<Code>,
+    settings: Settings,
+    /// Whether commands go to the sandbox and the launcher, if those are set.
+    is_placed: bool,
     folder: TempDir,
 }
 
@@ -46,7 +53,16 @@ impl<'a> Scratch<'a> {
     pub fn bare(world: &'a World, interrupt: &'a Interrupt) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("superloop-check-").tempdir()?;
         fs_err::create_dir(folder.path().join("work"))?;
-        Ok(Self { world, interrupt, keepers: Processes::new(|_| {})?, worktree: None, folder })
+        Ok(Self {
+            world,
+            interrupt,
+            keepers: Processes::new(|_| {})?,
+            worktree: None,
+            code: None,
+            settings: Settings::default(),
+            is_placed: true,
+            folder,
+        })
     }
 
     /// A scratch area with a worktree like a new loop's, in the same folder as the loops' worktrees.
@@ -59,15 +75,20 @@ impl<'a> Scratch<'a> {
         let mut scratch = Self::bare(world, interrupt)?;
         // The name cannot clash with a loop's worktree, since no loop id starts with `_`.
         let path = world.host.worktrees_dir.join(format!("_check-{:08x}", fastrand::u32(..)));
-        world.git.open(
-            scratch.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }),
-            start,
-            &settings.copy,
-        )?;
+        let workspace = scratch.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }).clone();
+        world.git.open(&workspace, start, &settings.copy)?;
+        scratch.code = Some(Code { workspace, commit: start.clone(), tree: world.git.tree_of(start)? });
+        scratch.settings = settings.clone();
         Ok(scratch)
     }
 
-    fn cwd(&self) -> PathBuf {
+    /// Runs commands on this machine and outside the sandbox.
+    pub fn unplaced(mut self) -> Self {
+        self.is_placed = false;
+        self
+    }
+
+    pub fn cwd(&self) -> PathBuf {
         self.worktree
             .as_ref()
             .map_or_else(|| self.folder.path().join("work"), |worktree| worktree.path.clone())
@@ -81,8 +102,25 @@ impl<'a> Scratch<'a> {
                 .map(|(name, value)| (format!("SUPERLOOP_{name}"), value.to_owned()));
         let stack = self.worktree.iter().flat_map(|worktree| local_stack::for_a_trial(worktree, self.world));
         let env = variables.into_iter().chain(stack).collect();
-        let launch = Launch { env, ..Launch::new(cwd, desk, commands, timeout_seconds) };
+        let (project, is_test) = (self.settings.project(), matches!(role, "tests" | "proof"));
+        let project = if is_test { project } else { project.without_test_env() };
+        let mut launch = Launch { env, project, ..Launch::new(cwd, desk, commands, timeout_seconds) };
+        if self.is_placed {
+            let machine = self.world.store.machine(self.world.now());
+            let placement = Placement { world: self.world, machine: &machine.value };
+            let clis = if role == "probe" { runner::dialects().collect() } else { Vec::new() };
+            launch.sandbox = placement.sandbox(clis, !is_test && role != "hooks");
+            let setup = if role == "setup" { Setup::default() } else { self.setup() };
+            launch.launcher = self.world.is_remote().then(|| placement.remote(self.code.clone(), setup));
+        }
         Trial { id, launch: self.world.without_secrets(launch) }
+    }
+
+    fn setup(&self) -> Setup {
+        Setup {
+            commands: self.world.in_shell(&self.settings.setup),
+            timeout_seconds: self.settings.timeouts.gates(),
+        }
     }
 
     /// Returns once no process of the trial is left.
@@ -105,13 +143,14 @@ impl<'a> Scratch<'a> {
             commit: commit.clone(),
             base: world.git.tree_of(base)?,
             change,
-            setup: Setup { commands: world.in_shell(&settings.setup), timeout_seconds },
+            setup: self.setup(),
+            directory: settings.directory.clone(),
             copy: settings.copy.clone(),
             rules: settings.tests.rules(),
             shares_results: false,
         };
         let mut trial = self.trial("proof", world.in_shell(&settings.tests.commands), timeout_seconds);
-        let results = Some(Collection { reports: settings.tests.report.clone() });
+        let results = Some(Collection { reports: settings.tests.report.clone(), keeps_all: false });
         trial.launch = Launch { keep_going: true, results, proof: Some(Box::new(order)), ..trial.launch };
         let tried = self.follow(trial, "", progress)?;
         let fault = tried.fault().unwrap_or_default();
@@ -140,23 +179,13 @@ impl<'a> Scratch<'a> {
         Ok(Tried { exit, log: String::from_utf8_lossy(&log).into_owned() })
     }
 
-    /// Runs one shell command of `subject`'s. A failure that `is_excused` is only a warning.
-    pub fn try_command(
-        &self,
-        topic: &str,
-        command: &str,
-        subject: &Subject,
-        is_excused: impl Fn(&Tried) -> bool,
-        cure: &str,
-    ) -> Result<Report> {
+    /// Runs one shell command as `setup` or as `tests`. The latter has each test's result.
+    pub fn run_command(&self, role: &str, command: &str) -> Result<Tried> {
         let commands = self.world.in_shell(&[command.to_owned()]);
-        let tried = self.run(self.trial(topic, commands, subject.settings.timeouts.gates()), "")?;
-        let (shown, seconds) = (text::brief(command, 60), tried.exit.awake_ms as f64 / 1000.0);
-        let Some(fault) = tried.fault() else {
-            return Ok(Report::ok(topic, format!("`{shown}` passes ({seconds:.1} s)")));
-        };
-        let report = if is_excused(&tried) { Report::warning } else { Report::failure };
-        Ok(report(topic, format!("`{shown}` {fault}"), cure).showing(tried.tail()))
+        let mut trial = self.trial(role, commands, self.settings.timeouts.gates());
+        let reports = self.settings.tests.report.clone();
+        trial.launch.results = (role == "tests").then_some(Collection { reports, keeps_all: true });
+        self.run(trial, "")
     }
 
     fn await_end(&self, turn: &Path, progress: &mut dyn FnMut(&str)) -> Result<()> {

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::engine::snapshot::SpecFile;
 use crate::format::cast::Cast;
+use crate::format::launch::Launch;
 use crate::format::problem::Problem;
 use crate::format::settings::{self, GateMode, Settings};
 use crate::format::spec::Spec;
@@ -119,7 +120,12 @@ impl Subject {
 
     /// The process that the daemon would start for `cast`.
     pub fn invocation(&self, cast: &Cast, workspace: &Path, desk: &Path, world: &World) -> Invocation {
-        world.invocation(cast, &self.settings.runner(&cast.runner), workspace, desk)
+        let launch = Launch::new(workspace.to_owned(), desk.to_owned(), Vec::new(), None);
+        world.invocation(
+            cast,
+            &self.settings.runner(&cast.runner),
+            &Launch { project: self.settings.project(), ..launch },
+        )
     }
 
     /// An error at the line of the config or the spec that holds `words`.

@@ -5,11 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::strays;
 use super::{Subject, needs};
 use crate::engine::dependencies;
 use crate::format::json;
 use crate::format::problem::{Problem, Severity};
 use crate::format::schema::Document;
+use crate::git::Repository;
 use crate::prompt;
 use crate::query::inspect::{LoopView, Query};
 use crate::store::{ROLES, Store};
@@ -79,6 +81,8 @@ pub fn check(
         dev_env_contract(world).into_iter().map(|problem| Flaw::missing("DEV_ENV_CONTRACT", problem)),
     );
     flaws.extend(role_files(&world.store)?);
+    let strays = Repository::discover(&world.store.root).map(|it| strays::homes(&it)).unwrap_or_default();
+    flaws.extend(strays.into_iter().map(|problem| Flaw::advice("STRAY_HOME", problem)));
 
     flaws.sort_by_key(|flaw| flaw.urgency);
     let mut seen = HashSet::new();

@@ -1,11 +1,13 @@
 //! Everything outside the engine, behind interfaces that a simulation can replace.
 
+mod installs;
 pub mod local_stack;
 pub mod lock;
+pub mod placement;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -104,16 +106,27 @@ impl World {
     }
 
     /// How to start the agent process for `cast`.
-    pub fn invocation(&self, cast: &Cast, entry: &Runner, workspace: &Path, desk: &Path) -> Invocation {
+    pub fn invocation(&self, cast: &Cast, entry: &Runner, launch: &Launch) -> Invocation {
+        let (desk, starts_below) = (&launch.desk, launch.project.directory.is_some());
         let place = Place {
-            workspace,
+            workspace: &launch.cwd,
+            starts_below,
             prompt_file: &desk.join(file::PROMPT),
             last_message_file: &desk.join(file::LAST_MESSAGE),
             as_root: self.host.as_root,
             fast: self.host.fast,
             sandboxed: self.store.machine(self.now()).value.sandbox.enabled,
         };
-        let invocation = runner::invocation(cast, entry, &place);
+        let mut invocation = runner::invocation(cast, entry, &place);
+        // A file on the runner's command line, such as a script, is named from the top.
+        if starts_below {
+            for word in invocation.argv.iter_mut().skip(1) {
+                let path = launch.cwd.join(&word);
+                if path.extension().is_some() && self.store.has(&path) {
+                    *word = path.to_string_lossy().into_owned();
+                }
+            }
+        }
         Invocation { argv: self.located(invocation.argv), ..invocation }
     }
 

@@ -21,6 +21,7 @@ mod legacy;
 mod merging;
 mod notify;
 mod pace;
+mod projects;
 mod proof;
 mod resting;
 mod rework;

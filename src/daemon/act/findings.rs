@@ -22,6 +22,7 @@ impl Executor<'_> {
             git_state.suspects = suspect::find(&self.world.git.growth(&origin, &git_state.code)?);
         }
         self.refuse_new_baselines(request, outcome)?;
+        self.add_to_hooks_report(request, outcome)?;
         outcome.warnings.extend(self.outside_changes(request));
         Ok(())
     }

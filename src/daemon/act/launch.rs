@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Executor;
+use crate::daemon::fault::Blocked;
+use crate::engine::Status;
 use crate::format::event::Event;
-use crate::format::job::{Assignment, Site, Work};
+use crate::format::job::{Assignment, Gate, Site, Work};
 use crate::format::judging;
 use crate::format::launch::{Collection, Guarded, GuardedFile, Launch, TURN_VARIABLE};
+use crate::format::settings::ProjectSettings;
+use crate::format::state::{State, Stopped};
 use crate::format::turn::Request;
 use crate::store::Store;
 use crate::world::local_stack;
@@ -36,6 +40,7 @@ impl Executor<'_> {
                 keep_going,
                 env,
                 guarded: self.guarded_files(),
+                project: self.project(request),
                 ..Launch::new(cwd, desk, commands, timeout_seconds)
             }
         };
@@ -44,13 +49,19 @@ impl Executor<'_> {
                 let launch = plain(Vec::new(), false, assignment.timeout_seconds);
                 Some(self.call(assignment, Launch { silence_seconds: timeouts.silence(), ..launch })?)
             }
-            Work::Setup { commands } => Some(plain(self.world.in_shell(commands), false, timeouts.gates())),
+            Work::Setup { commands } => {
+                self.check_setup()?;
+                Some(plain(self.world.in_shell(commands), false, timeouts.gates()))
+            }
+            Work::Gate { gate: Gate::Hooks, commands, .. } => {
+                Some(plain(self.hook_commands(commands)?, true, timeouts.gates()))
+            }
             Work::PreCommit { command } => {
                 Some(plain(self.world.in_shell(std::slice::from_ref(command)), false, timeouts.gates()))
             }
             Work::Gate { gate, commands, .. } if !commands.is_empty() => {
-                let results =
-                    (!settings.proof.is_off()).then(|| Collection { reports: settings.tests.report.clone() });
+                let results = (!settings.proof.is_off())
+                    .then(|| Collection { reports: settings.tests.report.clone(), keeps_all: false });
                 let proof =
                     gate.has_own_checkout().then(|| self.proof_order(*gate)).transpose()?.map(Box::new);
                 Some(Launch {
@@ -65,6 +76,23 @@ impl Executor<'_> {
             _ => None,
         };
         launch.map(|launch| self.place(request, self.world.without_secrets(launch))).transpose()
+    }
+
+    fn project(&self, request: &Request) -> ProjectSettings {
+        let project = self.ctx.requirements.settings.project();
+        match &request.job.work {
+            Work::Gate { gate, .. } if *gate != Gate::Hooks => project,
+            _ if works_apart(request) => ProjectSettings::default(),
+            _ => project.without_test_env(),
+        }
+    }
+
+    /// Stops the loop if its `setup` would install into the person's own environment.
+    pub(super) fn check_setup(&self) -> Result<()> {
+        let (settings, top) = (&self.ctx.requirements.settings, &self.git_state()?.workspace.path);
+        let Some(install) = self.world.foreign_install(settings, top) else { return Ok(()) };
+        let hint = format!("`setup` was not run: {install}; {}", install.cure());
+        Err(Blocked(Status::new(State::Stopped(Stopped::SetupFailed), hint)).into())
     }
 
     fn guarded_files(&self) -> Vec<GuardedFile> {
@@ -106,7 +134,7 @@ impl Executor<'_> {
     fn call(&mut self, assignment: &Assignment, mut launch: Launch) -> Result<Launch> {
         self.check_runner(&assignment.cast.runner)?;
         let entry = self.ctx.requirements.settings.runner(&assignment.cast.runner);
-        let invocation = self.world.invocation(&assignment.cast, &entry, &launch.cwd, &launch.desk);
+        let invocation = self.world.invocation(&assignment.cast, &entry, &launch);
         let warnings = invocation
             .warnings
             .iter()

@@ -5,6 +5,7 @@ mod finalize;
 mod findings;
 mod git_state;
 mod handover;
+mod hooks;
 mod launch;
 mod measure;
 mod merge;

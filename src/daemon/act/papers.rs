@@ -34,6 +34,7 @@ impl Executor<'_> {
         facts["desk"] = json!(launch.desk);
         facts["site"] = json!(assignment.site);
         facts["notes"] = json!(request.notes);
+        facts["checks_message"] = json!(self.asks_for_message(request));
         for (name, source) in lookups {
             facts[name] =
                 json!(text::shorten(&self.fetch(source, &facts)?.unwrap_or_default(), LOOKUP_CHARS));

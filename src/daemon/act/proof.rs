@@ -13,6 +13,7 @@ impl Executor<'_> {
     pub(super) fn proof_order(&self, gate: Gate) -> Result<ProofOrder> {
         let (world, inputs, git_state) = (self.world, self.ctx.gate_inputs(), self.git_state()?);
         let settings = &inputs.requirements.settings;
+        self.check_setup()?;
         let sealed = world.store.sealed_tests(self.folder.id, &*world.git)?;
         let change =
             ProofChange { code: git_state.code.clone(), criteria: gates::proof::criteria(&inputs), sealed };
@@ -28,6 +29,7 @@ impl Executor<'_> {
             },
             copy: settings.copy.clone(),
             rules: settings.tests.rules(),
+            directory: settings.directory.clone(),
             shares_results: true,
         })
     }

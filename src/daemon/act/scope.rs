@@ -34,7 +34,7 @@ impl Executor<'_> {
         }
         // What set-up and gates write stays in the files, and is no part of the code.
         let Some(assignment) = request.job.assignment() else {
-            if matches!(request.job.work, Work::PreCommit { .. }) {
+            if matches!(request.job.work, Work::PreCommit { .. }) || self.keeps_rewrites(request, outcome) {
                 outcome.changes = self.reformatted(request, git_state, survey)?;
                 after.code = git.overlay(&git_state.code, &survey.tree, &paths_of(&outcome.changes))?;
             }
@@ -134,7 +134,7 @@ impl Executor<'_> {
         Ok(*commit != Oid::default() && self.world.git.is_whole(commit)?)
     }
 
-    /// The files of the code that a pre-commit command rewrote, but for protected ones and a person's own work.
+    /// The files of the code that a pre-commit command or a hook rewrote, but for protected ones and a person's own work.
     fn reformatted(&self, request: &Request, git_state: &GitState, survey: &Survey) -> Result<Vec<Change>> {
         let (git, own) = (&self.world.git, git_state.workspace.is_own());
         let mut foreign = git.changes(&git_state.code, &git_state.tree)?;

@@ -2,16 +2,19 @@
 //!
 //! A workflow asks for [`job`] until it sees a [`Work::Commit`]. The turns before that are not passed to it.
 
+mod hooks;
 mod message;
 pub mod squash;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use self::hooks::{message_for_hooks, outputs_for_hooks};
 use self::message::{Message, Trailers};
 use super::briefing::{Briefing, Source};
 use super::{Condition, DecisionContext, Publication, admit, side_call};
 use crate::format::event::Event;
+use crate::format::job::role;
 use crate::format::job::{Assignment, Job, Mark, Work};
 use crate::format::settings::BranchHistory;
 use crate::format::settings::{CommitMessage, CommitStrategy};
@@ -31,6 +34,9 @@ pub struct CommitProgress {
     /// From the latest pre-commit command, if it failed or printed anything.
     pub feedback: Option<Feedback>,
     squash: squash::Progress,
+    /// The latest message that the implementer wrote for the commit-msg hook.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    offered: Option<Message>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +79,9 @@ impl CommitProgress {
             }
             Work::Commit { .. } => (self.checked, self.authored) = (false, None),
             _ if writes_message(turn.job()) => self.authored = Some(Message::of(turn)),
+            _ if turn.job().role == role::IMPLEMENTER => {
+                self.offered = Message::of(turn).ok().or(self.offered.take())
+            }
             _ => {}
         }
     }
@@ -115,8 +124,9 @@ pub fn job(
         return job;
     }
     let authored = git.commit_message.as_ref().zip(snapshot.loop_state.commit_progress.authored.clone());
-    let (message, author) = match authored {
-        Some((terms, Ok(message))) => (message, terms.author_role.as_str()),
+    let (message, author) = match (hooks::offered(ctx), authored) {
+        (Some(message), _) => (message.clone(), role::IMPLEMENTER),
+        (_, Some((terms, Ok(message)))) => (message, terms.author_role.as_str()),
         _ => (template(subject, conditions, ctx), message::TEMPLATE),
     };
     let trailers =
@@ -147,7 +157,7 @@ fn preparation(closing: &Mark, ctx: &DecisionContext<'_>) -> Option<Job> {
     {
         return Some(Job::new("pre_commit", mark, Work::PreCommit { command }));
     }
-    if loop_state.commit_progress.authored.is_some() || squash::is_on(ctx) {
+    if loop_state.commit_progress.authored.is_some() || squash::is_on(ctx) || hooks::offered(ctx).is_some() {
         return None;
     }
     let CommitMessage { author_role, timeout_seconds, .. } = git.commit_message.as_ref()?;

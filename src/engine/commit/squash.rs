@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 pub use super::message::FILE;
 use super::message::{self, Message, Trailers};
 use crate::engine::DecisionContext;
+use crate::format::job::role;
 use crate::format::job::{Job, Work};
 use crate::format::settings::BranchHistory;
 use crate::format::tree::Oid;
@@ -54,12 +55,22 @@ pub fn job(ctx: &DecisionContext<'_>) -> Option<Job> {
     if !is_on(ctx) || progress.squashed.as_ref() == Some(head) {
         return None;
     }
-    let template = || (Message::new(ctx.title().to_owned(), String::new()), message::TEMPLATE.to_owned());
-    let (message, author) = progress.proposed.clone().unwrap_or_else(template);
-    let trailers =
-        Trailers { id: &snapshot.id, iteration: loop_state.iteration, strategy: "squash", author: &author };
-    let message = message.render(Some(longest_subject(ctx)), &trailers);
-    Some(ctx.chore("squash", Work::Squash { message }))
+    Some(ctx.chore("squash", Work::Squash { message: message(loop_state.iteration, ctx) }))
+}
+
+/// The message of the one commit.
+pub(super) fn message(iteration: u32, ctx: &DecisionContext<'_>) -> String {
+    let template = Message::new(ctx.title().to_owned(), String::new());
+    let (message, author) =
+        match (super::hooks::offered(ctx), &ctx.snapshot.loop_state.commit_progress.squash.proposed) {
+            (Some(message), _) => (message, role::IMPLEMENTER),
+            (_, Some((message, role))) => (message, role.as_str()),
+            _ => (&template, message::TEMPLATE),
+        };
+    message.render(
+        Some(longest_subject(ctx)),
+        &Trailers { id: &ctx.snapshot.id, iteration, strategy: "squash", author },
+    )
 }
 
 /// For a complete loop, whose sync has added a merge commit.

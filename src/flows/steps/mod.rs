@@ -100,7 +100,7 @@ impl Flow for Steps {
     }
 
     fn has_gate(&self, gate: Gate) -> bool {
-        gate == Gate::Tests || gate.has_own_checkout()
+        matches!(gate, Gate::Hooks | Gate::Tests) || gate.has_own_checkout()
     }
 
     fn outputs(&self) -> &BTreeMap<String, String> {

@@ -183,8 +183,10 @@ impl<'a> Board<'a> {
         }
         let mark = |stage| Mark::at(stage, ctx.snapshot.loop_state.iteration.max(1));
         let tests = ctx.gate(Gate::Tests);
-        if let Some(job) = tests
+        if let Some(job) = ctx
+            .gate(Gate::Hooks)
             .iter()
+            .chain(&tests)
             .chain(&ctx.last_gates())
             .find_map(|active| active.due_or_unconfirmed(mark(Stage::Gates), ctx))
         {
@@ -238,6 +240,7 @@ impl<'a> Board<'a> {
             outputs: [REPORT.into()]
                 .into_iter()
                 .chain(self.ctx.gate(Gate::Proof).map(|_| coverage::FILE.into()))
+                .chain(commit::outputs_for_hooks(role::IMPLEMENTER, &self.ctx.requirements.settings))
                 .collect(),
             ..self.assignment(role::IMPLEMENTER, tier)
         };
@@ -255,10 +258,15 @@ impl<'a> Board<'a> {
         let tests = self
             .ctx
             .gate(Gate::Tests)
-            .filter(|tests| tests.schedule.timing != Timing::OnPromise || self.outline.is_last(hand.step))?;
+            .filter(|tests| tests.schedule.timing != Timing::OnPromise || self.outline.is_last(hand.step));
         let last = if self.outline.is_last(hand.step) { self.ctx.last_gates() } else { Vec::new() };
         let mark = || self.mark(hand, Stage::Gates, hand.attempts().len());
-        [tests].iter().chain(&last).find_map(|active| active.due(mark(), self.ctx))
+        self.ctx
+            .gate(Gate::Hooks)
+            .iter()
+            .chain(&tests)
+            .chain(&last)
+            .find_map(|active| active.due(mark(), self.ctx))
     }
 
     /// The commit turn that ends a run, so that each step's work is a commit of its own.

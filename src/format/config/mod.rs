@@ -21,6 +21,9 @@ pub struct ConfigFile {
     /// Where editors find this schema.
     #[serde(rename = "$schema")]
     _schema: Option<String>,
+    /// A remark for people. It changes nothing.
+    #[serde(rename = "$comment")]
+    _comment: Option<String>,
     /// Ways to call an agent, by name. claude, codex, gemini and opencode need no entry.
     runners: BTreeMap<String, Runner>,
     /// A runner with the name `default`. To choose a runner by its name, set `defaults.runner`.

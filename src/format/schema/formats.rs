@@ -57,6 +57,12 @@ static FORMATS: &[Format] = &[
         hint: "give it from the top of the repository, with no `..` and no leading `/`",
     },
     Format {
+        name: "inner-folder",
+        holds: |path| is_inner_path(path) || matches!(path, "." | "./"),
+        fault: "is not a folder inside the repository",
+        hint: "give it from the top of the repository, with no `..` and no leading `/`",
+    },
+    Format {
         name: "socket-address",
         holds: |address| address.parse::<SocketAddr>().is_ok(),
         fault: "is not an IP address with a port",

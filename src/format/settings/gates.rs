@@ -1,10 +1,12 @@
 //! The settings of the gates: what must hold before a loop completes.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Settings, lists};
+use super::{Settings, lists, project};
 use crate::format::proof::ProofRules;
 
 /// The gates that a config may hold, but that Superloop cannot run.
@@ -32,6 +34,10 @@ pub struct Tests {
     #[serde(deserialize_with = "lists::one_or_many")]
     #[schemars(schema_with = "lists::texts")]
     pub commands: Vec<String>,
+    /// Variables for the test commands.
+    #[serde(deserialize_with = "project::variables", skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "project::variables_schema")]
+    pub env: BTreeMap<String, String>,
     /// Names or globs of tests that may fail.
     #[serde(deserialize_with = "lists::one_or_many", skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "lists::texts")]
@@ -67,6 +73,7 @@ impl Default for Tests {
         Self {
             mode: GateMode::default(),
             commands: Vec::new(),
+            env: BTreeMap::new(),
             known_failures: Vec::new(),
             may_change: Vec::new(),
             files: Vec::new(),

@@ -12,6 +12,9 @@ pub struct Git {
     pub commit_strategy: Option<CommitStrategy>,
     /// A shell command to run before each commit. Its failure blocks nothing.
     pub pre_commit_commands: Option<String>,
+    /// The repository's pre-commit and commit-msg hooks are a gate, on the whole change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hooks: bool,
     /// Have an agent write the commit messages.
     pub commit_message: Option<CommitMessage>,
     /// Which commits a complete loop leaves on its branch.

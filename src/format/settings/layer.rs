@@ -163,6 +163,7 @@ pub fn check_keys(document: &Document, at: &str, runners: &[&str]) -> Vec<Proble
         problems.extend(unknown_runners(document, &format!("{at}{names}"), runners));
     }
     problems.extend(prerequisites::check(document, &pointer_to(at, "prerequisites")));
+    problems.extend(super::project::check_names(document, &pointer_to(at, "tests.env")));
     problems.extend(steps::check_tiers(document, &pointer_to(at, "steps.tiers")));
     problems.extend(debate::check_ids(document, &pointer_to(at, "debate")));
     problems

@@ -9,6 +9,7 @@ mod limits;
 mod lists;
 mod models;
 mod prerequisites;
+mod project;
 mod rlms;
 mod roles;
 mod steps;
@@ -33,6 +34,7 @@ pub use git::*;
 pub(super) use layer::{Layer, check_keys, evict_machine_keys, unknown_runners};
 pub use limits::*;
 pub use prerequisites::{Prerequisite, PrerequisiteKind, Prerequisites};
+pub use project::ProjectSettings;
 pub use rlms::*;
 pub use roles::*;
 pub use steps::*;
@@ -50,6 +52,13 @@ pub struct Settings {
     /// Where a new worktree starts, if not on the main branch or the unmerged branches of `after`.
     #[schemars(extend("format" = "git-revision"))]
     pub base: Option<String>,
+    /// The folder of a monorepo in which `setup`, the tests and agents start. Paths and globs stay relative to the top.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "inner-folder"))]
+    pub directory: Option<String>,
+    /// Commands and agents use the workspace's own `.venv` and `target`, and none that the daemon's shell names.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub own_environment: bool,
     /// Shell commands to run in a new worktree.
     #[serde(deserialize_with = "lists::one_or_many")]
     #[schemars(schema_with = "lists::texts")]
@@ -154,6 +163,8 @@ impl Default for Settings {
             workflow: Workflow::default(),
             workspace: WorkspaceMode::default(),
             base: None,
+            directory: None,
+            own_environment: false,
             setup: Vec::new(),
             copy: Vec::new(),
             protect: Vec::new(),
@@ -287,6 +298,7 @@ pub fn combine(
     models::drop_stale(&mut settings, config, &layers);
     settings.git.pre_commit_commands.take_if(|commands| commands.trim().is_empty());
     settings.clamp_durations();
+    settings.directory = settings.directory.as_deref().and_then(project::plain_folder);
 
     problems.extend(layers.iter().flat_map(|layer| layer.problems_with(&settings)));
     Ok((settings, problems))

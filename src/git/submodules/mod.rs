@@ -119,6 +119,10 @@ fn save(held: &Held<'_>, tree: &Oid) -> Result<String> {
 /// Visits each submodule before those inside it.
 fn each(held: &Held<'_>, mut visit: impl FnMut(&mut Submodule<'_>) -> Result<()>) -> Result<()> {
     let mut waiting = gitlinks(&held.git(&["ls-files", "-z", "--stage"]).run()?);
+    if let Some(patterns) = super::sparse::Patterns::of(held) {
+        // A cone's patterns name a submodule as a folder.
+        waiting.retain(|(path, _)| !patterns.leave_out(&[path, &b"/.git"[..]].concat()));
+    }
     while let Some((path, commit)) = waiting.pop() {
         let Some(mut submodule) = Submodule::at(held, &path, commit) else { continue };
         visit(&mut submodule)?;

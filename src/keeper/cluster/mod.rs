@@ -116,7 +116,8 @@ impl RemoteTurn<'_> {
     fn send_files(&self, link: &Link, held: &[Oid]) -> Result<()> {
         let launch = &self.order.launch;
         if let (Some(repo), Some(code)) = (&self.repo, &self.remote.code) {
-            repo.pack(&[&code.commit, &code.tree], held, &mut link.parts(Part::Objects))?;
+            let wanted: Vec<_> = [&code.commit, &code.tree].into_iter().chain(&self.remote.objects).collect();
+            repo.pack(&wanted, held, &mut link.parts(Part::Objects))?;
         }
         let program = launch.commands.first().and_then(|words| words.first()).map(Path::new);
         if let Some(program) = program.filter(|program| program.starts_with(&self.remote.checkout)) {

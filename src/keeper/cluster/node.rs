@@ -144,6 +144,7 @@ impl Session<'_> {
             dialect: None,
             silence_seconds: None,
             sandbox: turn.sandbox.map(|terms| SandboxSettings { network: true, clis: Vec::new(), ..terms }),
+            project: turn.project.without_test_env(),
             ..turn
         };
         launch.env.insert("SUPERLOOP_ROLE".into(), "setup".into());

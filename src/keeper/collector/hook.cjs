@@ -1,4 +1,4 @@
-// Loaded into every Node process of a test command. It asks Jest, Vitest and Mocha for a report,
+// Loaded into every Node process of a test command. It asks Jest, Vitest, Mocha and AVA for a report,
 // which they take only as a flag.
 "use strict";
 
@@ -9,6 +9,7 @@ const FLAGS = [
   [/\/jest(\.js)?$|\/react-scripts\/scripts\/test(\.js)?$/, ["--json", `--outputFile=${report}`]],
   [/\/vitest(\.mjs)?$/, ["--reporter=default", "--reporter=json", `--outputFile.json=${report}`]],
   [/\/_?mocha(\.js)?$/, ["--reporter=xunit", `--reporter-option=output=${report}`]],
+  [/\/ava(\/entrypoints\/cli\.m?js|\/cli\.js)?$/, ["--tap"]],
 ];
 
 const found = FLAGS.find(([program]) => program.test(process.argv[1] ?? ""));

@@ -31,6 +31,8 @@ pub struct Collector {
     folder: TempDir,
     pipe: File,
     cwd: PathBuf,
+    /// The folder in which the commands start.
+    start: PathBuf,
     globs: Vec<String>,
     command: String,
     began: Stamp,
@@ -66,6 +68,7 @@ impl Collector {
             folder,
             pipe,
             cwd,
+            start: launch.start_folder(),
             globs,
             command: String::new(),
             began: Stamp::default(),
@@ -124,8 +127,8 @@ impl Collector {
         }
         let ours = self.folder.path().join(REPORTS);
         let mut files = reports::matching(&ours, &["*".to_owned()]);
-        files.extend(reports::matching(&self.cwd, &reports::globs(&self.cwd, &self.globs)));
-        files.extend(reports::named(&self.cwd, &[&self.command, &output]));
+        files.extend(reports::matching(&self.cwd, &reports::globs(&[&self.cwd, &self.start], &self.globs)));
+        files.extend(reports::named(&self.start, &[&self.command, &output]));
         for file in files {
             reports::read(&file, self.began, &mut results);
             if file.starts_with(&ours) {

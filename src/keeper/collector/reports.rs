@@ -33,8 +33,10 @@ impl Stamp {
 }
 
 /// `configured`, and the globs of the project's build tool.
-pub fn globs(root: &Path, configured: &[String]) -> Vec<String> {
-    let known = KNOWN.iter().filter(|(files, _)| files.split(' ').any(|file| root.join(file).exists()));
+pub fn globs(folders: &[&Path], configured: &[String]) -> Vec<String> {
+    let known = KNOWN.iter().filter(|(files, _)| {
+        files.split(' ').any(|file| folders.iter().any(|folder| folder.join(file).exists()))
+    });
     configured.iter().cloned().chain(known.map(|(_, glob)| (*glob).to_owned())).collect()
 }
 

@@ -28,6 +28,7 @@ fn cast(runner: &str) -> Cast {
 
 fn place() -> Place<'static> {
     Place {
+        starts_below: false,
         workspace: Path::new("/w"),
         prompt_file: Path::new("/p"),
         last_message_file: Path::new("/l"),

@@ -1,16 +1,24 @@
 //! Checks what a loop would need, before the loop spends money on agents.
 
+mod base;
+mod ignored;
+mod project;
+
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::scratch::{Scratch, Tried};
+use super::init::{Found, Setting};
+use super::scratch::Scratch;
 use super::validate::{self, Urgency};
-use super::{Interrupt, Report, Subject, machine, needs, proving, runners};
+use super::{Interrupt, Report, Subject, machine, needs, runners};
 use crate::engine::commit::FEEDBACK_FILE;
 use crate::format::text::count;
+use crate::git::Repository;
 use crate::query::inspect::Query;
 use crate::world::World;
+use crate::world::placement::Placement;
 
 pub use super::machine::git;
 
@@ -48,11 +56,14 @@ impl<'a> Doctor<'a> {
 
         let flaws = validate::check(&query, &views, None, Urgency::Missing)?;
         // Skip these flaws: runners and commands are actually run below, which gives a better report.
-        let tried = ["RUNNER_NOT_FOUND", "COMMAND_NOT_FOUND", "SCRIPT_NOT_FOUND"];
+        let tried = ["RUNNER_NOT_FOUND", "COMMAND_NOT_FOUND", "SCRIPT_NOT_FOUND", "FOREIGN_INSTALL"];
         let (errors, warnings): (Vec<_>, Vec<_>) = flaws
             .into_iter()
             .filter(|flaw| !tried.contains(&flaw.code))
             .partition(|flaw| flaw.problem.is_error());
+        let (strays, warnings): (Vec<_>, Vec<_>) =
+            warnings.into_iter().partition(|flaw| flaw.code == "STRAY_HOME");
+        strays.into_iter().try_for_each(|flaw| (self.tell)(Report::of_problem("settings", flaw.problem)))?;
         if !warnings.is_empty() {
             (self.tell)(Report::warning(
                 "settings",
@@ -64,11 +75,7 @@ impl<'a> Doctor<'a> {
         }
         errors.into_iter().try_for_each(|flaw| (self.tell)(Report::of_problem("settings", flaw.problem)))?;
 
-        let hooks = world.git.commit_hooks();
-        if !hooks.is_empty() {
-            let finding = format!("Superloop's commits skip this repository's hooks: {}", hooks.join(", "));
-            (self.tell)(Report::warning("hooks", finding, "run what they check from `tests.commands`"))?;
-        }
+        self.suggest(&Repository::discover(&world.store.root)?)?;
         let failed = views.iter().filter(|view| view.snapshot.loop_state.commit_progress.failure().is_some());
         for view in failed.filter(|view| !view.snapshot.is_merged()) {
             let finding =
@@ -88,9 +95,9 @@ impl<'a> Doctor<'a> {
     /// Checks each runner once. With `probe`, each runner that passes also gets one real call.
     pub fn try_runners(&mut self, subjects: &[Subject], probe: bool) -> Result<()> {
         let (world, installed) = (self.world, self.world.installed_runners());
-        if world.is_remote() {
-            let finding = "not tried, since [launcher] runs them on another machine";
-            return (self.tell)(Report::warning("runners", finding, "run `superloop runner-smoke` there"));
+        if let Err(problem) = (Placement { world, machine: &world.store.machine(world.now()).value }).check()
+        {
+            return (self.tell)(Report::of_problem("runners", problem));
         }
         let mut seen = HashSet::new();
         for subject in subjects {
@@ -116,64 +123,16 @@ impl<'a> Doctor<'a> {
         Ok(())
     }
 
-    /// Runs `setup` and the tests on the base. Loops that would start the same way share one scratch worktree.
-    pub fn try_commands(&mut self, subjects: &[Subject]) -> Result<()> {
-        if let Err(error) = self.world.git.check_ready() {
-            return (self.tell)(Report::of_error("repository", error, "mend the repository"));
-        }
-        let mut rest: Vec<_> = subjects.iter().filter(|subject| subject.changes_code()).collect();
-        while let Some(first) = rest.first().copied() {
-            let start =
-                |it: &Subject| (it.settings.base.clone(), it.settings.copy.clone(), it.setup().to_vec());
-            let alike: Vec<_> = rest.extract_if(.., |other| start(other) == start(first)).collect();
-            self.rehearse(first, &alike)?;
-        }
-        Ok(())
-    }
-
-    fn rehearse(&mut self, first: &Subject, alike: &[&Subject]) -> Result<()> {
-        let scratch = match Scratch::on_base(self.world, &self.interrupt, &first.settings) {
-            Ok(scratch) => scratch,
-            Err(error) => {
-                let cure = "check `base`, and that the state directory (XDG_STATE_HOME) can be written";
-                return (self.tell)(Report::of_error("worktree", error, cure));
-            }
-        };
-        (self.tell)(Report::ok("worktree", "made a scratch one on the base"))?;
-        for command in first.setup() {
-            let cure = "mend `setup`; it runs with committed files and those of `copy`";
-            let report = scratch.try_command("setup", command, first, |_| false, cure)?;
-            if report.has_failed() {
-                return (self.tell)(report);
-            }
-            (self.tell)(report)?;
-        }
-        let mut seen = HashSet::new();
-        for subject in alike {
-            for command in subject.tests().iter().filter(|command| seen.insert(*command)) {
-                let cure = "mend the tests on the base; or commit what they need, install it in `setup`, or list it in `copy`";
-                let is_excused = |tried: &Tried| self.excuse_failing_tests && tried.has_run();
-                let report = scratch.try_command("tests", command, subject, is_excused, cure)?;
-                (self.tell)(report)?;
-            }
-        }
-        if let Some(subject) = alike.iter().find(|subject| !subject.tests().is_empty()) {
-            for report in proving::examine(&scratch, subject, self.world)? {
-                (self.tell)(report)?;
-            }
-        }
-        for subject in alike.iter().filter(|subject| !subject.settings.draft) {
-            if let Some(command) = subject.spec_test().filter(|command| seen.insert(*command)) {
-                let cure =
-                    format!("none, if the work of {} is what will make it pass", subject.spec.path.display());
-                (self.tell)(scratch.try_command("tests", command, subject, |_| true, &cure)?)?;
-            }
-        }
-        if seen.is_empty() {
-            let finding = "there is no test command, so loops complete unverified";
-            let cure = "set `defaults.tests.commands`, or give each spec its Test Commands";
-            (self.tell)(Report::warning("tests", finding, cure))?;
-        }
-        Ok(())
+    /// Names the keys that `init` would write today, and the config does not set.
+    fn suggest(&mut self, repository: &Repository) -> Result<()> {
+        let found = Found::in_checkout(self.world, repository, Path::new(""));
+        let mut settings = found.suggestions(&self.world.store, true).unwrap_or_default();
+        // What the project needs is tried below, which tells more.
+        settings.retain(|setting| {
+            !["setup", "copy", "tests.commands", "proof", "git.hooks"].contains(&setting.key)
+        });
+        settings.iter().try_for_each(|Setting { key, value, purpose }| {
+            (self.tell)(Report::ok("consider", format!("`{key}: {value}`: {purpose}")))
+        })
     }
 }
