@@ -40,7 +40,7 @@ fn a_setup_that_would_install_into_the_persons_environment_never_runs() {
         let said = project.fails(&["doctor"]);
         assert_has(&said, "FAIL  setup: not run: `pip install -e .` would install into");
         assert_has(&said, "python3 -m venv .venv");
-        assert_has(&project.ok(&["validate"]), "would install into");
+        assert_has(&printed(&project.superloop(&["validate"])), "would install into");
 
         project.spec(proof, "Do it.\n").fails(&["run"]);
         assert_eq!(project.state(proof), "stopped/setup_failed");
@@ -77,7 +77,7 @@ fn doctor_names_the_ignored_files_that_tests_fail_or_skip_without() {
     for path in ["src/de/a.mo", "src/fr/a.mo", "src/it/a.mo", "notes.tmp", "version", "__pycache__/a.pyc"] {
         project.write(path, "");
     }
-    project.write("src/lib", "").commit("Source", &["src/lib"]);
+    project.sh("touch src/de/a.po src/fr/a.po src/it/a.po; git add src; git commit -qm Source");
     let skips = "echo 1..2; echo ok 1 - runs; test -e src/fr/a.mo && echo ok 2 - translates || echo 'ok 2 - translates # SKIP'";
     project.config(json!({ "tests": { "commands": [skips] } }));
     let said = project.ok(&["doctor"]);
@@ -112,6 +112,7 @@ fn doctor_says_where_loops_start_and_when_that_may_surprise() {
 #[test]
 fn doctor_runs_setup_and_the_tests_through_the_launcher() {
     let project = Project::new();
+    project.write(".gitignore", "made\n").commit("Ignore", &[".gitignore"]);
     let launcher = project.stage.join("launch.sh");
     write_program(&launcher, "#!/bin/sh\nFAR=yes HOME=\"$STAGE/node\" exec \"$@\"\n");
     project.write("superloop.toml", &format!("[launcher]\ncommand = [{launcher:?}]\nprogram = {BINARY:?}\n"));

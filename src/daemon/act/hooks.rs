@@ -71,6 +71,8 @@ impl Executor<'_> {
                 some_of(paths_of(&written), 5),
                 REWRITES + 1
             );
+            // The gate may run again on this code, and must not start counting anew.
+            report.data = json!({ "rewrites": REWRITES, "code": after.code });
         }
 
         let (found, [base, _]) = (git.commit_hooks(), self.hooked_trees()?);

@@ -16,11 +16,14 @@ fn a_refusal_goes_back_to_the_implementer_and_covers_the_whole_change() {
     for workflow in ["build", "steps"] {
         let project =
             hooked("pre-commit", "! git diff --cached | grep FIXME", json!({ "workflow": workflow }));
-        project.spec("a", "# A\n\n## Step 1: Write it\nDo it.\n");
-        project.roles(
-            r#"implementer() { work; tick 2>/dev/null; if once a; then echo FIXME > early; elif once b; then touch late; else rm early; fi; }
-               judge() { echo '{"score": 5, "verdict": "DONE"}' > "$DESK/verdict.json"; }"#,
-        );
+
+        let work = "implementer() { work; tick; if once a; then echo FIXME > early; elif once b; then touch late; else rm early; fi; }";
+        let steps = r#"planner() { echo '1. [ ] Write it' > "$DESK/tasks/PHASE_1.MD"; }; tick() { :; }; judge() { score 5; }"#;
+        project.roles(&if workflow == "steps" {
+            format!("{}{steps}\n{work}", crate::steps::ROLES)
+        } else {
+            work.into()
+        });
         project.superloop(&["run"]);
         let prompts = project.prompts("a", "implementer");
         assert_eq!(prompts.len(), 3, "{workflow}");

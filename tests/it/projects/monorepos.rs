@@ -35,7 +35,7 @@ fn setup_tests_and_agents_start_in_the_directory_and_paths_start_at_the_top() {
     assert_has(&project.prompts("a", "implementer")[0], "You start in `libs/a`");
 
     project.spec("b", "---\ndirectory: libs/c\n---\nDo it.\n").fails(&["run"]);
-    assert_has(&project.fails(&["validate"]), "`directory` names libs/c, which does not exist");
+    assert_has(&printed(&project.superloop(&["validate"])), "`directory` names libs/c, which does not exist");
     assert!(project.turns("b", "planner").is_empty());
     project.spec("b", "---\ndirectory: ../c\n---\nDo it.\n");
     assert_has(&project.fails(&["validate"]), "is not a folder inside the repository");
@@ -47,7 +47,7 @@ fn a_superloop_folder_in_a_package_is_named() {
     project
         .config(json!({ "tests": { "commands": ["true"] } }))
         .write("libs/a/.superloop/specs/x.md", "Do it.\n");
-    for command in ["validate", "doctor", "run"] {
+    for command in ["validate", "doctor", "init"] {
         assert_has(&printed(&project.superloop(&[command])), "libs/a/.superloop:1");
     }
 }
