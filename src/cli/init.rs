@@ -27,6 +27,9 @@ impl Args {
         let world = context.world_of(Arc::clone(&repository))?;
         let config = world.store.config_path.display();
         let found = Found::in_checkout(&world, &repository, &context.folder_in(&world.store.root));
+        for stray in strays::homes(&repository) {
+            output::say(format!("{}\n", stray.on_one_line()))?;
+        }
         if !self.force && world.store.has(&world.store.config_path) {
             suggest(&found.suggestions(&world.store, false).unwrap_or_default())?;
             bail!(
@@ -39,9 +42,7 @@ impl Args {
         if let Some(kept) = kept {
             output::say(format!("\nThe earlier config is now {}.", kept.display()))?;
         }
-        for stray in strays::homes(&repository) {
-            output::say(format!("\n{}", stray.on_one_line()))?;
-        }
+
         if let Err(error) = world.git.check_ready() {
             output::say(format!("\nBefore a loop can start:\n{error}"))?;
         }

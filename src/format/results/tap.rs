@@ -14,6 +14,7 @@ pub fn parse(lines: &[&str]) -> Vec<TestResult> {
     // A parent's line comes after those of its subtests, so each test keeps its depth until then.
     let mut tests: Vec<(usize, TestResult)> = Vec::new();
     let (mut yaml_depth, mut after_last) = (None, 0);
+    let (is_tape, mut title) = (is_tape(lines), None);
     for (number, line) in lines.iter().enumerate() {
         let depth = indent(line);
         match (yaml_depth, line.trim()) {
@@ -22,16 +23,47 @@ pub fn parse(lines: &[&str]) -> Vec<TestResult> {
             (_, "---") if number == after_last => yaml_depth = Some(depth),
             (_, rest) => {
                 yaml_depth = None;
+                if is_tape && let Some(comment) = line.strip_prefix("# ") {
+                    match comment.strip_prefix("SKIP ") {
+                        Some(name) => tests.push((0, TestResult::new(name, Status::Skipped, ""))),
+                        None => title = Some((comment, tests.len())),
+                    }
+                }
                 let Some((name, status)) = test_point(rest) else { continue };
                 let details = diagnostics(&lines[number + 1..], depth);
                 let first_child = tests.iter().rposition(|(inner, _)| *inner <= depth).map_or(0, |at| at + 1);
                 let test = with_output(name, status, &details, &lines[after_last..number]);
-                close_parent(&mut tests, first_child, depth, test, details.contains("type: 'suite'"));
+                match title {
+                    Some((title, at)) => add_assertion(&mut tests, at, title, test),
+                    None => {
+                        close_parent(&mut tests, first_child, depth, test, details.contains("type: 'suite'"))
+                    }
+                }
                 after_last = number + 1;
             }
         }
     }
     tests.into_iter().map(|(_, test)| test).collect()
+}
+
+/// tape names each test in a comment, and prints one test point for each assertion below it.
+fn is_tape(lines: &[&str]) -> bool {
+    let mut from_header = lines.iter().skip_while(|line| **line != "TAP version 13").skip(1);
+    from_header.next().is_some_and(|line| line.starts_with("# "))
+        && !lines.iter().any(|line| line.starts_with("# Subtest"))
+        && !from_header.any(|line| line.starts_with("ok 1 - ") || line.starts_with("not ok 1 - "))
+}
+
+/// Counts an assertion towards the test called `title`, which is `tests[at]` once it has one.
+fn add_assertion(tests: &mut Vec<(usize, TestResult)>, at: usize, title: &str, assertion: TestResult) {
+    let output = format!("{}\n{}", assertion.name, assertion.output);
+    let test = TestResult::new(title, assertion.status, output);
+    match tests.get_mut(at) {
+        None => tests.push((0, test)),
+        Some((_, so_far)) if so_far.status == Status::Skipped => *so_far = test,
+        Some((_, so_far)) if test.status.is_failure() && !so_far.status.is_failure() => *so_far = test,
+        Some(_) => {}
+    }
 }
 
 fn test_point(line: &str) -> Option<(String, Status)> {

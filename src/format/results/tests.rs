@@ -159,3 +159,13 @@ fn no_mixture_of_the_formats_lines_panics() {
         assert!(listed(printed(&lines.join("\n"))).len() <= 2 * lines.len());
     }
 }
+
+#[test]
+fn the_assertions_of_a_tape_test_are_one_result() {
+    let output = "TAP version 13\n# adds\nok 1 should be equal\nok 2 should be equal\n# SKIP later\n# divides\nok 3 truthy\n\
+        not ok 4 should be equal\n  ---\n    actual: 3\n  ...\nok 5 truthy\n\n1..5\n# tests 5\n# pass  4\n# fail  1\n";
+    let tests = tap::parse(&output.lines().collect::<Vec<_>>());
+    let seen: Vec<_> = tests.iter().map(|test| (test.name.as_str(), test.status)).collect();
+    assert_eq!(seen, [("adds", Status::Passed), ("later", Status::Skipped), ("divides", Status::Failed)]);
+    assert!(tests[2].output.contains("actual: 3"));
+}

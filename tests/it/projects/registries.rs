@@ -72,7 +72,7 @@ const PACKAGES: [Package; 10] = [
         "tomlkit",
         "pypi tomlkit 0.13.3",
         "python tomlkit/api.py tomlkit.api",
-        "sed -i 's/return Integer(/return -Integer(/; s/return item(int(raw))/return item(0)/' tomlkit/api.py",
+        "sed -i 's/return item(int(raw))/return int(raw)/' tomlkit/api.py",
     ),
     python(
         "cachetools",
