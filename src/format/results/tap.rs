@@ -43,6 +43,12 @@ pub fn parse(lines: &[&str]) -> Vec<TestResult> {
             }
         }
     }
+    // An exception ends tape's process in the middle of a test, before the plan.
+    if let Some((title, at)) = title.filter(|_| !lines.iter().any(is_plan)) {
+        let crash =
+            TestResult::new("it did not finish", Status::Failed, block(&lines[after_last..], |_| true));
+        add_assertion(&mut tests, at, title, crash);
+    }
     tests.into_iter().map(|(_, test)| test).collect()
 }
 

@@ -168,4 +168,8 @@ fn the_assertions_of_a_tape_test_are_one_result() {
     let seen: Vec<_> = tests.iter().map(|test| (test.name.as_str(), test.status)).collect();
     assert_eq!(seen, [("adds", Status::Passed), ("later", Status::Skipped), ("divides", Status::Failed)]);
     assert!(tests[2].output.contains("actual: 3"));
+
+    let crashed = tap::parse(&["TAP version 13", "# adds", "TypeError: add is not a function"]);
+    assert_eq!((crashed[0].name.as_str(), crashed[0].status), ("adds", Status::Failed));
+    assert!(crashed[0].output.contains("TypeError"));
 }

@@ -107,7 +107,7 @@ const PACKAGES: [Package; 10] = [
         is_in_ci: false,
         fetch: "npm_package minimist 1.2.8",
         install: NODE_MODULES,
-        change: r#"printf '\nmodule.exports.twice = function twice(number) {\n\treturn 2 * number;\n};\n' >> index.js
+        change: r#"printf '\nmodule.exports.twice = function (number) {\n\treturn 2 * number;\n};\n' >> index.js
                    printf "'use strict';\n\nvar parse = require('../');\nvar test = require('tape');\n\ntest('doubles', function (t) {\n\tt.equal(parse.twice(2), 4);\n\tt.end();\n});\n" > test/twice.js"#,
         test_file: "test/twice.js",
         test: "doubles",
