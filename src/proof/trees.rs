@@ -235,6 +235,6 @@ fn disable(change: &Change, functions: &[(usize, Function)]) -> Vec<(String, Str
     }
     let files = edits.into_iter().map(|(index, edits)| (&change.files[index], edits));
     files
-        .filter_map(|(file, edits)| Some((file.path.clone(), file.new.source.as_ref()?.edited(edits))))
+        .filter_map(|(file, edits)| Some((file.path.clone(), file.new.source.as_ref()?.with_disabled(edits))))
         .collect()
 }

@@ -142,6 +142,17 @@ impl Source {
         }
     }
 
+    /// The text with these functions' `disabling` edits.
+    pub fn with_disabled(&self, mut edits: Vec<Edit>) -> String {
+        // Many `test` scripts run a linter first, which would refuse the edits' layout before any test ran.
+        if matches!(self.language, Language::JavaScript) {
+            let top =
+                if self.text.starts_with("#!") { self.text.find('\n').map_or(0, |end| end + 1) } else { 0 };
+            edits.push((top..top, "/* eslint-disable */ ".into()));
+        }
+        self.edited(edits)
+    }
+
     /// A Go test file in which a panic fails one test. Otherwise it ends the package's run.
     pub fn with_panics_caught(&self) -> String {
         let mut edits = Vec::new();
