@@ -48,6 +48,14 @@ impl Repository {
         Ok(Self { root, git_dir, common_dir, environment, ready: OnceLock::new() })
     }
 
+    /// The checkout's ignored files. `arguments` are those of `git ls-files`.
+    pub fn ignored(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        let listed = self.output(
+            &[&["ls-files", "-z", "--others", "--ignored", "--exclude-standard"], arguments].concat(),
+        )?;
+        Ok(listed.split_terminator('\0').map(str::to_owned).collect())
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

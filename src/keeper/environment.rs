@@ -37,6 +37,13 @@ pub fn applied(launch: &Launch) -> Launch {
         }
         launch.env.extend(NO_HOOK_INSTALL.map(|(name, value)| (name.into(), value.into())));
         let path = launch.env.get("PATH").cloned().or_else(|| env::var("PATH").ok()).unwrap_or_default();
+        // On a machine with no other pip, any place on the PATH would let an install reach the person's environment.
+        let active = env::var_os("VIRTUAL_ENV").map(|venv| Path::new(&venv).join("bin"));
+        let path = path
+            .split(':')
+            .filter(|folder| active.as_deref() != Some(Path::new(folder)))
+            .collect::<Vec<_>>()
+            .join(":");
         launch.env.extend(activation(own_venv(&launch).as_deref(), &path, |folder| {
             folder.parent().is_some_and(is_venv)
         }));
@@ -83,7 +90,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_own_venv_comes_first_and_the_persons_last() {
+    fn the_own_venv_comes_first_and_any_other_last() {
         let variables = activation(Some(Path::new("/w/.venv")), "/me/.venv/bin:/usr/bin", |folder| {
             folder.starts_with("/me")
         });

@@ -33,22 +33,16 @@ pub struct Found {
 impl Found {
     /// `folder` is where the person is, from the top.
     pub fn in_checkout(world: &World, repository: &Repository, folder: &Path) -> Self {
-        let is_installed = |program: &str| world.find_program(program).is_some();
+        // A worktree gets nothing from the person's active environment.
+        let active = world.host.variable("VIRTUAL_ENV");
+        let is_installed = |program: &str| {
+            world.programs_on_path(program).any(|path| active.is_none_or(|it| !path.starts_with(it)))
+        };
         let project = Project { store: &world.store, folder: folder.to_owned(), is_installed: &is_installed }
             .enclosing_package();
         let toolchains = project.toolchains();
-        let is_ignored = |file: &String| {
-            let listed = repository.output(&[
-                "ls-files",
-                "-z",
-                "--others",
-                "--ignored",
-                "--exclude-standard",
-                "--",
-                file,
-            ]);
-            listed.is_ok_and(|listed| listed.strip_suffix('\0') == Some(file))
-        };
+        let is_ignored =
+            |file: &String| repository.ignored(&["--", file]).is_ok_and(|listed| listed.contains(file));
         let secrets = project.folder.ancestors().flat_map(|folder| SECRETS.map(|file| folder.join(file)));
         let secrets =
             secrets.filter(|file| world.store.has(file)).map(|file| file.to_string_lossy().into_owned());

@@ -7,7 +7,7 @@ pub mod placement;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -84,15 +84,20 @@ impl World {
 
     /// The executable that `program` names: on PATH, or from the checkout if it has a slash.
     pub fn find_program(&self, program: &str) -> Option<PathBuf> {
-        let runs = |path: &PathBuf| {
-            self.store.disk.stat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.executable))
-        };
         if program.contains('/') {
-            return Some(self.store.root.join(program.strip_prefix("./").unwrap_or(program))).filter(runs);
+            return Some(self.store.root.join(program.strip_prefix("./").unwrap_or(program)))
+                .filter(|path| self.runs(path));
         }
-        std::env::split_paths(self.host.environment.get("PATH")?)
-            .map(|folder| folder.join(program))
-            .find(runs)
+        self.programs_on_path(program).next()
+    }
+
+    pub fn programs_on_path(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let folders = self.host.environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+        folders.map(move |folder| folder.join(name)).filter(|path| self.runs(path))
+    }
+
+    fn runs(&self, path: &Path) -> bool {
+        self.store.disk.stat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.executable))
     }
 
     /// Finds a program such as `./agent.sh` in the checkout: it may be uncommitted, and agents can edit a worktree's.

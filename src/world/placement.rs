@@ -6,7 +6,8 @@ use super::World;
 use crate::format::launch::{Code, Dialect, RemoteSettings, SandboxSettings, Setup};
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
-use crate::{keeper, store};
+use crate::keeper;
+use crate::store;
 
 pub struct Placement<'a> {
     pub world: &'a World,

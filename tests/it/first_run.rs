@@ -53,7 +53,7 @@ fn init_writes_a_valid_config_from_what_it_finds_and_starts_nothing() {
     let config: Value = serde_json::from_str(&project.read(".superloop/config.json")).unwrap();
     let defaults = json!({
         "workspace": "worktree", "runner": "codex", "setup": ["npm ci"], "copy": [".env"],
-        "tests": { "commands": ["npm test"] },
+        "own_environment": true, "tests": { "commands": ["npm test"], "env": { "CI": "true" } },
         "proof": "strict", "pace": "lean", "git": { "history": "squash" },
     });
     assert_eq!(config["defaults"], defaults);

@@ -66,6 +66,11 @@ fn tests_and_agents_get_the_worktrees_own_environment_and_only_tests_get_their_v
     assert_eq!(project.read("../stage/seen"), "implementer own .venv [] []\ntests own .venv [] [8080]\n");
     assert_has(&project.prompts("a", "implementer")[0], "with `PORT=8080`");
 
+    let unseen = r#"! echo "$PATH" | grep home/venv"#;
+    project
+        .config(json!({ "own_environment": true, "setup": [unseen], "tests": { "commands": [unseen] } }))
+        .ok(&["doctor"]);
+
     project.config(json!({ "tests": { "env": { "CI=true": "" } } }));
     assert_has(&project.fails(&["validate"]), "`CI=true` is not the name of an environment variable");
 }

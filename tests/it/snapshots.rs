@@ -27,7 +27,7 @@ const COMMANDS: [&str; 11] = [
 const VOLATILE: [(&str, &str); 9] = [
     (r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?(\.\d+)?Z?)?", "<time>"),
     (r"\d{8}-\d{6}\.\d{3}-[0-9a-f]{4}", "<note>"),
-    (r"\b\d\d:\d\d(:\d\d)?\b", "<time>"),
+    (r"\b(\d\d? [A-Z][a-z]{2} )?\d\d:\d\d(:\d\d)?\b", "<time>"),
     (r#"("\w*(_ms|pid|inode|elapsed|duration)\\?": ?)\d+(\.\d+)?"#, "${1}0"),
     (r" *\b\d+(\.\d+)? ?(ms|s)\b( ago)? *", " <span> "),
     (r"-[0-9a-f]{12}\b", "-<random>"),

@@ -1,18 +1,19 @@
 //! Finds, without running it, a `setup` command that would install into an environment outside the worktree.
 //!
-//! It follows what the commands activate, and the scripts and Makefile targets that they name. What the text does not
-//! show, such as a program in a variable, is taken to be harmless.
+//! It follows what the commands activate, and the shell scripts, package scripts and Makefile targets that they name.
+//! What the text does not show, such as an install by a Python script, is taken to be harmless.
 
 mod shell;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::text;
 
 /// How deep scripts are followed into other scripts.
-const DEPTH: usize = 4;
+const DEPTH: usize = 6;
 
 /// What `setup` finds on the machine. Each environment is the path of its folder.
 pub struct Surroundings<'a> {
@@ -92,7 +93,13 @@ pub fn find(setup: &[String], surroundings: &Surroundings<'_>) -> Option<Foreign
     let outside = |place: &Option<String>| place.clone().map_or(Target::Interpreter, Target::Outside);
     let (on_path, is_own) = (outside(&surroundings.on_path), surroundings.own_environment);
     let activated = if is_own { Target::Interpreter } else { outside(&surroundings.activated) };
-    let mut start = Shell { pip: on_path.clone(), python: on_path, activated };
+    let mut start = Shell {
+        pip: on_path.clone(),
+        python: on_path,
+        activated,
+        keeps_active: false,
+        variables: BTreeMap::new(),
+    };
     let mut reader = Reader { surroundings, made: Vec::new() };
     for command in setup {
         // Each command has a shell of its own, in which the keeper activates a `.venv` that is there.
@@ -112,6 +119,9 @@ struct Shell {
     pip: Target,
     python: Target,
     activated: Target,
+    /// The script has asked whether an environment is active, so it may activate its own only if none is.
+    keeps_active: bool,
+    variables: BTreeMap<String, String>,
 }
 
 struct Reader<'a> {
@@ -127,6 +137,7 @@ impl Reader<'_> {
     fn script(&mut self, script: &str, shell: &mut Shell, depth: usize) -> Reading {
         let Some(depth) = depth.checked_sub(1) else { return Ok(()) };
         for words in shell::commands(script) {
+            let words: Vec<_> = words.iter().map(|word| shell::expanded(word, &shell.variables)).collect();
             let words: Vec<_> =
                 words.iter().map(String::as_str).skip_while(|word| *word == "export").collect();
             let (assignments, words) =
@@ -144,11 +155,15 @@ impl Reader<'_> {
         let Some((&path, arguments)) = words.split_first() else { return Ok(()) };
         let name = path.rsplit('/').next().unwrap_or(path);
         // `python3.12` and `pip3` are `python` and `pip`.
-        let program = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let program = match name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+            _ if path.starts_with('$') && arguments.starts_with(&["-m", "pip"]) => "python",
+            program => program,
+        };
         let operands: Vec<_> = arguments.iter().copied().filter(|word| !word.starts_with('-')).collect();
         let read = |file: &str| (self.surroundings.read)(file).unwrap_or_default();
         match (if name == "." { "source" } else { program }, operands.as_slice()) {
             ("source", [file, ..]) => match file.strip_suffix("/bin/activate") {
+                Some(_) if shell.keeps_active => {}
                 Some(folder) => self.activate(folder, shell),
                 None => return self.script(&read(file), shell, depth),
             },
@@ -157,9 +172,15 @@ impl Reader<'_> {
             }
             ("conda" | "mamba" | "micromamba", ["activate", name, ..]) => {
                 let target = Target::Outside(format!("conda's `{name}`"));
-                *shell = Shell { pip: target.clone(), python: target.clone(), activated: target };
+                (shell.pip, shell.python, shell.activated) = (target.clone(), target.clone(), target);
             }
-            ("unset", names) if names.contains(&"VIRTUAL_ENV") => shell.activated = Target::Interpreter,
+            ("[" | "[[" | "test", ["$VIRTUAL_ENV"] | ["$VIRTUAL_ENV", _]) => {
+                shell.keeps_active = matches!(shell.activated, Target::Outside(_));
+            }
+            ("deactivate", _) => shell.keeps_active = false,
+            ("unset", names) if names.contains(&"VIRTUAL_ENV") => {
+                (shell.activated, shell.keeps_active) = (Target::Interpreter, false)
+            }
             ("sh" | "bash" | "zsh", [first, ..]) => {
                 let is_inline = arguments.iter().any(|word| word.starts_with('-') && word.ends_with('c'));
                 return self.script(
@@ -190,6 +211,14 @@ impl Reader<'_> {
                     && read(path).lines().next().is_some_and(|line| line.ends_with("sh")) =>
                 {
                     return self.script(&read(path), &mut shell.clone(), depth);
+                }
+                None if ["npm", "pnpm", "yarn", "bun"].contains(&program)
+                    && !arguments.contains(&"--ignore-scripts") =>
+                {
+                    let scripts = shell::package_scripts(&read("package.json"), &operands);
+                    return scripts
+                        .iter()
+                        .try_for_each(|script| self.script(script, &mut shell.clone(), depth));
                 }
                 None => {}
             },
@@ -273,11 +302,11 @@ impl Reader<'_> {
 
     /// What the environment in `folder` is.
     fn place(&self, folder: &str, shell: &Shell) -> Target {
-        let folder = folder.replace("${HOME}", "~").replace("$HOME", "~");
+        let folder = folder.replace("$HOME", "~");
         let plain = plain(&folder);
         match plain {
             _ if self.made(plain).is_some() => Target::Own,
-            "$VIRTUAL_ENV" | "${VIRTUAL_ENV}" => shell.activated.clone(),
+            "$VIRTUAL_ENV" => shell.activated.clone(),
             _ if plain.starts_with(['/', '~']) && (self.surroundings.is_environment)(plain) => {
                 Target::Outside(folder)
             }
@@ -312,7 +341,8 @@ impl Reader<'_> {
                     .into_iter()
                     .for_each(|it| self.put_on_path(it, shell));
             }
-            _ => {}
+            Some((name, value)) => _ = shell.variables.insert(name.into(), value.into()),
+            None => {}
         }
     }
 
@@ -330,7 +360,7 @@ impl Reader<'_> {
 }
 
 fn plain(folder: &str) -> &str {
-    let inner = ["$PWD/", "${PWD}/", "./"].iter().find_map(|start| folder.strip_prefix(start));
+    let inner = ["$PWD/", "./"].iter().find_map(|start| folder.strip_prefix(start));
     inner.unwrap_or(folder).trim_end_matches('/')
 }
 

@@ -1,4 +1,4 @@
-//! Splits shell scripts and Makefile recipes into simple commands, as far as their text shows them.
+//! Splits shell scripts, package scripts and Makefile recipes into simple commands, as far as their text shows them.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -40,6 +40,30 @@ pub fn commands(script: &str) -> Vec<Vec<String>> {
         Some(shlex::split(piece)?.into_iter().skip_while(|word| LEADING.contains(&word.as_str())).collect())
     };
     pieces.iter().filter_map(words).filter(|words: &Vec<_>| !words.is_empty()).collect()
+}
+
+/// The word with the variables that are known, or have a default, filled in.
+pub fn expanded(word: &str, variables: &BTreeMap<String, String>) -> String {
+    static REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^}]*))?\})"));
+    let value = |it: &Captures<'_>| {
+        let name = it.get(1).or(it.get(2)).map_or("", |name| name.as_str());
+        // The caller knows this one's value.
+        let default = it.get(3).filter(|_| name != "VIRTUAL_ENV").map(|default| default.as_str().to_owned());
+        variables.get(name).cloned().or(default).unwrap_or_else(|| format!("${name}"))
+    };
+    REFERENCE.replace_all(word, value).into_owned()
+}
+
+/// The scripts of `package.json` that a package manager runs for these operands.
+pub fn package_scripts(package_json: &str, operands: &[&str]) -> Vec<String> {
+    let package: serde_json::Value = serde_json::from_str(text::trim(package_json)).unwrap_or_default();
+    let names: &[&str] = match operands {
+        [] | ["install" | "i" | "ci", ..] => &["install", "prepare"],
+        ["run" | "run-script", name, ..] | [name, ..] => &[*name],
+    };
+    let names = names.iter().flat_map(|name| ["pre", "", "post"].map(|when| format!("{when}{name}")));
+    names.filter_map(|name| Some(package["scripts"][name].as_str()?.to_owned())).collect()
 }
 
 /// The lines that `make` runs for `targets`, or for the first target, with those of what they depend on first.

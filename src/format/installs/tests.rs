@@ -9,6 +9,12 @@ fn read(file: &str) -> Option<String> {
         "safe.sh" => {
             "#!/bin/bash\npython3 -m venv env\nsource \"$(pwd)/env/bin/activate\"\npip install -e .\n"
         }
+        "unless.sh" => {
+            "#!/bin/sh\nif [ -z \"$VIRTUAL_ENV\" ]; then\n python3 -m venv .venv\n . .venv/bin/activate\nfi\npip install -e .\n"
+        }
+        "package.json" => {
+            r#"{"scripts": {"boot": "./dev.sh", "prebuild": "npm run boot", "lint": "eslint ."}}"#
+        }
         "again.sh" => "#!/bin/sh\n./again.sh\n",
         _ => return None,
     };
@@ -112,4 +118,26 @@ fn an_own_environment_is_active_from_the_next_command_on() {
         "uv sync ;; uv pip install x",
     ];
     check(&Surroundings { own_environment: true, ..active() }, &refused, &allowed);
+}
+
+#[test]
+fn conditions_variables_and_package_scripts_are_followed() {
+    let refused = [
+        "./unless.sh",
+        r#""${PYTHON:-python3}" -m pip install -e ."#,
+        "PIP=pip3; $PIP install -e .",
+        "PY=$(command -v python3); $PY -m pip install -e .",
+        "npm run boot",
+        "yarn build",
+    ];
+    let allowed = [
+        "python3 -m venv env; PY=env/bin/python; ${PY:-python3} -m pip install -e .",
+        r#"[ -n "$VIRTUAL_ENV" ] && deactivate; ./safe.sh"#,
+        "npm run lint",
+        "npm ci",
+    ];
+    check(&active(), &refused, &allowed);
+    check(&nothing_active(), &[], &["./unless.sh"]);
+    let read = |_: &str| Some(r#"{"scripts": {"postinstall": "pip install -e ."}}"#.to_owned());
+    check(&Surroundings { read: &read, ..active() }, &["npm ci", "yarn"], &["npm ci --ignore-scripts"]);
 }

@@ -24,7 +24,10 @@ pub fn detect(project: &Project<'_>) -> Option<Toolchain> {
     let tool = &python.pyproject["tool"];
     let workspace =
         project.upwards().find(|above| above.text("pyproject.toml").contains("[tool.uv.workspace]"));
-    let mut toolchain = if project.has("uv.lock") || workspace.is_some_and(|top| top.has("uv.lock")) {
+    let mut toolchain = if workspace.is_some_and(|top| top.has("uv.lock")) {
+        // A member's tests may need the other members, and the tools that the top declares.
+        python.uv("the workspace's uv.lock", "uv sync --frozen --all-packages")
+    } else if project.has("uv.lock") {
         python.uv("uv.lock", "uv sync --frozen")
     } else if project.has("poetry.lock") {
         python.poetry("poetry.lock")

@@ -145,7 +145,7 @@ fn a_package_of_a_monorepo_uses_what_lies_above_it() {
                 "cd ../../ && pnpm install --frozen-lockfile; pnpm test",
             ),
             (&[package, ("package.json", "{}"), ("package-lock.json", "")], "npm test"),
-            (&uv, "uv sync --frozen; python -m pytest"),
+            (&uv, "uv sync --frozen --all-packages; python -m pytest"),
             (
                 &[("libs/a/build.gradle", ""), ("gradlew", "")],
                 "../../gradlew --no-daemon --no-build-cache --continue cleanTest test",

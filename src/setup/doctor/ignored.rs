@@ -12,22 +12,11 @@ use crate::git::Repository;
 const NEVER_NEEDED: &str = ".superloop .superloop-* __pycache__ *.pyc *.egg-info .*_cache .cache .hypothesis .tox .nox \
     node_modules .husky target .gradle .idea .vscode .claude .DS_Store *.swp *.log .coverage* coverage coverage.xml htmlcov .nyc_output";
 
-pub fn candidates(repository: &Repository, worktree: &Path, directory: Option<&str>) -> Result<Vec<String>> {
-    let listed = repository.output(&[
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ])?;
+pub fn candidates(repository: &Repository, worktree: &Path) -> Result<Vec<String>> {
+    let listed = repository.ignored(&["--directory"])?;
     let useless = Globs::new(&NEVER_NEEDED.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
-    let is_near = |path: &&str| {
-        let folder = Path::new(directory.unwrap_or_default());
-        Path::new(path).starts_with(folder)
-            || Path::new(path).parent().is_some_and(|parent| folder.starts_with(parent))
-    };
-    let paths = listed.split_terminator('\0').map(|path| path.trim_end_matches('/')).filter(is_near);
+
+    let paths = listed.iter().map(|path| path.trim_end_matches('/'));
     let paths = paths.filter(|path| !useless.matches(path) && !worktree.join(path).exists());
     Ok(as_globs(paths.filter(|path| !repository.root().join(path).join("pyvenv.cfg").exists())))
 }

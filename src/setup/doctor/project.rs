@@ -132,8 +132,7 @@ impl Doctor<'_> {
     /// Tries again with the checkout's ignored files. The tests never run in the checkout, which they could change.
     fn look_for_files(&mut self, search: &Search<'_>, without: Health, has_failed: bool) -> Result<()> {
         let settings = search.settings;
-        let all =
-            ignored::candidates(search.repository, &search.scratch.cwd(), settings.directory.as_deref())?;
+        let all = ignored::candidates(search.repository, &search.scratch.cwd())?;
         if all.is_empty() {
             return Ok(());
         }
@@ -204,7 +203,7 @@ fn report(topic: &str, command: &str, tried: &Tried, is_excused: bool, cure: &st
     };
     let report = if is_excused { Report::warning } else { Report::failure };
     report(topic, format!("`{shown}` {fault}"), known_cure(tried).unwrap_or_else(|| cure.to_owned()))
-        .showing(tried.tail())
+        .showing(&text::uncoloured(tried.tail()))
 }
 
 /// The cure for a failure that names its cause.

@@ -42,6 +42,15 @@ fn setup_tests_and_agents_start_in_the_directory_and_paths_start_at_the_top() {
 }
 
 #[test]
+fn doctor_finds_the_ignored_build_of_another_package() {
+    let project = monorepo();
+    project.write(".gitignore", "dist\n").commit("Ignore", &[".gitignore"]);
+    project.write("libs/b/dist/index.js", "");
+    project.config(json!({ "directory": "libs/a", "tests": { "commands": ["cat ../b/dist/index.js"] } }));
+    assert_has(&project.fails(&["doctor"]), r#"`"copy": ["libs/b/dist"]`"#);
+}
+
+#[test]
 fn a_superloop_folder_in_a_package_is_named() {
     let project = monorepo();
     project
