@@ -27,8 +27,8 @@ impl Args {
         let world = context.world_of(Arc::clone(&repository))?;
         let config = world.store.config_path.display();
         let found = Found::in_checkout(&world, &repository, &context.folder_in(&world.store.root));
-        for stray in strays::homes(&repository) {
-            output::say(format!("{}\n", stray.on_one_line()))?;
+        for problem in strays::homes(&repository).iter().chain(&found.problems) {
+            output::say(format!("{}\n", problem.on_one_line()))?;
         }
         if !self.force && world.store.has(&world.store.config_path) {
             suggest(&found.suggestions(&world.store, false).unwrap_or_default())?;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::detect::{Project, Toolchain};
 use crate::disk::Durability;
+use crate::format::problem::Problem;
 use crate::format::{json, schema};
 use crate::git::{Repository, hooks};
 use crate::store::{self, Store};
@@ -28,6 +29,7 @@ pub struct Found {
     pub hooks: Vec<&'static str>,
     /// Where `init` could be run instead, if this folder has no tests.
     pub packages: Vec<PathBuf>,
+    pub problems: Vec<Problem>,
 }
 
 impl Found {
@@ -53,6 +55,7 @@ impl Found {
             copy: secrets.filter(is_ignored).collect(),
             hooks: hooks::in_gate(&world.git.commit_hooks()),
             packages: if is_untested { project.packages_below() } else { Vec::new() },
+            problems: project.problems(),
             toolchains,
         }
     }

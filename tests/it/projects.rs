@@ -161,3 +161,12 @@ fn init_says_what_to_fill_in_and_only_suggests_to_a_config_that_is_there() {
     assert!(!said.contains("pace"), "{said}");
     assert_eq!(project.read(".superloop/config.json"), before);
 }
+
+#[test]
+fn init_names_a_manifest_that_it_cannot_read() {
+    let project = Project::bare();
+    project.write("pyproject.toml", "[project]\nname = a\n").write("package.json", "{\n\n  scripts");
+    let said = project.ok(&["init"]);
+    assert_has(&said, "pyproject.toml:2");
+    assert_has(&said, "package.json:3");
+}

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::format::text;
+use crate::format::problem::Problem;
+use crate::format::schema::Document;
+use crate::format::{json, text};
 use crate::store::Store;
 
 /// The commands of one ecosystem.
@@ -71,6 +73,17 @@ impl Project<'_> {
         folders
     }
 
+    /// The manifests that do not parse, and so were left out of what was detected.
+    pub fn problems(&self) -> Vec<Problem> {
+        let problem = |name: &str| {
+            let path = self.folder.join(name);
+            let bytes = self.store.file(&path).ok()??.bytes;
+            let parse = if name.ends_with(".toml") { Document::toml } else { json::document };
+            parse(&path, &bytes).err()
+        };
+        ["pyproject.toml", "package.json"].into_iter().filter_map(problem).collect()
+    }
+
     /// The scripts of `package.json`, if there is one.
     pub fn package_scripts(&self) -> Option<BTreeMap<String, Value>> {
         Some(self.package_json()?["scripts"].as_object().cloned().unwrap_or_default().into_iter().collect())
@@ -121,6 +134,6 @@ impl Project<'_> {
     }
 
     fn package_json(&self) -> Option<Value> {
-        serde_json::from_str(&self.text("package.json")).ok()
+        Some(json::document(Path::new("package.json"), self.text("package.json").as_bytes()).ok()?.value)
     }
 }
