@@ -87,3 +87,19 @@ fn a_sparse_and_partial_clone_stays_so() {
     assert!(project.exists("libs/a/a.txt") && !project.exists("libs/b"));
     assert_eq!(missing(), before);
 }
+
+#[test]
+#[ignore = "needs the pinned CLIs"]
+fn each_cli_starts_in_the_directory_and_reaches_its_desk() {
+    for cli in ["claude", "codex", "gemini", "opencode"] {
+        let mut project = monorepo();
+        let script = format!("STAGE='{}' '{}'", project.stage.display(), project.agent().display());
+        let model = crate::clis::Model::running(&script);
+        project.env = model.env(cli, &project.home);
+        let defaults =
+            json!({ "runner": cli, "directory": "libs/a", "own_environment": true, "pace": "lean" });
+        project.write(".superloop/config.json", &json!({ "defaults": defaults }).to_string());
+        project.spec("a", "Do it.\n").ok(&["run"]);
+        assert_eq!(project.sh("git diff --name-only main superloop/a").trim(), "libs/a/a.txt", "{cli}");
+    }
+}
