@@ -37,6 +37,7 @@ pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3
     for variable in OF_THE_SERVICE.iter().chain(REDIRECTING).chain(foreign) {
         command.env_remove(variable);
     }
+    // opencode works in the folder that `PWD` names, whatever folder it was started in.
     command.env("PWD", &folder).envs(&order.launch.env).env(TURN_VARIABLE, &order.id);
     command.args(arguments).current_dir(&folder).stdin(stdin).stdout(stdout).stderr(stderr);
     // A group of its own keeps a script's `kill 0` away from the keeper.

@@ -38,7 +38,7 @@ pub static CLI: Cli = Cli {
     ],
 };
 
-fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
+fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {
     line.ensure(OUTPUT, &["json"]);
     line.model(&["--model", "-m"], cast.model.as_deref());
     if let Some(thinking) = cast.thinking {
@@ -48,8 +48,6 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     if line.built_in {
         line.ensure(&["--auto"], &[]);
     }
-    // opencode works in the folder that `PWD` names, whatever folder it was started in.
-    line.env.insert("PWD".into(), place.workspace.display().to_string());
 }
 
 fn events(record: &Value) -> Vec<Event> {

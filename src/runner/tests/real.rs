@@ -50,9 +50,9 @@ impl Bench {
         let mut command = Command::new("timeout");
         command.arg("120").current_dir(&self.workspace).env_clear();
         command.envs(model.env(cli, &self.folder.path().join("home")));
-        // A daemon's own PWD is the checkout.
+        // As the keeper does.
         command
-            .env("PWD", self.folder.path())
+            .env("PWD", &self.workspace)
             .env("SUPERLOOP_ROLE", "implementer")
             .env("SUPERLOOP_DESK", &self.desk);
         command
