@@ -95,7 +95,7 @@ pub fn with_entries(repo: &Repository, onto: &Oid, entries: &[u8]) -> Result<Oid
     };
     git(&["read-tree", &onto.0]).run()?;
     git(SET_ENTRIES).input(entries).run()?;
-    git(&["write-tree"]).args(super::sparse::is_partial(repo).then_some("--missing-ok")).oid()
+    git(super::sparse::write_tree(repo)).oid()
 }
 
 pub fn read(repo: &Repository, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {

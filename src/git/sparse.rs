@@ -44,10 +44,11 @@ pub fn is_checkout_sparse(repo: &Repository) -> Result<bool> {
         && repo.git(&["config", "--bool", "core.sparseCheckout"]).answer()?.as_deref() == Some("true"))
 }
 
-/// Whether the repository is a partial clone, which fetches any object that git is asked to check.
-pub fn is_partial(repo: &Repository) -> bool {
-    disk::entries(&repo.common_dir.join("objects/pack"))
-        .any(|(path, _)| path.extension().is_some_and(|it| it == "promisor"))
+/// The words for `write-tree`. A partial clone would fetch every object that git is asked to check.
+pub fn write_tree(repo: &Repository) -> &'static [&'static str] {
+    let is_partial = disk::entries(&repo.common_dir.join("objects/pack"))
+        .any(|(path, _)| path.extension().is_some_and(|it| it == "promisor"));
+    if is_partial { &["write-tree", "--missing-ok"] } else { &["write-tree"] }
 }
 
 /// The git directory for calls on a sparse worktree's files.

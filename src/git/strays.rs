@@ -69,5 +69,5 @@ pub fn with_files(held: &Held<'_>, tree: &Oid, files: &[Vec<u8>]) -> Result<Oid>
     git(&["update-index", "--add", "--replace", "-z", "--stdin"])
         .input(&names::joined(files.iter().map(Vec::as_slice)))
         .run()?;
-    git(&["write-tree"]).args(super::sparse::is_partial(held.repo).then_some("--missing-ok")).oid()
+    git(super::sparse::write_tree(held.repo)).oid()
 }

@@ -29,20 +29,17 @@ pub struct Leftovers {
 impl Repository {
     /// The regular files of `tree`, and whether each is executable.
     pub fn regular_files(&self, tree: &Oid) -> Result<BTreeMap<String, bool>> {
-        let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", &tree.0]).run()?;
-        let file = |record: &[u8]| {
-            let path = record.splitn(2, |byte| *byte == b'\t').nth(1)?;
-            record.starts_with(b"100").then(|| (names::to_text(path), record.starts_with(b"100755")))
-        };
-        Ok(names::fields(&listing).filter_map(file).collect())
+        let files = self.file_ids(tree)?.into_iter().filter(|(_, id)| id.starts_with("100"));
+        Ok(files.map(|(path, id)| (path, id.starts_with("100755"))).collect())
     }
 
-    /// The id of each file of `tree`. No file is read, so a partial clone fetches none.
+    /// The mode, type and id of each file of `tree`. No file is read, so a partial clone fetches none.
     pub fn file_ids(&self, tree: &Oid) -> Result<BTreeMap<String, String>> {
         let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", &tree.0]).run()?;
         let file = |record: &[u8]| {
-            let record = names::to_text(record);
-            record.split_once('\t').map(|(id, path)| (path.to_owned(), id.to_owned()))
+            let mut parts = record.splitn(2, |byte| *byte == b'\t').map(names::to_text);
+            let id = parts.next()?;
+            Some((parts.next()?, id))
         };
         Ok(names::fields(&listing).filter_map(file).collect())
     }

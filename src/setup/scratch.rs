@@ -28,8 +28,7 @@ pub struct Scratch<'a> {
     world: &'a World,
     interrupt: &'a Interrupt,
     keepers: Processes,
-    worktree: Option<Workspace>,
-    /// What a turn in the worktree would take to another machine.
+    /// The worktree, if there is one, and what it was made from.
     code: Option<Code>,
     settings: Settings,
     /// Whether commands go to the sandbox and the launcher, if those are set.
@@ -57,7 +56,7 @@ impl<'a> Scratch<'a> {
             world,
             interrupt,
             keepers: Processes::new(|_| {})?,
-            worktree: None,
+
             code: None,
             settings: Settings::default(),
             is_placed: true,
@@ -75,9 +74,10 @@ impl<'a> Scratch<'a> {
         let mut scratch = Self::bare(world, interrupt)?;
         // The name cannot clash with a loop's worktree, since no loop id starts with `_`.
         let path = world.host.worktrees_dir.join(format!("_check-{:08x}", fastrand::u32(..)));
-        let workspace = scratch.worktree.insert(Workspace { path, kind: WorkspaceKind::Detached }).clone();
-        world.git.open(&workspace, start, &settings.copy)?;
-        scratch.code = Some(Code { workspace, commit: start.clone(), tree: world.git.tree_of(start)? });
+        let workspace = Workspace { path, kind: WorkspaceKind::Detached };
+        let code =
+            scratch.code.insert(Code { workspace, commit: start.clone(), tree: world.git.tree_of(start)? });
+        world.git.open(&code.workspace, start, &settings.copy)?;
         scratch.settings = settings.clone();
         Ok(scratch)
     }
@@ -88,10 +88,12 @@ impl<'a> Scratch<'a> {
         self
     }
 
+    fn worktree(&self) -> Option<&Workspace> {
+        self.code.as_ref().map(|code| &code.workspace)
+    }
+
     pub fn cwd(&self) -> PathBuf {
-        self.worktree
-            .as_ref()
-            .map_or_else(|| self.folder.path().join("work"), |worktree| worktree.path.clone())
+        self.worktree().map_or_else(|| self.folder.path().join("work"), |worktree| worktree.path.clone())
     }
 
     pub fn trial(&self, role: &str, commands: Vec<Vec<String>>, timeout_seconds: Option<u64>) -> Trial {
@@ -100,7 +102,8 @@ impl<'a> Scratch<'a> {
         let variables =
             [("LOOP", "check"), ("ROLE", role), ("ITERATION", "0"), ("DESK", &*desk.to_string_lossy())]
                 .map(|(name, value)| (format!("SUPERLOOP_{name}"), value.to_owned()));
-        let stack = self.worktree.iter().flat_map(|worktree| local_stack::for_a_trial(worktree, self.world));
+        let stack =
+            self.worktree().into_iter().flat_map(|worktree| local_stack::for_a_trial(worktree, self.world));
         let env = variables.into_iter().chain(stack).collect();
         let (project, is_test) = (self.settings.project(), matches!(role, "tests" | "proof"));
         let project = if is_test { project } else { project.without_test_env() };
@@ -139,7 +142,7 @@ impl<'a> Scratch<'a> {
         let (world, timeout_seconds) = (self.world, settings.timeouts.gates());
         let order = ProofOrder {
             repository: world.store.root.clone(),
-            workspace: self.worktree.clone().context("a proof needs a worktree")?,
+            workspace: self.worktree().cloned().context("a proof needs a worktree")?,
             commit: commit.clone(),
             base: world.git.tree_of(base)?,
             change,
@@ -216,7 +219,7 @@ pub fn base_of(world: &World, settings: &Settings) -> Result<Oid> {
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.worktree.as_ref().map(|worktree| self.world.git.close(worktree)) {
+        if let Some(Err(error)) = self.worktree().map(|worktree| self.world.git.close(worktree)) {
             tracing::warn!("the scratch worktree {} is left: {error:#}", self.cwd().display());
         }
     }

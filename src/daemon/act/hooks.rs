@@ -10,7 +10,7 @@ use crate::format::job::{Gate, Work, role};
 use crate::format::proof::{CheckOutcome, Finding};
 use crate::format::text::some_of;
 use crate::format::tree::{ChangeKind, Oid};
-use crate::format::turn::{Ending, Outcome, PerTest, Product, Request};
+use crate::format::turn::{Ending, GateReport, Outcome, PerTest, Product, Request};
 use crate::git::hooks::{self, COMMIT_MSG, Commit};
 
 /// How many runs in a row may rewrite files. A hook that writes the time would never settle.
@@ -56,15 +56,15 @@ impl Executor<'_> {
         else {
             return Ok(());
         };
-        let git = &self.world.git;
-        let mut written = git.changes(&self.git_state()?.tree, &after.tree)?;
+        let so_far = self.rewrites_so_far();
+        let mut written = self.world.git.changes(&self.git_state()?.tree, &after.tree)?;
         written.retain(|change| change.kind != ChangeKind::Added);
         if !outcome.changes.is_empty() {
             // The code has changed, so this result is stale at once, and every gate runs on the new code.
             report.ok = false;
             report.summary = format!("rewrote {}", some_of(paths_of(&outcome.changes), 5));
-            report.data = json!({ "rewrites": self.rewrites_so_far() + 1, "code": after.code });
-        } else if !written.is_empty() && self.rewrites_so_far() >= REWRITES {
+            report.data = json!({ "rewrites": so_far + 1, "code": after.code });
+        } else if !written.is_empty() && so_far >= REWRITES {
             report.ok = false;
             report.summary = format!(
                 "never settle: {} changed on each of {} runs",
@@ -75,18 +75,23 @@ impl Executor<'_> {
             report.data = json!({ "rewrites": REWRITES, "code": after.code });
         }
 
+        if report.ok { self.hold_edits_of_hooks(&after.code, report) } else { Ok(()) }
+    }
+
+    fn hold_edits_of_hooks(&self, code: &Oid, report: &mut GateReport) -> Result<()> {
+        let git = &self.world.git;
         let (found, [base, _]) = (git.commit_hooks(), self.hooked_trees()?);
-        let mut edited = paths_of(&git.changes(&base, &after.code)?);
+        let mut edited = paths_of(&git.changes(&base, code)?);
         edited.retain(|path| hooks::defines_a_hook(path, &found));
         let finding = |path: &String| -> Result<Finding> {
-            let digest = Digest::of_value(&(path, git.read(&after.code, path)?));
+            let digest = Digest::of_value(&(path, git.read(code, path)?));
             Ok(Finding {
                 text: format!("a change to {path}, which decides what the commit hooks check"),
                 digest,
             })
         };
         let held = edited.iter().map(finding).collect::<Result<Vec<_>>>()?;
-        if report.ok && !held.is_empty() {
+        if !held.is_empty() {
             report.summary += &format!(", but the change edits {}", some_of(&edited, 5));
             report.per_test = Some(PerTest { outcome: CheckOutcome::Held, held });
         }

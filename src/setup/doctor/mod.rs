@@ -14,6 +14,7 @@ use super::scratch::Scratch;
 use super::validate::{self, Urgency};
 use super::{Interrupt, Report, Subject, machine, needs, runners};
 use crate::engine::commit::FEEDBACK_FILE;
+use crate::format::problem::Problem;
 use crate::format::text::count;
 use crate::git::Repository;
 use crate::query::inspect::Query;
@@ -95,8 +96,7 @@ impl<'a> Doctor<'a> {
     /// Checks each runner once. With `probe`, each runner that passes also gets one real call.
     pub fn try_runners(&mut self, subjects: &[Subject], probe: bool) -> Result<()> {
         let (world, installed) = (self.world, self.world.installed_runners());
-        if let Err(problem) = (Placement { world, machine: &world.store.machine(world.now()).value }).check()
-        {
+        if let Err(problem) = self.check_placement() {
             return (self.tell)(Report::of_problem("runners", problem));
         }
         let mut seen = HashSet::new();
@@ -121,6 +121,11 @@ impl<'a> Doctor<'a> {
             (self.tell)(Report::failure("runner", needs::NO_RUNNER, needs::how_to_get_a_runner()))?;
         }
         Ok(())
+    }
+
+    fn check_placement(&self) -> Result<(), Problem> {
+        let world = self.world;
+        Placement { world, machine: &world.store.machine(world.now()).value }.check()
     }
 
     /// Names the keys that `init` would write today, and the config does not set.

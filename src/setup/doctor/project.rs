@@ -16,7 +16,6 @@ use crate::git::{Repository, hooks};
 use crate::setup::scratch::{self, Scratch, Tried};
 use crate::setup::{Report, Subject};
 use crate::world::World;
-use crate::world::placement::Placement;
 
 /// How long the search for fewer files to copy may go on.
 const NARROWING: Duration = Duration::from_secs(120);
@@ -42,8 +41,7 @@ impl Doctor<'_> {
         if let Err(error) = world.git.check_ready() {
             return (self.tell)(Report::of_error("repository", error, "mend the repository"));
         }
-        if let Err(problem) = (Placement { world, machine: &world.store.machine(world.now()).value }).check()
-        {
+        if let Err(problem) = self.check_placement() {
             return (self.tell)(Report::of_problem("commands", problem));
         }
         let repository = Repository::discover(&world.store.root)?;

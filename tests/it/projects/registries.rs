@@ -26,6 +26,10 @@ pypi() { unpack "$(curl -fsS "https://pypi.org/simple/$1/" | grep -o "https://[^
 npm_package() { unpack "https://registry.npmjs.org/$1/-/${1#*/}-$2.tgz"; }
 crate() { unpack "https://static.crates.io/crates/$1/$1-$2.crate"; mv Cargo.toml.orig Cargo.toml; }
 debian() { (cd "$STAGE" && apt-get download -qq "$1" && dpkg -x "$1"*.deb deb); cp -R "$STAGE/deb/usr/share/gocode/src/$2/." .; }
+rust() {
+    echo 'pub fn twice(number: u8) -> u8 { 2 * number }' >> src/lib.rs
+    printf '#[test] fn doubles() { assert_eq!(%s::twice(2), 4); }\n' "$1" > tests/twice.rs
+}
 python() {
     printf '\n\ndef twice(number):\n    return 2 * number\n' >> "$1"
     printf 'import unittest\n\nimport %s\n\n\nclass Twice(unittest.TestCase):\n    def test_twice(self):\n        self.assertEqual(%s.twice(2), 4)\n' "$2" "$2" > tests/test_twice.py
@@ -48,6 +52,24 @@ const fn python(
         change,
         test_file: "tests/test_twice.py",
         test: "test_twice",
+        damage,
+    }
+}
+
+const fn rust(
+    name: &'static str,
+    fetch: &'static str,
+    change: &'static str,
+    damage: &'static str,
+) -> Package {
+    Package {
+        name,
+        is_in_ci: false,
+        fetch,
+        install: "cargo build -q",
+        change,
+        test_file: "tests/twice.rs",
+        test: "doubles",
         damage,
     }
 }
@@ -114,27 +136,15 @@ const PACKAGES: [Package; 10] = [
         damage: "sed -i 's/\\^0x/^0y/' index.js",
     },
     Package {
-        name: "strsim",
         is_in_ci: true,
-        fetch: "crate strsim 0.11.1",
-        install: "cargo build -q",
-        change: r#"echo 'pub fn twice(number: u8) -> u8 { 2 * number }' >> src/lib.rs
-                   echo '#[test] fn doubles() { assert_eq!(strsim::twice(2), 4); }' > tests/twice.rs"#,
-        test_file: "tests/twice.rs",
-        test: "doubles",
-        damage: "sed -i 's/count += 1/count += 2/' src/lib.rs",
+        ..rust("strsim", "crate strsim 0.11.1", "rust strsim", "sed -i 's/count += 1/count += 2/' src/lib.rs")
     },
-    Package {
-        name: "semver",
-        is_in_ci: false,
-        fetch: "crate semver 1.0.26",
-        install: "cargo build -q",
-        change: r#"echo 'pub fn twice(number: u8) -> u8 { 2 * number }' >> src/lib.rs
-                   echo '#[test] fn doubles() { assert_eq!(semver::twice(2), 4); }' > tests/twice.rs"#,
-        test_file: "tests/twice.rs",
-        test: "doubles",
-        damage: "sed -i 's/^            minor,/            minor: minor + 1,/' src/lib.rs",
-    },
+    rust(
+        "semver",
+        "crate semver 1.0.26",
+        "rust semver",
+        "sed -i 's/^            minor,/            minor: minor + 1,/' src/lib.rs",
+    ),
     Package {
         name: "google/uuid",
         is_in_ci: false,
