@@ -15,6 +15,7 @@ mod format;
 pub mod fuzz;
 mod gates;
 mod git;
+mod github;
 mod keeper;
 mod prompt;
 mod proof;

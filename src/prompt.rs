@@ -18,7 +18,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     );
     templates.set_loader(|name| Ok(embedded::file(&format!("prompts/{name}")).map(str::to_owned)));
     templates.add_filter("fenced", crate::format::text::fenced);
-    templates.add_filter("quoted", quoted);
+    templates.add_filter("quoted", crate::format::text::quoted);
     templates
 });
 
@@ -57,8 +57,4 @@ fn built_in(name: &str, facts: &Value) -> Result<String> {
     let rendered =
         TEMPLATES.get_template(name).and_then(|template| template.render(minijinja::value::Serde(facts)));
     rendered.with_context(|| format!("cannot render the prompt {name}"))
-}
-
-fn quoted(text: &str) -> String {
-    text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
 }

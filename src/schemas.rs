@@ -31,6 +31,8 @@ const FILES: &[(&str, Generator)] = &[
     ("notice.schema.json", of::<crate::daemon::notify::Notice>),
     ("notifications.schema.json", of::<crate::daemon::notify::Ledger>),
     ("limits.schema.json", of::<crate::engine::spend::Limits>),
+    ("github.schema.json", of::<format::github::Link>),
+    ("github-ledger.schema.json", of::<format::github::Ledger>),
     ("seen.schema.json", of::<crate::engine::seen::Seen>),
     ("exit.schema.json", of::<launch::Exit>),
     ("started.schema.json", of::<launch::Started>),

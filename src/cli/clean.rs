@@ -78,7 +78,9 @@ fn removable_of(LoopView { snapshot, .. }: &LoopView, named: bool, world: &World
     if let Some(git_state) = snapshot.git_state.as_ref().filter(|git_state| git_state.workspace.is_own()) {
         removable.extend(snapshot.workspace_open.then(|| Removable::Worktree(git_state.workspace.clone())));
         if let Some(branch) = snapshot.branch()
-            && (snapshot.is_merged() || snapshot.presence == Some(Presence::Empty))
+            && (snapshot.is_merged()
+                || snapshot.is_merged_remotely()
+                || snapshot.presence == Some(Presence::Empty))
             && world.git.resolve(&branch.name)?.is_some()
         {
             removable.push(Removable::MergedBranch(branch));

@@ -4,12 +4,12 @@ use clap::CommandFactory;
 
 const GROUPS: [(&str, &str); 9] = [
     ("Start here", "demo init daemon status why"),
-    ("Write a spec", "new construct lint skill"),
+    ("Write a spec", "new import construct lint skill"),
     ("Run", "run start debate stop service"),
     ("Steer", "approve reject note pause resume cancel accept shell"),
     ("Rework", "rewind restart sync rename remove"),
     ("Look", "logs open list tasks usage digest report graph horizons"),
-    ("Hand over", "receipt diff verify merge clean"),
+    ("Hand over", "receipt diff verify merge pr clean"),
     ("Check", "validate doctor runner-smoke lifecycle-audit"),
     ("Install", "completions man"),
 ];

@@ -19,6 +19,7 @@ mod dry_run;
 mod graph;
 mod help;
 mod horizons;
+mod import;
 mod init;
 mod lifecycle_audit;
 mod lint;
@@ -33,6 +34,7 @@ mod old_flags;
 mod open;
 mod output;
 mod pause;
+mod pr;
 mod receipt;
 mod reject;
 mod remove;
@@ -88,6 +90,7 @@ commands! {
     Status => status,
     Why => why,
     New => new,
+    Import => import,
     Construct => construct,
     Lint => lint,
     Run => run,
@@ -119,6 +122,7 @@ commands! {
     Diff => diff,
     Verify => verify,
     Merge => merge,
+    Pr => pr,
     Clean => clean,
     Validate => validate,
     Doctor => doctor,

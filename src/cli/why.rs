@@ -21,6 +21,12 @@ impl Args {
         let world = context.world()?;
         let query = Query::new(&world);
         let view = self.which.view(&query)?;
+        if view.snapshot.issue().is_some() || view.snapshot.pull_request().is_some() {
+            query
+                .github_problems()
+                .iter()
+                .try_for_each(|problem| output::say(crate::format::text::one_line(problem)))?;
+        }
         output::done(why::explain(&view.decision_context(), &view.status, &view.status(&query).problems))
     }
 }

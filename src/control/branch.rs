@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Control, is_halted};
-use crate::engine::handover::sync;
+use crate::engine::handover::{proposal, sync};
 use crate::engine::reset;
 use crate::engine::snapshot::Marker;
 use crate::format::job::Refusal;
@@ -49,6 +49,14 @@ impl Control<'_> {
         } else {
             format!("{id}: bringing in {base}")
         })
+    }
+
+    pub fn propose(&self, carry: bool) -> Result<String> {
+        let (id, status) = (self.folder.id, &self.view.status);
+        proposal::check(&self.view.snapshot).map_err(explain)?;
+        ensure!(!is_halted(&status.state), "{id} is {}, so nothing is pushed; {}", status.state, status.hint);
+        self.folder.set_marker(Marker::Pr, if carry { proposal::CARRY } else { "" })?;
+        Ok(format!("{id}: pushing its branch for a pull request"))
     }
 
     /// A note that quotes lines of the loop's code, since their numbers may be stale by the time it is read.

@@ -84,7 +84,7 @@ impl<'a> Control<'a> {
         ensure_fits("note", words.len())?;
         let path = self.folder.add_note(words, self.world.now())?;
         let (id, state) = (self.folder.id, &self.view.status.state);
-        let merges_by_itself = self.view.snapshot.settings.git.on_complete == OnComplete::Merge;
+        let merges_by_itself = self.view.snapshot.on_complete() == OnComplete::Merge;
         let fate = if is_over(state) {
             format!("no turn will read it while the loop is {state}")
         } else if self.view.snapshot.loop_state.completion.is_some() && !merges_by_itself {

@@ -36,6 +36,7 @@ use self::watchdog::Watchdog;
 use crate::engine::Status;
 use crate::format::problem::Problem;
 use crate::git::{Calls, Repository};
+use crate::github::Poller;
 use crate::keeper::Processes;
 use crate::setup::strays;
 use crate::store::MACHINE;
@@ -85,6 +86,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Statuses> {
     };
     let daemon = Daemon {
         notifier: Notifier::new(Arc::clone(&world)),
+        poller: (mode == Mode::Serve).then(|| Poller::start(Arc::clone(&world))),
         watchdog: Watchdog::new(),
         world,
         guarded_disk,
@@ -109,6 +111,7 @@ pub fn run(mut world: World, mode: Mode, _lock: Lock) -> Result<Statuses> {
 
 struct Daemon {
     notifier: Notifier,
+    poller: Option<Poller>,
     watchdog: Watchdog,
     world: Arc<World>,
     guarded_disk: Arc<GuardedDisk>,
@@ -246,6 +249,7 @@ impl Daemon {
         }
         if self.guarded_disk.holds() {
             self.notifier.hear(&done.id, &done.report, &done.loop_state);
+            self.poller.iter().for_each(|poller| poller.hear(&done.id, &done.loop_state));
         }
         self.controller.finish(done);
     }

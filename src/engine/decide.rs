@@ -293,6 +293,9 @@ impl DecisionContext<'_> {
 
     fn advance(&self) -> Decision {
         let snapshot = self.snapshot;
+        if let Some(marker) = handover::proposal::spent_marker(self) {
+            return self.act(Action::Consume(marker));
+        }
         let next = match &snapshot.loop_state.completion {
             Some(completion) => handover::next(self, completion),
             None if self.has(Marker::Merge) => return self.act(Action::Consume(Marker::Merge)),

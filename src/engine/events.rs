@@ -142,6 +142,7 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
             let words = format!("{what}; the branch as it was is kept under {saved_as}");
             events.push(said(name, words).with("to", iteration).with("ref", saved_as))
         }
+        (_, Product::Postponed { reason }) => events.push(said("push_postponed", reason.clone())),
         (_, Product::Proposed { url }) => {
             events.push(said("pull_request", format!("pull request: {url}")).with("url", url))
         }
@@ -188,6 +189,8 @@ fn entered(entry: &Entry, turn: &Turn) -> Option<Event> {
         }
         Entry::Reopen => ("loop_reopened", "reopened by an open task".into()),
         Entry::Sync => ("sync_requested", "a sync with the base was asked for".into()),
+        Entry::Propose { .. } => ("pull_request_requested", "a pull request was asked for".into()),
+        Entry::FollowUp { .. } => ("follow_up", "following up on the pull request".into()),
         Entry::Memo | Entry::Decline { .. } => return None,
     };
     Some(Event::new(name).saying(message))

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::commit::{self, CommitProgress};
 use super::handover::Handover;
+use super::handover::proposal::Proposal;
 use super::leftovers::Leftovers;
 use super::notes::Notes;
 use super::retry_state::RetryState;
@@ -91,6 +92,7 @@ pub struct LoopState {
     pub tasks_at_completion: Digest,
     pub commit_progress: CommitProgress,
     pub handover: Handover,
+    pub proposal: Proposal,
     /// The loop's work has been merged or proposed, at any time.
     pub was_handed_over: bool,
     /// How often the loop was rewound or restarted.
@@ -151,6 +153,7 @@ impl LoopState {
                 }
                 self.commit_progress.absorb(turn);
                 self.handover.absorb(turn);
+                self.proposal.absorb(turn);
                 // The workflow is not told of the hand-over's turns.
                 let is_heard =
                     !(was_complete || was_merging) || turn.entry().is_some() || turn.reset().is_some();
@@ -316,7 +319,7 @@ impl LoopState {
                 self.try_again();
                 self.look_again();
             }
-            Entry::Merge | Entry::Sync => self.try_again(),
+            Entry::Merge | Entry::Sync | Entry::Propose { .. } | Entry::FollowUp { .. } => self.try_again(),
             Entry::Complete(completion) => {
                 (self.completion, self.on_credit) = (Some(completion.clone()), false);
                 self.tasks_at_completion = self.basis.tasks.clone();

@@ -106,6 +106,7 @@ pub trait Flow {
     fn reopens(&self, entry: &Entry) -> bool {
         match entry {
             Entry::Verdict { verdict, .. } => verdict.verdict == Word::Continue,
+            Entry::FollowUp { reopens, .. } => *reopens,
             entry => *entry == Entry::Reopen,
         }
     }

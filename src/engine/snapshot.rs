@@ -13,6 +13,7 @@ use super::seen::Seen;
 use super::spend::Limits;
 use super::{Flow, Flows};
 use crate::format::digest::Digest;
+use crate::format::github::{Issue, Link, PullRequest, PullState};
 use crate::format::horizons;
 use crate::format::import::OldRun;
 use crate::format::job::VerdictStamp;
@@ -21,7 +22,7 @@ use crate::format::machine::Machine;
 use crate::format::mapping::Mapping;
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
-use crate::format::settings::{Settings, Workflow, WorkspaceMode};
+use crate::format::settings::{OnComplete, Settings, Workflow, WorkspaceMode};
 use crate::format::spec::{self, Spec};
 use crate::format::state::State;
 use crate::format::term::Term;
@@ -66,6 +67,8 @@ pub struct Snapshot {
     /// Whether the base holds the change of a complete loop.
     pub presence: Option<Presence>,
     pub base_tip: Option<Oid>,
+    /// The issue and the pull request, as GitHub last had them. They are shown, and decide nothing.
+    pub link: Link,
     pub seen: Seen,
     pub problems: Vec<Problem>,
 }
@@ -97,6 +100,7 @@ impl Snapshot {
             workspace_open: Default::default(),
             presence: Default::default(),
             base_tip: None,
+            link: Link::default(),
             seen: Default::default(),
             problems: Default::default(),
         }
@@ -147,6 +151,27 @@ impl Snapshot {
     /// Whether the base's history holds the loop's change, which may have been reverted since.
     pub fn is_merged(&self) -> bool {
         matches!(self.presence, Some(Presence::Merged(_) | Presence::Reverted(_)))
+    }
+
+    /// Once a person has asked for a pull request, later work goes there too.
+    pub fn on_complete(&self) -> OnComplete {
+        if self.loop_state.proposal.was_asked_for { OnComplete::Pr } else { self.settings.git.on_complete }
+    }
+
+    pub fn issue(&self) -> Option<&Issue> {
+        self.link.issue.as_ref().map(|linked| &linked.issue)
+    }
+
+    pub fn pull_request(&self) -> Option<PullRequest> {
+        self.loop_state.proposal.pull_request(&self.link)
+    }
+
+    /// Whether all of the loop's work was merged on GitHub. The local base may not have it yet.
+    pub fn is_merged_remotely(&self) -> bool {
+        let pushed = self.loop_state.proposal.pushed.as_ref().map(|pushed| &pushed.commit);
+        self.pull_request().is_some_and(|it| it.state == PullState::Merged)
+            && self.loop_state.completion.is_some()
+            && pushed == self.git_state.as_ref().map(|git_state| &git_state.head.commit)
     }
 
     pub fn branch(&self) -> Option<LoopBranch> {
@@ -273,6 +298,10 @@ pub enum Marker {
     Accept,
     Merge,
     Sync,
+    /// Open a pull request, or push to it.
+    Pr,
+    /// Act on the feedback to the pull request.
+    FollowUp,
     Restart,
     Rewind,
     /// Run `setup` again before the next turn that needs it.

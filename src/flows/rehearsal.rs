@@ -351,7 +351,7 @@ impl Rehearsal {
                 git_state.committed = git_state.code.clone();
                 Product::Commit { commit: git_state.code.clone() }
             }
-            (Work::Sync, _) => Product::Synced { base: None, conflicts: Vec::new() },
+            (Work::Sync, _) => Product::Synced { base: None, conflicts: Vec::new(), remote: None },
             (Work::CheckConflicts, _) => Product::Unresolved { paths: Vec::new() },
             (Work::Land, _) => Product::Landed { commit: Oid("landed".into()) },
             (Work::Record { entry: Entry::Accept { terms } }, _) => {

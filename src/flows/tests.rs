@@ -296,7 +296,11 @@ fn a_conflict_goes_to_the_implementer_once_and_then_waits() {
             Work::Sync => {
                 (reply.code, reply.product) = (
                     Some("merged".into()),
-                    Some(Product::Synced { base: Some(Oid("main".into())), conflicts: vec!["f".into()] }),
+                    Some(Product::Synced {
+                        base: Some(Oid("main".into())),
+                        conflicts: vec!["f".into()],
+                        remote: None,
+                    }),
                 )
             }
             Work::CheckConflicts if !resolved => {

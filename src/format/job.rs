@@ -158,7 +158,7 @@ pub enum Work {
     Retreat {
         reason: String,
     },
-    /// Opens a pull request.
+    /// Pushes the branch, and opens its pull request unless it has one.
     Propose {
         title: String,
         body: String,
@@ -307,6 +307,19 @@ pub enum Entry {
     Merge,
     /// A person asked for the base to be brought into the branch.
     Sync,
+    /// A person asked for a pull request. With `carry`, it may publish commits of the base that were never pushed.
+    Propose {
+        carry: bool,
+    },
+    /// A `follow_up` marker began a round.
+    FollowUp {
+        /// The marker's first line.
+        name: String,
+        /// The pull request conflicts with its base.
+        has_conflict: bool,
+        /// There is something for an agent to do.
+        reopens: bool,
+    },
     /// What this marker asked for was not done, for the reason in the job's refusal.
     Decline {
         marker: String,

@@ -125,6 +125,11 @@ pub fn inert(text: &str) -> String {
     text.chars().flat_map(escape).collect()
 }
 
+/// As a block quote in Markdown.
+pub fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
 /// Each line two spaces further in, as below an item of a list.
 pub fn indented(text: &str) -> String {
     text.lines().flat_map(|line| [if line.is_empty() { "" } else { "  " }, line, "\n"]).collect()

@@ -217,6 +217,8 @@ pub enum Product {
     Synced {
         base: Option<Oid>,
         conflicts: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remote: Option<RemoteMerge>,
     },
     Landed {
         commit: Oid,
@@ -242,6 +244,12 @@ pub enum Product {
     },
     Proposed {
         url: String,
+    },
+    /// Nothing was pushed, since the branch on the remote has commits that the loop lacks.
+    Behind,
+    /// The remote or GitHub failed in a way that is likely to pass.
+    Postponed {
+        reason: String,
     },
     /// What gates had left was taken out of the files, and kept under this ref.
     Swept {
@@ -355,4 +363,13 @@ impl Turn {
             _ => self.delivery()?.verdict.as_ref(),
         }
     }
+}
+
+/// A merge of a remote's branch, and not of the base.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RemoteMerge {
+    /// As in `origin/main`.
+    pub name: String,
+    /// The tree from which the loop's own change is measured afterwards.
+    pub origin: Oid,
 }

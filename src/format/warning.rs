@@ -30,6 +30,11 @@ pub enum Warning {
         from: Oid,
         to: Option<Oid>,
     },
+    /// The pull request has commits of the local base that had never been pushed.
+    Carried {
+        base: String,
+        commits: usize,
+    },
 }
 
 impl Warning {
@@ -37,6 +42,7 @@ impl Warning {
         match self {
             Self::Unsigned { .. } => "commit_unsigned",
             Self::Idle { .. } => "role_idle",
+            Self::Carried { .. } => "base_carried",
             Self::CheckoutChanged { .. } | Self::BaseMoved { .. } => "outside_change",
         }
     }
@@ -50,6 +56,13 @@ impl fmt::Display for Warning {
                 write!(f, "commit {} is unsigned, since {}", commit.short(), text::brief(reason, 200))
             }
             Self::Idle { words } => write!(f, "it did nothing but say \"{words}\""),
+            Self::Carried { base, commits } => {
+                write!(
+                    f,
+                    "the pull request carries {} of {base} that had never been pushed",
+                    text::count(*commits, "commit")
+                )
+            }
             Self::CheckoutChanged { paths } => {
                 write!(f, "your checkout changed during this turn ({}); {WHO}", some_of(paths, 5))
             }

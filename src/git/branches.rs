@@ -86,12 +86,17 @@ impl Repository {
         Ok(self.git_in(&self.git_dir, self.root()).settings(settings).subcommand(words))
     }
 
+    /// GitHub's CLI, which finds the repository by itself.
+    pub fn gh<'a>(&self, words: &[&str]) -> Call<'a> {
+        let call = Call::program("gh", self.root(), &self.environment).subcommand(words);
+        call.env("GH_FORCE_TTY", "").env("CLICOLOR_FORCE", "0").timeout(NETWORK_TIMEOUT)
+    }
+
     /// Whether `branch` has an open or merged pull request. Fails without a `gh` that is logged in.
     pub fn has_pull_request(&self, branch: &str) -> Result<bool> {
         let words =
             ["pr", "list", "--state=all", "--json=state", "--jq=.[].state", &format!("--head={branch}")];
-        let call = Call::program("gh", self.root(), &self.environment).subcommand(&words);
-        Ok(call.timeout(NETWORK_TIMEOUT).line()?.lines().any(|state| matches!(state, "OPEN" | "MERGED")))
+        Ok(self.gh(&words).line()?.lines().any(|state| matches!(state, "OPEN" | "MERGED")))
     }
 }
 

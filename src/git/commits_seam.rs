@@ -4,9 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::no_repository::refuse;
-use super::{
-    NoRepository, Repository, commits, fork, growth, handover, landing, presence, refs, surroundings,
-};
+use super::{NoRepository, Repository, commits, fork, growth, landing, presence, refs, surroundings};
 use crate::format::suspect::Growth;
 use crate::format::tree::{LoopBranch, Oid, Presence, Workspace};
 use crate::format::warning::Surroundings;
@@ -69,9 +67,6 @@ pub trait Commits {
 
     /// Moves the local `branch` from `from` to its descendant `to`, with the files of any checkout that has it.
     fn land(&self, branch: &str, from: &Oid, to: &Oid) -> Result<Landing>;
-
-    /// Pushes `branch` and opens a pull request against `base`, or finds the open one. Gives its address.
-    fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String>;
 
     /// A commit with the tree of the branch's head, in whose history the loop's unpublished commits are one.
     fn squash(&self, branch: &LoopBranch, _base: &str, _message: &str, _at: Timestamp) -> Result<Signed> {
@@ -210,10 +205,6 @@ impl Commits for Repository {
         landing::land(self, branch, from, to)
     }
 
-    fn propose(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
-        handover::propose(self, branch, base, title, body)
-    }
-
     fn growth(&self, from: &Oid, to: &Oid) -> Result<Vec<Growth>> {
         growth::growth(self, from, to)
     }
@@ -270,10 +261,6 @@ impl Commits for NoRepository {
     }
 
     fn land(&self, _: &str, _: &Oid, _: &Oid) -> Result<Landing> {
-        refuse()
-    }
-
-    fn propose(&self, _: &str, _: &str, _: &str, _: &str) -> Result<String> {
         refuse()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::handover::no_such_branch;
+use super::remotes::no_such_branch;
 use super::repository::Repository;
 use super::{Commits, Git, disk, names, objects};
 use crate::format::digest::Digest;

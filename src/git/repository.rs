@@ -111,7 +111,7 @@ impl Repository {
             .arg(work_tree)
     }
 
-    pub(super) fn lock(&self, name: &str) -> Result<Lock> {
+    pub fn lock(&self, name: &str) -> Result<Lock> {
         // Taking a lock creates its parent folders, which would recreate a repository that is gone.
         ensure!(self.git_dir.is_dir(), "the repository {} was moved or removed", self.root.display());
         Lock::wait_for(&self.private_dir().join("locks").join(name))

@@ -12,6 +12,7 @@ use crate::engine::seen::Seen;
 use crate::engine::snapshot::{Marker, Outside, Peer, Snapshot, TurnStatus};
 use crate::engine::{Action, DecisionContext, Status, decide};
 use crate::flows::AllFlows;
+use crate::format::github::{self, Ledger};
 use crate::format::launch::Started;
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
@@ -76,6 +77,12 @@ impl<'a> Query<'a> {
     pub fn attended(mut self) -> Self {
         self.outside.attended = self.daemon.is_none();
         self
+    }
+
+    /// What went wrong when the daemon last polled GitHub.
+    pub fn github_problems(&self) -> Vec<String> {
+        let ledger = self.daemon.as_ref().and_then(|_| self.world.store.record::<Ledger>(github::FILE));
+        ledger.unwrap_or_default().problems
     }
 
     pub fn specs(&self) -> Result<Specs> {

@@ -54,6 +54,7 @@ pub fn of<'v>(views: &'v [LoopView], git: &dyn Git) -> Vec<(&'v LoopView, Mergea
         let snapshot = &view.snapshot;
         let mergeability = match snapshot.presence.as_ref()? {
             Presence::Empty => return None,
+            Presence::Absent | Presence::Partial if snapshot.is_merged_remotely() => Mergeability::Merged,
             Presence::Merged(_) => Mergeability::Merged,
             Presence::Reverted(_) => Mergeability::Undone,
             _ if snapshot.loop_state.merge_is_undone() => Mergeability::Undone,

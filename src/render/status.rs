@@ -11,6 +11,7 @@ use super::receipt::Receipt;
 use crate::engine::spend::Spend;
 use crate::engine::{DecisionContext, Status};
 use crate::format::VERSION;
+use crate::format::github::{Issue, PullRequest};
 use crate::format::plan::Plan;
 use crate::format::problem::Problem;
 use crate::format::settings::{Workflow, WorkspaceMode};
@@ -41,6 +42,9 @@ pub struct DaemonStatus {
     pub slots: usize,
     /// Those of the files that all loops share.
     pub problems: Vec<Problem>,
+    /// What went wrong in the latest poll of GitHub.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub github: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -80,6 +84,11 @@ pub struct LoopStatus {
     /// For a complete loop with a change on its branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge: Option<MergeStatus>,
+    /// The issue that the loop came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<Issue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -107,6 +116,7 @@ impl Overview {
                 started_at: daemon.map(|daemon| daemon.at),
                 slots: world.store.machine(world.now()).value.slots,
                 problems: query.problems.clone(),
+                github: query.github_problems(),
             },
             loops: statuses(query, views),
             legacy: crate::compat::status_keys(views),
@@ -164,8 +174,18 @@ impl LoopStatus {
             live: snapshot.live.iter().map(|live| live.request.folder()).collect(),
             detail: ctx.flow().detail(ctx),
             merge: None,
+            issue: snapshot.issue().cloned(),
+            pull_request: snapshot.pull_request(),
         }
     }
+}
+
+/// The issue and the pull request, as one line.
+pub fn links(issue: Option<&Issue>, pull_request: Option<&PullRequest>) -> Option<String> {
+    let issue = issue.map(|issue| format!("issue {}", issue.url));
+    let parts: Vec<_> =
+        issue.into_iter().chain(pull_request.map(|it| format!("pull request {it}"))).collect();
+    (!parts.is_empty()).then(|| crate::format::text::one_line(&parts.join(", ")))
 }
 
 /// The plan with the ticks that running agents have made on their desks so far.

@@ -16,6 +16,9 @@ pub fn explain(ctx: &DecisionContext<'_>, status: &Status, problems: &[Problem])
         if iteration > 0 { format!(", at stage {stage} of iteration {iteration}") } else { String::new() };
     let mut lines = vec![format!("{} is {}{place}.", snapshot.id, status.state)];
 
+    let links = super::status::links(snapshot.issue(), snapshot.pull_request().as_ref());
+    lines.extend(links.map(|links| format!("On GitHub: {links}")));
+
     let conditions = conditions(ctx);
     let width = conditions.iter().map(|condition| condition.name.len()).max().unwrap_or(0);
     for Condition { name, met, detail, see, is_doubtful, output } in &conditions {

@@ -13,13 +13,7 @@ use crate::world::World;
 
 /// Writes the spec, and returns the loop's id and the spec's path. Never overwrites a file.
 pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, PathBuf)> {
-    let (store, config) = (&world.store, world.store.config(world.now()));
-    let unusable = || format!("`{name}` cannot name a loop; use letters, digits and `-`, as in add-login");
-    ensure!(!name.contains(['/', '\\']), unusable());
-    let id = spec::loop_id(&format!("{}.md", name.trim_end_matches(".md"))).with_context(unusable)?;
-    if let Some(taken) = store.specs(&config.value)?.get(&id) {
-        bail!("there is a loop `{id}` already, from {}; choose another name", taken.path.display());
-    }
+    let (store, id) = (&world.store, free_id(name, world)?);
     let own = Path::new(store::TEMPLATES).join(format!("{workflow}.md"));
     let template = match store.text(&own)? {
         Some((text, _)) => text,
@@ -29,7 +23,25 @@ pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, P
     };
     let text = as_draft(&own, &template.replace("{{ id }}", &id), workflow)?;
 
-    let path = Store::spec_path(&id);
+    save(&id, &text, world).map(|path| (id, path))
+}
+
+/// The id for a new loop of this name.
+pub fn free_id(name: &str, world: &World) -> Result<String> {
+    let (store, config) = (&world.store, world.store.config(world.now()));
+    let unusable = || format!("`{name}` cannot name a loop; use letters, digits and `-`, as in add-login");
+    ensure!(!name.contains(['/', '\\']), unusable());
+    let id = spec::loop_id(&format!("{}.md", name.trim_end_matches(".md"))).with_context(unusable)?;
+    if let Some(taken) = store.specs(&config.value)?.get(&id) {
+        bail!("there is a loop `{id}` already, from {}; choose another name", taken.path.display());
+    }
+    Ok(id)
+}
+
+/// Returns the spec's path.
+pub fn save(id: &str, text: &str, world: &World) -> Result<PathBuf> {
+    let store = &world.store;
+    let path = Store::spec_path(id);
     let folder = store.root.join(store::SPECS);
     store.disk.make_folder(&folder)?;
     // Write to a temporary file and rename it, so that a daemon never sees the spec without `draft: true`.
@@ -38,7 +50,7 @@ pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, P
     let moved = store.disk.rename(&hidden, &store.root.join(&path));
     store.disk.remove(&hidden)?;
     moved?;
-    Ok((id, path))
+    Ok(path)
 }
 
 /// The template's own front matter stays, except for the two keys that the command decides.

@@ -27,6 +27,7 @@ pub struct Found {
     pub toolchains: Vec<Toolchain>,
     pub copy: Vec<String>,
     pub hooks: Vec<&'static str>,
+    pub is_on_github: bool,
     /// Where `init` could be run instead, if this folder has no tests.
     pub packages: Vec<PathBuf>,
     pub problems: Vec<Problem>,
@@ -54,6 +55,7 @@ impl Found {
             directory: Some(project.folder.to_string_lossy().into_owned()).filter(|it| !it.is_empty()),
             copy: secrets.filter(is_ignored).collect(),
             hooks: hooks::in_gate(&world.git.commit_hooks()),
+            is_on_github: repository.is_on_github(),
             packages: if is_untested { project.packages_below() } else { Vec::new() },
             problems: project.problems(),
             toolchains,
@@ -95,6 +97,11 @@ impl Found {
                 "git.hooks",
                 (!self.hooks.is_empty()).then(|| json!(true)),
                 "the repository's commit hooks check each change",
+            ),
+            (
+                "git.follow_up",
+                self.is_on_github.then(|| json!(3)),
+                "a loop mends what goes wrong on its pull request",
             ),
         ];
         rows.into_iter()

@@ -315,8 +315,4 @@ impl Commits for Seams {
         reality.repo.branches.insert(branch.into(), commit.clone());
         Ok(Landing::Landed)
     }
-
-    fn propose(&self, _: &str, _: &str, _: &str, _: &str) -> Result<String> {
-        bail!("there is no remote")
-    }
 }

@@ -13,6 +13,7 @@ use crate::engine::seen::Seen;
 use crate::engine::snapshot::Marker;
 use crate::flows::construct::DRAFT;
 use crate::format::event::LoggedEvent;
+use crate::format::github::{self, Link};
 use crate::format::judging;
 use crate::format::plan::{PLAN, PlanFiles, TASKS};
 use crate::format::problem::Problem;
@@ -40,7 +41,7 @@ struct PlanAsSeen {
 impl Folder<'_> {
     /// Whether a change to this entry of a loop's folder can matter to a decision.
     pub fn steers(name: &str) -> bool {
-        let files = [PLAN, TASKS, INBOX, IDEA, DRAFT, judging::FILE]
+        let files = [PLAN, TASKS, INBOX, IDEA, DRAFT, judging::FILE, github::FILE]
             .into_iter()
             .chain(Marker::VARIANTS.iter().map(|marker| marker.name()));
         files.into_iter().any(|file| file.eq_ignore_ascii_case(name))
@@ -138,7 +139,11 @@ impl Folder<'_> {
 
     /// Leaves a note in the inbox. Notes are read in the order of their names.
     pub fn add_note(&self, text: &str, now: jiff::Timestamp) -> Result<PathBuf> {
-        let name = format!("{INBOX}/{}-{:04x}.md", now.strftime("%Y%m%d-%H%M%S%.3f"), fastrand::u16(..));
+        self.write_note(&format!("{}-{:04x}", now.strftime("%Y%m%d-%H%M%S%.3f"), fastrand::u16(..)), text)
+    }
+
+    pub fn write_note(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let name = format!("{INBOX}/{name}.md");
         self.write(&name, format!("{}\n", text.trim_end()).as_bytes(), Durability::Durable)?;
         Ok(self.shown.join(name))
     }
@@ -182,6 +187,15 @@ impl Folder<'_> {
             lines.push(b'\n');
         }
         Ok(self.store.disk.append_lines(&self.path.join(EVENTS), &lines)?)
+    }
+
+    /// Empty if the loop has nothing to do with GitHub.
+    pub fn link(&self) -> Link {
+        self.read(github::FILE).and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn save_link(&self, link: &Link) -> Result<()> {
+        self.write(github::FILE, &super::to_json(link)?, Durability::Durable)
     }
 
     pub fn seen(&self) -> Option<Seen> {

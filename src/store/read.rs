@@ -39,6 +39,7 @@ impl Folder<'_> {
         let spec = self.read_spec(&mut snapshot, source);
         self.read_settings(&mut snapshot, now);
         snapshot.sealed = self.store.sealed_digest(self.id);
+        snapshot.link = self.link();
         for failure in [turns, self.read_steering(&mut snapshot)].into_iter().filter_map(Result::err) {
             let unreadable = |error| {
                 Problem::error(&self.shown, 1, format!("{error:#}"), "make the loop's folder readable")

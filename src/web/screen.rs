@@ -138,7 +138,8 @@ fn list(query: &Query<'_>, views: &[LoopView], chosen: Option<&str>) -> Element 
     });
     let problems =
         if chosen.is_none() { query.problems.iter().map(story::problem).collect() } else { Vec::new() };
-    el("section").set("id", "loops").all(problems).all(groups).all(empty)
+    let github = query.github_problems().into_iter().map(|problem| el("p.bad").with(problem));
+    el("section").set("id", "loops").all(problems).all(github).all(groups).all(empty)
 }
 
 fn entry(query: &Query<'_>, view: &LoopView, chosen: Option<&str>) -> Element {

@@ -170,3 +170,60 @@ fn a_merge_tests_a_fresh_worktree_even_if_the_base_has_not_moved() {
     project.superloop(&["merge", "a"]);
     assert!(!project.exists("a.txt"));
 }
+
+#[test]
+fn gh_pr_create_gets_a_fork_a_remote_base_and_a_long_body_as_github_takes_them() {
+    let mut project = Project::new();
+    let (stage, bin) = (project.stage.clone(), project.stage.join("bin"));
+    project.env.push(("PATH".into(), format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())));
+    write_program(&bin.join("git-lfs"), "#!/bin/sh\necho \"$@\" > \"$STAGE/lfs\"\n");
+    write_program(&bin.join("gh"), "#!/bin/sh\necho 'please log in' >&2; exit 4\n");
+    project.git(&["update-ref", "refs/remotes/upstream/main", "main"]);
+    project.config(json!({ "base": "upstream/main", "git": { "on_complete": "pr" } }));
+    project.spec("a", &format!("# --Add $(login)\n\n{}", "Long. ".repeat(20_000)));
+    assert_has(&project.fails(&["run"]), "no remote");
+
+    for (remote, owner) in [("origin", "me"), ("upstream", "octo")] {
+        let (url, bare) =
+            (format!("git@github.com:{owner}/app.git"), stage.join(owner).display().to_string());
+        project.sh(&format!(
+            "git clone -q --bare --single-branch . {bare}; git remote add {remote} {url}; git config url.{bare}.insteadOf {url}"
+        ));
+    }
+    project.sh("mkdir -p .git/lfs/objects; git config filter.lfs.clean cat");
+    project.ok(&["start", "a"]);
+    assert_has(&project.fails(&["run"]), "please log in");
+    write_program(
+        &bin.join("gh"),
+        r#"#!/bin/sh
+        case $2 in
+        list) test -e "$STAGE/pr" || exit 0 ;;
+        create) echo "$@" >> "$STAGE/pr"; cat > "$STAGE/body" ;;
+        esac; echo https://example.com/pull/1"#,
+    );
+    project.ok(&["start", "a"]);
+    project.ok(&["run"]);
+    assert_has(&project.ok(&["pr", "a"]), "https://example.com/pull/1");
+    let recorded = |name| std::fs::read_to_string(stage.join(name)).unwrap();
+    assert_eq!(
+        recorded("pr"),
+        "pr create --title=--Add $(login) --body-file=- --head=me:superloop/a --base=main\n"
+    );
+    assert_eq!(recorded("lfs"), "push origin superloop/a\n");
+    assert!(recorded("body").len() < 65_536 && recorded("body").contains("cut short"));
+}
+
+#[test]
+fn a_task_from_standard_input_is_only_ever_the_task() {
+    let project = Project::new();
+    let import = |text: &str| {
+        project.write("task.txt", text);
+        project.sh(&format!("{} import - < task.txt 2>&1 || true", env!("CARGO_BIN_EXE_superloop")))
+    };
+    let task = "\u{feff}# Add a ../login page\r\n\r\n## Test Commands\r\n```\r\nfalse\r\n```\r\n";
+    assert_has(&import(task), "specs/add-a-login-page.md");
+    assert_has(&import(task), "`--id`");
+    assert_has(&import(" \n"), "is empty");
+    assert_has(&project.fails(&["pr", "add-a-login-page"]), "is not complete");
+    project.ok(&["run"]);
+}

@@ -13,6 +13,7 @@ mod desks;
 mod everyday_git;
 mod first_run;
 mod gates;
+mod github;
 mod hand_edits;
 mod handover;
 mod keeper;

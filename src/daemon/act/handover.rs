@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Executor;
 use super::git_state::paths_of;
@@ -12,7 +12,6 @@ use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, GitState, Outcome, Product, Request};
 use crate::format::warning::Warning;
 use crate::git::{Draft, Signed};
-use crate::render::receipt::{self, Receipt};
 
 const SWEPT_NAMED: usize = 20;
 
@@ -32,7 +31,7 @@ impl Executor<'_> {
         let blocked = |error| Product::Blocked { reason: Problem::explain(&error) };
         let product = match &request.job.work {
             Work::Commit { message: Some(message) } => {
-                self.commit(request, message, &mut git_state, outcome)?
+                self.commit(request, &self.publishable(message), &mut git_state, outcome)?
             }
             Work::Open => {
                 git_state = self.reopen(&git_state)?;
@@ -51,7 +50,9 @@ impl Executor<'_> {
             Work::CheckConflicts => self.check_conflicts(&git_state)?,
             Work::Land => retried(|| self.land(request, &mut git_state, outcome)).unwrap_or_else(blocked),
             Work::Join => retried(|| self.join(request, &mut git_state, outcome)).unwrap_or_else(blocked),
-            Work::Squash { message } => self.squash(request, message, &mut git_state, outcome)?,
+            Work::Squash { message } => {
+                self.squash(request, &self.publishable(message), &mut git_state, outcome)?
+            }
             Work::Reset { to } => self.reset(request, *to, &mut git_state, outcome)?,
             Work::Retreat { .. } => {
                 let saved_as = self.save(&request.folder(), &git_state.code)?;
@@ -61,18 +62,7 @@ impl Executor<'_> {
                 self.replace_code(code, &mut git_state)?;
                 Product::Saved { saved_as }
             }
-            Work::Propose { title, body } => {
-                let branch = git_state.workspace.branch().context("the loop has no branch")?;
-                let body = &if receipt::is_due(self.ctx) {
-                    Receipt::read(self.world, self.ctx)?.markdown()
-                } else {
-                    body.clone()
-                };
-                let propose = |()| self.world.git.propose(branch, self.snapshot().base(), title, body);
-                self.refuse_dropped_commits(&git_state)
-                    .and_then(propose)
-                    .map_or_else(blocked, |url| Product::Proposed { url })
-            }
+            Work::Propose { title, body } => self.propose(title, body, &git_state, outcome)?,
             Work::Record { entry } if self.snapshot().is_merged() && self.ctx.flow().reopens(entry) => {
                 git_state = self.reopened(git_state)?;
                 Product::Nothing

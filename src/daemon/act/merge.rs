@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use super::Executor;
 use super::git_state::paths_of;
 use crate::engine::dependencies;
-use crate::engine::handover::{self, Handover, Merging};
+use crate::engine::handover::{self, Handover, Merging, Source};
 use crate::format::text::{self, some_of};
 use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 use crate::format::turn::{GitState, Outcome, Product, Request};
@@ -14,6 +14,9 @@ use crate::git::{Draft, Join, Landing, Merged};
 
 impl Executor<'_> {
     pub(super) fn sync(&self, git_state: &mut GitState) -> Result<Product> {
+        if self.loop_state().handover.source() != Source::Base {
+            return self.pull(git_state);
+        }
         let (git, base, branch) = (&self.world.git, self.snapshot().base(), self.branch(git_state)?);
         let onto = git
             .resolve(base)?
@@ -43,17 +46,29 @@ impl Executor<'_> {
         }
         let theirs = git.tree_of(&onto)?;
         let merged = git.merge_trees(&origin, &git_state.code, &theirs)?;
-        let unmarked = self.unmarked_conflicts(&merged, [&git_state.code, &theirs])?;
+        let conflicts = self.take_merged(merged, &theirs, base, git_state)?;
+        Ok(Product::Synced { base: Some(onto), conflicts, remote: None })
+    }
+
+    /// Makes the merge of `base`, whose tree is `theirs`, the workspace's code. Returns the paths that conflict.
+    pub(super) fn take_merged(
+        &self,
+        merged: Merged,
+        theirs: &Oid,
+        base: &str,
+        git_state: &mut GitState,
+    ) -> Result<Vec<String>> {
+        let unmarked = self.unmarked_conflicts(&merged, [&git_state.code, theirs])?;
         if !unmarked.is_empty() {
             bail!(
                 "merging {base} conflicts in {}, in a way that is for a person to settle (a binary, deleted or renamed \
                  file): merge {base} into the branch, in `superloop shell {}`",
                 some_of(unmarked, 5),
-                branch.id
+                self.folder.id
             );
         }
         self.replace_code(merged.tree, git_state)?;
-        Ok(Product::Synced { base: Some(onto), conflicts: merged.conflicts })
+        Ok(merged.conflicts)
     }
 
     /// The loops of `after` whose work `base` has never had, or has lost with its history.
@@ -152,6 +167,9 @@ impl Executor<'_> {
     ) -> Result<Product> {
         let git = &self.world.git;
         let Some(onto) = &self.merging()?.base else { return Ok(Product::Overtaken) };
+        if let Some(remote) = &self.merging()?.remote {
+            return self.join_remote(request, remote, onto, git_state, outcome);
+        }
         let (branch, origin) = (self.branch(git_state)?, git.tree_of(onto)?);
         let join = git.fork(&branch, &branch.head, &git_state.base, onto)?.join;
         let (parents, message) = if join == Join::Squash {
@@ -182,12 +200,15 @@ impl Executor<'_> {
 
     /// The base's tree, if the code that a turn with this `product` leaves is merged with it.
     pub(super) fn merge_origin(&self, product: &Product) -> Result<Option<Oid>> {
-        let base = match (product, self.merging()) {
-            (Product::Synced { base, .. }, _) => base,
-            (Product::Agent(_) | Product::Nothing, Ok(merging)) => &merging.base,
-            _ => &None,
+        let (base, remote) = match (product, self.merging()) {
+            (Product::Synced { base, remote, .. }, _) => (base, remote),
+            (Product::Agent(_) | Product::Nothing, Ok(merging)) => (&merging.base, &merging.remote),
+            _ => return Ok(None),
         };
-        base.as_ref().map(|base| self.world.git.tree_of(base)).transpose()
+        match remote {
+            Some(remote) => Ok(Some(remote.origin.clone())),
+            None => base.as_ref().map(|base| self.world.git.tree_of(base)).transpose(),
+        }
     }
 
     /// Moves the origin of a merged loop to its branch's tip, so that only further work counts as the loop's change.

@@ -14,6 +14,7 @@ mod papers;
 mod placement;
 mod proof;
 mod publish;
+mod pull_request;
 mod reset;
 mod scope;
 mod start;

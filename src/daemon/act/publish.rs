@@ -65,6 +65,8 @@ impl Executor<'_> {
             }
             Some(Entry::Release { .. }) => self.folder.remove_marker(Marker::Start)?,
             Some(Entry::Sync) => self.folder.remove_marker(Marker::Sync)?,
+            Some(Entry::Propose { .. }) => self.folder.remove_marker(Marker::Pr)?,
+            Some(Entry::FollowUp { .. }) => self.folder.remove_marker(Marker::FollowUp)?,
             Some(Entry::Decline { marker }) => self.folder.remove_marker(marker.parse()?)?,
             Some(Entry::Import(_)) => self.folder.keep_old_files(&name)?,
             Some(Entry::Merge | Entry::AbortMerge) => self.folder.remove_marker(Marker::Merge)?,

@@ -19,6 +19,7 @@ use crate::disk::Durability;
 use crate::engine::Status;
 use crate::engine::loop_state::LoopState;
 use crate::format::digest::Digest;
+use crate::format::github::{Issue, PullRequest};
 use crate::format::machine::Machine;
 use crate::format::problem::Problem;
 use crate::format::state::{State, Stopped, Waiting};
@@ -47,6 +48,10 @@ pub struct Notice {
     pub iteration: u32,
     pub branch: Option<String>,
     pub cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<Issue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
     /// All of it in a line.
     pub message: String,
     #[schemars(with = "String")]
@@ -257,6 +262,14 @@ fn occasion(report: &Report, loop_state: &LoopState) -> Option<(&'static str, Di
 }
 
 fn notice(event: &str, id: &str, status: &Status, loop_state: &LoopState, world: &World) -> Notice {
+    let link = world.store.folder(id).link();
+    let pull_request = loop_state.proposal.pull_request(&link);
+    let issue = link.issue.map(|linked| linked.issue);
+    let unnamed = pull_request
+        .iter()
+        .filter(|it| !status.hint.contains(&it.url))
+        .map(|it| format!("; pull request: {it}"));
+    let links: String = issue.iter().map(|issue| format!("; issue: {}", issue.url)).chain(unnamed).collect();
     Notice {
         version: VERSION,
         event: event.to_owned(),
@@ -268,7 +281,9 @@ fn notice(event: &str, id: &str, status: &Status, loop_state: &LoopState, world:
         iteration: loop_state.iteration,
         branch: None,
         cost_usd: loop_state.spend.cost_usd,
-        message: text::one_line(&format!("{id} is {}: {}", status.state, status.hint)),
+        issue,
+        pull_request,
+        message: text::one_line(&format!("{id} is {}: {}{links}", status.state, status.hint)),
         timestamp: world.now(),
     }
 }

@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::{Goal, Handover};
 use crate::engine::briefing::{Briefing, Source};
+use crate::engine::snapshot::Snapshot;
 use crate::engine::{DecisionContext, held};
 use crate::format::job::{Assignment, Job, Judging, Mark, Site, Work, role};
 use crate::format::settings::OnComplete;
 use crate::format::suspect::Suspect;
 use crate::format::text::{self, some_of};
 use crate::format::tree::Oid;
-use crate::format::turn::{Product, Turn};
+use crate::format::turn::{Product, RemoteMerge, Turn};
 use crate::format::verdict::{Verdict, Word};
 use crate::gates::Timing;
 
@@ -27,6 +28,8 @@ pub struct Merging {
     pub base: Option<Oid>,
     pub conflicts: Vec<String>,
     pub goal: Goal,
+    /// Set if `base` is not the base's tip, but that of a remote's branch.
+    pub remote: Option<RemoteMerge>,
     /// The code before the merge.
     pub unmerged: Oid,
     /// The code as git merged it. Any difference from this is part of the resolution.
@@ -74,6 +77,7 @@ impl Merging {
         Self {
             base,
             goal,
+            remote: None,
             unmerged: sync.request.basis.code.clone(),
             markers: if conflicts.is_empty() { Markers::Unknown } else { Markers::Present },
             conflicts,
@@ -106,6 +110,11 @@ impl Merging {
         }
     }
 
+    /// The branch that is being merged in.
+    fn name<'a>(&'a self, snapshot: &'a Snapshot) -> &'a str {
+        self.remote.as_ref().map_or_else(|| snapshot.base(), |remote| &remote.name)
+    }
+
     pub(super) fn next(&self, ctx: &DecisionContext<'_>) -> Job {
         let (snapshot, code) = (ctx.snapshot, &ctx.basis.code);
         let retreat = |reason: String| ctx.chore("retreat", Work::Retreat { reason });
@@ -116,7 +125,11 @@ impl Merging {
             return job;
         }
         if self.markers == Markers::Present {
-            return mend(format!("merging {} conflicts in {}", snapshot.base(), some_of(&self.conflicts, 5)));
+            return mend(format!(
+                "merging {} conflicts in {}",
+                self.name(snapshot),
+                some_of(&self.conflicts, 5)
+            ));
         }
         if !self.conflicts.is_empty() && self.markers != Markers::Absent(code.clone()) {
             return ctx.chore("conflicts", Work::CheckConflicts);
@@ -138,13 +151,13 @@ impl Merging {
             return job;
         }
         if let Some(red) = required.iter().find(|active| active.is_red(ctx)) {
-            return mend(format!("with {} merged in, {}", snapshot.base(), red.condition(ctx).detail));
+            return mend(format!("with {} merged in, {}", self.name(snapshot), red.condition(ctx).detail));
         }
         let findings: Vec<_> = ctx.requirements.held.iter().filter(|term| term.is_finding()).collect();
         if !findings.is_empty() {
             return retreat(format!(
                 "with {} merged in, the proof holds {}",
-                snapshot.base(),
+                self.name(snapshot),
                 some_of(findings, 3)
             ));
         }
@@ -190,7 +203,7 @@ fn reviewer(ctx: &DecisionContext<'_>) -> Job {
 /// The briefing of `job`, if a merge is under way.
 pub fn brief(job: &Job, ctx: &DecisionContext<'_>) -> Option<Briefing> {
     let Handover::Merging(merging) = &ctx.snapshot.loop_state.handover else { return None };
-    let facts = json!({ "base": ctx.snapshot.base(), "conflicts": merging.conflicts });
+    let facts = json!({ "base": merging.name(ctx.snapshot), "conflicts": merging.conflicts });
     let briefing = Briefing::new("merger", "merger", facts).with_gates(ctx);
     if job.role != role::REVIEWER {
         return Some(briefing);

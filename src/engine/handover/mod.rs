@@ -1,6 +1,7 @@
 //! What follows completion: reopening, merging, a pull request, and freeing the worktree.
 
 mod merging;
+pub mod proposal;
 pub mod sync;
 
 use serde::{Deserialize, Serialize};
@@ -54,7 +55,17 @@ pub enum Goal {
     #[default]
     Land,
     /// Moving only the branch, after which the hand-over is as it was.
-    Sync { then: Box<Handover> },
+    Sync { with: Source, then: Box<Handover> },
+}
+
+/// What a sync brings into the branch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    Base,
+    /// The base, as the remote has it.
+    RemoteBase,
+    /// The loop's own branch, with what people have pushed to it.
+    RemoteBranch,
 }
 
 impl Handover {
@@ -65,8 +76,18 @@ impl Handover {
         let phase = turn.job().mark.phase.as_deref();
         match (&turn.job().work, &turn.outcome.product, &mut *self) {
             (Work::Record { entry: Entry::Sync }, ..) => *self = sync::asked(self),
+            (Work::Record { entry: Entry::Propose { .. } }, ..) => *self = Self::Untouched,
+            (Work::Record { entry: Entry::FollowUp { has_conflict, .. } }, ..) => {
+                let then = if *has_conflict {
+                    sync::with(Source::RemoteBase, Self::Untouched)
+                } else {
+                    Self::Untouched
+                };
+                *self = sync::with(Source::RemoteBranch, then)
+            }
+            (_, Product::Behind, _) => *self = sync::with(Source::RemoteBranch, Self::Untouched),
             (_, Product::Joined { .. }, _) => {
-                *self = if let Goal::Sync { then } = goal { *then } else { Self::Untouched }
+                *self = if let Goal::Sync { then, .. } = goal { *then } else { Self::Untouched }
             }
             (Work::Record { entry: Entry::Merge }, _, Self::Merging(merging)) => merging.goal = Goal::Land,
             (Work::Record { entry: Entry::Merge }, ..) => {
@@ -88,8 +109,10 @@ impl Handover {
             (Work::Open, _, Self::Merging(_)) | (_, Product::Overtaken, _) => {
                 *self = Self::Asked { helped, goal }
             }
-            (_, Product::Synced { base, conflicts }, _) => {
-                *self = Self::Merging(Merging::new(turn, base.clone(), conflicts.clone(), helped, goal));
+            (_, Product::Synced { base, conflicts, remote }, _) => {
+                let mut merging = Merging::new(turn, base.clone(), conflicts.clone(), helped, goal);
+                merging.remote.clone_from(remote);
+                *self = Self::Merging(merging);
             }
             (Work::Retreat { reason }, ..) | (_, Product::Blocked { reason }, _) => {
                 *self = Self::Failed { reason: reason.clone(), was_sync: goal != Goal::Land }
@@ -103,7 +126,10 @@ impl Handover {
 
     /// What is left when a complete loop goes back to work: only a sync that has been asked for.
     pub fn reopened(&self) -> Self {
-        if self.is_syncing() { sync::asked(&Self::Untouched) } else { Self::Untouched }
+        match self.goal() {
+            Some(Goal::Sync { with, then }) => sync::with(*with, then.reopened()),
+            _ => Self::Untouched,
+        }
     }
 
     /// The commit that is being merged in.
@@ -121,6 +147,11 @@ impl Handover {
 
     pub fn is_syncing(&self) -> bool {
         matches!(self.goal(), Some(Goal::Sync { .. }))
+    }
+
+    /// What the merge that is under way brings in.
+    pub fn source(&self) -> Source {
+        if let Some(Goal::Sync { with, .. }) = self.goal() { *with } else { Source::Base }
     }
 
     pub fn has_landed(&self) -> bool {
@@ -141,7 +172,7 @@ pub fn next(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
     let marker = snapshot.markers.get(&Marker::Merge);
     let aborts = marker.is_some_and(|marker| marker.text == ABORT);
     if let Handover::Merging(merging) = handover
-        && (marker.is_none() || aborts)
+        && (marker.is_none() || aborts || handover.source() != Source::Base)
     {
         return if aborts { merging::abort(ctx) } else { merging.next(ctx) }.into();
     }
@@ -153,11 +184,14 @@ pub fn next(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
     if marker.is_some() {
         return ctx.record(if aborts { Entry::AbortMerge } else { Entry::Merge }).into();
     }
-    if let Some(job) = sync::request(ctx).or_else(|| commit::squash::after_sync(ctx)) {
+    if let Some(job) =
+        sync::request(ctx).or_else(|| commit::squash::after_sync(ctx)).or_else(|| proposal::request(ctx))
+    {
         return job.into();
     }
+    let is_proposed = matches!(handover, Handover::Proposed { .. });
     let has_worktree = snapshot.workspace_open && !snapshot.is_in_place();
-    match hand_over(ctx, completion) {
+    match proposal::follow_up(ctx).filter(|_| is_proposed).unwrap_or_else(|| hand_over(ctx, completion)) {
         Next::Wait(_) if has_worktree => ctx.chore("close", Work::Close).into(),
         next => next,
     }
@@ -165,7 +199,7 @@ pub fn next(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
 
 fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
     let (snapshot, summary) = (ctx.snapshot, &completion.summary);
-    let (id, base, on_complete) = (&snapshot.id, snapshot.base(), ctx.requirements.settings.git.on_complete);
+    let (id, base, on_complete) = (&snapshot.id, snapshot.base(), snapshot.on_complete());
     let complete = |hint: String| {
         let no_changes = completion.no_changes && matches!(snapshot.presence, None | Some(Presence::Empty));
         let state = State::Complete { unverified: completion.unverified, no_changes };
@@ -174,6 +208,7 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
     let Some(branch) = snapshot.branch().map(|branch| branch.name) else { return complete(summary.clone()) };
     let is_held = ctx.requirements.held.iter().any(|term| matches!(term, Term::Suspect(_)));
     let sync = || ctx.chore("sync", Work::Sync).into();
+    let pull_request = || snapshot.pull_request().map(|it| it.to_string()).unwrap_or_default();
     let on_branch = format!("on {branch}: `superloop diff {id}`, `superloop merge {id}`");
 
     match (&snapshot.loop_state.handover, &snapshot.presence, on_complete) {
@@ -194,17 +229,14 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
         }
         // Sync even if a person has merged already: that records the merge, so a later reset starts no new one.
         (Handover::Untouched, _, OnComplete::Merge) if !is_held => sync(),
-        (Handover::Proposed { url }, Some(Presence::Merged(_)), _) => {
-            complete(format!("{summary}; merged into {base}; pull request: {url}"))
+        (Handover::Proposed { .. }, Some(Presence::Merged(_)), _) => {
+            complete(format!("{summary}; merged into {base}; pull request: {}", pull_request()))
         }
         (_, Some(Presence::Merged(commit)), _) => {
             complete(format!("{summary}; merged into {base} as {}", commit.short()))
         }
         _ if is_held => Next::Wait(held(ctx, &branch)),
-        (Handover::Untouched, _, OnComplete::Pr) => {
-            let body = format!("{summary}\n\n{}", snapshot.spec.content.body);
-            ctx.chore("propose", Work::Propose { title: ctx.title().to_owned(), body }).into()
-        }
+        (Handover::Untouched, _, OnComplete::Pr) => proposal::push(summary, ctx),
         (Handover::Failed { reason, was_sync: true }, ..) => sync::failed(reason, ctx),
         (Handover::Failed { reason, .. }, ..) if ctx.requirements.held.iter().any(Term::is_finding) => {
             let hint = format!(
@@ -221,7 +253,7 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
                 Status::new(State::Waiting(Waiting::Conflict), hint).at(Stage::Merge).until(Until::Edited),
             )
         }
-        (Handover::Proposed { url }, ..) => complete(format!("{summary}; pull request: {url}")),
+        (Handover::Proposed { .. }, ..) => complete(format!("{summary}; pull request: {}", pull_request())),
         (Handover::Merged { .. }, Some(_), _) => {
             complete(format!("{summary}; {base} no longer holds the work, which is {on_branch}"))
         }
@@ -247,7 +279,7 @@ pub fn held_suspects(snapshot: &Snapshot) -> Vec<Term> {
     let is_due = loop_state.completion.is_some()
         && loop_state.handover == Handover::Untouched
         && snapshot.presence == Some(Presence::Absent);
-    let suspects: Vec<&Suspect> = match snapshot.settings.git.on_complete {
+    let suspects: Vec<&Suspect> = match snapshot.on_complete() {
         OnComplete::Merge if is_due => {
             snapshot.git_state.iter().flat_map(|git_state| &git_state.suspects).collect()
         }
@@ -261,7 +293,7 @@ pub fn held_suspects(snapshot: &Snapshot) -> Vec<Term> {
 
 fn held(ctx: &DecisionContext<'_>, branch: &str) -> Status {
     let id = &ctx.snapshot.id;
-    let cure = match ctx.requirements.settings.git.on_complete {
+    let cure = match ctx.snapshot.on_complete() {
         OnComplete::Pr => format!("or take it out of the commits of {branch} and push that yourself"),
         _ => format!("or have it taken out with `superloop reject {id} \"...\"`"),
     };

@@ -1,6 +1,6 @@
 //! Brings today's base into a loop's branch. It is a merge that moves no base, and the loop need not be complete.
 
-use super::{Goal, Handover};
+use super::{Goal, Handover, Source};
 use crate::engine::snapshot::{Marker, Snapshot};
 use crate::engine::{DecisionContext, Next, Status, Until, reset};
 use crate::format::job::{Entry, Job, Refusal, Work};
@@ -9,7 +9,11 @@ use crate::format::state::{Stage, State, Waiting};
 /// The hand-over once a sync has been asked for.
 pub(super) fn asked(before: &Handover) -> Handover {
     let then = if before.has_failed() { Handover::Untouched } else { before.clone() };
-    Handover::Asked { helped: false, goal: Goal::Sync { then: Box::new(then) } }
+    with(Source::Base, then)
+}
+
+pub(super) fn with(source: Source, then: Handover) -> Handover {
+    Handover::Asked { helped: false, goal: Goal::Sync { with: source, then: Box::new(then) } }
 }
 
 pub fn check(snapshot: &Snapshot) -> Result<(), Refusal> {

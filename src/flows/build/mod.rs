@@ -278,7 +278,7 @@ impl Build {
             Entry::Edit => (self.unsealed, self.reviewed_again) = (self.iteration > 0, false),
             Entry::Sync => self.reviewed_again = false,
             Entry::Complete(_) => self.counted_from = self.iteration,
-            Entry::Reopen => self.standing = None,
+            Entry::Reopen | Entry::FollowUp { reopens: true, .. } => self.standing = None,
             Entry::Import(run) => self.import(run, &turn.request.basis),
             _ => {}
         }

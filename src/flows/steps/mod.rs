@@ -253,6 +253,11 @@ impl Steps {
                 self.obey(verdict, turn);
                 self.try_again();
             }
+            Entry::FollowUp { reopens: true, .. } => {
+                let words = "Deal with the feedback on the pull request, which comes as a note.";
+                self.obey(&Verdict { reasoning: words.into(), ..Verdict::new(Word::Continue) }, turn);
+                self.try_again();
+            }
             Entry::Release { .. } => self.try_again(),
             Entry::Sync => {
                 self.try_again();

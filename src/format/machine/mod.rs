@@ -42,6 +42,9 @@ pub struct Machine {
     pub sandbox: Sandbox,
     /// Run turns on other machines.
     pub launcher: Launcher,
+    /// Take issues from GitHub, and watch pull requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub github: Option<Github>,
 }
 
 impl Default for Machine {
@@ -58,7 +61,25 @@ impl Default for Machine {
             web: Web::default(),
             sandbox: Sandbox::default(),
             launcher: Launcher::default(),
+            github: None,
         }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Github {
+    /// Open issues with this label become loops. Without it, no issue is taken.
+    #[schemars(length(min = 1))]
+    pub label: Option<String>,
+    /// Seconds between polls.
+    #[schemars(range(min = 1))]
+    pub poll_seconds: u64,
+}
+
+impl Default for Github {
+    fn default() -> Self {
+        Self { label: None, poll_seconds: 60 }
     }
 }
 

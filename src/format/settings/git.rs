@@ -20,6 +20,9 @@ pub struct Git {
     /// Which commits a complete loop leaves on its branch.
     #[serde(skip_serializing_if = "super::is_built_in")]
     pub history: BranchHistory,
+    /// How many rounds of failed checks, comments and conflicts on its pull request a loop deals with by itself.
+    #[serde(skip_serializing_if = "super::is_built_in")]
+    pub follow_up: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -60,28 +60,3 @@ fn landing_follows_the_branch_to_wherever_it_is_checked_out() {
         matches!(f.repo.land("superloop/c", &second, &third).unwrap(), Landing::Blocked(why) if why.contains("loop"))
     );
 }
-
-#[test]
-fn proposing_pushes_and_opens_one_pull_request() {
-    let f = Fixture::new();
-    let commit = f.iterate(&f.open("a"), "echo new > new.txt");
-    let propose = || f.repo.propose("superloop/a", "main", "--Add $(login)", "The body");
-    assert!(problem(propose()).contains("no remote"));
-    f.sh("git init -q --bare ../remote; git remote add origin ../remote
-          mkdir -p .git/lfs/objects; git config filter.lfs.clean cat");
-    f.program("git-lfs", r#"echo "$@" > "$HOME/lfs""#);
-    f.program(
-        "gh",
-        r#"case $2 in
-        list) test -e "$HOME/pr" || exit 0 ;;
-        create) { echo "$3"; cat; } >> "$HOME/pr" ;;
-        esac; echo https://example.com/pull/1"#,
-    );
-    for _ in 0..2 {
-        assert_eq!(propose().unwrap(), "https://example.com/pull/1");
-    }
-    assert_eq!(f.sh("cat ../lfs ../pr"), "push origin superloop/a\n--title=--Add $(login)\nThe body");
-    assert_eq!(f.sh("git -C ../remote rev-parse superloop/a"), commit.0);
-    f.program("gh", "echo 'please log in' >&2; exit 4");
-    assert!(propose().unwrap_err().to_string().contains("please log in"));
-}

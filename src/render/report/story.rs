@@ -121,7 +121,20 @@ fn heading(status: &LoopStatus, view: &LoopView) -> Element {
     let title = el("h1").set("tabindex", -1).with(&status.title);
     el("header.lead")
         .with(el("div.title").with(title).with(badge(&view.status.state)))
-        .with(el("dl").all(facts))
+        .with(el("dl").all(facts).all(on_github(status)))
+}
+
+fn on_github(status: &LoopStatus) -> impl Iterator<Item = Element> {
+    let issue = status.issue.iter().map(|issue| ("Issue", &issue.url, String::new()));
+    let pull_request = status.pull_request.iter().map(|it| {
+        let checks = it.checks.map(|checks| format!(", checks {checks}")).unwrap_or_default();
+        ("Pull request", &it.url, format!(" {}{checks}", it.state))
+    });
+    issue.chain(pull_request).filter(|(_, url, _)| url.starts_with("https://")).map(|(name, url, state)| {
+        let number = format!("#{}", url.rsplit('/').next().unwrap_or_default());
+        let link = el("a").set("href", url).set("rel", "noreferrer").with(number);
+        el("div").with(el("dt").with(name)).with(el("dd").with(link).with(state))
+    })
 }
 
 fn thousands(number: u64) -> String {

@@ -7,7 +7,7 @@ use crate::format::state::Stage;
 use crate::format::text::{self, count};
 use crate::query::merge_queue::Mergeability;
 use crate::render::status::MergeStatus;
-use crate::render::status::{LoopStatus, Overview};
+use crate::render::status::{LoopStatus, Overview, links};
 
 const HEADINGS: [&str; 6] = ["LOOP", "STATE", "TASKS", "STAGE", "TIME", "SPEND"];
 const MARK_WIDTH: usize = 2;
@@ -29,6 +29,9 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
         let words =
             format!("The settings draw {}; see `superloop validate`.", count(warnings.len(), "warning"));
         lines.extend(say(&words, 0, Tone::Quiet));
+    }
+    for problem in &overview.daemon.github {
+        lines.extend(say(&text::one_line(problem), 0, Tone::Urgent));
     }
     if loops.is_empty() {
         let words = "Save a spec in .superloop/specs/ to start a loop, or try `superloop demo`.";
@@ -64,6 +67,8 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
         } else if !status.held.is_empty() {
             lines.extend(say(&format!("held: {}", status.held.join(", ")), MARK_WIDTH + GAP, Tone::Urgent));
         }
+        let links = links(status.issue.as_ref(), status.pull_request.as_ref());
+        lines.extend(links.iter().flat_map(|links| say(links, MARK_WIDTH + GAP, Tone::Quiet)));
     }
     lines
 }

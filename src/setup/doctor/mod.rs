@@ -1,6 +1,7 @@
 //! Checks what a loop would need, before the loop spends money on agents.
 
 mod base;
+mod github;
 mod ignored;
 mod project;
 
@@ -76,7 +77,11 @@ impl<'a> Doctor<'a> {
         }
         errors.into_iter().try_for_each(|flaw| (self.tell)(Report::of_problem("settings", flaw.problem)))?;
 
-        self.suggest(&Repository::discover(&world.store.root)?)?;
+        let repository = Repository::discover(&world.store.root)?;
+        self.suggest(&repository)?;
+        github::check(world, &repository, &Subject::all(&query, &views))
+            .into_iter()
+            .try_for_each(&mut self.tell)?;
         let failed = views.iter().filter(|view| view.snapshot.loop_state.commit_progress.failure().is_some());
         for view in failed.filter(|view| !view.snapshot.is_merged()) {
             let finding =
