@@ -128,7 +128,7 @@ pub fn ended(turn: &Turn) -> Vec<Event> {
             events.push(said("merged", format!("merged as {}", commit.short())).with("commit", commit))
         }
         (_, Product::Joined { commit }) => {
-            events.push(said("synced", "the branch holds today's base".into()).with("commit", commit))
+            events.push(said("synced", "the branch is up to date".into()).with("commit", commit))
         }
         (_, Product::Squashed { commit, saved_as }) => {
             let words = format!("squashed as {}; the iterations are kept under {saved_as}", commit.short());

@@ -417,8 +417,13 @@ fn judged(judging: &Judging, given: Option<&Verdict>) -> Verdict {
 
 fn render(briefing: &Briefing) -> String {
     let papers: Vec<_> = briefing.papers.iter().map(|(name, _)| name).collect();
-    let mut facts =
-        briefing.clone().fact("desk", "/desk").fact("papers", papers).fact("checks_message", false).facts;
+    let mut facts = briefing
+        .clone()
+        .fact("desk", "/desk")
+        .fact("papers", papers)
+        .fact("checks_message", false)
+        .fact("is_quoted", false)
+        .facts;
     briefing.lookups.iter().for_each(|(name, _)| facts[*name] = "".into());
     let roles: Vec<_> = briefing
         .roles

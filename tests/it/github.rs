@@ -50,7 +50,7 @@ impl Hub {
         server::serve(UnixListener::bind(&socket).unwrap(), forge.clone());
         write(&stage.join("gh/config.yml"), &format!("version: 1\nhttp_unix_socket: {}\n", socket.display()));
         let path = format!("{}:{}", tools().join("bin").display(), std::env::var("PATH").unwrap());
-let config = stage.join("gh");
+        let config = stage.join("gh");
         let variables = [
             ("PATH", &*path),
             ("GH_CONFIG_DIR", config.to_str().unwrap()),

@@ -35,6 +35,7 @@ impl Executor<'_> {
         facts["site"] = json!(assignment.site);
         facts["notes"] = json!(request.notes);
         facts["checks_message"] = json!(self.asks_for_message(request));
+        facts["is_quoted"] = json!(crate::format::quoted_task::is_quoted(&self.snapshot().spec.content.body));
         for (name, source) in lookups {
             facts[name] =
                 json!(text::shorten(&self.fetch(source, &facts)?.unwrap_or_default(), LOOKUP_CHARS));

@@ -53,13 +53,15 @@ impl Executor<'_> {
                 snapshot.id
             );
         }
+        let has_remote_base = repository.fetch(&route.base)?.is_some();
         if proposal.pushed.is_none() {
             self.refuse_dropped_commits(git_state)?;
         } else if self.has_new_commits(&repository, &route, &tip)? {
             return Ok(Product::Behind);
         }
 
-        let carried = self.carried_commits(&repository, &route, &tip)?;
+        let base = git.resolve(snapshot.base())?.filter(|_| has_remote_base);
+        let carried = base.map_or(Ok(0), |base| repository.unpushed_commits(&tip, &base))?;
         if carried > 0 && (uses_api || proposal.was_asked_for) && !proposal.may_carry {
             bail!(
                 "the pull request would publish {} of {base} that {} lacks: push {base} first, or let it with \
@@ -96,13 +98,6 @@ impl Executor<'_> {
         let is_ours =
             self.loop_state().proposal.pushed.as_ref().is_some_and(|pushed| pushed.commit == theirs);
         Ok(!is_ours && !self.world.git.is_ancestor(&theirs, tip)?)
-    }
-
-    fn carried_commits(&self, repository: &Repository, route: &Route, tip: &Oid) -> Result<usize> {
-        match (self.world.git.resolve(self.snapshot().base())?, repository.fetch(&route.base)?) {
-            (Some(base), Some(_)) => repository.unpushed_commits(tip, &base),
-            _ => Ok(0),
-        }
     }
 
     /// A sync with a remote's branch, as it was last fetched. It is a plain merge, so that no push needs force.

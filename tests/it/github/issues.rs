@@ -30,7 +30,7 @@ fn hostile_text_is_only_ever_the_task() {
     assert!(!hub.stage.join("ran").exists());
     assert_eq!(hub.sh("ls .superloop/specs"), "issue-1.md");
     assert!(hub.read(&spec(1)).len() < 70_000);
-    assert_has(&hub.prompts("issue-1", "planner")[0], "is quoted from issue 1");
+    assert_has(&hub.prompts("issue-1", "planner")[0], "quoted from a tracker");
     let forge = hub.forge();
     let commit = forge.git(&["log", "-1", "--format=%B", "superloop/issue-1"]).unwrap();
     let posted =

@@ -67,7 +67,8 @@ fn commits_of_the_base_are_not_published_unasked() {
 fn a_base_that_has_come_to_conflict_is_merged_in() {
     let hub = Hub::new();
     let _daemon = proposed(&hub);
-    let (first, body) = (hub.forge().head(1), hub.forge().body(1));
+    let first = hub.forge().head(1);
+    let body = hub.forge().body(1);
     hub.forge().pulls.get_mut(&1).unwrap()["body"] = json!(format!("My words.\n{body}"));
     let base = hub.push_to("main", "echo other > a.txt; echo new > base.txt");
     hub.wait("the merge", || hub.forge().head(1) != first);
@@ -120,7 +121,7 @@ fn rounds_are_capped_and_lift_no_budget() {
     hub.wait_for("a", "waiting/escalation");
     assert_has(&hub.hint("a"), "after 1 round of follow-up");
 
-    hub.settle(json!({ "git": git(2), "budget": { "turns": 5 } }));
+    hub.settle(json!({ "git": git(2), "budget": { "minutes": 0.0001 } }));
     hub.wait_for("a", "stopped/budget");
     assert_eq!(hub.turns("a", "implementer").len(), 2);
 }

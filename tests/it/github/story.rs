@@ -99,7 +99,7 @@ fn tell(kills: usize) {
     assert_has(&hub.ok(&["status"]), "checks passing");
     assert_has(&hub.ok(&["why", ID]), &format!("issue {PAGE}/issues/1, pull request {PAGE}/pull/2"));
     hub.ok(&["report", ID]);
-assert_has(&hub.read(".superloop/loops/issue-1/report.html"), "#2</a> open, checks passing");
+    assert_has(&hub.read(".superloop/loops/issue-1/report.html"), "#2</a> open, checks passing");
 
     hub.forge().merge(2);
     teller.until("merged", || has_said("issues/1/comments", "(merged)"));
