@@ -1,8 +1,9 @@
 //! `superloop import`
 
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, refuse_inside_turn};
 use super::output;
@@ -10,37 +11,42 @@ use crate::format::{quoted_task, text};
 use crate::git::Repository;
 use crate::github::Client;
 use crate::github::intake::{self, Taken};
-use crate::setup::draft;
+use crate::setup::{draft, spec_import};
 use crate::world::World;
 
 /// How many words of a task's title name its loop.
 const WORDS_IN_ID: usize = 6;
 
-/// Make a loop of a GitHub issue, or of a task from any other tracker
+/// Make a loop of a spec-kit, OpenSpec or Kiro folder, a Markdown file, or an issue
 ///
-/// The text is only ever the task: it cannot set anything, or name a command to run.
+/// A folder or file becomes a draft. Import it again to take over its changes; ticks and edits by hand are kept.
+/// The text of an issue is only ever the task: it cannot set anything, or name a command to run.
 #[derive(clap::Args)]
 pub struct Args {
-    /// An issue, as '#12' or its address. With -, standard input, whose first line is the title
+    /// A folder, a file, or an issue as '#12' or its address. With -, standard input, whose first line is the title
     source: String,
     /// The new loop's name
     #[arg(long)]
     id: Option<String>,
+    /// Do not make a draft of a folder or file
+    #[arg(long)]
+    start: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         refuse_inside_turn()?;
         let world = context.world()?;
+        let path = Path::new(&self.source);
+        if self.source != "-" && (path.exists() || !intake::names_an_issue(&self.source)) {
+            return output::done(spec_import::import(path, self.id.as_deref(), self.start, &world)?);
+        }
         let id = self.id.map(|name| draft::free_id(&name, &world)).transpose()?;
         let Taken { id, path, is_draft } = match self.source.as_str() {
             "-" => from_stdin(id, &world)?,
-            source if intake::names_an_issue(source) => {
+            source => {
                 let repository = Repository::discover(&world.store.root)?;
                 intake::import(source, id.as_deref(), &mut Client::new(&repository), &world)?
-            }
-            source => {
-                bail!("`{source}` is no issue; give its number in quotes, as in '#12', its address, or -")
             }
         };
         let next = if is_draft {

@@ -34,7 +34,7 @@ impl Args {
         let spec = spec::parse(&path, &text);
 
         // List the problems that make the spec unreadable before any lint advice.
-        let mut problems = spec.problems.clone();
+        let mut problems = spec.problems_when_new();
         let front_matter = spec.settings();
         let config = world.store.config(world.now());
         problems.extend(settings::combine(&config.value, "", &path, front_matter).err().unwrap_or_default());

@@ -81,7 +81,7 @@ impl Args {
         } else {
             spec::parse(&path, &read(&path)?)
         };
-        refuse_errors(&content.problems)?;
+        refuse_errors(&content.problems_when_new())?;
         content.problems.iter().for_each(|problem| output::warn(problem.to_string()));
         refuse_errors(&world.store.config(world.now()).problems)?;
         let whole = fs_err::canonicalize(&path).unwrap_or(path);

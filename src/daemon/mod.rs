@@ -303,7 +303,8 @@ impl Daemon {
 }
 
 fn warn_unless_ready(world: &World) {
-    for stray in Repository::discover(&world.store.root).iter().flat_map(strays::homes) {
+    let unread = world.store.unread_files(&world.store.config(world.now()).value);
+    for stray in Repository::discover(&world.store.root).iter().flat_map(strays::homes).chain(unread) {
         tracing::warn!("{}", stray.on_one_line());
     }
     if let Err(error) = world.git.check_ready() {

@@ -40,8 +40,8 @@ pub fn warnings(ctx: &DecisionContext<'_>) -> Vec<Problem> {
     warnings.extend(ctx.flow().warnings(ctx));
     if settings.budget.usd.is_some() || ctx.outside.machine.daily_budget.usd.is_some() {
         let unpriced = |name: &&String| match runner::dialect(name, &settings.runner(name)) {
-            // Whether a plain command writes usage.json shows only once it has run.
-            Dialect::Plain => {
+            // Whether these state a cost shows only once they have run.
+            Dialect::Plain | Dialect::Acp => {
                 snapshot.loop_state.spend.turns > 0 && snapshot.loop_state.spend.cost_usd.is_none()
             }
             dialect => !runner::reports_cost(dialect),

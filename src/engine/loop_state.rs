@@ -53,6 +53,9 @@ pub struct LoopState {
     /// In place: the paths that the loop changed and has not committed, each with the tree in which it found it.
     pub touched: BTreeMap<String, Oid>,
     pub leftovers: Leftovers,
+    /// The tasks and the code as they were when `tasks_file` was last ticked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticked: Option<(Digest, Oid)>,
     /// The loop's workspace has had a branch checked out.
     pub was_on_branch: bool,
     /// Suspect files in the branch's unmerged commits. The current code may no longer have them.
@@ -244,6 +247,10 @@ impl LoopState {
                     self.published.push(digest.clone());
                     keep_last(&mut self.published, PUBLISHED_KEPT);
                 }
+            }
+            (Work::Tick { .. }, _) => {
+                self.ticked =
+                    outcome.git_state.as_ref().map(|it| (outcome.basis.tasks.clone(), it.code.clone()));
             }
             (Work::Setup { commands }, _) => self.set_up.clone_from(commands),
             (Work::Open | Work::Close, _) => {

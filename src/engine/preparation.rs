@@ -2,7 +2,7 @@
 
 use super::DecisionContext;
 use super::snapshot::Marker;
-use crate::format::job::{Job, Site, Work};
+use crate::format::job::{Entry, Job, Site, Work};
 use crate::gates;
 
 impl DecisionContext<'_> {
@@ -12,6 +12,7 @@ impl DecisionContext<'_> {
         snapshot.git_state.as_ref().filter(|git_state| git_state.workspace.is_own())?;
         let is_due = snapshot.loop_state.set_up != *commands || self.has(Marker::Setup);
         match job.work {
+            Work::Record { entry: Entry::Complete(_) } => self.tick(),
             Work::Record { .. } | Work::Close | Work::Propose { .. } => None,
             _ if !snapshot.workspace_open => Some(self.chore("open", Work::Open)),
             Work::Agent(_) | Work::Gate { .. } | Work::PreCommit { .. }
@@ -22,8 +23,18 @@ impl DecisionContext<'_> {
             _ if snapshot.loop_state.leftovers.need_sweep && self.is_misled_by_leftovers(job) => {
                 Some(self.chore("sweep", Work::Sweep))
             }
+            Work::Agent(_) | Work::Gate { .. } | Work::PreCommit { .. } | Work::Commit { .. } => self.tick(),
             _ => None,
         }
+    }
+
+    /// Comes before gates and reviews, so that what they pass is what is merged.
+    fn tick(&self) -> Option<Job> {
+        let (snapshot, path) = (self.snapshot, self.requirements.settings.tasks_file.clone()?);
+        let now = (snapshot.plan.tasks_digest.clone(), snapshot.git_state.as_ref()?.code.clone());
+        let is_due = snapshot.loop_state.completion.is_none() && snapshot.loop_state.ticked != Some(now);
+        (is_due && snapshot.workspace_open && snapshot.changes_code())
+            .then(|| self.chore("tick", Work::Tick { path }))
     }
 
     /// Tests must not pass thanks to a file left by their last run, and the agent that fixes them must see them fail.

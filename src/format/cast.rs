@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// The runners that need no entry, in the order in which an installed one is chosen.
-pub const BUILT_IN_RUNNERS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+pub const BUILT_IN_RUNNERS: [&str; 5] = ["claude", "codex", "gemini", "opencode", "copilot"];
 
 /// The name under which a config's lone `runner` is known.
 pub const DEFAULT_RUNNER: &str = "default";
@@ -52,6 +52,9 @@ pub struct Runner {
     /// The runner to use while this one is at its usage limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback: Option<String>,
+    /// Set if the command speaks the Agent Client Protocol.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -123,4 +126,10 @@ impl Casting {
             thinking: self.thinking.or(weaker.thinking),
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    Acp,
 }

@@ -138,6 +138,10 @@ pub enum Work {
     Close,
     /// Takes what earlier gates left out of the worktree's files.
     Sweep,
+    /// Makes the boxes of a task list in the worktree follow the loop's own tasks.
+    Tick {
+        path: String,
+    },
     /// Makes the worktree's files those of the base with the loop's own change.
     Sync,
     /// Looks for conflict markers in the files that conflicted.
@@ -172,7 +176,10 @@ pub enum Work {
 impl Work {
     /// Whether the daemon itself changes the workspace's files for this job.
     pub fn rewrites_files(&self) -> bool {
-        matches!(self, Self::Sweep | Self::Sync | Self::Retreat { .. } | Self::Reset { .. })
+        matches!(
+            self,
+            Self::Sweep | Self::Tick { .. } | Self::Sync | Self::Retreat { .. } | Self::Reset { .. }
+        )
     }
 }
 

@@ -174,6 +174,8 @@ pub enum Dialect {
     Codex,
     Gemini,
     Opencode,
+    /// Any agent, through the Agent Client Protocol.
+    Acp,
 }
 
 impl Launch {
@@ -313,6 +315,10 @@ pub enum FailureKind {
     /// Overload, or a rate limit with no stated end.
     Overloaded,
     Network,
+    /// The model declined the task.
+    Refusal,
+    /// The turn used all the tokens or requests that it may.
+    TokenLimit,
     Unknown,
 }
 

@@ -55,7 +55,8 @@ fn quote(markdown: &str) -> String {
     });
     let quote = text::quoted(text::trim(&flat));
     // Quoting moves tab stops, and taking a comment out joins what was around it. Either can make a new heading.
-    if Document::new(&quote).lines.iter().any(|line| line.heading.is_some()) {
+    let document = Document::new(&quote);
+    if !document.unclosed.is_empty() || document.lines.iter().any(|line| line.heading.is_some()) {
         text::fenced(&shown)
     } else {
         quote

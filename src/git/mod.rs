@@ -158,6 +158,9 @@ pub trait Git: Commits + Send + Sync {
     /// The text of `path` in `tree`, if it is a regular file there.
     fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>>;
 
+    /// `tree`, with other content in the regular file at `path`.
+    fn with_file(&self, tree: &Oid, path: &str, content: &[u8]) -> Result<Oid>;
+
     /// The difference between two trees, cut at `max_bytes`.
     fn diff(&self, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String>;
 }
@@ -292,6 +295,10 @@ impl Git for Repository {
 
     fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
         objects::read(self, tree, path)
+    }
+
+    fn with_file(&self, tree: &Oid, path: &str, content: &[u8]) -> Result<Oid> {
+        objects::with_file(self, tree, path, content)
     }
 
     fn diff(&self, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {

@@ -89,6 +89,10 @@ impl Git for NoRepository {
         refuse()
     }
 
+    fn with_file(&self, _: &Oid, _: &str, _: &[u8]) -> Result<Oid> {
+        refuse()
+    }
+
     fn read(&self, _: &Oid, _: &str) -> Result<Option<Vec<u8>>> {
         refuse()
     }

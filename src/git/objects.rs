@@ -106,6 +106,14 @@ pub fn read(repo: &Repository, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>
     }
 }
 
+pub fn with_file(repo: &Repository, tree: &Oid, path: &str, content: &[u8]) -> Result<Oid> {
+    let name = names::to_bytes(path);
+    let entry = look_up(repo, tree, disk::path_of(&name))?.unwrap_or_default();
+    let mode = entry.split(' ').next().unwrap_or_default();
+    let blob = repo.git(&["hash-object", "-w", "--no-filters", "--stdin"]).input(content).oid()?;
+    with_entries(repo, tree, &[format!("{mode} {}\t", blob.0).as_bytes(), &name, b"\0"].concat())
+}
+
 /// Where `path` leads, if it is a symbolic link in `tree`.
 pub fn link_target(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
     let entry = look_up(repo, tree, path)?.unwrap_or_default();

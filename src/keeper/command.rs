@@ -33,7 +33,11 @@ pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3
     };
     let foreign: &[&str] = if project.own_environment { &environment::FOREIGN } else { &[] };
 
-    let mut command = Command::new(&program);
+    let is_acp = order.launch.dialect == Some(crate::format::launch::Dialect::Acp);
+    let mut command = Command::new(if is_acp { super::own_program() } else { program.clone() });
+    if is_acp {
+        command.arg(super::ACP_ARGUMENT).arg(&program);
+    }
     for variable in OF_THE_SERVICE.iter().chain(REDIRECTING).chain(foreign) {
         command.env_remove(variable);
     }

@@ -1,5 +1,6 @@
 //! The keeper, which runs one turn, and the ways to start one.
 
+mod acp;
 mod agent;
 mod cluster;
 mod collector;
@@ -43,6 +44,8 @@ const KEEPER_ARGUMENT: &str = "__keeper";
 /// The first arguments for a sandbox's first process and for a launcher's remote worker. Neither takes a second.
 const SANDBOX_ARGUMENT: &str = "__sandbox";
 const NODE_ARGUMENT: &str = "__node";
+/// The first argument for the client of the Agent Client Protocol. The agent's command follows.
+const ACP_ARGUMENT: &str = "__acp";
 
 /// The interface between the engine and processes. Every method takes a turn's folder, and may be repeated.
 pub trait Keepers: Send + Sync {
@@ -67,6 +70,7 @@ pub fn run_if_internal() -> Option<ExitCode> {
         KEEPER_ARGUMENT => run::keep(arguments.next()),
         SANDBOX_ARGUMENT => sandbox::serve(),
         NODE_ARGUMENT => cluster::serve(),
+        ACP_ARGUMENT => acp::serve(arguments),
         _ => return None,
     };
     Some(outcome.map_or_else(

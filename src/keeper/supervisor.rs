@@ -20,11 +20,13 @@ use super::output::{Interleaver, Pipe};
 use super::process::{self, Entry, KILL_DEADLINE, LOOK_AGAIN, TERM_DEADLINE};
 use super::{agent, command, environment, leftovers, system};
 use crate::format::VERSION;
-use crate::format::launch::{End, Exit, Order, Run};
+use crate::format::launch::{Dialect, End, Exit, Order, Run};
 use crate::runner::{Reader, Stream};
 
 /// How long an agent that has given its result may take to exit.
 const RESULT_GRACE: Duration = Duration::from_secs(5);
+/// How long an ACP agent may take to answer a cancel.
+const CANCEL_GRACE: Duration = Duration::from_secs(3);
 /// How often to check that the turn's owner is still there, when nothing else happens.
 const OWNER_CHECK: Duration = Duration::from_secs(2);
 const KILLED: i32 = 128 + Signal::KILL.as_raw();
@@ -125,6 +127,7 @@ impl<O: Owner> Supervisor<'_, O> {
     fn run(mut self) -> Exit {
         let end = self.run_commands();
         let own_code = self.code();
+        self.cancel_session();
         self.end_descendants();
         let ended_after_result = end == End::Finished && own_code.is_none();
         self.record(if ended_after_result { Some(0) } else { self.code() });
@@ -224,6 +227,20 @@ impl<O: Owner> Supervisor<'_, O> {
             self.result_at.map(|since| (left(since, RESULT_GRACE), End::Finished)),
         ];
         limits.into_iter().flatten().min_by_key(|(left, _)| *left)
+    }
+
+    /// Gives an ACP agent the chance to end its turn by the protocol, before it gets a signal.
+    fn cancel_session(&mut self) {
+        let Some(Command::Running { pid }) = self.current else { return };
+        if self.order.launch.dialect != Some(Dialect::Acp) {
+            return;
+        }
+        // The client has not been reaped, so its pid is still its own.
+        let _ = process::to_pid(pid).map(|client| rustix::process::kill_process(client, Signal::TERM));
+        let deadline = Instant::now() + CANCEL_GRACE;
+        while self.reap() && self.code().is_none() && Instant::now() < deadline {
+            self.pause(LOOK_AGAIN);
+        }
     }
 
     /// Orphans are reparented to this process, so once it has no child, it has no descendant either.

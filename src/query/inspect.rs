@@ -65,6 +65,7 @@ impl<'a> Query<'a> {
         let mut problems =
             [&store.config(now).problems[..], &store.machine(now).problems, &store.horizons(now).problems]
                 .concat();
+        problems.extend(store.unread_files(&store.config(now).value));
         if let Some(loss) = LoopList::read(store, &world.host.private_dir).problem()
             && store.specs(&store.config(now).value).is_ok_and(|specs| specs.is_empty())
         {

@@ -39,6 +39,10 @@ pub enum Event {
 impl Event {
     /// A tool call, summarized by its most informative argument.
     pub fn tool(name: &Value, input: &Value) -> Self {
+        Self::Tool { name: text(name), subject: Self::subject(input).to_owned() }
+    }
+
+    pub fn subject(input: &Value) -> &str {
         const TELLING: [&str; 9] = [
             "command",
             "file_path",
@@ -50,8 +54,7 @@ impl Event {
             "dir_path",
             "description",
         ];
-        let subject = TELLING.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
-        Self::Tool { name: text(name), subject: subject.to_owned() }
+        TELLING.iter().find_map(|key| input[key].as_str()).unwrap_or_default()
     }
 }
 

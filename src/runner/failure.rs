@@ -26,6 +26,7 @@ const WORDINGS: [Wording; 5] = [
         notices: &[
             r"you(['’]ve| have) (hit|reached) your ([\w-]+ ){0,3}limit",
             r"you['’]re out of (extra )?usage",
+            r"this request would exceed your account['’]s rate limit",
             r"(claude (ai )?)?(usage|\d+-hour|session|daily|(opus |sonnet )?weekly) limit reached",
             r"you have exhausted your (daily quota|capacity)( on this model)?",
             r"your quota will reset after [\d.hms]+",
@@ -88,25 +89,32 @@ impl CliError {
         Self { text: text.into(), status: None, kind: None }
     }
 
-    pub fn failure(&self, now: &ZonedDateTime) -> Failure {
+    fn status(&self) -> Option<u64> {
+        static STATUS: LazyLock<Regex> =
+            LazyLock::new(|| any_case(r#"(?:status|api error|http|"code")\W{1,3}([45]\d\d)\b"#));
+        self.status.or_else(|| STATUS.captures(&self.text)?.get(1)?.as_str().parse().ok())
+    }
+
+    pub fn kind(&self) -> FailureKind {
         static NOTICES: LazyLock<[Regex; 5]> =
             LazyLock::new(|| WORDINGS.map(|wording| any_case(&wording.notices.join("|"))));
         static SIGNS: LazyLock<[Regex; 5]> =
             LazyLock::new(|| WORDINGS.map(|wording| any_case(wording.signs)));
-        static STATUS: LazyLock<Regex> =
-            LazyLock::new(|| any_case(r#"(?:status|api error|"code")\W{1,3}([45]\d\d)\b"#));
         let fits = |patterns: &[Regex]| {
             patterns.iter().position(|pattern| pattern.is_match(&self.text)).map(|at| WORDINGS[at].kind)
         };
-        let status = self.status.or_else(|| STATUS.captures(&self.text)?.get(1)?.as_str().parse().ok());
-        let by_status = match status {
+        let by_status = match self.status() {
             Some(401) => Some(FailureKind::Login),
             Some(402) => Some(FailureKind::Credit),
             Some(429 | 500..=599) => Some(FailureKind::Overloaded),
             _ => None,
         };
         let kind = self.kind.or_else(|| fits(&*NOTICES)).or(by_status).or_else(|| fits(&*SIGNS));
-        let kind = kind.unwrap_or(FailureKind::Unknown);
+        kind.unwrap_or(FailureKind::Unknown)
+    }
+
+    pub fn failure(&self, now: &ZonedDateTime) -> Failure {
+        let (kind, status) = (self.kind(), self.status());
 
         // A quota or a rate limit that states its end is a usage limit, whatever it is called.
         let may_end = matches!(kind, FailureKind::UsageLimit | FailureKind::Credit | FailureKind::Overloaded);

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::Cli;
+use super::acp;
 use super::line::Line;
 use super::recognise::find_cli;
-use crate::format::cast::{Cast, PromptMode, Runner};
+use crate::format::cast::{Cast, PromptMode, Protocol, Runner};
 use crate::format::launch::Dialect;
 
 const PROMPT_FILE: &str = "{prompt_file}";
@@ -51,7 +52,7 @@ pub fn invocation(cast: &Cast, runner: &Runner, place: &Place<'_>) -> Invocation
         argv: expanded(start).chain(expanded(before)).chain(added).chain(expanded(after)).collect(),
         env,
         dialect,
-        prompt_on_stdin: runner.prompt_mode == PromptMode::Stdin || !reads_file,
+        prompt_on_stdin: runner.prompt_mode == PromptMode::Stdin || !reads_file || dialect == Dialect::Acp,
         warnings,
     }
 }
@@ -87,6 +88,16 @@ fn take_apart(name: &str, runner: &Runner, fast: bool) -> (Option<&'static Cli>,
     let built_in = runner.command.is_empty();
     let args = if fast && !runner.fast_args.is_empty() { &runner.fast_args } else { &runner.args };
     let mut words = if built_in { vec![name.to_owned()] } else { runner.command.clone() };
+    if runner.protocol == Some(Protocol::Acp) || (built_in && name == acp::COPILOT) {
+        words.extend(
+            acp::arguments(name).filter(|_| built_in).into_iter().flatten().map(|word| (*word).to_owned()),
+        );
+        let before = words.split_off(find_cli(&words).map_or(words.len(), |(at, _)| at + 1));
+        return (
+            Some(&acp::CLI),
+            Line { start: words, before, after: args.clone(), built_in, ..Line::default() },
+        );
+    }
     words.extend_from_slice(args);
 
     let found = find_cli(&words);

@@ -3,6 +3,7 @@
 //! Each CLI has one file, which completes its command line and turns its stream into [`event::Event`]s.
 //! [`Reader`] folds those into an outcome, and [`Narrator`] shows them to a person.
 
+pub mod acp;
 mod claude;
 mod clip;
 mod codex;
@@ -50,7 +51,7 @@ struct Cli {
 static CLIS: [&Cli; 4] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI];
 
 fn cli(dialect: Dialect) -> Option<&'static Cli> {
-    CLIS.into_iter().find(|cli| cli.dialect == dialect)
+    CLIS.into_iter().chain([&acp::CLI]).find(|cli| cli.dialect == dialect)
 }
 
 /// How to tell that an installed CLI is one that Superloop can drive.
@@ -64,7 +65,7 @@ pub struct RequiredFlags {
 
 /// `None` for a plain command.
 pub fn required_flags(dialect: Dialect) -> Option<RequiredFlags> {
-    cli(dialect).map(|cli| cli.required)
+    cli(dialect).map(|cli| cli.required).filter(|required| !required.help.is_empty())
 }
 
 /// Whether the CLI's output states a cost. A plain command's does not, though it may leave `usage.json`.
@@ -96,5 +97,10 @@ pub fn state(dialect: Dialect) -> &'static [State] {
 
 /// The dialects of the known CLIs.
 pub fn dialects() -> impl Iterator<Item = Dialect> {
-    CLIS.into_iter().map(|cli| cli.dialect)
+    CLIS.into_iter().chain([&acp::CLI]).map(|cli| cli.dialect)
+}
+
+/// The known CLI that a command calls, however it is spoken to.
+pub fn called_cli(words: &[String]) -> Option<Dialect> {
+    recognise::find_cli(words).map(|(_, cli)| cli.dialect)
 }

@@ -14,6 +14,7 @@ mod report;
 mod runners;
 mod scratch;
 pub mod service;
+pub mod spec_import;
 pub mod strays;
 mod subject;
 pub mod validate;

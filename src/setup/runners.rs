@@ -81,7 +81,7 @@ pub fn probe(cast: &Cast, subject: &Subject, scratch: &Scratch<'_>, world: &Worl
                 }
                 FailureKind::Overloaded => "try again in a few minutes".into(),
                 FailureKind::Network => "check the network, and any proxy".into(),
-                FailureKind::Unknown => by_hand.into(),
+                FailureKind::Refusal | FailureKind::TokenLimit | FailureKind::Unknown => by_hand.into(),
             };
             Report::failure(&topic, failure.message, cure)
         }

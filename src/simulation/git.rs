@@ -233,6 +233,13 @@ impl Git for Seams {
         Ok(self.reality().repo.tree(tree).keys().cloned().collect())
     }
 
+    fn with_file(&self, tree: &Oid, path: &str, content: &[u8]) -> Result<Oid> {
+        let repo = &mut self.reality().repo;
+        let mut files = repo.tree(tree).clone();
+        files.insert(path.to_owned(), String::from_utf8_lossy(content).into_owned());
+        Ok(repo.store(files))
+    }
+
     fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
         Ok(self.reality().repo.tree(tree).get(path).map(|text| text.clone().into_bytes()))
     }

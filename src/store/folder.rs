@@ -18,9 +18,11 @@ use crate::format::judging;
 use crate::format::plan::{PLAN, PlanFiles, TASKS};
 use crate::format::problem::Problem;
 use crate::format::schema::near_miss;
+use crate::format::spec_import::Imported;
 
 pub const INBOX: &str = "inbox";
 pub const TURNS: &str = "turns";
+const IMPORTED: &str = "imported.json";
 const IDEA: &str = "idea.md";
 pub const EVENTS: &str = "events.jsonl";
 
@@ -192,6 +194,14 @@ impl Folder<'_> {
     /// Empty if the loop has nothing to do with GitHub.
     pub fn link(&self) -> Link {
         self.read(github::FILE).and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn imported(&self) -> Option<Imported> {
+        serde_json::from_slice(&self.read(IMPORTED)?).ok()
+    }
+
+    pub fn save_imported(&self, imported: &Imported) -> Result<()> {
+        self.write(IMPORTED, &super::to_json(imported)?, Durability::Durable)
     }
 
     pub fn save_link(&self, link: &Link) -> Result<()> {

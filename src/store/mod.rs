@@ -18,6 +18,7 @@ mod rewrite;
 mod sealed;
 mod stamp;
 mod turns;
+mod unread;
 mod version;
 
 use std::path::{Path, PathBuf};

@@ -15,7 +15,7 @@ use crate::flows::AllFlows;
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
-use crate::format::problem::Problem;
+use crate::format::problem::{Problem, Severity};
 use crate::format::turn::{Note, Request};
 use crate::format::{judging, settings, text, verdict};
 use crate::git::Git;
@@ -120,6 +120,10 @@ impl Folder<'_> {
         let file = SpecFile::new(path, &source);
         let content = &file.content;
         snapshot.problems.extend(content.problems.iter().cloned());
+        let severity = || if self.has_turns() { Severity::Warning } else { Severity::Error };
+        snapshot
+            .problems
+            .extend(content.lost_settings.iter().map(|it| Problem { severity: severity(), ..it.clone() }));
         if text::trim(&content.body).is_empty() && content.problems.is_empty() {
             snapshot.problems.push(Problem::error(
                 path,

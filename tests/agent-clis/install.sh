@@ -12,4 +12,6 @@ exec npm install --prefix "$1" --ignore-scripts --save-exact --no-audit --no-fun
   @anthropic-ai/claude-code@2.1.358 \
   @openai/codex@0.177.3 \
   @google/gemini-cli@0.72.0 \
-  opencode-ai@1.19.5
+  opencode-ai@1.19.5 \
+  @github/copilot@1.0.102 \
+  @fission-ai/openspec@1.13.2

@@ -97,6 +97,12 @@ impl Model {
             ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
             ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
             ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_AUTO_UPDATE", "false"),
+            ("COPILOT_PROVIDER_BASE_URL", &self.url),
+            ("COPILOT_PROVIDER_TYPE", "anthropic"),
+            ("COPILOT_PROVIDER_API_KEY", "dummy-key"),
+            ("COPILOT_MODEL", "claude-sonnet-5-5"),
             ("npm_config_offline", "true"),
         ];
         variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
@@ -166,14 +172,14 @@ fn path_folder(clis: &str, home: &Path) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
     for tool in std::env::split_paths(&path).flat_map(fs::read_dir).flatten().flatten() {
         let link = folder.join(tool.file_name());
-        if !CLIS.iter().any(|cli| tool.file_name() == *cli) && !link.is_symlink() {
+        if !CLIS.iter().chain(&["copilot"]).any(|cli| tool.file_name() == *cli) && !link.is_symlink() {
             symlink(tool.path(), link).unwrap();
         }
     }
     folder
 }
 
-/// With install scripts off, two of the CLIs are found only in their platform's package.
+/// With install scripts off, three of the CLIs are found only in their platform's package.
 fn pinned(cli: &str) -> PathBuf {
     let installed =
         std::env::var_os("SUPERLOOP_CLIS").expect("SUPERLOOP_CLIS names the folder of the pinned CLIs");
@@ -181,6 +187,7 @@ fn pinned(cli: &str) -> PathBuf {
         format!("{}-{}", OS.replace("macos", "darwin"), if ARCH == "aarch64" { "arm64" } else { "x64" });
     let program = match cli {
         "claude" => format!("@anthropic-ai/claude-code-{platform}/claude"),
+        "copilot" => format!("@github/copilot-{platform}/copilot"),
         "opencode" => format!("opencode-{platform}/bin/opencode"),
         _ => format!(".bin/{cli}"),
     };

@@ -1,5 +1,6 @@
 //! Drives the real binary.
 
+mod acp;
 mod architecture;
 mod branch_contents;
 mod build;
@@ -29,6 +30,7 @@ mod rework;
 mod sandbox;
 mod service;
 mod snapshots;
+mod spec_folders;
 mod steering;
 mod steps;
 mod stored;

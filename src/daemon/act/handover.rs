@@ -8,6 +8,7 @@ use super::Executor;
 use super::git_state::paths_of;
 use crate::format::job::{Entry, Work};
 use crate::format::problem::Problem;
+use crate::format::spec_import::ticks;
 use crate::format::tree::{Head, Oid};
 use crate::format::turn::{Ending, GitState, Outcome, Product, Request};
 use crate::format::warning::Warning;
@@ -46,6 +47,7 @@ impl Executor<'_> {
                 return self.close_proof_checkout().map(|()| Product::Nothing);
             }
             Work::Sweep => self.sweep(request, &mut git_state)?,
+            Work::Tick { path } => self.tick(path, &mut git_state)?,
             Work::Sync => retried(|| self.sync(&mut git_state)).unwrap_or_else(blocked),
             Work::CheckConflicts => self.check_conflicts(&git_state)?,
             Work::Land => retried(|| self.land(request, &mut git_state, outcome)).unwrap_or_else(blocked),
@@ -157,6 +159,19 @@ impl Executor<'_> {
         self.world.git.close(&git_state.workspace)?;
         (git_state.tree, git_state.code) = (git_state.committed.clone(), git_state.committed.clone());
         Ok(unsaved.map_or(Product::Nothing, |saved_as| Product::Saved { saved_as }))
+    }
+
+    fn tick(&self, path: &str, git_state: &mut GitState) -> Result<Product> {
+        let git = &self.world.git;
+        let list = git
+            .read(&git_state.code, path)?
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .unwrap_or_default();
+        let ticked = ticks::carry(self.snapshot().plan.tasks(), &list);
+        if ticked != list {
+            self.replace_code(git.with_file(&git_state.code, path, ticked.as_bytes())?, git_state)?;
+        }
+        Ok(Product::Nothing)
     }
 
     /// Removes the changes that gates left in the workspace. Files that set-up wrote stay.

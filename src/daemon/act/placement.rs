@@ -20,6 +20,15 @@ impl Executor<'_> {
         let clis = match (&request.job.work, launch.dialect) {
             // A user's own command may call any of the agent CLIs.
             (Work::UsageCheck { .. }, _) | (_, Some(Dialect::Plain)) => runner::dialects().collect(),
+            (_, Some(Dialect::Acp)) => {
+                vec![
+                    launch
+                        .commands
+                        .first()
+                        .and_then(|words| runner::called_cli(words))
+                        .unwrap_or(Dialect::Acp),
+                ]
+            }
             (_, dialect) => dialect.into_iter().collect(),
         };
         let sandbox = self.placement().sandbox(clis, !matches!(request.job.work, Work::Gate { .. }));

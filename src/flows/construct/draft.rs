@@ -49,7 +49,7 @@ impl Draft {
 
         let first_line = spec.front_matter.as_ref().map_or(1, |front_matter| front_matter.first_line);
         let mut findings =
-            [spec.problems.clone(), unusable_settings(&path, (&yaml, first_line), ctx)].concat();
+            [spec.problems_when_new(), unusable_settings(&path, (&yaml, first_line), ctx)].concat();
         if text::trim(&spec.body).is_empty() {
             findings.push(Problem::error(&path, 1, "the draft is empty", "say what is to be done"));
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::statements::statement;
-use super::{Report, Rule, Subject, without_literals, wordy_pattern};
+use super::{LITERAL_MARK, Report, Rule, Subject, without_literals, wordy_pattern};
 use crate::format::markdown::Kind;
 use crate::format::text;
 
@@ -34,7 +34,9 @@ pub fn check(subject: &Subject, report: &mut Report) {
     };
     for line in subject.document.lines.iter().filter(|line| line.kind == Kind::Prose) {
         let visible = statement(line).split("<!--").next().unwrap_or_default().trim_end();
-        if let Some(leftover) = PLACEHOLDER.find(&without_literals(visible)) {
+        let prose = without_literals(visible);
+        // Brackets around a quotation or code are the author's own data.
+        if let Some(leftover) = PLACEHOLDER.find_iter(&prose).find(|it| !it.as_str().contains(LITERAL_MARK)) {
             found(line.number, leftover.as_str());
         } else if visible.is_empty() && line.text.trim_end().ends_with("...") {
             found(line.number, "...");

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{LITERAL_MARK, Report, Rule, Subject, pattern, without_literals};
 use crate::format::markdown::{Document, Kind, Line, Opening};
-use crate::format::spec::{Criterion, criteria, section};
+use crate::format::spec::{Criterion, criteria, scenarios, section};
 use crate::format::tasks::Checkbox;
 
 const ORDERS: &str = "add|build|create|delete|document|fix|implement|migrate|refactor|remove|rename|replace|\
@@ -60,13 +60,26 @@ pub fn check(subject: &Subject, report: &mut Report) {
         }
     }
 
-    if definitions.is_empty()
-        && let Some(line) = items(document, "Acceptance Criteria").first()
-    {
-        let message = "these criteria have no ids, so no test is required for them";
-        let fix = "start them with `AC-1:`, `AC-2:` and so on";
-        report.add(Rule::UnlabelledCriteria, line.number, message, fix);
+    if definitions.is_empty() {
+        unlabelled(subject, report);
     }
+}
+
+fn unlabelled(Subject { document, spec, .. }: &Subject, report: &mut Report) {
+    let fix = "start them with `AC-1:`, `AC-2:` and so on";
+    let (line, fix) = match (scenarios::find(document).first(), spec.section(criteria::HOME)) {
+        (Some(first), _) => {
+            (document.lines[first.index].number, format!("{fix}; `superloop import` does so for a file"))
+        }
+        (None, Some(section)) if !section.text.trim().is_empty() => (section.line, fix.to_owned()),
+        _ => return,
+    };
+    report.add(
+        Rule::UnlabelledCriteria,
+        line,
+        "these criteria have no ids, so no test is required for them",
+        fix,
+    );
 }
 
 fn duplicates<'a>(statements: impl Iterator<Item = &'a Criterion>, report: &mut Report) {

@@ -124,3 +124,21 @@ fn real_specs_raise_only_the_expected_findings() {
         ]
     );
 }
+
+#[test]
+fn a_list_of_quoted_values_is_not_template_text() {
+    assert_eq!(findings(&GOOD.replace("Given a user", r#"Given ["a","b"]"#)), []);
+}
+
+#[test]
+fn criteria_in_another_form_are_reported_as_unlabelled() {
+    let forms = [
+        "## Story\n1. **Given** a, **When** b, **Then** c",
+        "## Requirement: A\n### Scenario: B",
+        "## Expected\n2.1 WHEN a THEN it SHALL b",
+        "\n## Acceptance Criteria\n| a | b |",
+    ];
+    for form in forms {
+        assert!(findings(&format!("# A\n{form}\n")).contains(&(Rule::UnlabelledCriteria, 3)), "{form}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::format::lookalike;
 use crate::format::problem::Problem;
 use crate::format::text;
 
@@ -37,6 +38,13 @@ impl<'a> Source<'a> {
     pub fn error(&self, line: usize, message: impl Into<String>, hint: impl Into<String>) -> Problem {
         let start = line.checked_sub(self.first_line).and_then(|index| self.line_starts.get(index));
         let from_there = start.and_then(|start| self.text.get(*start..)).unwrap_or_default();
+        let (mut message, mut hint) = (message.into(), hint.into());
+        // The parser's own words would make no sense to someone who cannot see the character.
+        let written = from_there.lines().next().unwrap_or_default();
+        if let Some(found) = lookalike::invisible(written).filter(|_| !message.contains("(U+")) {
+            message = format!("this line has {found}; {message}");
+            hint = format!("{}; otherwise, {hint}", lookalike::RETYPE);
+        }
         Problem { line, ..Problem::error(self.path, 1, message, hint).quoting(from_there) }
     }
 }

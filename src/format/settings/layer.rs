@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -14,6 +15,8 @@ use crate::format::schema::{Document, near_miss};
 
 /// Front matter that belongs to site generators and note-taking tools.
 const FOREIGN_KEYS: [&str; 6] = ["title", "tags", "date", "author", "description", "status"];
+
+const COMMANDS: [&str; 3] = ["/tests/commands", "/setup", "/git/pre_commit_commands"];
 
 const RUNNER_NAMES: [&str; 5] = [
     "/runner",
@@ -159,6 +162,7 @@ pub fn evict_machine_keys(document: &mut Document, at: &str) -> Vec<Problem> {
 /// The rules for the loop keys at `at` that a schema cannot state.
 pub fn check_keys(document: &Document, at: &str, runners: &[&str]) -> Vec<Problem> {
     let mut problems = without_effect(document, at);
+    problems.extend(lookalikes(document, at));
     for names in RUNNER_NAMES {
         problems.extend(unknown_runners(document, &format!("{at}{names}"), runners));
     }
@@ -167,6 +171,25 @@ pub fn check_keys(document: &Document, at: &str, runners: &[&str]) -> Vec<Proble
     problems.extend(steps::check_tiers(document, &pointer_to(at, "steps.tiers")));
     problems.extend(debate::check_ids(document, &pointer_to(at, "debate")));
     problems
+}
+
+fn lookalikes(document: &Document, at: &str) -> Vec<Problem> {
+    let patterns = COMMANDS.iter().flat_map(|key| [format!("{at}{key}"), format!("{at}{key}/*")]);
+    let warn = |(pointer, value): (String, &Value)| {
+        let (message, hint) = value.as_str()?.lines().find_map(crate::format::lookalike::in_command)?;
+        Some(document.warning(&pointer, message, hint))
+    };
+    patterns.flat_map(|pattern| document.select(&pattern)).filter_map(warn).collect()
+}
+
+/// Whether front matter can set this key, in whatever letter case. Of `tests.commands`, the first part counts.
+pub fn is_key(written: &str) -> bool {
+    static KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let schema = crate::format::schema::of::<Settings>();
+        schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect()
+    });
+    let key = written.split('.').next().unwrap_or_default().replace('-', "_").to_lowercase();
+    KEYS.contains(&key) && !FOREIGN_KEYS.contains(&key.as_str())
 }
 
 /// The names at `pattern` that are neither among `runners` nor built in.

@@ -31,6 +31,7 @@ pub use debate::*;
 pub use delegation::*;
 pub use gates::*;
 pub use git::*;
+pub(super) use layer::is_key;
 pub(super) use layer::{Layer, check_keys, evict_machine_keys, unknown_runners};
 pub use limits::*;
 pub use prerequisites::{Prerequisite, PrerequisiteKind, Prerequisites};
@@ -56,6 +57,10 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "inner-folder"))]
     pub directory: Option<String>,
+    /// A task list in the repository, whose boxes on the loop's branch follow the loop's own. `import` sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "inner-path"))]
+    pub tasks_file: Option<String>,
     /// Commands and agents use the workspace's own `.venv` and `target`, and none that the daemon's shell names.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub own_environment: bool,
@@ -164,6 +169,7 @@ impl Default for Settings {
             workspace: WorkspaceMode::default(),
             base: None,
             directory: None,
+            tasks_file: None,
             own_environment: false,
             setup: Vec::new(),
             copy: Vec::new(),
@@ -299,6 +305,7 @@ pub fn combine(
     settings.git.pre_commit_commands.take_if(|commands| commands.trim().is_empty());
     settings.clamp_durations();
     settings.directory = settings.directory.as_deref().and_then(project::plain_folder);
+    settings.tasks_file = settings.tasks_file.as_deref().and_then(project::plain_folder);
 
     problems.extend(layers.iter().flat_map(|layer| layer.problems_with(&settings)));
     Ok((settings, problems))

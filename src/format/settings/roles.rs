@@ -125,8 +125,9 @@ impl Settings {
     }
 
     fn usual_runner(&self, installed: &[String]) -> Option<&str> {
-        let built_in =
-            || BUILT_IN_RUNNERS.into_iter().find(|name| installed.iter().any(|found| found == name));
+        // Other programs are called `copilot` too, so a config has to name it.
+        let unasked = || BUILT_IN_RUNNERS.into_iter().filter(|name| *name != "copilot");
+        let built_in = || unasked().find(|name| installed.iter().any(|found| found == name));
         self.runner.as_deref().or_else(built_in)
     }
 }

@@ -11,6 +11,8 @@ use crate::format::markdown::{Document, Kind, Line, Opening};
 use crate::format::tasks::Checkbox;
 use crate::format::text;
 
+pub const HOME: &str = "Acceptance Criteria";
+
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"^[|\s*_`\[(]*((?i:AC|REQ))([-‑–_ ]?)([0-9]+(?:\.[0-9]+)*[a-z]?)([*_`\])]*)(.*)$";
     text::pattern(pattern)
@@ -35,7 +37,7 @@ impl Criterion {
 /// Every definition of a criterion, repeated ids too. For an id that the section
 /// "Acceptance Criteria" defines, lines elsewhere only refer to it.
 pub fn definitions(document: &Document) -> Vec<Criterion> {
-    labelled(document, "AC-", "Acceptance Criteria")
+    labelled(document, "AC-", HOME)
 }
 
 pub fn labelled(document: &Document, prefix: &str, home: &str) -> Vec<Criterion> {
@@ -81,7 +83,7 @@ pub fn defined_by<'a>(line: &Line<'a>) -> Option<(String, &'a str)> {
 }
 
 /// The lines that continue a statement: wrapped, nested, or under its heading.
-fn continuation<'a>(first: &Line<'a>, after: &[Line<'a>]) -> Vec<&'a str> {
+pub fn continuation<'a>(first: &Line<'a>, after: &[Line<'a>]) -> Vec<&'a str> {
     let parent = Opening::of(first.text);
     let (mut parts, mut adjoins) = (Vec::new(), true);
     for line in after.iter().take_while(|line| line.heading.is_none() && defined_by(line).is_none()) {

@@ -3,6 +3,8 @@
 pub mod binding;
 pub(super) mod criteria;
 mod front_matter;
+mod misread;
+pub(super) mod scenarios;
 mod script;
 pub(super) mod section;
 pub mod seed;
@@ -36,9 +38,15 @@ pub struct Spec {
     /// One script for `sh -c` or `bash -c`, which passes if each of its lines does.
     pub test_command: Option<String>,
     pub problems: Vec<Problem>,
+    /// Errors for a new loop. One that has begun goes on as it was.
+    pub lost_settings: Vec<Problem>,
 }
 
 impl Spec {
+    pub fn problems_when_new(&self) -> Vec<Problem> {
+        [&self.problems[..], &self.lost_settings].concat()
+    }
+
     /// The first section with this heading, whatever its level, letter case or numbering.
     pub fn section(&self, heading: &str) -> Option<Section> {
         section::all(&self.document(), heading).into_iter().next()
@@ -77,10 +85,6 @@ pub fn parse(path: &Path, text: &str) -> Spec {
         let message = "lines end in a bare carriage return, which hides criteria and test commands";
         problems.push(Problem::error(path, 1, message, "save it with LF or CRLF line ends"));
     }
-    if let Some(index) = text.lines().position(|line| line.starts_with('\u{1b}') && line.contains("AC-")) {
-        let message = "a terminal's colour codes keep this line from being a criterion";
-        problems.push(Problem::warning(path, index + 1, message, "take them out"));
-    }
     let body_line = 1 + text[..text.len() - body.len()].matches('\n').count();
     let spec = Spec { front_matter, body: body.to_owned(), body_line, ..Spec::default() };
 
@@ -101,8 +105,20 @@ pub fn parse(path: &Path, text: &str) -> Spec {
         problems.push(Problem::warning(path, section.line, message, hint));
     }
     problems.extend(unclosed(path, &document, &tests));
-    let problems = problems.into_iter().map(|problem| problem.quoting(text)).collect();
-    Spec { title, criteria, test_command, problems, ..spec }
+
+    let mut lost_settings = Vec::new();
+    // After an error, the rest may be misread because of it.
+    if !problems.iter().any(Problem::is_error) {
+        lost_settings.extend(
+            misread::setting(path, &document).into_iter().chain(misread::grouped_number(path, &spec)),
+        );
+        problems.extend(misread::criteria(path, &document, &criteria));
+        problems.extend(tests.is_empty().then(|| misread::test_commands(path, &document)).flatten());
+        problems.extend(misread::lookalikes(path, &tests));
+    }
+    let [problems, lost_settings] =
+        [problems, lost_settings].map(|list| list.into_iter().map(|problem| problem.quoting(text)).collect());
+    Spec { title, criteria, test_command, problems, lost_settings, ..spec }
 }
 
 /// Reports the first unclosed fence or comment that changes the loop's requirements.

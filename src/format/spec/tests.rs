@@ -48,9 +48,87 @@ fn criteria_are_read_where_they_are_defined() {
     );
 }
 
+fn lines_of(problems: &[Problem]) -> Vec<usize> {
+    problems.iter().map(|problem| problem.line).collect()
+}
+
 #[test]
-fn a_criterion_behind_colour_codes_is_warned_of() {
-    assert_eq!(spec("\u{1b}[32m- AC-1: a\u{1b}[0m\n").problems.len(), 1);
+fn settings_that_would_be_lost_are_found() {
+    let cases = [
+        ("---\nTitle: Login\n\napproval: true\n---\n# Login\n", 4),
+        ("# Login\n\n---\napproval: true\n---\n", 4),
+        ("# Login\n\nSome words.\n\n## More\n\n---\nRunner: codex\n---\n", 8),
+        ("# Login\napproval: true\n\nText.\n", 2),
+        ("approval: true\n---\n# Login\n", 1),
+        ("—\napproval: true\n—\n# Login\n", 2),
+        ("----\nbudget:\n  usd: 5\n----\n# Login\n", 2),
+        ("```yaml\nmax_iterations: 3\n```\n# Login\n", 2),
+        ("---\ndraft: false\n---\n---\napproval: true\n---\n# Login\n", 5),
+        ("---\nbudget: {tokens: 200,000}\n---\n# Login\n", 2),
+        ("---\nbudget: {\n  usd: 1,50,\n}\n---\n# Login\n", 3),
+        ("---\nbudget:\n  tokens: 200.000\n---\n# Login\n", 3),
+    ];
+    for (text, line) in cases {
+        assert_eq!(lines_of(&spec(text).lost_settings), [line], "{text}");
+        assert_eq!(lines_of(&spec(&text.replace('\n', "\r\n")).lost_settings), [line], "{text}");
+    }
+}
+
+#[test]
+fn a_label_that_defines_no_criterion_is_warned_of() {
+    let lines = [
+        "\u{1b}[32m- AC-1: a\u{1b}[0m",
+        "• AC-1: a",
+        "◦\tAC-1 Given a, then b",
+        "✅ AC-1: a",
+        "– AC-1: a",
+        "a) AC-1: a",
+        "**Criterion AC-1:** a",
+        "- AC-2: a. AC-1: b",
+        "    AC-1: a",
+        "\u{200b}AC-1: a",
+    ];
+    for line in lines {
+        let problems = spec(&format!("# Login\n\n{line}\n")).problems;
+        assert_eq!(lines_of(&problems), [3], "{line}");
+        assert_eq!(problems[0].hint, "begin a line with `- AC-1:`");
+    }
+}
+
+#[test]
+fn test_commands_that_would_not_run_are_warned_of() {
+    let names = [
+        "**Test Commands:**",
+        "Test commands:",
+        "- __Test command__",
+        "## Test Commands to run",
+        "## Testing",
+    ];
+    for name in names {
+        assert_eq!(lines_of(&spec(&format!("# A\n\n{name}\n\n```sh\nmake\n```\n")).problems), [3], "{name}");
+    }
+    for command in ["pytest\u{a0}-q", "pytest –q", "pytest -k “a b”", "make\u{200b} test"] {
+        assert_eq!(
+            lines_of(&spec(&format!("## Test Commands\n```\n{command}\n```\n")).problems),
+            [3],
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn prose_that_only_resembles_these_is_left_alone() {
+    let texts = [
+        "# A\n\nTests: all of them must pass.\n\n---\n\nScope: the login page\n",
+        "# A\n\nThe app reads this:\n\n```yaml\napproval: true\n```\n",
+        "# A\n\n- AC-1: a\n\nAs in AC-1: the same. Write `AC-2: b`.\n\n```\nAC-3: c\n```\n",
+        "# A\n\nTest commands are slow.\n\n## Testing\n\nBy hand.\n",
+        "---\nafter: [1,2]\nbudget: {usd: 1.500, tokens: 2000}\n---\n# A\n",
+        "## Test Commands\n```\ngrep 'a\u{a0}b' file # “quoted”\n```\n",
+    ];
+    for text in texts {
+        assert_eq!(spec(text).problems_when_new(), [], "{text}");
+    }
 }
 
 #[test]

@@ -1,0 +1,33 @@
+//! Carries a loop's ticks over to the task list that it was imported from.
+
+use std::path::Path;
+
+use crate::format::tasks::{self, Task};
+
+/// `list` with each box as the same task has it in `plan`. No other byte changes.
+pub fn carry<'a>(plan: impl Iterator<Item = &'a Task>, list: &str) -> String {
+    // Of the same length, so that positions in it hold for the original.
+    let readable = list.replace("\r\n", " \n").replace('\r', "\n");
+    let listed = tasks::parse(Path::new(""), &readable).tasks;
+    let mut unclaimed: Vec<_> = plan.map(|task| (task.key(), task.state)).collect();
+    let mut claim = |is_same: &dyn Fn(&str) -> bool| {
+        Some(unclaimed.remove(unclaimed.iter().position(|(key, _)| is_same(key))?).1)
+    };
+    let keys: Vec<_> = listed.iter().map(Task::key).collect();
+    let by_text: Vec<_> = keys.iter().map(|own| claim(&|key| key == own)).collect();
+    let states: Vec<_> = std::iter::zip(&keys, by_text)
+        .map(|(own, state)| {
+            state.or_else(|| claim(&|key| number(own).is_some() && number(key) == number(own)))
+        })
+        .collect();
+    // From the end, since a tick in `[]` moves what follows.
+    let changes = std::iter::zip(&listed, states).rev().filter_map(|(task, state)| Some((task, state?)));
+    changes
+        .filter(|(task, state)| task.state != *state)
+        .fold(list.to_owned(), |text, (task, state)| tasks::set(&text, task, state))
+}
+
+/// The `T001` or `2.1` by which a reworded task is still known.
+fn number(text: &str) -> Option<&str> {
+    text.split(' ').next().filter(|word| word.contains(|c: char| c.is_ascii_digit()))
+}
