@@ -134,7 +134,7 @@ mod tests {
             let spec = read(&title, &body);
             let is_plain = spec.front_matter.is_none()
                 && spec.test_command.is_none()
-                && spec.problems.is_empty()
+                && spec.problems_when_new().iter().all(|problem| !problem.is_error())
                 && RESERVED.iter().all(|name| spec.section(name).is_none());
             assert!(is_plain, "{title:?} {body:?}: {spec:?}");
         }

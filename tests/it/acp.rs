@@ -34,8 +34,8 @@ fn an_agent_that_breaks_the_protocol_fails_its_turn_and_says_how() {
     ] {
         let project = scripted(script);
         let _daemon = project.spec("a", "Do it.").daemon();
-        project.wait_for("a", "waiting/backoff");
-        assert_has(&project.hint("a"), words);
+        project.wait("a failed turn", || !project.events("a", "role_end").is_empty());
+        assert_has(&project.events("a", "role_end")[0].to_string(), words);
     }
 }
 

@@ -11,6 +11,13 @@ type Files = &'static [(&'static str, &'static str)];
 const SPEC: &str = ".superloop/specs/a.md";
 const PHASE: &str = ".superloop/loops/a/tasks/PHASE_1.MD";
 
+const WRITES_TESTS: &str = r#"
+implementer() {
+    work; echo test_greeting > a_test.sh; tick
+    claim='{"file": "a_test.sh", "test": "test_greeting"}'
+    echo "{\"AC-1\": $claim, \"AC-2\": $claim}" > "$DESK/coverage.json"
+}"#;
+
 const SPEC_KIT: Files = &[
     (
         "spec.md",
@@ -68,7 +75,7 @@ const KINDS: [(&str, &str, Files, &str); 4] = [
 
 fn project_with(folder: &str, files: Files, saved: impl Fn(&str) -> String) -> Project {
     let project = Project::new();
-    project.config(json!({}));
+    project.config(json!({})).roles(WRITES_TESTS);
     for (name, text) in files {
         project.write(&format!("{folder}/{name}"), &saved(text));
     }
@@ -83,7 +90,7 @@ fn an_import_needs_no_planner_and_changes_only_boxes_on_the_branch() {
         let (list, said) = (format!("{folder}/tasks.md"), project.ok(&["import", source, "--id", "a"]));
         let before = project.read(&list);
         assert_has(&said, "Criteria  2\n  Tasks     2, 1 already done");
-        assert_eq!(project.state("a"), "draft");
+        assert_eq!(project.state("a"), "queued/draft");
 
         project.ok(&["start", "a"]);
         project.ok(&["run"]);
@@ -92,7 +99,9 @@ fn an_import_needs_no_planner_and_changes_only_boxes_on_the_branch() {
             ["implementer", "reviewer"]
         );
         assert_eq!(
-            project.git(&["diff", "--name-only", "HEAD", "superloop/a", "--", ":!a.txt"]).trim(),
+            project
+                .git(&["diff", "--name-only", "HEAD", "superloop/a", "--", ":!a.txt", ":!a_test.sh"])
+                .trim(),
             list
         );
         assert_eq!(
@@ -164,7 +173,7 @@ fn importing_again_takes_what_changed_and_keeps_ticks_and_edits() {
 #[test]
 fn a_folder_on_a_feature_branch_is_worked_on_from_there() {
     let project = Project::new();
-    project.config(json!({})).git(&["switch", "-qc", "001-greeting"]);
+    project.config(json!({})).roles(WRITES_TESTS).git(&["switch", "-qc", "001-greeting"]);
     SPEC_KIT.iter().for_each(|(name, text)| _ = project.write(&format!("specs/a/{name}"), text));
     project.commit("Specify", &["specs"]);
     project.ok(&["import", "specs/a/", "--start"]);
@@ -203,19 +212,23 @@ fn lost_settings_hold_a_new_loop_and_leave_a_finished_one_alone() {
 #[test]
 fn files_that_are_not_read_draw_a_warning_and_start_nothing() {
     let project = Project::new();
-    project.config(json!({ "tests": { "commands": ["make\u{a0}test"] } }));
+    project.config(json!({}));
     let paths =
         [".superloop/specs/001-login/spec.md", ".superloop/specs/prd.txt", ".superloop/superloop.toml"];
     paths.iter().for_each(|path| _ = project.write(path, "# Login\n"));
-    for command in ["status", "validate"] {
-        let said = crate::support::printed(&project.superloop(&[command]));
+    for command in [&["status", "--table"][..], &["validate"]] {
+        let said = crate::support::printed(&project.superloop(command)).replace("\n", " ");
         for path in paths {
             assert_has(&said, &format!("{}:1: warning: this f", path.trim_end_matches("/spec.md")));
         }
-        assert_has(&said, "this command has a no-break space");
     }
     assert_eq!(project.overview()["loops"], json!([]));
 
+    project.config(json!({ "tests": { "commands": ["make\u{a0}test"] } }));
+    assert_has(
+        &crate::support::printed(&project.superloop(&["validate"])),
+        "this command has a no-break space",
+    );
     project.write("superloop.toml", "[daemon]\nmax_agents\u{a0}= 2\n");
     assert_has(
         &project.fails(&["validate"]),

@@ -124,7 +124,7 @@ pub fn criteria(path: &Path, document: &Document, defined: &[Criterion]) -> Vec<
 pub fn test_commands(path: &Path, document: &Document) -> Option<Problem> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)^[^a-z]*(?:(?:test(?:s|ing)?|verif(?:y|ication))[\s_-]*(?:commands?|cmds?)|commands? to (?:test|verify))\b[^a-z]*",
+            r"(?i)^[^a-z]*(?:(?:test(?:s|ing)?|verif(?:y|ication))[\s_-]*(?:commands?|cmds?)|commands? to (?:test|verify))(?:[^a-z]+|$)",
         )
     });
     static LOOSE_NAME: LazyLock<Regex> = LazyLock::new(|| {

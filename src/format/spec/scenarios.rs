@@ -62,17 +62,21 @@ pub fn find(document: &Document) -> Vec<Scenario> {
             }
         };
         if is_new {
-            let below = criteria::continuation(line, &document.lines[index + 1..]);
             found.push(Scenario {
                 index,
                 offset: line.text.trim_end().len() - words.len(),
                 trace: place.trace(&opening, words, is_named || is_labelled),
                 title: text::squeeze(words),
-                text: text::squeeze(&[&[words], &below[..]].concat().join(" ")),
+                text: String::new(),
                 is_named,
             });
         }
         place.enter(line, opening, words, is_new || is_labelled);
+    }
+    let mut end = document.lines.len();
+    for Scenario { index, title, text, .. } in found.iter_mut().rev() {
+        let below = criteria::continuation(&document.lines[*index], &document.lines[*index + 1..end]);
+        (*text, end) = (text::squeeze(&format!("{title} {}", below.join(" "))), *index);
     }
     found
 }

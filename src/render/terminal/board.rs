@@ -11,6 +11,7 @@ use crate::render::status::{LoopStatus, Overview, links};
 
 const HEADINGS: [&str; 6] = ["LOOP", "STATE", "TASKS", "STAGE", "TIME", "SPEND"];
 const MARK_WIDTH: usize = 2;
+const WARNINGS_NAMED: usize = 3;
 const GAP: usize = 2;
 const NARROWEST_ID: usize = 16;
 
@@ -25,9 +26,11 @@ pub fn draw(overview: &Overview, now: Timestamp, screen: Screen) -> Vec<String> 
     for problem in errors {
         lines.extend(problem.to_string().lines().flat_map(|line| say(line, 0, Tone::Urgent)));
     }
+    for problem in warnings.iter().take(WARNINGS_NAMED) {
+        lines.extend(problem.to_string().lines().take(1).flat_map(|line| say(line, 0, Tone::Quiet)));
+    }
     if !warnings.is_empty() {
-        let words =
-            format!("The settings draw {}; see `superloop validate`.", count(warnings.len(), "warning"));
+        let words = format!("`superloop validate` explains {}.", count(warnings.len(), "warning"));
         lines.extend(say(&words, 0, Tone::Quiet));
     }
     for problem in &overview.daemon.github {
