@@ -109,7 +109,7 @@ fn an_import_needs_no_planner_and_changes_only_boxes_on_the_branch() {
             before.replace("[ ]", "[x]").trim()
         );
         assert_eq!(project.read(&list), before);
-        assert_has(&project.prompts("a", "reviewer")[0], trace);
+        assert_has(&project.ok(&["receipt", "a"]).replace('\\', ""), trace);
     }
 }
 

@@ -9,15 +9,19 @@ use crate::format::markdown::{Document, Kind, Line, Opening};
 use crate::format::tasks::Checkbox;
 use crate::format::text::{self, pattern};
 
-const LIST_NAMES: [&str; 3] = [criteria::HOME, "Acceptance Scenarios", "Acceptance Tests"];
+const LIST_NAMES: [&str; 6] =
+    [criteria::HOME, "Acceptance Scenarios", "Acceptance Tests", "受け入れ基準", "受け入れ条件", "验收标准"];
+
+/// The sections that say what is to be no longer true.
+const NOT_WANTED: [&str; 3] = ["Removed Requirements", "Renamed Requirements", "Current Behavior"];
 
 /// OpenSpec's `#### Scenario: Name`, also as a bold line.
 static NAMED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[*_]*scenario(?: [0-9.]+)?[*_]*\s*[:：]"));
 
-/// The forms that are a criterion wherever they stand: Given/When/Then, and a numbered WHEN/SHALL.
+/// The forms that are a criterion wherever they stand: Given/When/Then, and a numbered WHEN with SHALL or THEN.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^[*_]*given\b.*\bwhen\b.*\bthen\b|^[0-9]+[0-9.)]*\s+[*_]*(?:when|if|while|where)\b.*\bshall\b",
+        r"(?i)^[*_]*given\b.*\bwhen\b.*\bthen\b|^[0-9]+[0-9.)]*\s+[*_]*(?:when|if|while|where)\b.*(?:\bshall\b|(?-i:THEN))",
     )
 });
 
@@ -132,9 +136,7 @@ impl<'a> Place<'a> {
     }
 
     fn admits_scenario(&self) -> bool {
-        let is_dropped = |title: &str| {
-            ["REMOVED", "RENAMED"].iter().any(|it| section::is_named(title, &format!("{it} Requirements")))
-        };
+        let is_dropped = |title: &str| NOT_WANTED.iter().any(|name| section::is_named(title, name));
         self.criterion.is_none() && !self.headings.iter().any(|it| it.is_criterion || is_dropped(it.title))
     }
 
