@@ -29,7 +29,7 @@ pub struct Control<'a> {
 }
 
 /// A task as somebody saw it, perhaps a while ago.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TaskRef {
     pub file: String,
     /// The task's key.
@@ -76,6 +76,9 @@ impl<'a> Control<'a> {
         let ctx = self.view.decision_context();
         let objection =
             ctx.flow().objects_to(verdict, &ctx).map(|it| format!(", but {}; {}", it.reason, it.hint));
+        let waits = verdict.verdict == Word::Continue && self.view.is_out_of_daily_budget();
+        let objection = objection
+            .or_else(|| waits.then(|| ", but today's budget is spent, so no agent is called yet".into()));
         Ok(format!("{id}: you said {}{}", verdict.verdict, objection.unwrap_or_default()))
     }
 

@@ -50,6 +50,14 @@ use crate::format::state::{Stage, State, Stopped};
 use crate::format::turn::{Delivery, Turn};
 use crate::format::verdict::{Verdict, Word};
 
+#[derive(Debug, Default)]
+pub struct Shortfall {
+    /// As in "1 step skipped".
+    pub words: String,
+    /// The keys of the tasks that are ticked and were not done.
+    pub tasks: Vec<String>,
+}
+
 /// One workflow: a fold over the turns that did their job, and what follows from it.
 pub trait Flow {
     fn chart(&self, pace: Pace) -> &'static Chart;
@@ -130,6 +138,11 @@ pub trait Flow {
     /// effect as the loop's own `verdict.json`.
     fn watched(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// What keeps the loop's end from being a plain success.
+    fn shortfall(&self, _ctx: &DecisionContext<'_>) -> Option<Shortfall> {
+        None
     }
 
     /// The file in the loop's folder that is put on the desks of the loops that run `after` it.

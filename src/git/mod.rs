@@ -182,6 +182,8 @@ pub struct SubmoduleEdits {
 pub enum DiffStyle {
     Stat,
     Patch,
+    /// `--numstat -z`.
+    Tallies,
 }
 
 impl Git for Repository {

@@ -121,12 +121,14 @@ pub fn link_target(repo: &Repository, tree: &Oid, path: &Path) -> Result<Option<
 }
 
 pub fn diff(repo: &Repository, from: &Oid, to: &Oid, style: DiffStyle, max_bytes: usize) -> Result<String> {
-    let form = match style {
-        DiffStyle::Stat => "--stat=120",
-        DiffStyle::Patch => "--patch",
+    let form: &[&str] = match style {
+        DiffStyle::Stat => &["--stat=120"],
+        DiffStyle::Patch => &["--patch"],
+        DiffStyle::Tallies => &["--numstat", "-z"],
     };
     // Read a few extra bytes, so that the byte limit cannot split a character within `max_bytes`.
-    let output = diff_tree(repo, &[form, "--find-renames"], from, to, max_bytes.saturating_add(4))?;
+    let output =
+        diff_tree(repo, &[form, &["--find-renames"]].concat(), from, to, max_bytes.saturating_add(4))?;
     let mut text = String::from_utf8_lossy(&output).into_owned();
     text.truncate(text.floor_char_boundary(max_bytes));
     Ok(text)

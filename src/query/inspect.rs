@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::engine::seen::Fault;
 use crate::engine::seen::Seen;
 use crate::engine::snapshot::{Marker, Outside, Peer, Snapshot, TurnStatus};
-use crate::engine::{Action, DecisionContext, Status, decide};
+use crate::engine::{Action, DecisionContext, Shortfall, Status, decide};
 use crate::flows::AllFlows;
 use crate::format::github::{self, Ledger};
 use crate::format::launch::Started;
@@ -44,6 +44,16 @@ pub struct LoopView {
 }
 
 impl LoopView {
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        let ctx = self.decision_context();
+        ctx.flow().shortfall(&ctx)
+    }
+
+    /// Whether today's budget keeps every agent from being called.
+    pub fn is_out_of_daily_budget(&self) -> bool {
+        self.outside.limits.spent_today().exhausts(&self.outside.machine.daily_budget).is_some()
+    }
+
     pub fn decision_context(&self) -> DecisionContext<'_> {
         DecisionContext::new(&self.snapshot, &self.outside, self.now)
     }

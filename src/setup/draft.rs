@@ -13,17 +13,21 @@ use crate::world::World;
 
 /// Writes the spec, and returns the loop's id and the spec's path. Never overwrites a file.
 pub fn write(name: &str, workflow: Workflow, world: &World) -> Result<(String, PathBuf)> {
-    let (store, id) = (&world.store, free_id(name, world)?);
+    let (id, (path, template)) = (free_id(name, world)?, template(workflow, world)?);
+    let text = as_draft(&path, &template.replace("{{ id }}", &id), Some(workflow))?;
+    save(&id, &text, world).map(|path| (id, path))
+}
+
+/// The project's own template, or else the built-in one, and where the former would be.
+pub fn template(workflow: Workflow, world: &World) -> Result<(PathBuf, String)> {
     let own = Path::new(store::TEMPLATES).join(format!("{workflow}.md"));
-    let template = match store.text(&own)? {
+    let template = match world.store.text(&own)? {
         Some((text, _)) => text,
         None => embedded::file(&format!("prompts/templates/{workflow}.md"))
             .context("no such template")?
             .to_owned(),
     };
-    let text = as_draft(&own, &template.replace("{{ id }}", &id), workflow)?;
-
-    save(&id, &text, world).map(|path| (id, path))
+    Ok((own, template))
 }
 
 /// The id for a new loop of this name.
@@ -53,16 +57,19 @@ pub fn save(id: &str, text: &str, world: &World) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The template's own front matter stays, except for the two keys that the command decides.
-fn as_draft(path: &Path, template: &str, workflow: Workflow) -> Result<String> {
+/// The template's own front matter stays, except for `draft`, and `workflow` if one is given.
+pub fn as_draft(path: &Path, template: &str, workflow: Option<Workflow>) -> Result<String> {
     let spec = spec::parse(path, &template.replace("\r\n", "\n"));
     if let Some(problem) = spec.problems.into_iter().find(|problem| problem.is_error()) {
         return Err(problem.into());
     }
     ensure!(!spec.body.trim().is_empty(), "{} is empty; fill it in, or delete it", path.display());
     let own = spec.front_matter.map(|front_matter| front_matter.yaml).unwrap_or_default();
-    let is_decided =
-        |line: &&str| matches!(line.split(':').next().map(str::trim_end), Some("draft" | "workflow"));
+    let is_decided = |line: &&str| match line.split(':').next().map(str::trim_end) {
+        Some("workflow") => workflow.is_some(),
+        key => key == Some("draft"),
+    };
     let own: String = own.lines().filter(|line| !is_decided(line)).flat_map(|line| [line, "\n"]).collect();
-    Ok(format!("---\ndraft: true\nworkflow: {workflow}\n{own}---\n{}\n", spec.body.trim_end()))
+    let workflow = workflow.map(|workflow| format!("workflow: {workflow}\n")).unwrap_or_default();
+    Ok(format!("---\ndraft: true\n{workflow}{own}---\n{}\n", spec.body.trim_end()))
 }

@@ -3,6 +3,8 @@
 pub mod address;
 mod controls;
 mod guard;
+mod new_spec;
+mod order;
 mod routes;
 mod screen;
 

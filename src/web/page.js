@@ -1,125 +1,71 @@
-// Shows the tree that the daemon describes, and sends back the orders that its buttons carry.
-// Nothing here parses markup: words go in by textContent.
+// Shows the screen that the daemon describes, and sends back the orders that its controls carry.
 
-/** @typedef {{ tag: string, attributes: Record<string, string>, children: Tree[] }} Branch */
-/** @typedef {string | Branch} Tree */
+import { commentsOn, dropComments, invite, listComments } from "./comments.js";
+import { PATIENCE_MS, ask, describe } from "./daemon.js";
+import { keepPlace, recall, restorePlace, setDraft } from "./memory.js";
+import { lintSpec, saveSpec } from "./new-spec.js";
+import { ordering, patchChildren } from "./tree.js";
 
 const POLL_MS = 1000;
-const PATIENCE_MS = 20000;
 const SAID_MS = 6000;
-const SVG = "http://www.w3.org/2000/svg";
+/** For this long after an order, a tap in the same place is taken for a repeat of it. */
+const REPEAT_MS = 3000;
 
-const token = new URLSearchParams(location.search).get("token") ?? "";
-const [root, trouble, said] = ["root", "trouble", "said"].map(
+const [root, trouble, said, warning, confirmation] = ["root", "trouble", "said", "warning", "confirm"].map(
   (id) => /** @type {HTMLElement} */ (document.getElementById(id)),
 );
-/** What is typed and not yet sent, by loop. @type {Map<string, string>} */
-const drafts = new Map();
+const dialog = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
 /** Only the answer to the latest request is shown. */
 let latest = 0;
 let pollTimer = 0;
 let saidTimer = 0;
-/** @type {string | null | undefined} */
-let shownLoop;
+/** A loop's id, "/new", or "" for the list. @type {string | undefined} */
+let shownView;
 /** @type {Element | null} */
 let litStage = null;
-/** @type {Set<Element>} */
-const ordering = new Set();
+/** @type {{ area: DOMRect, until: number } | undefined} */
+let lastTap;
+/** @type {WeakSet<Element>} */
+const filled = new WeakSet();
+let filling = Promise.resolve();
 
-/**
- * @param {string} path
- * @param {URLSearchParams} query
- * @param {RequestInit} [options]
- */
-async function ask(path, query, options) {
-  query.set("token", token);
-  const response = await fetch(`${path}?${query}`, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
-    throw new Error("The daemon does not answer. This page goes on when it is back.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
+/** Loads the parts that are unfolded and still empty, one after another. */
+const fill = () => (filling = filling.then(fillEach));
 
-/** @param {unknown} error */
-const describe = (error) => (error instanceof Error ? error.message : String(error));
-
-/**
- * What a node has in common with its next version.
- * @param {Node} node
- */
-const nodeKey = (node) => (node instanceof Element ? `${node.localName} ${node.getAttribute("data-key") ?? node.id}` : "");
-
-/** @param {Tree} tree */
-const treeKey = (tree) => (typeof tree === "string" ? "" : `${tree.tag} ${tree.attributes["data-key"] ?? tree.attributes.id ?? ""}`);
-
-/**
- * Changes as little as it can, so that focus, selection and typing stay.
- * @param {Element} parent
- * @param {Tree[]} trees
- */
-function patchChildren(parent, trees) {
-  const spare = Map.groupBy([...parent.childNodes].reverse(), nodeKey);
-  const kept = trees.map((tree) => spare.get(treeKey(tree))?.pop());
-  for (const node of [...spare.values()].flat()) node.remove();
-  let next = parent.firstChild;
-  trees.forEach((tree, index) => {
-    const node = kept[index] ?? create(tree, parent);
-    if (node === next) next = node.nextSibling;
-    else parent.insertBefore(node, next);
-    if (typeof tree !== "string") patch(/** @type {Element} */ (node), tree);
-    else if (node.textContent !== tree) node.textContent = tree;
-  });
-}
-
-/**
- * @param {Tree} tree
- * @param {Element} parent
- * @returns {ChildNode}
- */
-function create(tree, parent) {
-  if (typeof tree === "string") return document.createTextNode("");
-  const element = document.createElementNS(tree.tag === "svg" ? SVG : parent.namespaceURI, tree.tag);
-  if (element instanceof HTMLTextAreaElement) element.value = drafts.get(tree.attributes["data-draft"]) ?? "";
-  if (element instanceof HTMLDetailsElement) element.open = "open" in tree.attributes;
-  return element;
-}
-
-/**
- * @param {Element} element
- * @param {Branch} tree
- */
-function patch(element, { attributes, children }) {
-  const digest = attributes["data-digest"];
-  if (digest && digest === element.getAttribute("data-digest")) return;
-  // What is unfolded is the reader's business.
-  for (const name of new Set([...element.getAttributeNames(), ...Object.keys(attributes)])) {
-    if (name === "open" || name === "style") continue;
-    if (!(name in attributes)) element.removeAttribute(name);
-    else if (element.getAttribute(name) !== attributes[name]) element.setAttribute(name, attributes[name]);
+async function fillEach() {
+  for (const part of root.querySelectorAll("[data-load]")) {
+    if (filled.has(part) || part.closest("details:not([open])") || !part.isConnected) continue;
+    filled.add(part);
+    part.textContent = "Loading…";
+    try {
+      patchChildren(part, [await ask(part.getAttribute("data-load") ?? "")]);
+      invite(shownView ?? "", part);
+    } catch (error) {
+      part.textContent = describe(error);
+      filled.delete(part);
+      return;
+    }
   }
-  if (element instanceof HTMLInputElement && !ordering.has(element)) element.checked = "checked" in attributes;
-  const follows = element.matches(".log") && element.scrollHeight - element.scrollTop - element.clientHeight < 24;
-  patchChildren(element, children);
-  if (follows) element.scrollTop = element.scrollHeight;
 }
 
 /**
- * @param {{ title: string, root: Branch }} screen
- * @param {string | null} loop
+ * @param {{ title: string, root: import("./tree.js").Branch }} screen
+ * @param {string} view
  */
-function show(screen, loop) {
-  const focused = document.activeElement;
+async function show(screen, view) {
+  const [focused, isNew] = [document.activeElement, view !== shownView];
+  if (isNew && shownView !== undefined) keepPlace(shownView);
   document.title = screen.title;
   patchChildren(root, [screen.root]);
-  if (shownLoop !== undefined && loop !== shownLoop) {
-    root.querySelector("h1")?.focus();
-    scrollTo(0, 0);
-  } else if (focused instanceof HTMLElement && focused !== document.activeElement) {
-    // An element that is moved loses the focus.
-    focused.focus({ preventScroll: true });
-  }
-  shownLoop = loop;
+  shownView = view;
+  listComments(view);
   centreLitStage();
+  if (isNew) return restorePlace(view, fill);
+  if (focused instanceof HTMLElement && focused !== document.activeElement) {
+    // An element that is moved loses the focus. One that is gone leaves it to no button, since Enter would press that.
+    (focused.isConnected ? focused : root.querySelector("h1"))?.focus({ preventScroll: true });
+  }
+  fill();
 }
 
 /** On a narrow screen, only a part of the chart is in view. */
@@ -137,13 +83,14 @@ async function refresh() {
   clearTimeout(pollTimer);
   const [request, began] = [++latest, performance.now()];
   const query = new URLSearchParams(location.hash.slice(1));
-  const loop = query.get("loop");
-  const sections = loop === shownLoop ? [...root.querySelectorAll("[data-digest]")] : [];
+  const view = query.get("loop") ?? (query.has("new") ? "/new" : "");
+  const sections = view === shownView ? [...root.querySelectorAll("[data-digest]")] : [];
   query.set("has", sections.map((section) => section.getAttribute("data-digest")).join(" "));
   let complaint = "";
   try {
-    const screen = await ask("screen", query);
-    if (request === latest) show(screen, loop);
+    const screen = await ask(`screen?${query}`);
+    if (request === latest) show(screen, view);
+    await lintSpec();
   } catch (error) {
     complaint = describe(error);
   }
@@ -162,40 +109,74 @@ function say(words, failed) {
   said.textContent = words;
   said.classList.toggle("bad", failed);
   clearTimeout(saidTimer);
-  saidTimer = setTimeout(() => (said.textContent = ""), SAID_MS);
+  // A second line is a command that undoes something, and stays until the next message.
+  if (!words.includes("\n")) saidTimer = setTimeout(() => (said.textContent = ""), SAID_MS);
+}
+
+/**
+ * @param {string} words
+ * @param {string} label
+ * @returns {Promise<boolean>}
+ */
+function confirmed(words, label) {
+  [warning.textContent, confirmation.textContent, dialog.returnValue] = [words, label, ""];
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }
 
 /** @param {HTMLElement} control */
 async function obey(control) {
-  const order = JSON.parse(control.dataset.order ?? "");
-  const words = "worded" in control.dataset ? (drafts.get(order.loop) ?? "") : "";
-  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ ...order, words }) };
+  // Read first: what is confirmed is what the page showed, whatever it shows by then.
+  const { order: carried, worded, commented, warning: risk, label } = control.dataset;
+  const order = JSON.parse(carried ?? "");
+  const words = worded === undefined ? "" : recall(`draft ${order.loop}`, "");
+  const comments = commented === undefined ? [] : commentsOn(order.loop);
+  const sent = comments.length === 0 ? "" : ` ${comments.length} comment${comments.length === 1 ? " is" : "s are"} sent.`;
   ordering.add(control);
   try {
-    say(await ask("order", new URLSearchParams(), options), false);
-    if (drafts.get(order.loop) === words) {
-      drafts.delete(order.loop);
-      const box = root.querySelector("textarea");
-      if (box && box.dataset.draft === order.loop) box.value = "";
+    if (!risk || (await confirmed(risk + sent, label ?? ""))) {
+      say(await ask("order", { ...order, words, comments }), false);
+      if (recall(`draft ${order.loop}`, "") === words) setDraft(order.loop, "");
+      dropComments(order.loop, comments);
     }
   } catch (error) {
     say(describe(error), true);
-    if (control instanceof HTMLInputElement) control.checked = control.hasAttribute("checked");
   }
   // Until the control has its next order, another click would repeat this one.
   await refresh();
   ordering.delete(control);
+  if (control instanceof HTMLInputElement) control.checked = control.hasAttribute("checked");
+}
+
+/**
+ * Whether a tap lands on a control that has only just taken the place of an order that needed no confirming.
+ * @param {MouseEvent} event
+ * @param {HTMLElement} control
+ */
+function isRepeat({ clientX, clientY, detail }, control) {
+  const { area, until } = lastTap ?? { area: new DOMRect(), until: 0 };
+  const isInside = clientX >= area.left && clientX <= area.right && clientY >= area.top && clientY <= area.bottom;
+  if (detail > 0 && isInside && performance.now() < until) return true;
+  const isFinal = control instanceof HTMLButtonElement && !control.dataset.warning && "worded" in control.dataset;
+  lastTap = isFinal ? { area: control.getBoundingClientRect(), until: performance.now() + REPEAT_MS } : undefined;
+  return false;
 }
 
 root.addEventListener("click", (event) => {
-  const control = event.target instanceof Element && event.target.closest("[data-order]");
+  const control = event.target instanceof Element && event.target.closest("[data-order], #save-spec");
   if (!(control instanceof HTMLElement)) return;
-  if (ordering.has(control)) event.preventDefault();
+  if (control.id === "save-spec") saveSpec().catch((error) => say(describe(error), true));
+  else if (ordering.has(control) || isRepeat(event, control)) event.preventDefault();
   else obey(control);
 });
 root.addEventListener("input", ({ target }) => {
-  if (target instanceof HTMLTextAreaElement) drafts.set(target.dataset.draft ?? "", target.value);
+  const isBox = target instanceof HTMLTextAreaElement || target instanceof HTMLInputElement;
+  if (isBox && target.dataset.draft) setDraft(target.dataset.draft, target.value);
 });
+root.addEventListener("toggle", fill, true);
+dialog.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement && dialog.close(target.value));
+history.scrollRestoration = "manual";
+addEventListener("pagehide", () => shownView !== undefined && keepPlace(shownView));
 addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", refresh);
 refresh();

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::controls;
+use super::{controls, new_spec};
 use crate::engine::spend::Spend;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Waiting};
 use crate::format::text::{self, count};
 use crate::query::inspect::{LoopView, Query};
+use crate::render::report::Medium;
 use crate::render::report::node::{Element, Node, el, sentence};
 use crate::render::report::story::{self, Past};
 use crate::render::terminal::span;
@@ -25,6 +26,10 @@ pub struct Wanted {
     #[serde(rename = "loop")]
     id: Option<String>,
     turns: Option<usize>,
+    /// `review` limits the diff to what has changed since the last verdict.
+    since: Option<String>,
+    /// Asks for the form for a new spec.
+    new: Option<String>,
     /// The digests of the sections that the page has already.
     #[serde(default)]
     has: String,
@@ -52,16 +57,19 @@ impl Renderer {
         let query = Query::new(&world);
         let views = query.all()?;
         let project = world.store.root.file_name().unwrap_or_default().to_string_lossy();
-        let list = list(&query, &views, wanted.id.as_deref());
-        let mut root = match &wanted.id {
+        let list = list(&query, &views, wanted.id.as_deref().or(wanted.new.as_ref().map(|_| "")));
+        let story = match &wanted.id {
+            Some(id) => Some(match views.iter().find(|view| view.snapshot.id == *id) {
+                Some(view) => self.story(&query, view, wanted)?,
+                None => el("p.card").with(format!("There is no loop called {id}.")),
+            }),
+            None => wanted.new.as_ref().map(|_| new_spec::form(&world)).transpose()?,
+        };
+        let mut root = match story {
             None => {
                 el("div.all").with(el("main").key("all").with(masthead(&project, &views, "h1")).with(list))
             }
-            Some(id) => {
-                let story = match views.iter().find(|view| view.snapshot.id == *id) {
-                    Some(view) => self.story(&query, view, wanted.turns.unwrap_or(TURNS_AT_FIRST))?,
-                    None => el("p.card").with(format!("There is no loop called {id}.")),
-                };
+            Some(story) => {
                 let side =
                     el("nav").set("aria-label", "Loops").with(masthead(&project, &views, "p")).with(list);
                 let back = el("a.back").set("href", "#").with("← All loops");
@@ -77,12 +85,21 @@ impl Renderer {
         })
     }
 
-    fn story(&mut self, query: &Query<'_>, view: &LoopView, turns: usize) -> Result<Element> {
+    fn story(&mut self, query: &Query<'_>, view: &LoopView, wanted: &Wanted) -> Result<Element> {
         let (id, loop_state) = (&view.snapshot.id, &view.snapshot.loop_state);
-        let key = Digest::of_value(&(id, &loop_state.first_turn, loop_state.taken, turns));
+        let (turns, medium) =
+            (wanted.turns.unwrap_or(TURNS_AT_FIRST), Medium::Page { since_review: wanted.since.is_some() });
+        let inputs = (
+            &loop_state.first_turn,
+            loop_state.taken,
+            &view.status.state,
+            &view.snapshot.base_tip,
+            view.snapshot.live.len(),
+        );
+        let key = Digest::of_value(&(id, inputs, turns, medium));
         let mut past = match self.remembered.take() {
             Some((known, past)) if known == key => past,
-            _ => Past::read(&self.world, view, turns)?,
+            _ => Past::read(&self.world, view, turns, medium)?,
         };
         self.remembered = Some((key, past.clone()));
         let more = (past.earlier > 0).then(|| {
@@ -91,7 +108,7 @@ impl Renderer {
         });
         past.turns = past.turns.map(|turns| turns.all(more));
         let wire = |checkbox, task| controls::wire(view, checkbox, task);
-        Ok(story::tell(query, view, past, Some(controls::draw(view)), &wire))
+        Ok(story::tell(query, view, past, controls::draw(view), &wire))
     }
 }
 
@@ -139,7 +156,13 @@ fn list(query: &Query<'_>, views: &[LoopView], chosen: Option<&str>) -> Element 
     let problems =
         if chosen.is_none() { query.problems.iter().map(story::problem).collect() } else { Vec::new() };
     let github = query.github_problems().into_iter().map(|problem| el("p.bad").with(problem));
-    el("section").set("id", "loops").all(problems).all(github).all(groups).all(empty)
+    el("section")
+        .set("id", "loops")
+        .all(problems)
+        .all(github)
+        .all(groups)
+        .all(empty)
+        .with(el("a.more").set("href", "#new").with("+ New spec"))
 }
 
 fn entry(query: &Query<'_>, view: &LoopView, chosen: Option<&str>) -> Element {
@@ -164,11 +187,11 @@ fn entry(query: &Query<'_>, view: &LoopView, chosen: Option<&str>) -> Element {
     };
     el("a.loop")
         .key(&status.id)
-        .class(story::tone(&view.status.state))
+        .class(story::tone(view))
         .set("href", format!("#loop={}", status.id))
         .set_if(chosen == Some(&status.id), "aria-current", "page")
         .with(el("b").with(&status.id))
-        .with(story::badge(&view.status.state))
+        .with(story::badge(view))
         .all(chosen.is_none().then(|| el("span.hint").all(sentence(&gist))))
         .with(el("span.figures").all(figures.into_iter().flatten().map(|figure| el("span").with(figure))))
 }

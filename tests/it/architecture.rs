@@ -8,7 +8,7 @@ const IMPURE: &str = "std::{ std::fs std::env std::process std::thread std::time
     Timestamp::now DateTime::now TimeZone::system .exists() .is_dir() .is_file() .canonicalize()";
 const PURE: [&str; 6] = ["format", "embedded", "prompt", "runner", "engine", "flows"];
 /// From the bottom. A module imports only from the layers before its own.
-const LAYERS: [&[&str]; 18] = [
+const LAYERS: [&[&str]; 19] = [
     &["format"],
     &["disk", "embedded"],
     &["git", "prompt", "runner"],
@@ -23,7 +23,8 @@ const LAYERS: [&[&str]; 18] = [
     &["compat", "control"],
     &["render"],
     &["github"],
-    &["setup", "web"],
+    &["setup"],
+    &["web"],
     &["daemon"],
     &["demo"],
     &["cli"],

@@ -10,13 +10,13 @@ use crate::clis::Model;
 use crate::support::{BINARY, Project, assert_has, printed, shared, write, write_program};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/debate/agent.sh");
-const SPEC: &str = include_str!("../../examples/debate/spec.md");
+pub const SPEC: &str = include_str!("../../examples/debate/spec.md");
 /// Two rounds of three debaters and a judge, and the synthesis.
 const CALLS: usize = 2 * (3 * 3 + 1) + 1;
 const DISSENT: &str = "- While Redis is down: sec would refuse every call";
 
 /// The example's agent, after the shell commands `first`.
-fn debaters(first: &str) -> Project {
+pub fn debaters(first: &str) -> Project {
     let project = Project::new();
     let play =
         format!("{{ at=$SUPERLOOP_AGENT-$SUPERLOOP_PHASE-$SUPERLOOP_ROUND\n{first}\nsh '{EXAMPLE}'; }}");

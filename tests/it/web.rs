@@ -1,7 +1,9 @@
 //! The web page, the report and the timeline.
 
 mod browser;
+mod controls;
 mod report;
+mod review;
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};

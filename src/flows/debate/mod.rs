@@ -15,7 +15,7 @@ use self::dialogue::Dialogue;
 use self::round::Round;
 use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
-use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, refusal};
+use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, Shortfall, refusal};
 use crate::format::event::Event;
 use crate::format::job::{Entry, Job, Refusal, VerdictStamp};
 use crate::format::state::Stage::{self, *};
@@ -156,6 +156,11 @@ impl Flow for Debate {
     fn watched(&self) -> Vec<String> {
         let latest = self.round.number;
         (latest.saturating_sub(ROUNDS_WATCHED) + 1..=latest).map(round::verdict_path).collect()
+    }
+
+    fn shortfall(&self, _: &DecisionContext<'_>) -> Option<Shortfall> {
+        let is_cut_off = self.concluded == Some(Finish::OutOfRounds);
+        is_cut_off.then(|| Shortfall { words: "out of rounds".into(), tasks: Vec::new() })
     }
 
     fn handed_on(&self) -> Option<&'static str> {

@@ -21,7 +21,7 @@ use self::outline::{Outline, Step};
 use self::run::{Attempt, Fate, Files, Run, Terms};
 use crate::engine::briefing::Briefing;
 use crate::engine::chart::Chart;
-use crate::engine::{Condition, DecisionContext, Flow, Next, Publication};
+use crate::engine::{Condition, DecisionContext, Flow, Next, Publication, Shortfall};
 use crate::format::coverage;
 use crate::format::event::Event;
 use crate::format::job::{Entry, Gate, Job, Refusal, Work, role};
@@ -192,6 +192,10 @@ impl Flow for Steps {
 
     fn conditions(&self, ctx: &DecisionContext<'_>) -> Vec<Condition> {
         self.board(ctx).conditions()
+    }
+
+    fn shortfall(&self, ctx: &DecisionContext<'_>) -> Option<Shortfall> {
+        self.board(ctx).shortfall()
     }
 
     fn objects_to(&self, verdict: &Verdict, ctx: &DecisionContext<'_>) -> Option<Refusal> {

@@ -6,7 +6,7 @@ use super::Board;
 use super::next::red_refusal;
 use super::outline::Step;
 use super::run::{Fate, Run};
-use crate::engine::{Condition, refusal};
+use crate::engine::{Condition, Shortfall, refusal};
 use crate::format::cast::Cast;
 
 use crate::format::job::{Refusal, role};
@@ -49,6 +49,14 @@ impl Board<'_> {
         let (skipped, passed): (Vec<_>, Vec<_>) = ticked.partition(|step| self.state(step) == SKIPPED);
         let skipped = if skipped.is_empty() { String::new() } else { format!(", {} skipped", skipped.len()) };
         format!("{} passed{skipped}", count(passed.len(), "step"))
+    }
+
+    pub(super) fn shortfall(&self) -> Option<Shortfall> {
+        let skipped =
+            self.outline.steps.iter().filter(|step| step.is_ticked() && self.state(step) == SKIPPED);
+        let tasks: Vec<_> = skipped.map(|step| step.task.key()).collect();
+        (!tasks.is_empty())
+            .then(|| Shortfall { words: format!("{} skipped", count(tasks.len(), "step")), tasks })
     }
 
     pub(super) fn state(&self, step: &Step<'_>) -> String {

@@ -3,6 +3,7 @@
 mod functions;
 mod rust;
 mod test_code;
+pub mod tokens;
 
 use std::ops::Range;
 

@@ -2,8 +2,11 @@
 
 mod changes;
 mod chart;
+pub mod diff;
 mod inherited;
+mod markdown;
 pub mod node;
+pub mod output;
 mod patch;
 mod plot;
 pub mod story;
@@ -13,18 +16,26 @@ mod turns;
 use anyhow::{Result, ensure};
 
 use self::node::el;
-use self::story::Past;
+use self::story::{Controls, Past};
 use crate::query::inspect::{LoopView, Query};
 
 pub const FILE: &str = "report.html";
 pub const STYLE: &str = include_str!("style.css");
 
+/// Where a story is told. The page can load more on demand, and a report has to hold it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub enum Medium {
+    Report,
+    Page { since_review: bool },
+}
+
 /// A whole HTML file, which runs no script and loads nothing.
 pub fn html(query: &Query<'_>, view: &LoopView) -> Result<String> {
-    let (id, past) = (&view.snapshot.id, Past::read(query.world, view, usize::MAX)?);
+    let (id, past) = (&view.snapshot.id, Past::read(query.world, view, usize::MAX, Medium::Report)?);
     let ran = past.inherited.is_some() || query.world.store.folder(id).has_turns();
     ensure!(ran, "{id} has never run, so there is nothing to report; start it with `superloop run {id}`");
-    let story = story::tell(query, view, past, None, &|checkbox, _| checkbox.set("disabled", ""));
+    let story =
+        story::tell(query, view, past, Controls::default(), &|checkbox, _| checkbox.set("disabled", ""));
     let signature = format!("Superloop's report on {id}, as of {}", view.outside.clock(view.now));
     let title = el("title").with(format!("{id} · Superloop report"));
     let body = el("main.report").with(story).with(el("footer.quiet").with(signature));

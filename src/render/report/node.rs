@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use crate::format::text;
@@ -34,6 +35,14 @@ pub fn el(selector: &'static str) -> Element {
 pub fn section(id: &'static str, title: &str, aside: impl Into<Node>) -> Element {
     let heading = el("header").with(el("h2").with(title)).with(el("span.aside").with(aside));
     el("section.card").set("id", id).with(heading)
+}
+
+/// An element that the page fills from `route` once it is in view, and leaves alone afterwards.
+pub fn on_demand(route: &str, parameters: &[(&str, &str)]) -> Element {
+    let encoded =
+        |(name, value): &(&str, &str)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
+    let address = format!("{route}?{}", parameters.iter().map(encoded).collect::<Vec<_>>().join("&"));
+    el("div").key(&address).set("data-own", "").set("data-load", address)
 }
 
 /// Renders one of Superloop's own messages, with text in backticks as code.
@@ -96,7 +105,7 @@ impl Display for Element {
             Node::Text(words) => Escaped(words).fmt(f),
             Node::Element(element) => element.fmt(f),
         })?;
-        if self.tag == "input" { Ok(()) } else { write!(f, "</{}>", self.tag) }
+        if ["input", "br", "hr"].contains(&self.tag) { Ok(()) } else { write!(f, "</{}>", self.tag) }
     }
 }
 

@@ -1,53 +1,61 @@
-//! Splits git's patch into its files.
+//! Reads what git says of a difference: the list of its files, and the lines of one.
 
-const HEADER: &str = "diff --git ";
-const HUNK: &str = "@@ ";
-
-pub struct FileDiff<'a> {
-    /// The file's name after the change, or its old name if it was deleted.
-    pub name: String,
-    /// The lines before the first hunk.
-    pub head: Vec<&'a str>,
-    pub hunks: Vec<&'a str>,
+#[derive(Debug, PartialEq, Eq)]
+pub struct Tally {
+    pub path: String,
+    pub renamed_from: Option<String>,
+    pub added: usize,
+    pub removed: usize,
 }
 
-/// Splits `patch` by file. Content lines begin with `+`, `-` or a space, so they cannot be mistaken for a header.
-pub fn files(patch: &str) -> Vec<FileDiff<'_>> {
-    let lines: Vec<_> = patch.lines().collect();
-    let mut files = Vec::<FileDiff<'_>>::new();
-    for part in lines.chunk_by(|_, next| !next.starts_with(HEADER)) {
-        let (head, hunks) =
-            part.split_at(part.iter().position(|it| it.starts_with(HUNK)).unwrap_or(part.len()));
-        let name = name(head);
-        match files.last_mut() {
-            // A file that becomes a link is deleted in one part and added in the next.
-            Some(last) if last.name == name => {
-                last.head.extend(head);
-                last.hunks.extend(hunks);
+/// Reads `--numstat -z`. A binary file counts no lines.
+pub fn tallies(listing: &str) -> Vec<Tally> {
+    let mut fields = listing.split('\0');
+    let mut next = || {
+        let mut parts = fields.next()?.splitn(3, '\t');
+        let [added, removed] = [parts.next()?, parts.next()?].map(|number| number.parse().unwrap_or(0));
+        let (renamed_from, path) = match parts.next()? {
+            "" => (Some(fields.next()?.to_owned()), fields.next()?),
+            path => (None, path),
+        };
+        Some(Tally { path: path.to_owned(), renamed_from, added, removed })
+    };
+    std::iter::from_fn(&mut next).collect()
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Line<'a> {
+    /// The start of a hunk, or a fact such as a new mode.
+    Remark(&'a str),
+    /// With its numbers before and after the change. A line that was added or removed lacks one.
+    Code { old: Option<usize>, new: Option<usize>, text: &'a str },
+}
+
+pub fn lines(patch: &str) -> Vec<Line<'_>> {
+    const NOISE: [&str; 5] = ["diff --git ", "index ", "--- ", "+++ ", "new file mode 100644"];
+    let (mut numbers, mut lines) = (None::<[usize; 2]>, Vec::new());
+    for line in patch.lines() {
+        match (line.split_at_checked(1), &mut numbers) {
+            (Some((sign @ ("+" | "-" | " "), text)), Some([old, new])) => {
+                let take =
+                    |number: &mut usize, has: bool| has.then(|| std::mem::replace(number, *number + 1));
+                lines.push(Line::Code { old: take(old, sign != "+"), new: take(new, sign != "-"), text });
             }
-            _ => files.push(FileDiff { name, head: head.to_vec(), hunks: hunks.to_vec() }),
+            _ => {
+                if !line.starts_with('\\') {
+                    numbers = hunk_start(line);
+                }
+                lines.extend(
+                    (!NOISE.iter().any(|noise| line.starts_with(noise))).then_some(Line::Remark(line)),
+                );
+            }
         }
     }
-    files
+    lines
 }
 
-fn name(head: &[&str]) -> String {
-    let after = |prefix| head.iter().find_map(|line| line.strip_prefix(prefix));
-    if let Some(name) = after("rename to ") {
-        return unquote(name);
-    }
-    // A binary or empty file has only the header `a/NAME b/NAME`. NAME may contain ` b/`, so split in the middle.
-    let both = after(HEADER).unwrap_or_default();
-    let second = unquote(both.get(both.len() / 2 + 1..).unwrap_or(both));
-    second.strip_prefix("b/").unwrap_or(&second).to_owned()
-}
-
-/// Undoes git's quoting of a file name. Control characters stay escaped, so that they are visible.
-fn unquote(name: &str) -> String {
-    match name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(quoted) => {
-            quoted.split(r"\\").map(|part| part.replace(r#"\""#, "\"")).collect::<Vec<_>>().join(r"\")
-        }
-        None => name.to_owned(),
-    }
+fn hunk_start(line: &str) -> Option<[usize; 2]> {
+    let mut ranges = line.strip_prefix("@@ ")?.split(' ');
+    let mut start = || ranges.next()?.get(1..)?.split(',').next()?.parse().ok();
+    Some([start()?, start()?])
 }

@@ -2,26 +2,32 @@
 
 use anyhow::Result;
 
-use super::node::{Element, el, section, sentence};
+use super::node::{Element, Node, el, section, sentence};
 use super::plot::Series;
 use super::tasks::Wire;
-use super::{changes, chart, inherited, tasks, turns};
+use super::{Medium, changes, chart, inherited, tasks, turns};
 use crate::engine::{Condition, DecisionContext};
+use crate::format::job::Work;
 use crate::format::problem::Problem;
 use crate::format::proof::CheckOutcome;
 use crate::format::state::{State, Waiting};
+use crate::format::{plan, text};
 use crate::query::inspect::{LoopView, Query};
 use crate::render::receipt::{self, Receipt};
 use crate::render::status::{LoopStatus, plan_in_progress};
 use crate::render::terminal::span;
 use crate::render::timeline::{Timeline, short_time};
 use crate::render::why;
+use crate::store::Folder;
 use crate::world::World;
 
 /// The parts that change only when a turn ends, and that are expensive to read.
 #[derive(Clone)]
 pub struct Past {
     receipt: Option<Element>,
+    /// What the loop made, if that is a document.
+    result: Option<Element>,
+    failures: Option<Element>,
     scores: Option<Series>,
     changes: Option<Element>,
     pub turns: Option<Element>,
@@ -31,7 +37,7 @@ pub struct Past {
 }
 
 impl Past {
-    pub fn read(world: &World, view: &LoopView, most_turns: usize) -> Result<Self> {
+    pub fn read(world: &World, view: &LoopView, most_turns: usize, medium: Medium) -> Result<Self> {
         let folder = world.store.folder(&view.snapshot.id);
         let timeline = Timeline::read(&folder, most_turns)?;
         let ctx = view.decision_context();
@@ -42,53 +48,101 @@ impl Past {
                 .as_ref()
                 .map(draw_receipt),
             scores: Series::of_verdicts(&timeline),
-            changes: view
-                .snapshot
-                .git_state
-                .as_ref()
-                .and_then(|git_state| changes::draw(&*world.git, git_state)),
-            turns: turns::ended(&timeline, &folder, view),
+            result: ctx.flow().handed_on().and_then(|name| {
+                let words = turns::prose("", &folder.text(name)?)?;
+                Some(section("result", "Result", view.snapshot.path(name)).with(words))
+            }),
+            failures: failures(&timeline, &folder, view, medium),
+            changes: changes::draw(&*world.git, &view.snapshot, medium),
+            turns: turns::ended(&timeline, &folder, view, medium),
             inherited: inherited::draw(&folder),
             earlier: timeline.earlier,
         })
     }
 }
 
+/// What the page adds to the story.
+#[derive(Default)]
+pub struct Controls {
+    pub steering: Option<Element>,
+    /// Accepts what is held.
+    pub accept: Option<Element>,
+    /// Ends a review, below the diff.
+    pub review: Option<Element>,
+}
+
+/// The output of each gate whose latest run failed.
+fn failures(timeline: &Timeline, folder: &Folder<'_>, view: &LoopView, medium: Medium) -> Option<Element> {
+    let red = view.snapshot.loop_state.gates.iter().filter(|(_, result)| !result.report.ok);
+    let outputs = red.filter_map(|(name, result)| {
+        let mut turns = timeline.moments.iter().rev().map(|moment| &moment.turn);
+        let turn = turns.find(|turn| matches!(&turn.job().work, Work::Gate { gate, .. } if gate == name))?;
+        let heading = el("h3").with(format!("{}: {}", name.name(), result.report.summary));
+        Some(el("div").key(name.name()).with(heading).with(turns::failure(turn, folder, medium)?))
+    });
+    let outputs: Vec<_> = outputs.collect();
+    (!outputs.is_empty()).then(|| section("failures", "What failed", "").all(outputs))
+}
+
 /// Builds the loop's sections. The web page passes `controls` and makes tasks clickable; the report does neither.
-pub fn tell(
-    query: &Query<'_>,
-    view: &LoopView,
-    past: Past,
-    controls: Option<Element>,
-    wire: Wire<'_>,
-) -> Element {
+pub fn tell(query: &Query<'_>, view: &LoopView, past: Past, controls: Controls, wire: Wire<'_>) -> Element {
     let (world, snapshot, ctx) = (query.world, &view.snapshot, view.decision_context());
     let status = view.status(query);
     let drawing = el("div.pan").with(chart::draw(ctx.chart(), status.stage));
-    let tasks = tasks::draw(&snapshot.plan, &plan_in_progress(&ctx, world), wire);
+    let tasks = tasks::draw(
+        &snapshot.plan,
+        &plan_in_progress(&ctx, world),
+        &view.shortfall().unwrap_or_default().tasks,
+        wire,
+    );
+    let plan = plan::find(&snapshot.plan.files, plan::PLAN).and_then(|(name, words)| {
+        let summary = el("summary").with(el("span.what.path").with(snapshot.path(name)));
+        Some(section("plan", "Plan", "").with(el("details.row").with(summary).with(turns::prose("", words)?)))
+    });
+    let mut held = turns::paper("Held until a person accepts it", &status.held.join("\n"))
+        .map(|it| it.class("held").key("held").all(controls.accept));
+    let receipt = past.receipt.map(|mut receipt| {
+        receipt.children.splice(1..1, held.take().map(Node::from));
+        receipt
+    });
     let spec = el("details.row")
         .with(el("summary").with(el("span.what.path").with(status.spec.to_string_lossy())))
-        .all(turns::paper("", &snapshot.spec.content.body));
+        .all(turns::prose("", &snapshot.spec.content.body));
     let plot = Series::of_detail(&status.detail).or(past.scores).and_then(|series| series.draw());
     let checks = el("div.stack").key("checks").all(conditions(&ctx)).all(plot);
+    let progress = [
+        Some(section("chart", "Stage", format!("{} workflow", status.workflow)).with(drawing)),
+        turns::running(&world.store.folder(&snapshot.id), view),
+        Some(el("div.columns").key("columns").all(tasks).with(checks)),
+    ];
+    let progress: Vec<_> = progress.into_iter().flatten().collect();
+    let work: Vec<_> = past
+        .changes
+        .map(|changes| [changes].into_iter().chain(controls.review))
+        .into_iter()
+        .flatten()
+        .collect();
+    let is_under_review = receipt.is_some() && snapshot.live.is_empty();
     el("article")
         .key(&snapshot.id)
-        .class(tone(&view.status.state))
+        .class(tone(view))
         .with(heading(&status, view))
-        .with(standing(&status, view).all(controls))
-        .all(past.receipt)
-        .with(section("chart", "Stage", format!("{} workflow", status.workflow)).with(drawing))
-        .all(turns::running(&world.store.folder(&snapshot.id), view))
-        .with(el("div.columns").all(tasks).with(checks))
-        .all(past.changes)
+        .with(standing(&status, view).all(held).all(controls.steering))
+        .all(past.result)
+        .all(receipt)
+        .all(past.failures)
+        .all(if is_under_review { [work, progress] } else { [progress, work] }.into_iter().flatten())
         .all(past.turns)
+        .all(plan)
         .all(past.inherited)
         .with(section("spec", "Spec", "").with(spec))
 }
 
 /// The class that gives a state its colour.
-pub fn tone(state: &State) -> &'static str {
+pub fn tone(view: &LoopView) -> &'static str {
+    let state = &view.status.state;
     match state {
+        State::Complete { .. } if view.shortfall().is_some() => "asks",
         State::Stopped(_) | State::Invalid(_) if state.needs_person() => "bad",
         _ if state.needs_person() => "asks",
         State::Running => "busy",
@@ -97,10 +151,19 @@ pub fn tone(state: &State) -> &'static str {
     }
 }
 
-pub fn badge(state: &State) -> Element {
+pub fn badge(view: &LoopView) -> Element {
+    let state = &view.status.state;
     let reason = if !matches!(state, State::Invalid(_)) { state.reason() } else { None };
-    let reason = reason.map(|reason| format!(": {}", reason.replace('_', " "))).unwrap_or_default();
-    el("span.badge").class(tone(state)).with(format!("{}{reason}", state.name()))
+    let reasons: Vec<_> = reason
+        .into_iter()
+        .chain(view.shortfall().filter(|_| state.is_complete()).map(|it| it.words))
+        .collect();
+    let reason = if reasons.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", reasons.join(", ").replace('_', " "))
+    };
+    el("span.badge").class(tone(view)).with(format!("{}{reason}", state.name()))
 }
 
 fn heading(status: &LoopStatus, view: &LoopView) -> Element {
@@ -120,7 +183,7 @@ fn heading(status: &LoopStatus, view: &LoopView) -> Element {
         .filter_map(|(name, value)| Some(el("div").with(el("dt").with(name)).with(el("dd").with(value?))));
     let title = el("h1").set("tabindex", -1).with(&status.title);
     el("header.lead")
-        .with(el("div.title").with(title).with(badge(&view.status.state)))
+        .with(el("div.title").with(title).with(badge(view)))
         .with(el("dl").all(facts).all(on_github(status)))
 }
 
@@ -161,9 +224,8 @@ fn standing(status: &LoopStatus, view: &LoopView) -> Element {
         .set("id", "standing")
         .class(if status.needs_person { "urgent" } else { "" })
         .all(said)
-        .all(turns::paper("Held until a person accepts it", &status.held.join("\n")))
         .all(view.snapshot.notes().filter_map(|note| turns::paper("A note for the next turn", &note.text)))
-        .all(status.problems.iter().map(problem))
+        .all(status.problems.iter().chain(view.snapshot.spec.advice()).map(problem))
 }
 
 pub fn problem(problem: &Problem) -> Element {
@@ -211,7 +273,7 @@ fn conditions(ctx: &DecisionContext<'_>) -> Option<Element> {
                     el("span.what")
                         .all(sentence(&detail))
                         .all(see.map(|path| el("span.quiet.path").with(path)))
-                        .all(output.map(|output| el("pre").with(output))),
+                        .all(output.map(|output| el("pre").with(text::uncoloured(&output)))),
                 )
         },
     );

@@ -85,6 +85,10 @@ impl Moment {
             (_, Product::Commit { commit }) => format!("committed {}", commit.short()),
             _ => warnings.pop()?,
         };
+        let mark = &turn.job().mark;
+        let phase = mark.phase.as_ref().filter(|phase| mark.round.is_some() && !headline.starts_with(*phase));
+        let headline =
+            phase.map(|phase| format!("{}: ", phase.replace('_', " "))).unwrap_or_default() + &headline;
         Some(Self { headline: text::brief(&headline, LONGEST_HEADLINE), warnings, turn })
     }
 

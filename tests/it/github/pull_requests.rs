@@ -152,7 +152,7 @@ fn a_closed_pull_request_ends_the_watch_and_its_round() {
 #[ignore = "needs gh and GitHub's OpenAPI description"]
 fn fifty_quiet_pull_requests_cost_no_counted_request() {
     let hub = Hub::new();
-    hub.settle(json!({ "roles": ["implementer", "reviewer"], "tests": { "commands": ["true"] } }));
+    hub.settle(json!({ "pace": "lean", "tests": { "commands": ["true"] } }));
     for _ in 0..50 {
         hub.forge().labelled_issue("Quiet", "");
     }

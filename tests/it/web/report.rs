@@ -83,7 +83,7 @@ fn each_changed_file_has_its_name_and_its_counts() {
             "empty",
             "gone.txt -2",
             "link +1 -2",
-            "moved \"here\".txt",
+            "moved.txt → moved \"here\".txt",
             "q\"\\.bin",
             "run.sh",
             "tab\\t.txt +1",
