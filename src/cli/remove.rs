@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::closing::{self, Halted, Work};
 use super::context::{Context, refuse_inside_turn};
 use super::output;
+use crate::format::github::PullState;
 use crate::query::inspect::Query;
 use crate::query::usage;
 use crate::store::archive::Archive;
@@ -73,6 +74,12 @@ fn remove(id: &str, world: &World, context: &Context) -> Result<()> {
     archive.take(&snapshot.spec.path)?;
     let left = if snapshot.is_in_place() { "; what it changed in your checkout stays" } else { "" };
     output::say(format!("{id}: removed{saved}{left}"))?;
+    if let Some(open) = snapshot.pull_request().filter(|it| it.state == PullState::Open) {
+        output::say(format!(
+            "Its pull request is still open, and its branch is still on the remote: {}",
+            open.url
+        ))?;
+    }
     output::say(format!("To undo: superloop remove {id} --undo {}", archive.number))
 }
 

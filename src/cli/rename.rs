@@ -19,7 +19,7 @@ use crate::world::World;
 /// Give a loop another id: move its spec, folder, worktree and branch
 ///
 /// A running turn is stopped, and its work is kept. This also completes the renaming of a spec by hand.
-/// A branch that is pushed or merged keeps its name.
+/// A loop whose branch is pushed or merged is not renamed.
 #[derive(clap::Args)]
 pub struct Args {
     /// The loop's id

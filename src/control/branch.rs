@@ -37,7 +37,8 @@ impl Control<'_> {
         let (id, snapshot, state) = (self.folder.id, &self.view.snapshot, &self.view.status.state);
         sync::check(snapshot).map_err(explain)?;
         let base = snapshot.base();
-        if !branch::is_behind(snapshot, &*self.world.git)? {
+        let is_remote = sync::follows_remote(snapshot);
+        if !is_remote && !branch::is_behind(snapshot, &*self.world.git)? {
             return Ok(format!("{id}: its branch has all of {base} already"));
         }
         self.folder.set_marker(Marker::Sync, "")?;
@@ -46,6 +47,8 @@ impl Control<'_> {
                 "{id}: {base} is brought in once the loop is no longer {state}; {}",
                 self.view.status.hint
             )
+        } else if is_remote {
+            format!("{id}: bringing in {base}, and what has been pushed to its pull request")
         } else {
             format!("{id}: bringing in {base}")
         })

@@ -10,6 +10,8 @@ use super::{Client, REPOSITORY, escape};
 use crate::disk::Durability;
 use crate::format::github::{Issue, Link, LinkedIssue};
 use crate::format::quoted_task;
+use crate::format::tree::branch_of;
+use crate::git::Repository;
 use crate::store::{SPECS, Store};
 use crate::world::World;
 
@@ -79,6 +81,13 @@ pub fn import(source: &str, id: Option<&str>, client: &mut Client<'_>, world: &W
             "#{number} is the loop `{other}` already; edit its spec, or `superloop remove {other}` first"
         );
     }
+    let branch = branch_of(id.unwrap_or(&id_of(number)));
+    let on_remotes = Repository::discover(&world.store.root)?
+        .output(&["for-each-ref", &format!("refs/remotes/*/{branch}")])?;
+    ensure!(
+        on_remotes.trim().is_empty(),
+        "{branch} was pushed by an earlier loop; close its pull request, and give this loop another name with `--id`"
+    );
     let machine = world.store.machine(world.now());
     let label = machine
         .value

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::inspect::LoopView;
 use crate::engine::snapshot::Snapshot;
+use crate::format::github::PullState;
 use crate::format::text::some_of;
 use crate::format::tree::{Oid, Presence};
 use crate::git::Git;
@@ -48,6 +49,7 @@ impl fmt::Display for Mergeability {
 /// The complete loops that have a change on a branch, in the order of merging. One that git cannot judge is left out.
 pub fn of<'v>(views: &'v [LoopView], git: &dyn Git) -> Vec<(&'v LoopView, Mergeability)> {
     let mut complete: Vec<_> = views.iter().filter(|view| view.status.state.is_complete()).collect();
+    complete.retain(|view| view.snapshot.pull_request().is_none_or(|it| it.state != PullState::Closed));
     complete.sort_by_key(|view| view.snapshot.began_at());
     let mut queue = Queue { git, views, trees: BTreeMap::new(), ready: Vec::new() };
     let judge = |view: &'v LoopView| {

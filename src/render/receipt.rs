@@ -283,7 +283,11 @@ fn not_proven(ctx: &DecisionContext<'_>, proof: Option<&Proof>) -> Vec<String> {
 
 fn first_paragraph(body: &str) -> String {
     let is_heading = |line: &&str| line.starts_with('#');
-    let lines = body.lines().skip_while(|line| line.trim().is_empty() || line.starts_with("# "));
+    // spec-kit opens with fields such as `**Status**: Draft`, of which `**Input**` is the request.
+    let is_field =
+        |line: &str| line.starts_with("**") && line.contains("**:") && !line.starts_with("**Input**");
+    let lines =
+        body.lines().skip_while(|line| line.trim().is_empty() || line.starts_with('#') || is_field(line));
     text::brief(
         &lines.take_while(|line| !line.trim().is_empty() && !is_heading(line)).collect::<Vec<_>>().join(" "),
         400,

@@ -120,10 +120,10 @@ impl Folder<'_> {
         let file = SpecFile::new(path, &source);
         let content = &file.content;
         snapshot.problems.extend(content.problems.iter().cloned());
-        let severity = || if self.has_turns() { Severity::Warning } else { Severity::Error };
+        let severity = |it: &Problem| if self.has_turns() { Severity::Warning } else { it.severity };
         snapshot
             .problems
-            .extend(content.lost_settings.iter().map(|it| Problem { severity: severity(), ..it.clone() }));
+            .extend(content.lost_settings.iter().map(|it| Problem { severity: severity(it), ..it.clone() }));
         if text::trim(&content.body).is_empty() && content.problems.is_empty() {
             snapshot.problems.push(Problem::error(
                 path,

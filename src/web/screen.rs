@@ -19,6 +19,8 @@ use crate::world::World;
 
 const TURNS_AT_FIRST: usize = 60;
 const LONGEST_GIST: usize = 300;
+/// Not a bare `#`, on which a browser scrolls to the top before the page has noted where it was.
+const ALL: &str = "#all";
 const GROUPS: [&str; 4] = ["Needs you", "Working", "At rest", "Complete"];
 
 #[derive(Deserialize)]
@@ -72,7 +74,7 @@ impl Renderer {
             Some(story) => {
                 let side =
                     el("nav").set("aria-label", "Loops").with(masthead(&project, &views, "p")).with(list);
-                let back = el("a.back").set("href", "#").with("← All loops");
+                let back = el("a.back").set("href", ALL).with("← All loops");
                 el("div.one").with(side).with(el("main").with(back).with(story))
             }
         };
@@ -133,7 +135,7 @@ fn masthead(project: &str, views: &[LoopView], tag: &'static str) -> Element {
     let spend = views.iter().map(|view| view.snapshot.loop_state.spend).sum::<Spend>();
     let spent = spend.cost_usd.map(|_| format!(" · {spend}")).unwrap_or_default();
     el("header.masthead")
-        .with(el(tag).set("tabindex", -1).with(el("a").set("href", "#").with(project)))
+        .with(el(tag).set("tabindex", -1).with(el("a").set("href", ALL).with(project)))
         .with(el("span.quiet").with(format!("{}{spent}", count(views.len(), "loop"))))
 }
 

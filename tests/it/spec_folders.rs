@@ -289,3 +289,48 @@ fn openspec_reads_the_result_as_done() {
     project.ok(&["merge", "a"]);
     assert_eq!(openspec(&["list", "--json"])["changes"][0]["status"], "complete");
 }
+
+#[test]
+fn a_source_that_changes_after_the_work_loses_no_task_and_no_tick() {
+    let (folder, ..) = KINDS[0];
+    let (project, tasks) = (project_with(folder, SPEC_KIT, str::to_owned), format!("{folder}/tasks.md"));
+    project.ok(&["import", folder, "--id", "a", "--start"]);
+    project.ok(&["run"]);
+    project.replace(&tasks, "[US1] Write it\n", "[US1] Write it down\n- [ ] T003 Tidy up\n").replace(
+        &tasks,
+        "[x] T001 Look around",
+        "[ ] T001 Buy a desk",
+    );
+    project.commit("Think again", &[&tasks]);
+    let wanted = "- [ ] T001 Buy a desk\n- [x] T002 [P] [US1] Write it down\n- [ ] T003 Tidy up\n";
+    project.ok(&["import", folder]);
+    assert_has(&project.read(PHASE), wanted);
+
+    project.ok(&["run"]);
+    let calls = project.calls().len();
+    project.ok(&["merge", "a"]);
+    assert_eq!(project.calls().len(), calls);
+    assert_has(&project.read(&tasks), &wanted.replace("[ ]", "[x]"));
+}
+
+#[test]
+fn importing_after_a_restart_brings_back_the_newer_tasks() {
+    let (folder, ..) = KINDS[0];
+    let project = project_with(folder, SPEC_KIT, str::to_owned);
+    project.ok(&["import", folder, "--id", "a", "--start"]);
+    project.ok(&["run"]);
+    project
+        .replace(&format!("{folder}/tasks.md"), "Write it\n", "Write it\n- [ ] T003 Tidy up\n")
+        .ok(&["import", folder]);
+    project.ok(&["rewind", "a", "--to", "0"]);
+    project.ok(&["import", folder]);
+    assert_eq!(project.read(PHASE).matches("T003").count(), 1);
+}
+
+#[test]
+fn a_misspelt_setting_in_the_source_is_reported() {
+    let project = Project::new();
+    let said = project.write("a.md", "---\naproval: true\n---\n# A\n").ok(&["import", "a.md", "--start"]);
+    assert_has(&said, "aproval");
+    assert_has(&said, "It does not start");
+}

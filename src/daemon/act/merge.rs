@@ -6,6 +6,8 @@ use super::Executor;
 use super::git_state::paths_of;
 use crate::engine::dependencies;
 use crate::engine::handover::{self, Handover, Merging, Source};
+use crate::format::spec_import::ticks;
+use crate::format::tasks;
 use crate::format::text::{self, some_of};
 use crate::format::tree::{LOOP_TRAILER, LoopBranch, Oid, Presence};
 use crate::format::turn::{GitState, Outcome, Product, Request};
@@ -53,11 +55,12 @@ impl Executor<'_> {
     /// Makes the merge of `base`, whose tree is `theirs`, the workspace's code. Returns the paths that conflict.
     pub(super) fn take_merged(
         &self,
-        merged: Merged,
+        mut merged: Merged,
         theirs: &Oid,
         base: &str,
         git_state: &mut GitState,
     ) -> Result<Vec<String>> {
+        self.settle_ticks(&mut merged, theirs, git_state)?;
         let unmarked = self.unmarked_conflicts(&merged, [&git_state.code, theirs])?;
         if !unmarked.is_empty() {
             bail!(
@@ -69,6 +72,23 @@ impl Executor<'_> {
         }
         self.replace_code(merged.tree, git_state)?;
         Ok(merged.conflicts)
+    }
+
+    /// The daemon's own ticks are no reason to pay for a conflict: they are put on the other side's list again.
+    fn settle_ticks(&self, merged: &mut Merged, theirs: &Oid, git_state: &GitState) -> Result<()> {
+        let (git, snapshot) = (&self.world.git, self.snapshot());
+        let Some(path) = &snapshot.settings.tasks_file else { return Ok(()) };
+        let read = |tree| anyhow::Ok(git.read(tree, path)?.and_then(|bytes| String::from_utf8(bytes).ok()));
+        if let (Some(origin), Some(ours), Some(list)) =
+            (read(&git_state.origin)?, read(&git_state.code)?, read(theirs)?)
+            && ticks::cleared(&origin) == ticks::cleared(&ours)
+        {
+            let list =
+                ticks::carry(snapshot.plan.tasks().filter(|task| task.state == tasks::State::Done), &list);
+            merged.tree = git.with_file(&merged.tree, path, list.as_bytes())?;
+            merged.conflicts.retain(|conflict| conflict != path);
+        }
+        Ok(())
     }
 
     /// The loops of `after` whose work `base` has never had, or has lost with its history.

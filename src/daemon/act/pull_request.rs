@@ -97,16 +97,29 @@ impl Executor<'_> {
         let Some(theirs) = repository.fetch(&route.head)? else { return Ok(false) };
         let is_ours =
             self.loop_state().proposal.pushed.as_ref().is_some_and(|pushed| pushed.commit == theirs);
-        Ok(!is_ours && !self.world.git.is_ancestor(&theirs, tip)?)
+        let (git, proposal) = (&self.world.git, &self.loop_state().proposal);
+        if let Some(pushed) = proposal.pushed.as_ref().filter(|_| !is_ours && !proposal.may_carry)
+            && git.is_ancestor(&theirs, &pushed.commit)?
+        {
+            bail!(
+                "somebody took commits off {0} with a force-push, and a push would bring them back: `superloop pr {1} \
+                 --carry` does so all the same, or take them out in `superloop shell {1}`",
+                route.head.tracking(),
+                self.snapshot().id
+            );
+        }
+        Ok(!is_ours && !git.is_ancestor(&theirs, tip)?)
     }
 
-    /// A sync with a remote's branch, as it was last fetched. It is a plain merge, so that no push needs force.
+    /// A sync with a remote's branch. It is a plain merge, so that no push needs force.
     pub(super) fn pull(&self, git_state: &mut GitState) -> Result<Product> {
         let (git, branch) = (&self.world.git, self.branch(git_state)?);
         let (repository, route) = self.route(git_state)?;
-        let source =
-            if self.loop_state().handover.source() == Source::RemoteBase { &route.base } else { &route.head };
-        let onto = match repository.fetched(source)? {
+        let wanted = self.loop_state().handover.source();
+        let source = if wanted == Source::RemoteBase { &route.base } else { &route.head };
+        // Without the network, what was fetched last will do.
+        let onto = match repository.fetch(source).or_else(|_| repository.fetched(source))? {
+            _ if wanted == Source::Own => branch.head.clone(),
             Some(onto) if !git.is_ancestor(&onto, &branch.head)? => onto,
             _ => return Ok(Product::Joined { commit: branch.head }),
         };

@@ -37,6 +37,9 @@ pub enum Handover {
     Failed {
         reason: String,
         was_sync: bool,
+        /// What was being brought in.
+        #[serde(default)]
+        source: Source,
     },
     /// The merge was called off, and only a person begins another.
     Aborted,
@@ -59,13 +62,16 @@ pub enum Goal {
 }
 
 /// What a sync brings into the branch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Source {
+    #[default]
     Base,
     /// The base, as the remote has it.
     RemoteBase,
     /// The loop's own branch, with what people have pushed to it.
     RemoteBranch,
+    /// Nothing. A person has changed the branch, and it is tested as a merge would be.
+    Own,
 }
 
 impl Handover {
@@ -75,7 +81,7 @@ impl Handover {
         let goal = self.goal().cloned().unwrap_or_default();
         let phase = turn.job().mark.phase.as_deref();
         match (&turn.job().work, &turn.outcome.product, &mut *self) {
-            (Work::Record { entry: Entry::Sync }, ..) => *self = sync::asked(self),
+            (Work::Record { entry: Entry::Sync }, ..) => *self = sync::asked(self, phase),
             (Work::Record { entry: Entry::Propose { .. } }, ..) => *self = Self::Untouched,
             (Work::Record { entry: Entry::FollowUp { has_conflict, .. } }, ..) => {
                 let then = if *has_conflict {
@@ -115,7 +121,11 @@ impl Handover {
                 *self = Self::Merging(merging);
             }
             (Work::Retreat { reason }, ..) | (_, Product::Blocked { reason }, _) => {
-                *self = Self::Failed { reason: reason.clone(), was_sync: goal != Goal::Land }
+                *self = Self::Failed {
+                    reason: reason.clone(),
+                    was_sync: goal != Goal::Land,
+                    source: self.source(),
+                }
             }
             (_, Product::Landed { commit }, _) => *self = Self::Merged { commit: commit.clone() },
             (_, Product::Proposed { url }, _) => *self = Self::Proposed { url: url.clone() },
@@ -236,8 +246,11 @@ fn hand_over(ctx: &DecisionContext<'_>, completion: &Completion) -> Next {
             complete(format!("{summary}; merged into {base} as {}", commit.short()))
         }
         _ if is_held => Next::Wait(held(ctx, &branch)),
+        (Handover::Untouched, _, OnComplete::Pr) if proposal::is_unproved(snapshot) => {
+            sync::test_again(ctx).into()
+        }
         (Handover::Untouched, _, OnComplete::Pr) => proposal::push(summary, ctx),
-        (Handover::Failed { reason, was_sync: true }, ..) => sync::failed(reason, ctx),
+        (Handover::Failed { reason, was_sync: true, source }, ..) => sync::failed(reason, *source, ctx),
         (Handover::Failed { reason, .. }, ..) if ctx.requirements.held.iter().any(Term::is_finding) => {
             let hint = format!(
                 "{reason}; the work is safe on {branch}; `superloop accept {id}` merges it all the same, and `superloop reject {id} \"why\"` sends it back"

@@ -33,6 +33,9 @@ pub struct Proposal {
     /// The name of the latest round, by which a marker that is written again is known.
     pub last_round: String,
     postponed: Option<Postponed>,
+    /// The committed tree that last met the gates.
+    #[serde(default)]
+    proved: Option<Oid>,
 }
 
 /// The latest push.
@@ -55,6 +58,12 @@ impl Proposal {
         let Turn { request, outcome } = turn;
         let ends_wait = turn.entry().is_some() || matches!(request.job.work, Work::Propose { .. });
         let tries = self.postponed.take_if(|_| ends_wait).map_or(0, |postponed| postponed.tries);
+        if matches!(turn.entry(), Some(Entry::Complete(_)))
+            || (request.job.work == Work::Join && matches!(outcome.product, Product::Joined { .. }))
+        {
+            self.proved =
+                outcome.git_state.as_ref().or(request.git_state.as_ref()).map(|it| it.committed.clone());
+        }
         match (turn.entry(), &outcome.product) {
             (Some(Entry::Propose { carry }), _) => {
                 (self.was_asked_for, self.may_carry, self.is_in_round) = (true, *carry, false)
@@ -84,6 +93,12 @@ impl Proposal {
     }
 }
 
+/// Whether a person has committed to the branch since the gates last passed.
+pub(super) fn is_unproved(snapshot: &Snapshot) -> bool {
+    let trees = snapshot.loop_state.proposal.proved.as_ref().zip(snapshot.git_state.as_ref());
+    trees.is_some_and(|(proved, git_state)| *proved != git_state.committed)
+}
+
 pub fn check(snapshot: &Snapshot) -> Result<(), Refusal> {
     let id = &snapshot.id;
     let refuse = |reason: String, hint: String| Err(Refusal { reason, hint });
@@ -94,6 +109,14 @@ pub fn check(snapshot: &Snapshot) -> Result<(), Refusal> {
         ),
         _ if snapshot.branch().is_none() => {
             refuse(format!("{id} has no branch of its own"), "push its work yourself".into())
+        }
+        _ if matches!(snapshot.loop_state.handover, super::Handover::Proposed { .. })
+            && snapshot.pull_request().is_some_and(|it| it.state == PullState::Merged) =>
+        {
+            refuse(
+                format!("the pull request of {id} is merged already"),
+                format!("`superloop clean {id}` tidies up"),
+            )
         }
         Some(Presence::Empty | Presence::Merged(_) | Presence::Reverted(_)) => refuse(
             format!("{id} has no change that {} has not had", snapshot.base()),

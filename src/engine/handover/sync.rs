@@ -6,10 +6,35 @@ use crate::engine::{DecisionContext, Next, Status, Until, reset};
 use crate::format::job::{Entry, Job, Refusal, Work};
 use crate::format::state::{Stage, State, Waiting};
 
+const REMOTE_PHASE: &str = "remote";
+const OWN_PHASE: &str = "own";
+
 /// The hand-over once a sync has been asked for.
-pub(super) fn asked(before: &Handover) -> Handover {
+pub(super) fn asked(before: &Handover, phase: Option<&str>) -> Handover {
     let then = if before.has_failed() { Handover::Untouched } else { before.clone() };
-    with(Source::Base, then)
+    match (phase, before) {
+        (Some(OWN_PHASE), _) => with(Source::Own, then),
+        (Some(REMOTE_PHASE), Handover::Failed { source: Source::RemoteBase, .. }) => {
+            with(Source::RemoteBranch, with(Source::RemoteBase, then))
+        }
+        (Some(REMOTE_PHASE), _) => with(Source::RemoteBranch, with(Source::Base, then)),
+        _ => with(Source::Base, then),
+    }
+}
+
+/// Whether a sync also brings in what people have pushed to the loop's pull request.
+pub fn follows_remote(snapshot: &Snapshot) -> bool {
+    snapshot.loop_state.proposal.pushed.is_some() && snapshot.settings.git.follow_up > 0
+}
+
+pub(super) fn test_again(ctx: &DecisionContext<'_>) -> Job {
+    record(Some(OWN_PHASE), ctx)
+}
+
+fn record(phase: Option<&str>, ctx: &DecisionContext<'_>) -> Job {
+    let mut job = ctx.record(Entry::Sync);
+    job.mark.phase = phase.map(str::to_owned);
+    job
 }
 
 pub(super) fn with(source: Source, then: Handover) -> Handover {
@@ -31,7 +56,7 @@ pub(super) fn request(ctx: &DecisionContext<'_>) -> Option<Job> {
         return None;
     }
     Some(match check(ctx.snapshot) {
-        Ok(()) => ctx.record(Entry::Sync),
+        Ok(()) => record(follows_remote(ctx.snapshot).then_some(REMOTE_PHASE), ctx),
         Err(refusal) => reset::decline(Marker::Sync, refusal, ctx),
     })
 }
@@ -41,16 +66,24 @@ pub fn next(ctx: &DecisionContext<'_>) -> Option<Next> {
     request(ctx).map(Next::from).or_else(|| match &ctx.snapshot.loop_state.handover {
         Handover::Asked { .. } => Some(ctx.chore("sync", Work::Sync).into()),
         Handover::Merging(merging) => Some(merging.next(ctx).into()),
-        Handover::Failed { reason, .. } => Some(failed(reason, ctx)),
+        Handover::Failed { reason, source, .. } => Some(failed(reason, *source, ctx)),
         _ => None,
     })
 }
 
-pub(super) fn failed(reason: &str, ctx: &DecisionContext<'_>) -> Next {
+pub(super) fn failed(reason: &str, source: Source, ctx: &DecisionContext<'_>) -> Next {
     let id = &ctx.snapshot.id;
-    let hint = format!(
-        "{reason}; the branch is as it was; put that right and run `superloop sync {id}`, or go on without the \
-         base with `superloop start {id}`"
-    );
+    let cure = match source {
+        Source::Base => {
+            format!("put that right and run `superloop sync {id}`, or go on without the base with")
+        }
+        Source::RemoteBase | Source::RemoteBranch => {
+            format!(
+                "`superloop sync {id}` tries again, or merge by hand in `superloop shell {id}` and then run"
+            )
+        }
+        Source::Own => format!("nothing is pushed: put that right in `superloop shell {id}`, and then run"),
+    };
+    let hint = format!("{reason}; the branch is as it was; {cure} `superloop start {id}`");
     Next::Wait(Status::new(State::Waiting(Waiting::Conflict), hint).at(Stage::Merge).until(Until::Edited))
 }

@@ -67,7 +67,10 @@ pub fn check(subject: &Subject, report: &mut Report) {
 
 fn unlabelled(Subject { document, spec, .. }: &Subject, report: &mut Report) {
     let fix = "start them with `AC-1:`, `AC-2:` and so on";
-    let (line, fix) = match (scenarios::find(document).first(), spec.section(criteria::HOME)) {
+    let (line, fix) = match (
+        scenarios::find(document).first(),
+        [criteria::HOME, "Definition of Done"].iter().find_map(|name| spec.section(name)),
+    ) {
         (Some(first), _) => {
             (document.lines[first.index].number, format!("{fix}; `superloop import` does so for a file"))
         }

@@ -182,14 +182,19 @@ fn lookalikes(document: &Document, at: &str) -> Vec<Problem> {
     patterns.flat_map(|pattern| document.select(&pattern)).filter_map(warn).collect()
 }
 
+static KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let schema = crate::format::schema::of::<Settings>();
+    let keys = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+    keys.filter(|key| !FOREIGN_KEYS.contains(&key.as_str())).cloned().collect()
+});
+
 /// Whether front matter can set this key, in whatever letter case. Of `tests.commands`, the first part counts.
 pub fn is_key(written: &str) -> bool {
-    static KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
-        let schema = crate::format::schema::of::<Settings>();
-        schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned().collect()
-    });
-    let key = written.split('.').next().unwrap_or_default().replace('-', "_").to_lowercase();
-    KEYS.contains(&key) && !FOREIGN_KEYS.contains(&key.as_str())
+    KEYS.contains(&written.split('.').next().unwrap_or_default().replace('-', "_").to_lowercase())
+}
+
+pub fn resembles_key(written: &str) -> bool {
+    is_key(written) || crate::format::schema::near_miss(written, KEYS.iter().map(String::as_str)).is_some()
 }
 
 /// The names at `pattern` that are neither among `runners` nor built in.

@@ -38,7 +38,7 @@ pub struct Spec {
     /// One script for `sh -c` or `bash -c`, which passes if each of its lines does.
     pub test_command: Option<String>,
     pub problems: Vec<Problem>,
-    /// Errors for a new loop. One that has begun goes on as it was.
+    /// An error here holds only a new loop. One that has begun goes on as it was.
     pub lost_settings: Vec<Problem>,
 }
 
@@ -113,6 +113,7 @@ pub fn parse(path: &Path, text: &str) -> Spec {
             misread::setting(path, &document).into_iter().chain(misread::grouped_number(path, &spec)),
         );
         problems.extend(misread::criteria(path, &document, &criteria));
+        problems.extend(misread::unlabelled(path, &document, &criteria));
         problems.extend(tests.is_empty().then(|| misread::test_commands(path, &document)).flatten());
         problems.extend(misread::lookalikes(path, &tests));
     }

@@ -116,6 +116,10 @@ impl<'a> Place<'a> {
             && (words.starts_with(['*', '_', '-']) || words.ends_with(':'));
         let is_step = STEP.is_match(words);
         self.criterion.take_if(|first| match first.is_item {
+            // Given, When and Then may each be an item of one list.
+            true if is_step && !GIVEN.is_match(words) && GIVEN.is_match(first.content) && !is_scenario => {
+                false
+            }
             true => !opening.is_under(first) && (opening.is_item || is_scenario || is_caption && !is_step),
             // The steps of a named scenario may be list items.
             false => !is_step || is_scenario && !NAMED.is_match(first.content),

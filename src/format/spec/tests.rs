@@ -59,6 +59,11 @@ fn settings_that_would_be_lost_are_found() {
         ("# Login\n\n---\napproval: true\n---\n", 4),
         ("# Login\n\nSome words.\n\n## More\n\n---\nRunner: codex\n---\n", 8),
         ("# Login\napproval: true\n\nText.\n", 2),
+        ("---\napproval： true\n---\n# Login\n", 2),
+        ("# Login\n\n**approval:** true\n", 3),
+        ("# Login\n\nText.\n\n## Settings\n- approval: true\n", 6),
+        ("---\nbudget: {tokens: 200, 000}\n---\n# Login\n", 2),
+        ("---\nbudget: {tokens:200000}\n---\n# Login\n", 2),
         ("approval: true\n---\n# Login\n", 1),
         ("—\napproval: true\n—\n# Login\n", 2),
         ("----\nbudget:\n  usd: 5\n----\n# Login\n", 2),
@@ -122,6 +127,7 @@ fn prose_that_only_resembles_these_is_left_alone() {
         "# A\n\nTests: all of them must pass.\n\n---\n\nScope: the login page\n",
         "# A\n\nThe app reads this:\n\n```yaml\napproval: true\n```\n",
         "# A\n\n- AC-1: a\n\nAs in AC-1: the same. Write `AC-2: b`.\n\n```\nAC-3: c\n```\n",
+        "# A\n\nPosts with\n\n    draft: true\n\nare hidden.\n",
         "# A\n\nTest commands are slow.\n\n## Testing\n\nBy hand.\n",
         "---\nafter: [1,2]\nbudget: {usd: 1.500, tokens: 2000}\n---\n# A\n",
         "## Test Commands\n```\ngrep 'a\u{a0}b' file # “quoted”\n```\n",
@@ -307,4 +313,18 @@ fn settings_that_would_pass_for_prose_are_refused() {
         assert!(spec(text).problems.iter().any(|problem| problem.is_error()), "{text:?}");
     }
     assert!(spec("<!-- c -->\n---\nDo it.\n").problems.is_empty());
+}
+
+#[test]
+fn what_may_well_be_prose_holds_no_loop() {
+    assert!(!spec("# A\n\nbefore: crashes\nafter: works\n").lost_settings[0].is_error());
+}
+
+#[test]
+fn a_scenario_that_is_no_criterion_is_warned_of() {
+    for text in
+        ["- AC-1: a\n- Given d, when e, then f.\n", "\n```gherkin\nScenario: a\n```\n", "\n- AC-LOGIN-1: a\n"]
+    {
+        assert_eq!(lines_of(&spec(text).problems), [2], "{text}");
+    }
 }

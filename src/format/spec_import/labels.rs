@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::is_reworded;
 use crate::format::markdown::Document;
 use crate::format::spec::scenarios::{self, Scenario};
 use crate::format::spec::{Criterion, criteria};
@@ -58,10 +59,17 @@ impl Labels {
         for (scenario, number) in found.iter().zip(by_text) {
             let name = if scenario.is_named { &scenario.title } else { "" };
             let place = format!("{} {name}", scenario.trace);
-            let number = number.or_else(|| claim(&|label| label.place == place)).unwrap_or_else(|| {
-                self.highest = self.highest.saturating_add(1);
-                self.highest
-            });
+            let number = number
+                .or_else(|| {
+                    claim(&|label| {
+                        label.place == place
+                            && (scenario.is_named || is_reworded(&label.text, &scenario.text))
+                    })
+                })
+                .unwrap_or_else(|| {
+                    self.highest = self.highest.saturating_add(1);
+                    self.highest
+                });
             self.given.push(Label { number, place, text: scenario.text.clone() });
         }
     }

@@ -92,6 +92,9 @@ pub struct Imported {
     pub spec: String,
     pub plan: PlanFiles,
     pub labels: Labels,
+    /// How many rewinds and restarts the loop had had.
+    #[serde(default)]
+    pub resets: u32,
 }
 
 impl Source {
@@ -140,7 +143,7 @@ impl Source {
         let chosen: String = chosen.map(|(key, value)| format!("{key}: {}\n", as_yaml(value))).collect();
         parts.retain(|part| !part.is_empty());
         let spec = format!("---\n{chosen}{own}---\n{}\n", parts.join("\n\n"));
-        Imported { source: self.path.clone(), settings, spec, plan, labels }
+        Imported { source: self.path.clone(), settings, spec, plan, labels, resets: 0 }
     }
 
     pub fn name(&self) -> String {
@@ -162,6 +165,11 @@ impl Source {
     }
 }
 
+/// Whether two texts in the same place are versions of one statement, and not two different ones.
+fn is_reworded(one: &str, other: &str) -> bool {
+    strsim::sorensen_dice(&one.to_lowercase(), &other.to_lowercase()) >= 0.5
+}
+
 fn as_yaml(value: &serde_json::Value) -> String {
     let is_plain = |word: &&str| {
         word.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -177,7 +185,8 @@ fn own_settings(yaml: &str) -> String {
     let kept = yaml.lines().filter(|line| {
         if line.starts_with(|c: char| c.is_alphabetic()) {
             let key = line.split(':').next().unwrap_or_default().trim_end();
-            is_own = settings::is_key(key) && key != "draft";
+            // A misspelt key is kept too, so that it is reported.
+            is_own = settings::resembles_key(key) && key != "draft";
         }
         is_own
     });

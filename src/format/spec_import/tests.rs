@@ -26,7 +26,7 @@ fn criteria_of(imported: &Imported) -> Vec<String> {
 
 #[test]
 fn each_form_becomes_a_criterion_that_names_its_place() {
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 8] = [
         (
             "### User Story 2 - Log in (Priority: P1)\n**Acceptance Scenarios**:\n\n1. **Given** a,\n   **Then** b\n   - and c\n2. d\n\n**Notes**:\n- e\n",
             &[
@@ -48,6 +48,10 @@ fn each_form_becomes_a_criterion_that_names_its_place() {
                 "AC-1 (Expected Behavior) 2.1 WHEN a THEN it SHALL b",
                 "AC-2 (Expected Behavior) (unchanged) 2.2 WHEN c THEN it SHALL CONTINUE TO d",
             ],
+        ),
+        (
+            "## Acceptance Criteria\n- Given a\n- When b\n- Then c\n- Given d, then e\n",
+            &["AC-1 (criterion 1) Given a", "AC-2 (criterion 2) Given d, then e"],
         ),
         (
             "## Story 1\n- Acceptance criteria:\n  - a\n  - b\n- Notes\n",
@@ -73,7 +77,9 @@ fn a_number_stays_with_its_criterion_and_is_never_used_again() {
         format!("## Acceptance Criteria\n{}", items.chars().map(|c| format!("- {c}\n")).collect::<String>())
     };
     let mut labels = Labels::default();
-    for (items, wanted) in [("abc", "123"), ("xabc", "4123"), ("xaB", "412"), ("xaBy", "4125")] {
+    for (items, wanted) in
+        [("abc", "123"), ("xabc", "4123"), ("xaB", "412"), ("xaBy", "4125"), ("xaBz", "4126")]
+    {
         let imported = convert(&list(items), labels);
         assert_eq!(criteria_of(&imported).iter().map(|it| &it[3..4]).collect::<String>(), wanted);
         labels = imported.labels;
@@ -94,7 +100,7 @@ fn a_plan_with_boxes_gives_its_tasks_to_the_phase_file_and_keeps_its_own_setting
 fn ticks_change_only_the_boxes() {
     let plan = tasks::parse(
         Path::new(""),
-        "- [x] same\n- [ ] same\n- [x] T2 reworded\n- [ ] undone\n- [x] added\n- [ ] begun\n",
+        "- [x] same\n- [ ] same\n- [x] T2 as it is now\n- [ ] undone\n- [x] added\n- [ ] begun\n",
     );
     for end in ["\n", "\r\n", "\r"] {
         let list =

@@ -89,6 +89,9 @@ impl<'a> Reader<'a> {
                 let hint = "delete the codes (`ESC[...m`), or paste the line as plain text";
                 self.warn(line, "terminal colour codes keep this box from being a task", hint);
             }
+            (Kind::Prose, None) if has_typeset_box(line.text) => {
+                self.warn(line, "this only looks like a task", "write it with plain characters: `- [ ] ...`");
+            }
             (Kind::Indented, Some(_)) if opens_task => {
                 self.warn(line, "this box is indented so far that it is code, not a task", "indent it less");
             }
@@ -173,6 +176,21 @@ fn task_box<'a>(opening: &Opening<'a>) -> Option<Checkbox<'a>> {
 
 fn has_coloured_box(line: &str) -> bool {
     line.contains('\x1b') && task_box(&Opening::of(&text::uncoloured(line))).is_some()
+}
+
+/// As a word processor or a web page leaves one: `• [ ]`, `☐`, or brackets of full width.
+fn has_typeset_box(line: &str) -> bool {
+    let content = Opening::of(line)
+        .content
+        .replace('［', "[")
+        .replace('］', "]")
+        .replace(['☐', '□'], "[ ]")
+        .replace(['☑', '☒'], "[x]");
+    let undecorated =
+        content.trim_start_matches(|c: char| !c.is_alphanumeric() && (!c.is_ascii() || c == ' '));
+    !line.is_ascii()
+        && Checkbox::opening(Opening::of(undecorated).content)
+            .is_some_and(|it| !it.disputed && !it.mark.is_empty())
 }
 
 fn has_box_in_cell(content: &str) -> bool {

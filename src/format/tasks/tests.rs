@@ -220,3 +220,10 @@ fn real_plans_keep_their_own_numbers() {
     }
     assert!(numbered > 100, "{numbered}");
 }
+
+#[test]
+fn a_typeset_box_is_warned_of() {
+    for line in ["• [ ] a", "– [ ] a", "☐ a", "- ［ ］ a", "\u{200b}- [ ] a"] {
+        assert_eq!(parse(Path::new("a.md"), line).problems.len(), 1, "{line}");
+    }
+}

@@ -41,12 +41,15 @@ impl Past {
         let folder = world.store.folder(&view.snapshot.id);
         let timeline = Timeline::read(&folder, most_turns)?;
         let ctx = view.decision_context();
+        let is_finished = view.snapshot.loop_state.completion.is_some()
+            || matches!(view.status.state, State::Waiting(Waiting::Approval | Waiting::Held));
         Ok(Self {
-            receipt: receipt::is_due(&ctx)
-                .then(|| Receipt::read(world, &ctx))
-                .transpose()?
-                .as_ref()
-                .map(draw_receipt),
+            receipt: (receipt::is_due(&ctx)
+                || is_finished && view.snapshot.changes_code() && view.snapshot.git_state.is_some())
+            .then(|| Receipt::read(world, &ctx))
+            .transpose()?
+            .as_ref()
+            .map(draw_receipt),
             scores: Series::of_verdicts(&timeline),
             result: ctx.flow().handed_on().and_then(|name| {
                 let words = turns::prose("", &folder.text(name)?)?;

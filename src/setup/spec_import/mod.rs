@@ -15,9 +15,10 @@ use super::draft;
 
 use crate::format::merge::{self, Rights};
 use crate::format::problem::Problem;
-use crate::format::spec_import::{Imported, Labels, Source};
-use crate::format::{spec, tasks, text};
+use crate::format::spec_import::{Imported, Labels, Source, ticks};
+use crate::format::{settings, spec, tasks, text};
 use crate::git::Repository;
+use crate::query::inspect::Query;
 use crate::store::Folder;
 use crate::world::World;
 
@@ -31,7 +32,7 @@ struct Earlier {
 /// Returns what to tell the person. Nothing is written unless all of the source can be read.
 pub fn import(given: &Path, name: Option<&str>, starts: bool, world: &World) -> Result<String> {
     let source = source::read(given, &world.store)?;
-    let warnings = check(&source)?;
+    let mut warnings = check(&source)?;
     let repository = Repository::discover(&world.store.root)?;
     let earlier = find_earlier(&source, name, world)?;
     let id = match &earlier {
@@ -52,7 +53,8 @@ pub fn import(given: &Path, name: Option<&str>, starts: bool, world: &World) -> 
         Some(earlier) => {
             let mut labels = earlier.imported.labels.clone();
             labels.reserve(&spec::parse(&earlier.spec_path, &spec_text(&earlier.spec_path, world)?).criteria);
-            let imported = source.convert(settings, labels);
+            let resets = Query::new(world).one(&id)?.snapshot.loop_state.resets;
+            let imported = Imported { resets, ..source.convert(settings, labels) };
             let overruled = update(&folder, earlier, &imported, world)?;
             (imported, earlier.spec_path.clone(), overruled)
         }
@@ -63,6 +65,13 @@ pub fn import(given: &Path, name: Option<&str>, starts: bool, world: &World) -> 
         }
     };
     folder.save_imported(&imported)?;
+    let saved = spec::parse(&spec_path, &spec_text(&spec_path, world)?);
+    let in_settings =
+        settings::combine(&world.store.config(world.now()).value, &id, &spec_path, saved.settings());
+    warnings.splice(
+        ..0,
+        saved.problems_when_new().into_iter().chain(in_settings.map_or_else(|all| all, |(_, some)| some)),
+    );
 
     let base = imported.settings.get("base").and_then(Value::as_str);
     let start = base.map(str::to_owned).or_else(|| world.git.main_branch().ok()).unwrap_or_default();
@@ -73,19 +82,19 @@ pub fn import(given: &Path, name: Option<&str>, starts: bool, world: &World) -> 
         earlier: earlier.as_ref().map(|earlier| &earlier.imported),
         spec_path: &spec_path,
         is_committed: tasks_file.is_some_and(|path| has_file(&repository, &start, path)),
-        is_draft: spec::parse(&spec_path, &spec_text(&spec_path, world)?).line_of("draft: true").is_some()
-            && !folder.has_turns(),
+        is_draft: saved.line_of("draft: true").is_some() && !folder.has_turns(),
         overruled,
         warnings,
     };
     Ok(report.to_string())
 }
 
-/// The warnings about the source's own lines, or the first error.
+/// The first error in the source, or else the warnings about its tasks.
 fn check(source: &Source) -> Result<Vec<Problem>> {
     let specs = source.requirements.iter().chain(source.deltas.iter().map(|delta| &delta.change));
     let specs = specs.map(|file| spec::parse(&file.path, &file.text));
-    let mut problems: Vec<_> = specs.flat_map(|spec| spec.problems_when_new()).collect();
+    let mut problems: Vec<_> =
+        specs.flat_map(|spec| spec.problems_when_new()).filter(Problem::is_error).collect();
     problems.extend(source.tasks.iter().flat_map(|file| tasks::parse(&file.path, &file.text).problems));
     match problems.iter().find(|problem| problem.is_error()) {
         Some(error) => Err(error.clone().into()),
@@ -170,20 +179,32 @@ fn update(folder: &Folder, earlier: &Earlier, imported: &Imported, world: &World
         let (path, old, new) = (Path::new(name), old.map(String::as_str), new.map(String::as_str));
         folder.edit(name, |found| {
             let found = found.map(|bytes| text::decode(path, bytes)).transpose()?;
-            let merged = merge::merge(path, old, found, new, Rights::Everything).text;
-            overruled.borrow_mut().extend(missing_lines(old, new, merged.as_deref()));
+            // A tick is no edit of its line, so both versions of the source get it first.
+            let ticked =
+                |list: &str| ticks::carry_changes(old.unwrap_or_default(), found.unwrap_or_default(), list);
+            let (mut base, new) = (old.map(ticked), new.map(ticked));
+            // A rewind or a restart brings back older tasks. What those lack was not deleted by hand.
+            if imported.resets != earlier.imported.resets && *name != spec_path {
+                let kept = lines_of(found);
+                let is_kept = |line: &&str| kept.contains(&plain(line));
+                base = base
+                    .filter(|_| found.is_some())
+                    .map(|base| base.split_inclusive('\n').filter(is_kept).collect());
+            }
+            let merged = merge::merge(path, base.as_deref(), found, new.as_deref(), Rights::Everything).text;
+            let added = &lines_of(new.as_deref()) - &lines_of(base.as_deref());
+            overruled.borrow_mut().extend(&added - &lines_of(merged.as_deref()));
             Ok(merged.map(String::into_bytes))
         })?;
     }
     Ok(overruled.into_inner().into_iter().collect())
 }
 
-fn missing_lines(old: Option<&str>, new: Option<&str>, merged: Option<&str>) -> BTreeSet<String> {
-    let [old, new, merged] = [old, new, merged].map(|text| {
-        text.unwrap_or_default()
-            .lines()
-            .map(|line| text::squeeze(&line.replace("[x]", "[ ]").replace("[X]", "[ ]")))
-            .collect::<BTreeSet<_>>()
-    });
-    &(&new - &old) - &merged
+fn lines_of(text: Option<&str>) -> BTreeSet<String> {
+    text.unwrap_or_default().lines().map(plain).collect()
+}
+
+/// A line, whatever its spacing and its box.
+fn plain(line: &str) -> String {
+    text::squeeze(&ticks::cleared(line.trim_start()))
 }

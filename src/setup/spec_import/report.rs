@@ -88,6 +88,9 @@ impl fmt::Display for Report<'_> {
             writeln!(f, "There are {} more warnings.", self.warnings.len() - MOST_LISTED)?;
         }
         match self.is_draft {
+            _ if self.warnings.iter().any(Problem::is_error) => {
+                write!(f, "It does not start until that is put right.")
+            }
             true => write!(
                 f,
                 "It is a draft. Read {}, then run `superloop start {id}`.",

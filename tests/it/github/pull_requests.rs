@@ -173,3 +173,51 @@ fn fifty_quiet_pull_requests_cost_no_counted_request() {
         |poll: &Vec<(String, u16)>| poll.len() >= 50 * 7 && poll.iter().all(|(_, status)| *status == 304);
     assert!(std::iter::repeat_with(one_poll).take(6).any(|poll| is_free(&poll)));
 }
+
+#[test]
+#[ignore = "needs gh and GitHub's OpenAPI description"]
+fn what_a_person_commits_is_tested_before_it_is_pushed() {
+    let hub = Hub::new();
+    let _daemon = proposed(&hub);
+    let first = hub.forge().head(1);
+    let commit =
+        |script: &str| hub.ok(&["shell", "a", "--", "sh", "-c", &format!("{script}; git commit -qam Mine")]);
+    commit("echo broken > a.txt");
+    hub.roles("implementer() { :; }").ok(&["pr", "a"]);
+    hub.wait_for("a", "waiting/conflict");
+    assert_has(&hub.hint("a"), "nothing is pushed");
+    assert_eq!(hub.forge().head(1), first);
+
+    commit("echo ok > a.txt; echo mine >> turns.txt");
+    hub.ok(&["start", "a"]);
+    hub.wait("the push", || hub.forge().head(1) != first);
+}
+
+#[test]
+#[ignore = "needs gh and GitHub's OpenAPI description"]
+fn a_conflict_that_was_given_up_is_tried_again_by_sync() {
+    let hub = Hub::new();
+    let _daemon = proposed(&hub);
+    let first = hub.forge().head(1);
+    hub.roles("implementer() { :; }");
+    hub.push_to("main", "echo other > a.txt");
+    hub.wait_for("a", "waiting/conflict");
+    hub.roles(BUSY).ok(&["sync", "a"]);
+    hub.wait("the merge", || hub.forge().head(1) != first);
+}
+
+#[test]
+#[ignore = "needs gh and GitHub's OpenAPI description"]
+fn commits_that_a_force_push_dropped_are_not_pushed_again() {
+    let hub = Hub::new();
+    let _daemon = proposed(&hub);
+    let first = hub.forge().head(1);
+    hub.push_to(BRANCH, "echo secret > secret.txt");
+    comment(&hub, "Once more.");
+    wait_for_replies(&hub, 1);
+    hub.forge().git(&["update-ref", &format!("refs/heads/{BRANCH}"), &first]).unwrap();
+    comment(&hub, "And again.");
+    hub.wait_for("a", "waiting/conflict");
+    assert_has(&hub.hint("a"), "force-push");
+    assert_eq!(hub.forge().head(1), first);
+}

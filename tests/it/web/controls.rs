@@ -157,7 +157,7 @@ fn a_loop_is_stopped_rewound_synced_restarted_and_removed() {
     assert_has(&browser.confirm("Sync with main", "A conflict pays"), "bringing in main");
     project.wait("the sync", || project.files("superloop/a").contains("other.txt"));
     project.wait_for("a", "waiting/approval");
-    browser.wait_to_read("#turns", "main");
+    browser.post("/refresh", json!({}));
     reaches("waiting: approval");
 
     browser.confirm("Rewind to the start", "All code and ticks are taken away");

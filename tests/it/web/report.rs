@@ -16,8 +16,14 @@ fn the_report_tells_the_story_in_one_file_and_markup_stays_text() {
 
     project.ok(&["report"]);
     let html = project.read(".superloop/loops/a/report.html");
-    for part in ["Write the file", "reviewer says DONE", "committed", "4.5 of 5", "+ok", "<pre>&lt;img src=x"]
-    {
+    for part in [
+        "Write the file",
+        "reviewer says DONE",
+        "committed",
+        "4.5 of 5",
+        "data-sign=\"+\">ok",
+        "&lt;img src=x",
+    ] {
         assert_has(&html, part);
     }
     for part in ["<script", "<img", "<link", "<button", "href=", "url("] {

@@ -133,7 +133,7 @@ fn a_large_diff_loads_file_by_file_and_the_reader_keeps_their_place() {
     );
     browser.post("/refresh", json!({}));
     browser.wait_until(&is_back);
-    browser.evaluate("location.hash = ''");
+    browser.evaluate("document.querySelector('.masthead a').click()");
     browser.wait_until("!document.querySelector('article')");
     browser.post("/back", json!({}));
     browser.wait_until(&is_back);
