@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::attend;
 use super::context::Context;
-use crate::engine::PAUSE_NOW;
 use crate::engine::snapshot::{Marker, Snapshot};
+use crate::engine::{BUSY, PAUSE_NOW};
 use crate::format::proof;
 use crate::format::tree::{Oid, Workspace, WorkspaceKind, branch_of};
 use crate::git::{Git, Survey};
@@ -15,8 +15,6 @@ use crate::query::inspect::Query;
 use crate::store::Folder;
 use crate::world::World;
 
-/// Starts the reason of a pause that lasts only as long as a command.
-const BUSY: &str = "a command is at work on it; if that was killed, finish with";
 /// Comes before the text of the pause that such a command found.
 const EARLIER: &str = "\nIt was paused before:";
 

@@ -120,7 +120,7 @@ impl Report {
         let snapshot = ctx.snapshot;
         let is_mergeable = snapshot.loop_state.completion.is_some() && snapshot.branch().is_some();
         Self {
-            is_void: snapshot.is_unborn(),
+            is_void: snapshot.is_unborn() || snapshot.is_being_moved(),
             busy: ctx.is_busy(),
             bid: Bid::default(),
             queued: None,

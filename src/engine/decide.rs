@@ -20,6 +20,8 @@ use crate::format::text::some_of;
 pub const PAUSE_NOW: &str = "--now";
 /// How the `pause` marker of a parked spec begins.
 pub const PARKED: &str = "parked";
+/// Starts the reason of a pause that lasts only as long as a command.
+pub const BUSY: &str = "a command is at work on it; if that was killed, finish with";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decision {

@@ -40,7 +40,7 @@ use serde::{Deserialize, Serialize};
 use self::briefing::Briefing;
 use self::chart::Chart;
 pub use self::context::DecisionContext;
-pub use self::decide::{Action, Decision, PARKED, PAUSE_NOW, decide};
+pub use self::decide::{Action, BUSY, Decision, PARKED, PAUSE_NOW, decide};
 use crate::format::event::Event;
 use crate::format::job::{Completion, Entry, Gate, Job, Refusal};
 use crate::format::problem::Problem;

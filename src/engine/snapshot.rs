@@ -178,6 +178,12 @@ impl Snapshot {
         self.git_state.as_ref()?.branch(&self.id)
     }
 
+    /// Whether `remove` or `rename` has taken the spec, and is yet to take the folder.
+    pub fn is_being_moved(&self) -> bool {
+        self.spec.saved.is_none()
+            && self.markers.get(&Marker::Pause).is_some_and(|it| it.text.starts_with(super::BUSY))
+    }
+
     /// The branch that the work is meant for: `base`, or else the main branch at the time the loop began.
     pub fn base(&self) -> &str {
         let recorded = || self.git_state.as_ref().map_or("", |git_state| &git_state.base);

@@ -83,7 +83,7 @@ impl Comment {
     fn describe(&self) -> String {
         let place = text::code_span(&format!("{}:{}", self.path, self.line));
         let side = if self.is_removed { "the removed line " } else { "" };
-        let quote = text::brief(&self.quote, 200);
+        let quote = text::brief(self.quote.trim(), 200);
         let quote = if quote.is_empty() { quote } else { format!(" ({})", text::code_span(&quote)) };
         format!("At {side}{place}{quote}: {}", self.words.trim())
     }

@@ -137,7 +137,8 @@ impl Executor<'_> {
             }
             None => git_state.origin.clone(),
         };
-        let name = source.tracking();
+        let name =
+            if wanted == Source::Own { "the commits made by hand".to_owned() } else { source.tracking() };
         let conflicts = self.take_merged(merged, &git.tree_of(&onto)?, &name, git_state)?;
         Ok(Product::Synced { base: Some(onto), conflicts, remote: Some(RemoteMerge { name, origin }) })
     }

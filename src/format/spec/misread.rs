@@ -143,7 +143,7 @@ pub fn unlabelled(path: &Path, document: &Document, defined: &[Criterion]) -> Op
     let scenarios = if defined.is_empty() { Vec::new() } else { scenarios::find(document) };
     let mut lines = scenarios
         .iter()
-        .filter(|it| it.text.to_lowercase().contains("then "))
+        .filter(|it| it.is_named || it.text.to_lowercase().contains(" then "))
         .map(|it| &document.lines[it.index]);
     let is_gherkin =
         |fence: &&Fence| fence.code.lines().any(|line| line.trim_start().starts_with("Scenario"));

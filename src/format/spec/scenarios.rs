@@ -117,7 +117,11 @@ impl<'a> Place<'a> {
         let is_step = STEP.is_match(words);
         self.criterion.take_if(|first| match first.is_item {
             // Given, When and Then may each be an item of one list.
-            true if is_step && !GIVEN.is_match(words) && GIVEN.is_match(first.content) && !is_scenario => {
+            true if is_step
+                && !GIVEN.is_match(words)
+                && first.content.to_lowercase().contains("given")
+                && !is_scenario =>
+            {
                 false
             }
             true => !opening.is_under(first) && (opening.is_item || is_scenario || is_caption && !is_step),

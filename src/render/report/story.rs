@@ -46,8 +46,8 @@ impl Past {
         Ok(Self {
             receipt: (receipt::is_due(&ctx)
                 || is_finished && view.snapshot.changes_code() && view.snapshot.git_state.is_some())
-            .then(|| Receipt::read(world, &ctx))
-            .transpose()?
+            .then(|| Receipt::read(world, &ctx).ok())
+            .flatten()
             .as_ref()
             .map(draw_receipt),
             scores: Series::of_verdicts(&timeline),

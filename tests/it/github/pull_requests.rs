@@ -183,7 +183,7 @@ fn what_a_person_commits_is_tested_before_it_is_pushed() {
     let commit =
         |script: &str| hub.ok(&["shell", "a", "--", "sh", "-c", &format!("{script}; git commit -qam Mine")]);
     commit("echo broken > a.txt");
-    hub.roles("implementer() { :; }").ok(&["pr", "a"]);
+    hub.roles("implementer() { :; }").fails(&["pr", "a"]);
     hub.wait_for("a", "waiting/conflict");
     assert_has(&hub.hint("a"), "nothing is pushed");
     assert_eq!(hub.forge().head(1), first);

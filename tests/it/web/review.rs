@@ -106,7 +106,8 @@ fn what_is_held_is_accepted_in_the_receipt() {
     browser.go("loop=a");
     browser.wait_to_read("#receipt .held", "approval turned off");
     browser.press("Accept what is held");
-    browser.wait_to_read("#receipt", "Accepted by a person");
+    browser.wait_to_read(".lead .badge", "complete");
+    assert!(!browser.read("#receipt").contains("Held until"));
 }
 
 #[test]
