@@ -13,7 +13,9 @@ use crate::world::World;
 use crate::world::lock;
 
 /// The environment variables copied into the service: those that agents and tests need, and that hold no secret.
-const CARRIED: [&str; 4] = ["PATH", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+const CARRIED: &str = "PATH LANG XDG_CONFIG_HOME XDG_STATE_HOME XDG_DATA_HOME XDG_CACHE_HOME SSH_AUTH_SOCK CLAUDE_CONFIG_DIR \
+    CODEX_HOME GEMINI_CLI_HOME GH_CONFIG_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy \
+    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS";
 
 /// Run this repository's daemon as a systemd user unit or a launchd agent
 #[derive(clap::Args)]
@@ -50,11 +52,20 @@ impl Args {
         let repository = world.host.worktrees_dir.file_name().unwrap_or_default().to_string_lossy();
         let carried =
             |name: &str| Some((name.to_owned(), world.host.environment.get(name)?.to_str()?.to_owned()));
+        let has_password =
+            |(name, value): &(String, String)| name.to_lowercase().ends_with("_proxy") && value.contains('@');
+        let (secret, environment): (Vec<_>, _) =
+            CARRIED.split_whitespace().filter_map(carried).partition(has_password);
+        for (name, _) in secret {
+            output::warn(format!(
+                "{name} may hold a password, so the service does not get it; set it in ~/.config/superloop/env."
+            ));
+        }
         Ok(Service {
             manager: self.manager.unwrap_or(own),
             name: format!("superloop-{}", repository.replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
             argv: daemon::command_line(context, world)?,
-            environment: CARRIED.into_iter().filter_map(carried).collect(),
+            environment,
             log: daemon::log_path(world),
         })
     }
@@ -68,9 +79,11 @@ fn install(service: &Service, world: &World) -> Result<ExitCode> {
     );
     world.store.prepare()?;
     fs_err::create_dir_all(file.parent().unwrap_or(&file))?;
+    let is_installed = file.exists();
     fs_err::write(&file, service.text())?;
     output::say(format!("Wrote {}", file.display()))?;
-    let loaded = run_all(&service.load(&file, getuid().as_raw()))?;
+    let uid = getuid().as_raw();
+    let loaded = run_all(&if is_installed { service.reload(&file, uid) } else { service.load(&file, uid) })?;
     if !loaded {
         output::warn("Run what failed yourself, or do without a service: `superloop daemon --detach`.");
     }

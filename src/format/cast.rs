@@ -3,6 +3,8 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::launch::Notices;
+
 /// The runners that need no entry, in the order in which an installed one is chosen.
 pub const BUILT_IN_RUNNERS: [&str; 5] = ["claude", "codex", "gemini", "opencode", "copilot"];
 
@@ -55,6 +57,8 @@ pub struct Runner {
     /// Set if the command speaks the Agent Client Protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
+    #[serde(skip_serializing_if = "Notices::is_empty")]
+    pub notices: Notices,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

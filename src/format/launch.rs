@@ -57,6 +57,8 @@ pub struct Launch {
     pub prompt_on_stdin: bool,
     /// How an agent's output is read. Gates and set-up have none.
     pub dialect: Option<Dialect>,
+    #[serde(default, skip_serializing_if = "Notices::is_empty")]
+    pub notices: Notices,
     /// Awake time for all commands together.
     pub timeout_seconds: Option<u64>,
     /// Awake time without output.
@@ -194,6 +196,7 @@ impl Launch {
             env: BTreeMap::new(),
             prompt_on_stdin: false,
             dialect: None,
+            notices: Notices::default(),
             timeout_seconds,
             silence_seconds: None,
             sandbox: None,
@@ -304,6 +307,29 @@ pub struct Failure {
     pub message: String,
     #[schemars(with = "Option<String>")]
     pub resets_at: Option<Timestamp>,
+}
+
+/// Words by which a runner reports a failure, beside those that Superloop knows. Letter case does not count.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Notices {
+    /// The loop waits, and tries again by itself.
+    pub usage_limit: Vec<String>,
+    /// The loop waits for a person.
+    pub login: Vec<String>,
+}
+
+impl Notices {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn kind_of(&self, text: &str) -> Option<FailureKind> {
+        let has =
+            |words: &String| !words.trim().is_empty() && text.to_lowercase().contains(&words.to_lowercase());
+        let kinds = [(&self.usage_limit, FailureKind::UsageLimit), (&self.login, FailureKind::Login)];
+        kinds.into_iter().find(|(wordings, _)| wordings.iter().any(has)).map(|(_, kind)| kind)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

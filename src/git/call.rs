@@ -23,6 +23,13 @@ use crate::format::tree::Oid;
 
 const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
+    // From git 2.54, the config can name hooks too. These are the events that the daemon's commands raise.
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-checkout.enabled=false",
+    "hook.post-merge.enabled=false",
+    "hook.pre-push.enabled=false",
+    "hook.pre-auto-gc.enabled=false",
     "core.fsmonitor=false",
     "core.quotePath=false",
     "core.safecrlf=false",

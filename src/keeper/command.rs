@@ -1,6 +1,7 @@
 //! One command of a turn: how it is started, shown, and explained when it cannot be.
 
-use std::io::{self, ErrorKind};
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,11 +10,22 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rustix::io::Errno;
 
 use super::environment;
-use crate::format::launch::{Order, TURN_VARIABLE};
+use crate::format::launch::{Launch, Order, TURN_VARIABLE};
 use crate::git::REDIRECTING;
+use crate::runner;
 
-/// Variables that would point a command at the daemon's service manager.
-const OF_THE_SERVICE: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
+/// Variables of whatever started the daemon: a service manager, or a session of Claude Code.
+const OF_THE_PARENT: [&str; 5] =
+    ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"];
+
+/// The prompt as the command's standard input.
+pub fn prompt(saved: File, launch: &Launch) -> io::Result<File> {
+    let Some(filter) = launch.dialect.and_then(runner::prompt_filter) else { return Ok(saved) };
+    let mut filtered = tempfile::tempfile()?;
+    filtered.write_all(filter(&io::read_to_string(saved)?).as_bytes())?;
+    filtered.rewind()?;
+    Ok(filtered)
+}
 
 /// Starts the command, and gives its pid. The caller reaps it.
 pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3]) -> Result<u32> {
@@ -38,7 +50,7 @@ pub fn start(order: &Order, words: &[String], [stdin, stdout, stderr]: [Stdio; 3
     if is_acp {
         command.arg(super::ACP_ARGUMENT).arg(&program);
     }
-    for variable in OF_THE_SERVICE.iter().chain(REDIRECTING).chain(foreign) {
+    for variable in OF_THE_PARENT.iter().chain(REDIRECTING).chain(foreign) {
         command.env_remove(variable);
     }
     // opencode works in the folder that `PWD` names, whatever folder it was started in.

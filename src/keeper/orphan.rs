@@ -67,7 +67,7 @@ fn last_output(folder: Folder) -> Option<Timestamp> {
 
 /// Fills in what the log still shows of a lost agent.
 pub fn salvage(exit: &mut Exit, folder: Folder, launch: &Launch) {
-    let Some(mut reader) = launch.dialect.map(Reader::new) else { return };
+    let Some(mut reader) = Reader::of(launch) else { return };
     let Ok(mut log) = File::open(folder.path(file::LOG)) else { return };
     let last_output = last_output(folder).unwrap_or(exit.at);
     let (mut interleaver, mut chunk) = (Interleaver::default(), vec![0; 64 << 10]);

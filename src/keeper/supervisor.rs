@@ -25,6 +25,8 @@ use crate::runner::{Reader, Stream};
 
 /// How long an agent that has given its result may take to exit.
 const RESULT_GRACE: Duration = Duration::from_secs(5);
+/// The same while it waits for work of its own, which may be a server that never ends.
+const BUSY_GRACE: Duration = Duration::from_mins(30);
 /// How long an ACP agent may take to answer a cancel.
 const CANCEL_GRACE: Duration = Duration::from_secs(3);
 /// How often to check that the turn's owner is still there, when nothing else happens.
@@ -88,7 +90,7 @@ pub fn run(order: &Order, signals: &Signals, owner: &mut impl Owner) -> io::Resu
         pipes: [Pipe::new()?, Pipe::new()?],
         buffer: Vec::new(),
         interleaver: Interleaver::default(),
-        reader: order.launch.dialect.map(Reader::new),
+        reader: Reader::of(&order.launch),
         began,
         last_output: began,
         result_at: None,
@@ -174,7 +176,11 @@ impl<O: Owner> Supervisor<'_, O> {
         if launch.dialect.is_none() {
             self.owner.log(format!("$ {}\n", command::show(words)).as_bytes());
         }
-        let stdin = if launch.prompt_on_stdin { self.owner.open_prompt()?.into() } else { Stdio::null() };
+        let stdin = if launch.prompt_on_stdin {
+            command::prompt(self.owner.open_prompt()?, launch)?.into()
+        } else {
+            Stdio::null()
+        };
         let [stdout, stderr] = &self.pipes;
         // Test tools spread one report over both streams, and only one pipe keeps its order.
         let stderr = match &mut self.collector {
@@ -219,12 +225,13 @@ impl<O: Owner> Supervisor<'_, O> {
     fn nearest_limit(&self) -> Option<(Duration, End)> {
         let launch = &self.order.launch;
         let left = |since: Instant, limit: Duration| limit.saturating_sub(since.elapsed());
+        let grace = if self.reader.as_ref().is_some_and(Reader::is_busy) { BUSY_GRACE } else { RESULT_GRACE };
         let limits = [
             launch.timeout_seconds.map(|limit| (left(self.began, Duration::from_secs(limit)), End::TimedOut)),
             launch
                 .silence_seconds
                 .map(|limit| (left(self.last_output, Duration::from_secs(limit)), End::Silent)),
-            self.result_at.map(|since| (left(since, RESULT_GRACE), End::Finished)),
+            self.result_at.map(|since| (left(since, grace), End::Finished)),
         ];
         limits.into_iter().flatten().min_by_key(|(left, _)| *left)
     }
@@ -347,8 +354,9 @@ impl<O: Owner> Supervisor<'_, O> {
             }
             self.last_output = Instant::now();
             if let Some(reader) = &mut self.reader {
+                let since = self.result_at.filter(|_| !reader.is_busy());
                 reader.feed(stream, &self.buffer);
-                self.result_at = reader.has_result().then(|| self.result_at.unwrap_or(self.last_output));
+                self.result_at = reader.has_result().then(|| since.unwrap_or(self.last_output));
             }
         }
     }

@@ -110,6 +110,11 @@ fn events(record: &Value) -> Vec<Event> {
             [Event::Working].into_iter().chain(blocks.filter_map(block)).collect()
         }
         (Some("user"), _) => blocks.filter(|block| block["type"] == "tool_result").map(output).collect(),
+        // A background task that ends begins another exchange, with a result of its own.
+        (Some("system"), Some("background_tasks_changed")) => {
+            vec![Event::Busy(items(&record["tasks"]).next().is_some())]
+        }
+        (Some("system"), Some("init")) => vec![Event::Working],
         (Some("system"), Some("api_retry")) => vec![Event::Retrying(retry(record))],
         (Some("system"), Some("model_fallback")) => vec![Event::Notice(text(&record["content"]))],
         (Some("system"), Some("permission_denied")) => vec![Event::Notice(text(&record["message"]))],

@@ -28,7 +28,7 @@ pub static CLI: Cli = Cli {
     state: &[State {
         base: ("CODEX_HOME", ".codex"),
         path: "",
-        settings: "config.toml AGENTS.md AGENTS.override.md hooks.json packages prompts rules skills",
+        settings: "config.toml *.config.toml AGENTS.md AGENTS.override.md hooks.json packages prompts rules skills",
         login: "auth.json",
     }],
 };
@@ -41,7 +41,9 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
         line.model(&["--model", "-m"], cast.model.as_deref());
     }
     if let Some(thinking) = cast.thinking {
-        let effort = if thinking == Thinking::Max { "xhigh" } else { thinking.effort() };
+        // None of Codex's models takes a level below `low`.
+        let effort =
+            if matches!(thinking, Thinking::None | Thinking::Minimal) { "low" } else { thinking.effort() };
         set(line, "model_reasoning_effort", effort);
     }
     let full_auto = line.remove("--full-auto");
@@ -65,6 +67,7 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
         line.permit_or_warn(&["--sandbox", "workspace-write"]);
         if line.built_in {
             set(line, "sandbox_workspace_write.network_access", "true");
+            place.caches.iter().for_each(|cache| line.add(&["--add-dir", &cache.to_string_lossy()]));
         }
     }
 }

@@ -31,6 +31,8 @@ pub enum Event {
     /// The usage of one step.
     UsedMore(Usage),
     Window(Utilisation),
+    /// Whether the CLI has work under way that it will return to, even after a result.
+    Busy(bool),
     /// The call succeeded, with this answer if the CLI repeats it.
     Done(Option<String>),
     Failed(CliError),

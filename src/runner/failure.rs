@@ -40,6 +40,7 @@ const WORDINGS: [Wording; 5] = [
             "(your )?credit balance is too low( to access the [a-z ]+)?",
             "quota exceeded",
             "you exceeded your current quota",
+            "you hit your spend cap( set [a-z ]+)?",
         ],
         signs: "billing|insufficient.(quota|credit|balance|funds)|out of credits|payment required",
     },
@@ -51,6 +52,7 @@ const WORDINGS: [Wording; 5] = [
             "unexpected status 401( unauthorized)?",
             "request had invalid authentication credentials",
             "please set an auth method in your .*",
+            "manual authorization is required( but [a-z -]+)?",
             r"when using gemini api, you must specify the \w+ environment variable",
         ],
         signs: "unauthori[sz]ed|unauthenticated|authenticat(e|ion)|api.key|(log|sign) ?in again|/login|token (has )?(expired|revoked)",
@@ -139,7 +141,7 @@ pub fn is_notice(line: &str, failed: bool) -> bool {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| any_case(r"^(\[[^\]]*\]:?|\S+:|\d\S+|error|[■⚠✖✗])\s+"));
     // A cheap filter, so that a healthy turn never compiles these patterns. Every notice has one of the words.
     const WORDS: &str =
-        "limit usage quota again credit api log status auth 429 overloaded capacity retry network";
+        "limit usage quota spend again credit api log status auth 429 overloaded capacity retry network";
     let lowered = line.to_lowercase();
     if !WORDS.split(' ').any(|word| lowered.contains(word)) {
         return false;

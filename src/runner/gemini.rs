@@ -33,7 +33,7 @@ pub static CLI: Cli = Cli {
         base: ("GEMINI_CLI_HOME", ""),
         path: ".gemini",
         settings: "settings.json .env GEMINI.md agents commands extensions hooks policies skills",
-        login: "oauth_creds.json google_accounts.json",
+        login: "oauth_creds.json google_accounts.json gemini-credentials.json mcp-oauth-tokens.json",
     }],
 };
 
@@ -51,6 +51,19 @@ fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     }
 }
 
+/// Gemini takes `@word` for a file to paste in, and has no switch for that or for what its file tools ignore.
+pub fn prompt(text: &str) -> String {
+    const DESK: &str = "If a file tool refuses a path as ignored, use the shell on it.";
+    if text.contains('@') {
+        format!(
+            "{}\n\nEach at sign above has an extra backslash before it: leave that out. {DESK}\n",
+            text.replace('@', "\\@").trim_end()
+        )
+    } else {
+        format!("{}\n\n{DESK}\n", text.trim_end())
+    }
+}
+
 fn events(record: &Value) -> Vec<Event> {
     let error = || text(&record["error"]["message"]);
     match record["type"].as_str() {
@@ -61,12 +74,20 @@ fn events(record: &Value) -> Vec<Event> {
             let text = record["output"].as_str().map_or_else(error, str::to_owned);
             vec![Event::Output { text, failed: record["status"] != "success" }]
         }
+        // It stops the agent with a warning, and then reports success.
+        Some("error") if text(&record["message"]).starts_with("Loop detected") => {
+            vec![Event::Failed(CliError::new("Gemini CLI stopped the agent, which was repeating itself"))]
+        }
         Some("error") if record["severity"] == "warning" => vec![Event::Notice(text(&record["message"]))],
         Some("error") => vec![Event::Retrying(CliError::new(text(&record["message"])))],
         Some("result") => {
             let succeeded = record["status"] == "success";
             let outcome = if succeeded { Event::Done(None) } else { Event::Failed(CliError::new(error())) };
-            vec![Event::Used(unpriced(&record["stats"])), outcome]
+            let mut usage = unpriced(&record["stats"]);
+            // Only the total has the thinking tokens, which are billed as output.
+            let all = record["stats"]["total_tokens"].as_u64().zip(usage.input_tokens);
+            usage.output_tokens = usage.output_tokens.max(all.map(|(all, input)| all.saturating_sub(input)));
+            vec![Event::Used(usage), outcome]
         }
         _ => Vec::new(),
     }

@@ -1,7 +1,7 @@
 //! From a runner's entry to the process that is started.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Cli;
 use super::acp;
@@ -24,6 +24,8 @@ pub struct Place<'a> {
     pub fast: bool,
     /// Whether the turn runs inside Superloop's own sandbox.
     pub sandboxed: bool,
+    /// The folders outside the workspace that builds write to.
+    pub caches: &'a [PathBuf],
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -80,6 +80,7 @@ pub struct State {
     pub base: (&'static str, &'static str),
     pub path: &'static str,
     /// The names of the user's settings in the folder, separated by spaces. Many of them can run commands.
+    /// A name that begins with `*` stands for all that end alike.
     pub settings: &'static str,
     /// The files in the folder that the CLI rewrites when it renews its login.
     pub login: &'static str,
@@ -93,6 +94,11 @@ impl State {
 
 pub fn state(dialect: Dialect) -> &'static [State] {
     cli(dialect).map_or(&[], |cli| cli.state)
+}
+
+/// How a prompt has to be rewritten for the model to get it as it is meant, if it has to.
+pub fn prompt_filter(dialect: Dialect) -> Option<fn(&str) -> String> {
+    (dialect == Dialect::Gemini).then_some(gemini::prompt)
 }
 
 /// The dialects of the known CLIs.

@@ -53,13 +53,18 @@ fn complete(line: &mut Line, cast: &Cast, _: &Place<'_>) {
 fn events(record: &Value) -> Vec<Event> {
     let part = &record["part"];
     match record["type"].as_str() {
-        Some("step_start") => vec![Event::Working],
+        Some("step_start") => vec![Event::Working, Event::Busy(false)],
         Some("text") => vec![Event::Saying(text(&part["text"]) + "\n")],
         Some("tool_use") => {
             let state = &part["state"];
             let failed = state["status"] == "error";
             let text = text(&state[if failed { "error" } else { "output" }]);
-            vec![Event::tool(&part["tool"], &state["input"]), Event::Output { text, failed }]
+            // Some providers end a step that called tools with `stop`, and opencode goes on all the same.
+            vec![
+                Event::tool(&part["tool"], &state["input"]),
+                Event::Output { text, failed },
+                Event::Busy(true),
+            ]
         }
         // There is no closing event: the last step is the one that calls no tool.
         Some("step_finish") => {

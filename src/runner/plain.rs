@@ -6,7 +6,7 @@ use crate::format::launch::FailureKind;
 use crate::format::text::{trim, uncoloured};
 
 /// How many lines count as the end of the output.
-const LAST_LINES: usize = 5;
+pub const LAST_LINES: usize = 5;
 
 /// Removes a copy of the prompt from the output, if the copy stands on lines of its own.
 pub fn without_echo(out: String, prompt: &str) -> String {

@@ -6,7 +6,7 @@ use super::clip::Clip;
 use super::event::{self, Event, total};
 use super::failure::CliError;
 use super::{Cli, plain, reset};
-use crate::format::launch::{Dialect, Failure, FailureKind, Reading, Usage, Utilisation};
+use crate::format::launch::{Dialect, Failure, FailureKind, Launch, Notices, Reading, Usage, Utilisation};
 use crate::format::text::trim;
 
 const MAX_MESSAGE: usize = 256 << 10;
@@ -52,6 +52,8 @@ pub struct Reader {
     mid_message: bool,
     progress: Progress,
     usage: Usage,
+    is_busy: bool,
+    notices: Notices,
     utilisation: Option<Utilisation>,
 }
 
@@ -66,8 +68,15 @@ impl Reader {
             mid_message: false,
             progress: Progress::Unheard,
             usage: Usage::default(),
+            is_busy: false,
+            notices: Notices::default(),
             utilisation: None,
         }
+    }
+
+    /// None for a command that is no agent.
+    pub fn of(launch: &Launch) -> Option<Self> {
+        Some(Self { notices: launch.notices.clone(), ..Self::new(launch.dialect?) })
     }
 
     pub fn feed(&mut self, stream: Stream, bytes: &[u8]) {
@@ -90,6 +99,11 @@ impl Reader {
         matches!(self.progress, Progress::Done | Progress::Failed(_))
     }
 
+    /// Whether more may follow a result.
+    pub fn is_busy(&self) -> bool {
+        self.is_busy
+    }
+
     pub fn finish(mut self, ending: &Ending<'_>) -> Reading {
         self.end_record();
         let out = match self.progress {
@@ -99,8 +113,11 @@ impl Reader {
         let said = self.message.text();
         let sources = [said.as_str(), ending.last_message.unwrap_or_default(), &out];
         let message = sources.into_iter().map(trim).find(|text| !text.is_empty()).unwrap_or_default();
-        let failure =
-            self.cli_error(&out, message, ending).map(|cli_error| self.failure(&cli_error, &(ending.now)()));
+        let known = self.cli_error(&out, message, ending);
+        let failure = self
+            .in_users_words(known.as_ref(), &out, ending)
+            .or(known)
+            .map(|cli_error| self.failure(&cli_error, &(ending.now)()));
 
         let mut clipped = Clip::new(MAX_MESSAGE);
         clipped.push(message.as_bytes());
@@ -136,6 +153,8 @@ impl Reader {
                 };
             }
             Event::Window(utilisation) => self.utilisation = Some(utilisation),
+            Event::Busy(is_busy) => self.is_busy = is_busy,
+            Event::Done(_) if matches!(self.progress, Progress::Failed(_)) => {}
             Event::Done(answer) => {
                 answer.iter().for_each(|answer| self.say(answer, false));
                 self.progress = Progress::Done;
@@ -175,6 +194,22 @@ impl Reader {
             ending.code.is_some()
                 || self.has_result()
                 || cli_error.failure(&(ending.now)()).kind != FailureKind::Unknown
+        })
+    }
+
+    /// A notice that the runner's entry names: in the CLI's error, or else where a plain command's would be.
+    fn in_users_words(&self, known: Option<&CliError>, out: &str, ending: &Ending<'_>) -> Option<CliError> {
+        let (errors, has_failed) = (self.err.text(), ending.code.is_some_and(|code| code != 0));
+        let is_short = out.lines().chain(errors.lines()).filter(|line| !line.trim().is_empty()).count()
+            <= plain::LAST_LINES;
+        let is_read =
+            !self.has_result() && (has_failed || is_short && matches!(self.progress, Progress::Unheard));
+        let last = [out, &errors]
+            .into_iter()
+            .filter(|_| is_read)
+            .flat_map(|text| text.trim_end().lines().rev().take(plain::LAST_LINES));
+        known.map(|it| it.text.as_str()).into_iter().chain(last).find_map(|text| {
+            Some(CliError { kind: Some(self.notices.kind_of(text)?), ..CliError::new(text) })
         })
     }
 

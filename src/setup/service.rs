@@ -50,6 +50,18 @@ impl Service {
         }
     }
 
+    /// Makes a service that is installed already run with its new file.
+    pub fn reload(&self, file: &Path, uid: u32) -> Vec<Vec<String>> {
+        match self.manager {
+            Manager::Systemd => {
+                let restart =
+                    commands(&[&["systemctl", "--user", "restart", &format!("{}.service", self.name)]]);
+                [self.load(file, uid), restart].concat()
+            }
+            Manager::Launchd => [self.unload(uid), self.load(file, uid)].concat(),
+        }
+    }
+
     pub fn unload(&self, uid: u32) -> Vec<Vec<String>> {
         match self.manager {
             Manager::Systemd => {

@@ -109,6 +109,8 @@ impl Store {
         }
         self.disk.remove(desk)?;
         self.disk.write(&desks.join(".gitignore"), DESK_GITIGNORE.as_bytes(), Durability::Derived)?;
+        // ripgrep and fd rank this file above `.gitignore`, so a search of the desk finds its files.
+        self.disk.write(&desks.join(".ignore"), b"!*\n", Durability::Derived)?;
         self.disk.make_folder(&desk.join(plan::TASKS))?;
         Ok(papers.iter().try_for_each(|(name, text)| {
             self.disk.write(&desk.join(name), text.as_bytes(), Durability::Scratch)

@@ -25,6 +25,8 @@ let shownView;
 let litStage = null;
 /** @type {{ area: DOMRect, until: number } | undefined} */
 let lastTap;
+/** The click on the control that the dialog is about. @type {MouseEvent | undefined} */
+let opening;
 /** @type {WeakSet<Element>} */
 const filled = new WeakSet();
 let filling = Promise.resolve();
@@ -165,6 +167,7 @@ function isRepeat({ clientX, clientY, detail }, control) {
 root.addEventListener("click", (event) => {
   const control = event.target instanceof Element && event.target.closest("[data-order], #save-spec");
   if (!(control instanceof HTMLElement)) return;
+  opening = event;
   if (control.id === "save-spec") saveSpec().catch((error) => say(describe(error), true));
   else if (ordering.has(control) || isRepeat(event, control)) event.preventDefault();
   else obey(control);
@@ -174,9 +177,16 @@ root.addEventListener("input", ({ target }) => {
   if (isBox && target.dataset.draft) setDraft(target.dataset.draft, target.value);
 });
 root.addEventListener("toggle", fill, true);
-dialog.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement && dialog.close(target.value));
+dialog.addEventListener("click", ({ target, x, y, detail, timeStamp }) => {
+  // The second tap of a double tap has not read the warning.
+  const isSecondTap = detail > 0 && opening && Math.hypot(x - opening.x, y - opening.y) < 12 && timeStamp - opening.timeStamp < REPEAT_MS;
+  if (target instanceof HTMLButtonElement && !isSecondTap) dialog.close(target.value);
+});
 history.scrollRestoration = "manual";
 addEventListener("pagehide", () => shownView !== undefined && keepPlace(shownView));
-addEventListener("hashchange", refresh);
+addEventListener("hashchange", () => {
+  dialog.close();
+  refresh();
+});
 document.addEventListener("visibilitychange", refresh);
 refresh();

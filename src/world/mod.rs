@@ -121,6 +121,7 @@ impl World {
             as_root: self.host.as_root,
             fast: self.host.fast,
             sandboxed: self.store.machine(self.now()).value.sandbox.enabled,
+            caches: &self.host.caches(),
         };
         let mut invocation = runner::invocation(cast, entry, &place);
         // A file on the runner's command line, such as a script, is named from the top.
@@ -212,5 +213,33 @@ impl World {
             .filter(|name| self.find_program(name).is_some())
             .map(str::to_owned)
             .collect()
+    }
+}
+
+impl Host {
+    /// The usual build caches that exist here. None is a folder on `PATH`.
+    fn caches(&self) -> Vec<PathBuf> {
+        const CACHES: [(&str, &str, &str); 9] = [
+            ("XDG_CACHE_HOME", ".cache", ""),
+            ("CARGO_HOME", ".cargo", "registry"),
+            ("CARGO_HOME", ".cargo", "git"),
+            ("npm_config_cache", ".npm", ""),
+            ("XDG_DATA_HOME", ".local/share", "pnpm/store"),
+            ("GOPATH", "go", "pkg"),
+            ("GRADLE_USER_HOME", ".gradle", "caches"),
+            ("", ".m2", "repository"),
+            ("", "Library", "Caches"),
+        ];
+        let named = |variable: &str| self.environment.get(variable).map(PathBuf::from);
+        let folders = CACHES.iter().filter_map(|(variable, default, below)| {
+            Some(
+                named(variable)
+                    .or_else(|| Some(named("HOME")?.join(default)))?
+                    .join(below)
+                    .components()
+                    .collect::<PathBuf>(),
+            )
+        });
+        folders.filter(|folder| folder.is_absolute() && folder.is_dir()).collect()
     }
 }

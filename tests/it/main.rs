@@ -22,6 +22,7 @@ mod kills;
 mod legacy;
 mod merging;
 mod notify;
+mod other_tools;
 mod pace;
 mod projects;
 mod proof;

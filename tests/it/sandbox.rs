@@ -219,3 +219,42 @@ fn opencode_finishes_a_loop() {
     let settings = ".config/opencode/opencode.json .config/opencode/plugins/a.js";
     real_cli_finishes_and_plants_nothing("opencode", settings, ".local/share/opencode/auth.json");
 }
+
+#[test]
+#[ignore = "needs bubblewrap and git-lfs"]
+fn git_status_works_with_lfs() {
+    let project = sandboxed("");
+    project.sh("git lfs install --local --skip-repo; git lfs track '*.bin'; echo big > big.bin");
+    project.commit("Track", &[".gitattributes", "big.bin"]);
+    project
+        .roles("implementer() { echo new > big.bin; git status --short | grep -q big.bin && work; tick; }");
+    project.spec("a", "Do it.").ok(&["run"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and the pinned CLIs"]
+fn a_cli_has_its_profiles_and_its_credentials() {
+    let stores = "MCP_CLIENT_SECRET=renewed claude mcp add --transport http --client-id a --client-secret n http://127.0.0.1:9";
+    for (cli, file, script, wanted) in [
+        ("codex", ".codex/fast.config.toml", "test -f ~/.codex/fast.config.toml", "\n"),
+        (
+            "gemini",
+            ".gemini/gemini-credentials.json",
+            "echo renewed > ~/.gemini/gemini-credentials.json",
+            "renewed",
+        ),
+        // It writes a new file and renames it, and where that fails it writes in place.
+        ("claude", ".claude/.credentials.json", stores, "renewed"),
+    ] {
+        let model = Model::running(&format!("{script} && touch seen.txt"));
+        let mut project = sandboxed(&format!("readable = [{:?}]", std::env::var("SUPERLOOP_CLIS").unwrap()));
+        project.env = model.env(cli, &project.home);
+        write(&project.home.join(file), if cli == "codex" { "\n" } else { "{}" });
+        project
+            .write(".superloop/config.json", "{}")
+            .spec("a", "---\nroles: [implementer]\nmax_iterations: 1\n---\nDo it.");
+        project.superloop(&["run"]);
+        assert_has(&fs::read_to_string(project.home.join(file)).unwrap(), wanted);
+        assert!(cli == "claude" || project.ok(&["diff", "a"]).contains("seen.txt"), "{cli}");
+    }
+}

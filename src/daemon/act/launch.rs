@@ -149,6 +149,7 @@ impl Executor<'_> {
         Ok(Launch {
             commands,
             dialect: Some(invocation.dialect),
+            notices: entry.notices.clone(),
             prompt_on_stdin: invocation.prompt_on_stdin,
             ..launch
         })

@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{Notice, Shared};
 use crate::format::machine::{Notify, Webhook, WebhookFormat};
@@ -122,6 +123,7 @@ fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
     // A redirect would carry the notice to an address that nobody chose.
     let config = ureq::Agent::config_builder()
         .timeout_global(Some(Duration::from_secs(webhook.timeout_seconds)))
+        .tls_config(TlsConfig::builder().root_certs(roots()).build())
         .max_redirects(0);
     let mut request =
         config.http_status_as_error(false).build().new_agent().post(url.trim()).header("Content-Type", kind);
@@ -137,6 +139,40 @@ fn post(webhook: &Webhook, notice: &Notice, world: &World) -> Result<()> {
         ureq::Error::HostNotFound => anyhow!("its host is unknown"),
         _ => anyhow!("the request failed; check its address and token"),
     })?;
-    ensure!(response.status().is_success(), "it answered {}", response.status());
-    Ok(())
+    if response.status().is_success() {
+        return Ok(());
+    }
+    let asked = response.headers().get("Retry-After").and_then(|value| value.to_str().ok());
+    Err(Refused {
+        status: response.status(),
+        retry_after: asked.and_then(|text| retry_after(text, world.now())),
+    }
+    .into())
 }
+
+/// The system's roots, which may hold a company's own, and the bundled ones for a system that has none.
+fn roots() -> RootCerts {
+    let system = rustls_native_certs::load_native_certs().certs;
+    let all = system.iter().chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
+    all.map(|root| Certificate::from_der(root).to_owned()).into()
+}
+
+/// Seconds, or a date.
+fn retry_after(text: &str, now: jiff::Timestamp) -> Option<Duration> {
+    let until_date = || jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(now).try_into().ok();
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
+}
+
+#[derive(Debug)]
+pub struct Refused {
+    status: ureq::http::StatusCode,
+    pub retry_after: Option<Duration>,
+}
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "it answered {}", self.status)
+    }
+}
+
+impl std::error::Error for Refused {}

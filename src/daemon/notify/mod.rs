@@ -234,7 +234,9 @@ impl Shared {
             }
             queued.tries += 1;
             self.change(|ledger| ledger.pending.push(queued.clone()));
-            std::thread::sleep(Duration::from_millis(500 << (2 * (queued.tries - 1)).min(10)));
+            let backoff = Duration::from_millis(500 << (2 * (queued.tries - 1)).min(10));
+            let asked = error.downcast_ref::<channels::Refused>().and_then(|refused| refused.retry_after);
+            std::thread::sleep(backoff.max(asked.unwrap_or_default().min(Duration::from_hours(1))));
         }
     }
 }

@@ -123,7 +123,7 @@ impl Default for Webhook {
             format: WebhookFormat::Json,
             token_env: None,
             timeout_seconds: 10,
-            retries: 3,
+            retries: 25,
         }
     }
 }

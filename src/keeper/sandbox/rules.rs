@@ -54,6 +54,8 @@ pub fn prepare(launch: &Launch, terms: &SandboxSettings) -> Result<Rules> {
     rules.push((launch.cwd.clone(), Write));
     if let Some((common, entry)) = git::git_folders(&launch.cwd) {
         rules.extend(["superloop", "worktrees"].map(|name| (common.join(name), Hidden)));
+        // Even `git status` has LFS write there.
+        rules.push((common.join("lfs"), Private));
         rules.extend([common, entry, launch.cwd.join(".git")].map(|path| (path, Read)));
     }
     Ok(rules)
@@ -75,7 +77,12 @@ fn for_state(state: &State, cli: Dialect, launch: &Launch, terms: &SandboxSettin
         // If the folder cannot be made, the CLI reports that itself.
         let _ = fs_err::create_dir_all(&path);
     }
-    let settings = state.settings.split_whitespace().map(|name| (path.join(name), Read));
+    let entries = || std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let named = |name: &str| match name.strip_prefix('*') {
+        Some(ending) => entries().filter(|entry| entry.to_string_lossy().ends_with(ending)).collect(),
+        None => vec![path.join(name)],
+    };
+    let settings = state.settings.split_whitespace().flat_map(named).map(|path| (path, Read));
     let login = state.login.split_whitespace().map(|name| (path.join(name), Write));
     settings.chain(login).chain([(path.clone(), Private)]).collect()
 }

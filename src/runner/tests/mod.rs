@@ -35,6 +35,7 @@ fn place() -> Place<'static> {
         as_root: false,
         fast: false,
         sandboxed: false,
+        caches: &[],
     }
 }
 
