@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{closing, output};
+use crate::engine::snapshot::Marker;
 use crate::format::state::{State, Stopped};
 use crate::format::tree::{LoopBranch, Presence, Workspace, WorkspaceKind, branch_of};
 
@@ -55,7 +56,7 @@ impl Args {
             let what = match it {
                 Removable::Worktree(workspace) => format!("the worktree {}", workspace.path.display()),
                 Removable::MergedBranch(branch) => format!("the merged branch {}", branch.name),
-                Removable::Folder => "its folder, since its spec is gone".into(),
+                Removable::Folder => "its folder, since it has no spec".into(),
             };
             match (!self.dry_run).then(|| remove(id, it, &world)) {
                 None => output::say(format!("{id}: would remove {what}"))?,
@@ -85,6 +86,14 @@ fn removable_of(LoopView { snapshot, .. }: &LoopView, named: bool, world: &World
         {
             removable.push(Removable::MergedBranch(branch));
         }
+    }
+    // An idea that was given up has no spec but the one in its folder.
+    let is_aborted = snapshot
+        .markers
+        .get(&Marker::Cancel)
+        .is_some_and(|marker| named || marker.text.starts_with("aborted"));
+    if is_aborted && world.store.folder(&snapshot.id).idea().is_some_and(|idea| idea == snapshot.spec.path) {
+        return Ok(vec![Removable::Folder]);
     }
     let spec_is_gone = world.store.file(&snapshot.spec.path)?.is_none();
     if spec_is_gone && named {

@@ -10,7 +10,7 @@ use crate::query::inspect::{LoopView, Query};
 use crate::setup::validate::{self, Urgency};
 use crate::setup::{Subject, preview};
 
-/// Prints what would run. The exit code is a failure if the run could not start.
+/// Prints what would run. Only a malformed file is a failure, since this runs where no agent is installed.
 pub fn show(query: &Query<'_>, views: &[LoopView]) -> Result<ExitCode> {
     let world = query.world;
     for view in views {
@@ -24,7 +24,7 @@ pub fn show(query: &Query<'_>, views: &[LoopView]) -> Result<ExitCode> {
     } else {
         "This was a dry run: nothing was written."
     })?;
-    let blocked = flaws.iter().any(|flaw| flaw.problem.is_error() || flaw.code == "RUNNER_NOT_FOUND");
+    let blocked = flaws.iter().any(|flaw| flaw.problem.is_error());
     Ok(output::exit_code(
         !blocked && views.iter().all(|view| !matches!(view.status.state, State::Invalid(_))),
     ))

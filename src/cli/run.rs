@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, dry_run, output};
 use crate::control::Control;
-use crate::format::state::{Queued, State, Waiting};
+use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::query::inspect::Query;
 
 /// Run a loop, or all, in the foreground until nothing moves without you
@@ -64,7 +64,15 @@ impl Args {
                 || (!named && matches!(state, State::Queued(_)))
         };
         let statuses = attend::until_idle(world, only)?;
-        Ok(output::exit_code(statuses.is_some_and(|statuses| {
+        let store = context.world()?.store;
+        Ok(output::exit_code(statuses.is_some_and(|mut statuses| {
+            let was_given_up = |id: &str, state: &State| {
+                *state == State::Stopped(Stopped::Cancelled) && store.folder(id).idea().is_some()
+            };
+            if !named && statuses.iter().all(|(id, status)| was_given_up(id, &status.state)) {
+                return !statuses.is_empty();
+            }
+            statuses.retain(|id, status| named || !was_given_up(id, &status.state));
             statuses.values().all(|status| fine(&status.state))
                 && statuses.values().any(|status| !matches!(status.state, State::Queued(_)))
         })))

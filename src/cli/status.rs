@@ -40,7 +40,9 @@ impl Args {
         let world = context.world()?;
         if self.summary {
             let views = self.which.views(&Query::new(&world))?;
-            let line = compat::in_order(&views).first().map(|view| compat::summary_line(view));
+            let line = compat::in_order(&views)
+                .first()
+                .map(|view| compat::summary_line(view, &world.store.folder(&view.snapshot.id)));
             return output::done(line.as_deref().unwrap_or("There is no loop yet."));
         }
         if self.watch {

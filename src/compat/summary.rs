@@ -10,6 +10,7 @@ use crate::engine::snapshot::Snapshot;
 use crate::format::state::{State, Waiting};
 use crate::format::text;
 use crate::query::inspect::LoopView;
+use crate::store::Folder;
 use crate::store::{Store, to_json};
 
 /// What the status keys need of one loop.
@@ -79,15 +80,37 @@ fn keys(mut summaries: Vec<LoopSummary>) -> Map<String, Value> {
 }
 
 /// One line of `key=value` words.
-pub fn summary_line(view: &LoopView) -> String {
+pub fn summary_line(view: &LoopView, folder: &Folder<'_>) -> String {
     let (snapshot, state) = (&view.snapshot, &view.status.state);
     text::one_line(&format!(
-        "loop={} run_id={} iteration={} {} completion_ok={} state={}",
+        "loop={} run_id={} iteration={} {} completion_ok={} state={} {}",
         snapshot.id,
         snapshot.loop_state.began_at.map_or("none".into(), stamp),
         snapshot.iteration(),
         Tally::now(&view.decision_context()),
         state.is_complete(),
         state.name(),
+        delegation(snapshot.iteration(), folder),
     ))
+}
+
+/// The counts of this iteration's delegation.
+fn delegation(iteration: u32, folder: &Folder<'_>) -> String {
+    let read = |role| {
+        serde_json::from_slice::<serde_json::Value>(&folder.read(format!("delegation/latest/{role}.json"))?)
+            .ok()
+    };
+    let runs: Vec<_> = ["planner", "implementer"]
+        .into_iter()
+        .filter_map(read)
+        .filter(|run| run["iteration"] == iteration)
+        .collect();
+    let sum = |at: &str| runs.iter().filter_map(|run| run["execution"].pointer(at)?.as_u64()).sum::<u64>();
+    format!(
+        "delegation_roles={0} delegation_enabled_roles={0} delegation_children={1} delegation_failed={2} delegation_recon_violations={3}",
+        runs.len(),
+        sum("/executed_children"),
+        sum("/failed_children"),
+        sum("/state_counts/policy_violation"),
+    )
 }

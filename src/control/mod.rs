@@ -148,8 +148,13 @@ impl<'a> Control<'a> {
         let status = &self.view.status;
         let shelved = self.view.snapshot.horizons.values().any(|status| status.holds_loops());
         let unmoved = shelved || is_over(&status.state) || matches!(status.state, State::Invalid(_));
-        let fate =
-            if unmoved { format!("still {}: {}", status.state, status.hint) } else { "started".into() };
+        let fate = if unmoved {
+            format!("still {}: {}", status.state, status.hint)
+        } else if self.view.is_out_of_daily_budget() {
+            "started, but today's budget is spent, so no agent is called yet".into()
+        } else {
+            "started".into()
+        };
         Ok(format!("{}: {fate}", self.folder.id))
     }
 

@@ -1,6 +1,6 @@
 //! Everything that a decision may know: one loop's files, and a little of the world around it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -57,6 +57,8 @@ pub struct Snapshot {
     pub markers: Markers,
     /// Files below the loop's folder that its workflow asked to see.
     pub watched: BTreeMap<String, Vec<u8>>,
+    /// The paths that a construct loop's draft names, and that the checkout lacks.
+    pub absent_paths: BTreeSet<String>,
     pub loop_state: Arc<LoopState>,
     pub flows: Arc<dyn Flows>,
     /// Turns that have no result yet, oldest first.
@@ -94,6 +96,7 @@ impl Snapshot {
             inbox: Default::default(),
             markers: Default::default(),
             watched: Default::default(),
+            absent_paths: BTreeSet::new(),
             loop_state: Default::default(),
             live: Default::default(),
             git_state: Default::default(),

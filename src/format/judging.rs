@@ -78,6 +78,7 @@ fn from_evaluation(words: &str) -> Option<Verdict> {
         score: Some(score),
         reasoning: report["executive_summary"].as_str().unwrap_or_default().to_owned(),
         open_issues: Option::deserialize(&report["issues"]).ok()?.unwrap_or_default(),
+        improvements: Vec::deserialize(&report["improvements"]).unwrap_or_default(),
         ..Verdict::new(Word::Continue)
     })
 }

@@ -18,6 +18,12 @@ const CHOICES: [(&str, &[&str]); 2] = [
     ("importance", &["essential", "important", "optional", "pitfall"]),
 ];
 
+/// The sound rubric that a final message is, or holds in a code block.
+pub fn in_message(message: &str) -> Option<String> {
+    let blocks = super::markdown::Document::new(message).fences.into_iter().rev().map(|fence| fence.code);
+    blocks.chain([message.to_owned()]).find(|text| !text.trim().is_empty() && check(text).is_empty())
+}
+
 /// Every problem in the rubric. Unknown keys are allowed.
 pub fn check(text: &str) -> Vec<Problem> {
     let path = Path::new(FILE);

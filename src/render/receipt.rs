@@ -37,6 +37,9 @@ pub struct Receipt {
     pub proof: Option<Proof>,
     /// Everything that the proof did not show.
     pub not_proven: Vec<String>,
+    /// Whether a person has accepted all that the proof holds.
+    #[serde(skip)]
+    is_accepted: bool,
     /// The findings that a person has accepted.
     pub accepted: Vec<String>,
     /// The latest verdict of an agent.
@@ -99,6 +102,9 @@ impl Receipt {
             changes: changes.unwrap_or_default(),
             criteria: content.criteria.iter().map(line).collect(),
             not_proven: not_proven(ctx, proof.as_ref()),
+            is_accepted: proof.as_ref().is_some_and(|it| it.outcome == CheckOutcome::Held)
+                && !ctx.requirements.held.iter().any(Term::is_finding)
+                && accepted.clone().next().is_some(),
             proof,
             accepted: accepted.map(Term::to_string).collect(),
             review: turns.iter().rev().find_map(|turn| turn.delivery().and(turn.verdict())).cloned(),
@@ -111,7 +117,14 @@ impl Receipt {
     pub fn headline(&self) -> String {
         let proof = self.proof.as_ref().map_or_else(
             || "none".to_owned(),
-            |proof| format!("{} ({})", proof.outcome.name(), proof.tally()),
+            |proof| {
+                format!(
+                    "{}{} ({})",
+                    proof.outcome.name(),
+                    if self.is_accepted { ", and accepted by a person" } else { "" },
+                    proof.tally()
+                )
+            },
         );
         let blocks = self.proof.as_ref().is_some_and(|proof| proof.outcome.blocks());
         let completion = match &self.completion {

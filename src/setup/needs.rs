@@ -8,6 +8,7 @@ use super::detect::Project;
 use super::validate::Flaw;
 use crate::format::cast::{self, BUILT_IN_RUNNERS};
 use crate::format::settings::Workflow;
+use crate::format::settings::{GateMode, Settings};
 use crate::runner;
 use crate::store::{LOOPS, ROLES};
 use crate::world::World;
@@ -143,4 +144,37 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
     let awaited = checks.iter().filter_map(|check| absent("prerequisites", &check.path));
     let missing = missing.into_iter().map(|problem| Flaw::missing("FILE_NOT_FOUND", problem));
     missing.chain(awaited.map(|problem| Flaw::advice("FILE_NOT_FOUND", problem))).collect()
+}
+
+/// The gates that a loop requires, and that have nothing to check.
+pub fn gates(subject: &Subject, world: &World) -> Vec<Flaw> {
+    let Settings { tests, prerequisites, evidence, spec_tests, .. } = &subject.settings;
+    // Without a word about tests, a loop is allowed to end as unverified.
+    let wants_tests = tests.mode == GateMode::OnPromise || (tests.mode == GateMode::Every && !spec_tests);
+    let gates = [
+        (
+            "TESTS_CONFIG_INVALID",
+            "tests",
+            "commands",
+            wants_tests && tests.commands.is_empty() && subject.spec_test().is_none(),
+        ),
+        (
+            "PREREQUISITES_CONFIG_INVALID",
+            "prerequisites",
+            "checks",
+            prerequisites.is_required() && prerequisites.checks.is_empty(),
+        ),
+        (
+            "EVIDENCE_CONFIG_INVALID",
+            "evidence",
+            "artifacts",
+            evidence.is_required() && evidence.artifacts.is_empty(),
+        ),
+    ];
+    let flaw = |(code, gate, list, _)| {
+        let message =
+            format!("`{gate}` is required, and passes whatever happens, since `{gate}.{list}` is empty");
+        Flaw::missing(code, subject.problem(&world.store, gate, message, "fill it in, or turn the gate off"))
+    };
+    gates.into_iter().filter(|(.., is_empty)| *is_empty && subject.changes_code()).map(flaw).collect()
 }

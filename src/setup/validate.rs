@@ -11,6 +11,7 @@ use crate::engine::dependencies;
 use crate::format::json;
 use crate::format::problem::{Problem, Severity};
 use crate::format::schema::Document;
+use crate::format::spec::seed;
 use crate::git::Repository;
 use crate::prompt;
 use crate::query::inspect::{LoopView, Query};
@@ -66,7 +67,17 @@ pub fn check(
 ) -> Result<Vec<Flaw>> {
     let world = query.world;
     let mut flaws: Vec<_> = query.problems.iter().cloned().map(Flaw::of_form).collect();
-    if let Some(schema) = schema {
+    // The bash tool's scripts name its own copy of the schema, which a project need not have.
+    if let Some(absent) = schema.filter(|path| path.ends_with("config.schema.json") && !world.store.has(path))
+    {
+        let problem = Problem::warning(
+            absent,
+            1,
+            "there is no such schema, so the built-in one is used",
+            "leave out `--schema`",
+        );
+        flaws.push(Flaw::advice("SCHEMA_NOT_FOUND", problem));
+    } else if let Some(schema) = schema {
         flaws.extend(
             against_schema(&world.store, &world.store.config_path, schema).into_iter().map(Flaw::of_form),
         );
@@ -74,7 +85,9 @@ pub fn check(
     flaws.extend(views.iter().flat_map(|view| of_loop(view, world)));
     for subject in Subject::all(query, views) {
         flaws.extend(
-            [needs::runners, needs::commands, needs::files].iter().flat_map(|check| check(&subject, world)),
+            [needs::runners, needs::commands, needs::files, needs::gates]
+                .iter()
+                .flat_map(|check| check(&subject, world)),
         );
     }
     flaws.extend(
@@ -117,6 +130,13 @@ fn of_loop(view: &LoopView, world: &World) -> Vec<Flaw> {
         flaws.push(Flaw::missing("AFTER", problem));
     }
     flaws.extend(view.problems.iter().map(classify));
+    let requests = snapshot.watched.iter().filter(|(name, _)| name.starts_with("delegation/"));
+    let faults = requests
+        .flat_map(|(name, bytes)| seed::parse(&snapshot.folder.join(name), bytes).err().unwrap_or_default());
+    let is_read = snapshot.settings.delegation.enabled;
+    flaws.extend(
+        faults.map(|fault| if is_read { Flaw::of_form(fault) } else { Flaw::advice("ADVICE", fault) }),
+    );
     flaws
 }
 

@@ -1,5 +1,7 @@
 //! Lints a spec against the checkout.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -36,6 +38,22 @@ impl Store {
         snapshot.spec.findings =
             findings.into_iter().map(|finding| Problem { severity, ..finding.problem }).collect();
         snapshot.problems.extend(snapshot.spec.findings.iter().filter(|it| it.is_error()).cloned());
+    }
+
+    /// The paths that lint looks for in this spec, and does not find.
+    pub(super) fn absent_paths(&self, text: &str) -> BTreeSet<String> {
+        let absent = RefCell::new(BTreeSet::new());
+        let exists = |named: &str| {
+            let is_there = self.has(named);
+            absent.borrow_mut().extend((!is_there).then(|| named.to_owned()));
+            is_there
+        };
+        lint::lint(
+            Path::new(""),
+            text,
+            &Surroundings { exists: &exists, has_test_command: true, horizons: None },
+        );
+        absent.into_inner()
     }
 
     fn findings(

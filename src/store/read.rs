@@ -12,6 +12,7 @@ use super::history::History;
 use crate::disk::{Listed, Trust};
 use crate::engine::snapshot::{Live, MarkerFile, Snapshot, SpecFile, TurnStatus, VerdictFile};
 use crate::flows::AllFlows;
+use crate::flows::construct;
 use crate::format::digest::Digest;
 use crate::format::job::VerdictStamp;
 use crate::format::plan::{self, PLAN, Plan, PlanFiles, TASKS};
@@ -188,6 +189,9 @@ impl Folder<'_> {
             }
             let found = self.store.file(&self.shown.join(&name))?;
             snapshot.watched.extend(found.map(|saved| (name, saved.bytes)));
+        }
+        if let Some(draft) = snapshot.watched.get(construct::DRAFT) {
+            snapshot.absent_paths = self.store.absent_paths(&String::from_utf8_lossy(draft));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::control::TaskRef;
 use crate::engine::handover::{proposal, sync};
 use crate::engine::reset;
 use crate::engine::snapshot::Marker;
-use crate::format::settings::OnComplete;
+
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::format::tasks;
 use crate::format::tree::Presence;
@@ -65,7 +65,7 @@ pub fn wire(view: &LoopView, checkbox: Element, task: TaskRef) -> Element {
         .attach(checkbox, view)
 }
 
-pub fn draw(view: &LoopView) -> Controls {
+pub fn draw(view: &LoopView, has_remote: bool) -> Controls {
     let held = view.decision_context().requirements.held;
     let accept = (!held.is_empty()).then(|| offer("Accept what is held", Action::Accept { seen: held }));
     let others: Vec<_> = others(view).into_iter().map(|offer| offer.draw(view)).collect();
@@ -77,18 +77,21 @@ pub fn draw(view: &LoopView) -> Controls {
     let advice = el("p.quiet")
         .with("Choose a line of the diff to comment on it. Comments are sent together, with your words.");
     Controls {
-        steering: Some(el("div.stack").key("steering").with(bar(view, "words")).with(more)),
+        steering: Some(el("div.stack").key("steering").with(bar(view, has_remote, "words")).with(more)),
         accept: accept.map(|offer| offer.draw(view).class("primary")),
-        review: Some(
-            section("review", "Your review", "").with(advice).with(comments).with(bar(view, "review-words")),
-        ),
+        review: Some(section("review", "Your review", "").with(advice).with(comments).with(bar(
+            view,
+            has_remote,
+            "review-words",
+        ))),
     }
 }
 
 /// Every state uses the same text box, so that half-typed text survives a change of state.
-fn bar(view: &LoopView, id: &'static str) -> Element {
+fn bar(view: &LoopView, has_remote: bool, id: &'static str) -> Element {
     let (ctx, state) = (view.decision_context(), &view.status.state);
     let (prompt, mut offers) = next_steps(view);
+    offers.retain(|offer| has_remote || !matches!(offer.action, Action::Propose));
     if ctx.has(Marker::Pause) || ctx.has(Marker::Cancel) {
         offers.push(offer("Resume", Action::Resume));
     } else if !state.is_complete() {
@@ -130,7 +133,7 @@ fn next_steps(view: &LoopView) -> (&'static str, Vec<Offer>) {
                 skip.after(pays("The step counts as skipped, and the loop goes on to the next.", view));
             ("What the next attempt should do", vec![again("Try again", Action::Reject), skip])
         }
-        State::Waiting(Waiting::Conflict) if is_finished && snapshot.on_complete() != OnComplete::Pr => (
+        State::Waiting(Waiting::Conflict) if is_finished => (
             "What is still wrong",
             hand_over(view).into_iter().chain([again("Reopen", Action::Reject)]).collect(),
         ),

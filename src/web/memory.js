@@ -53,10 +53,12 @@ export async function restorePlace(view, fill) {
   const place = recall(`place ${view}`, /** @type {Place | null} */ (null));
   for (const fold of document.querySelectorAll("details")) fold.open = place?.folds[nameOf(fold)] ?? fold.open;
   scrollTo(0, place?.top ?? 0);
-  const top = scrollY;
+  const moved = new AbortController();
+  for (const input of ["wheel", "touchmove", "keydown", "pointerdown"]) addEventListener(input, () => moved.abort(), { signal: moved.signal });
   await fill();
-  // The reader may have moved on meanwhile.
-  if (place && top < place.top) scrollTo(0, place.top);
+  // What has loaded has shifted the page, unless the reader has moved on meanwhile.
+  if (place && !moved.signal.aborted) scrollTo(0, place.top);
+  moved.abort();
   const focusable = [...document.querySelectorAll("a, button, input, textarea, summary, [tabindex]")];
   const focus = focusable.find((element) => nameOf(element) === place?.focus) ?? document.querySelector("h1");
   const isTaken = document.activeElement?.closest("article") && document.activeElement !== document.body;

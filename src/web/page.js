@@ -133,15 +133,18 @@ async function obey(control) {
   const order = JSON.parse(carried ?? "");
   const words = worded === undefined ? "" : recall(`draft ${order.loop}`, "");
   const comments = commented === undefined ? [] : commentsOn(order.loop);
-  const sent = comments.length === 0 ? "" : ` ${comments.length} comment${comments.length === 1 ? " is" : "s are"} sent.`;
+  const isLeftBehind = ["approve", "merge", "propose"].includes(order.action);
+  const { length } = isLeftBehind ? commentsOn(order.loop) : comments;
+  const fate = length === 0 ? "" : `${length} comment${length === 1 ? " is" : "s are"} ${isLeftBehind ? "not sent" : "sent"}.`;
   ordering.add(control);
   try {
-    if (!risk || (await confirmed(risk + sent, label ?? ""))) {
+    if (!(risk || (isLeftBehind && fate)) || (await confirmed(`${risk ?? ""} ${fate}`, label ?? control.innerText))) {
       say(await ask("order", { ...order, words, comments }), false);
       if (recall(`draft ${order.loop}`, "") === words) setDraft(order.loop, "");
       dropComments(order.loop, comments);
     }
   } catch (error) {
+    lastTap = undefined;
     say(describe(error), true);
   }
   // Until the control has its next order, another click would repeat this one.
@@ -174,12 +177,13 @@ root.addEventListener("click", (event) => {
 });
 root.addEventListener("input", ({ target }) => {
   const isBox = target instanceof HTMLTextAreaElement || target instanceof HTMLInputElement;
+  lastTap = undefined;
   if (isBox && target.dataset.draft) setDraft(target.dataset.draft, target.value);
 });
 root.addEventListener("toggle", fill, true);
 dialog.addEventListener("click", ({ target, x, y, detail, timeStamp }) => {
   // The second tap of a double tap has not read the warning.
-  const isSecondTap = detail > 0 && opening && Math.hypot(x - opening.x, y - opening.y) < 12 && timeStamp - opening.timeStamp < REPEAT_MS;
+  const isSecondTap = detail > 0 && opening && Math.hypot(x - opening.x, y - opening.y) < 32 && timeStamp - opening.timeStamp < REPEAT_MS;
   if (target instanceof HTMLButtonElement && !isSecondTap) dialog.close(target.value);
 });
 history.scrollRestoration = "manual";

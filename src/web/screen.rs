@@ -10,6 +10,7 @@ use crate::engine::spend::Spend;
 use crate::format::digest::Digest;
 use crate::format::state::{State, Waiting};
 use crate::format::text::{self, count};
+use crate::git::Repository;
 use crate::query::inspect::{LoopView, Query};
 use crate::render::report::Medium;
 use crate::render::report::node::{Element, Node, el, sentence};
@@ -47,11 +48,13 @@ pub struct Renderer {
     pub world: Arc<World>,
     /// The last [`Past`] that was read, cached with the digest of its inputs.
     remembered: Option<(Digest, Past)>,
+    /// As of when that was read.
+    has_remote: bool,
 }
 
 impl Renderer {
     pub fn new(world: Arc<World>) -> Self {
-        Self { world, remembered: None }
+        Self { world, remembered: None, has_remote: false }
     }
 
     pub fn paint(&mut self, wanted: &Wanted) -> Result<Screen> {
@@ -101,7 +104,12 @@ impl Renderer {
         let key = Digest::of_value(&(id, inputs, turns, medium));
         let mut past = match self.remembered.take() {
             Some((known, past)) if known == key => past,
-            _ => Past::read(&self.world, view, turns, medium)?,
+            _ => {
+                let remotes =
+                    Repository::discover(&self.world.store.root).and_then(|it| it.output(&["remote"]));
+                self.has_remote = remotes.is_ok_and(|names| !names.trim().is_empty());
+                Past::read(&self.world, view, turns, medium)?
+            }
         };
         self.remembered = Some((key, past.clone()));
         let more = (past.earlier > 0).then(|| {
@@ -110,7 +118,7 @@ impl Renderer {
         });
         past.turns = past.turns.map(|turns| turns.all(more));
         let wire = |checkbox, task| controls::wire(view, checkbox, task);
-        Ok(story::tell(query, view, past, controls::draw(view), &wire))
+        Ok(story::tell(query, view, past, controls::draw(view, self.has_remote), &wire))
     }
 }
 

@@ -129,3 +129,26 @@ fn the_skill_is_installed_for_both_clis_and_an_edited_one_is_kept() {
     project.write(".claude/skills/superloop-spec/SKILL.md", "Mine.").fails(&["skill", "install"]);
     assert_eq!(project.read(".claude/skills/superloop-spec/SKILL.md"), "Mine.");
 }
+
+#[test]
+fn a_closing_sentence_ends_the_questions_and_an_invented_path_is_sent_back() {
+    for words in ["I'm done", "That's everything, generate the spec"] {
+        let project = Project::new();
+        project.roles(&CONSTRUCTOR.replace("Paint it %s.", "Paint it %s in `src/paint.rs`."));
+        let terminal = Terminal::open(&project, "Colours");
+        terminal
+            .answer("Tell me when I'm done with teal")
+            .answer(words)
+            .shows("`src/paint.rs` does not exist");
+        let prompts =
+            project.calls().iter().map(|call| project.prompts(&call.id, "constructor")).next().unwrap();
+        assert_eq!(prompts.len(), 4, "two rounds of questions, the draft, and its repair");
+        assert_has(&prompts[3], "`src/paint.rs` does not exist");
+        assert_has(&prompts[0], crate::support::TEST_COMMAND);
+
+        terminal.answer("abort").shows("No spec was written");
+        project.ok(&["run"]);
+        assert_has(&project.ok(&["clean"]), "its folder");
+        assert_eq!(project.overview()["loops"], serde_json::json!([]));
+    }
+}

@@ -242,3 +242,17 @@ fn debaters_that_only_print_a_notice_are_quoted() {
     project.spec("a", SPEC).fails(&["run"]);
     assert_has(&project.hint("a"), "This tool is disabled.");
 }
+
+#[test]
+fn a_prompt_names_the_context_only_where_there_is_one() {
+    for has_context in [false, true] {
+        let project = debaters("");
+        if has_context {
+            project.write(".superloop/loops/a/context/notes.md", "Notes.\n");
+        }
+        project.spec("a", SPEC).ok(&["run"]);
+        for role in ["debater", "judge"] {
+            assert_eq!(project.prompts("a", role)[0].contains("under `context/`"), has_context);
+        }
+    }
+}

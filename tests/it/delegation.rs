@@ -143,7 +143,17 @@ fn killed_in_a_parallel_wave_the_daemon_runs_no_child_twice() {
     assert_eq!(status["execution"]["completion_order"], json!(["w/q", "w/r", "w/s", "w/p"]));
     assert_eq!(status["execution"]["aggregation_order"], json!(["w/p", "w/q", "w/r", "w/s"]));
     assert_eq!(document(&project, "delegation/latest/implementer.json"), status);
-    assert_eq!(document(&project, "delegation/index.json")["entries"][0]["status"], "completed");
+    assert_eq!(document(&project, "delegation/index.json")["entries"][0]["status"], "executed_ok");
+    let latest = document(&project, "delegation/latest/implementer.json");
+    let children = latest["children"].as_array().unwrap().len();
+    assert_eq!(
+        (&latest["execution"]["executed_children"], &latest["fail_role"]["triggered"]),
+        (&json!(children), &json!(false))
+    );
+    assert_has(
+        &project.ok(&["status", "--summary"]),
+        &format!("delegation_children={children} delegation_failed=0"),
+    );
     assert_eq!(document(&project, "delegation/iter-1/implementer/children/w/q/status.json")["attempts"], 1);
     let counts = ["wave_start", "child_start", "wave_queue_drain", "wave_end"]
         .map(|name| project.events("a", &format!("delegation_{name}")).len());

@@ -233,3 +233,34 @@ fn the_recommended_config_completes_a_loop_through_claude_code_and_codex() {
     }
     assert_has(&project.read(&format!("{LOOP}/gate-summary.txt")), "promise=true tests=ok validation=ok");
 }
+
+#[test]
+fn validate_and_a_dry_run_judge_as_the_bash_tool_did() {
+    let project = Project::new();
+    project
+        .spec("a", "Do it.")
+        .write(".superloop/config.json", r#"{"runners": {"default": {"command": ["no-such-agent"]}}}"#);
+    project.ok(&["run", "--dry-run"]);
+
+    let project = Project::new();
+    project.spec("a", "Do it.");
+    let said = |args: &[&str]| crate::support::printed(&project.superloop(args));
+    assert_has(&said(&["validate", "--schema", "schema/config.schema.json"]), "the built-in one is used");
+    project.ok(&["validate", "--schema", "schema/config.schema.json"]);
+    for (gate, code) in [
+        (json!({ "tests": { "mode": "on_promise", "commands": [] } }), "TESTS_CONFIG_INVALID"),
+        (
+            json!({ "prerequisites": { "enabled": true, "require_on_completion": true, "checks": [] } }),
+            "PREREQUISITES_CONFIG_INVALID",
+        ),
+    ] {
+        project.config(gate).ok(&["validate"]);
+        assert_has(&said(&["validate"]), "passes whatever happens");
+        assert_has(&project.fails(&["validate", "--static"]), code);
+    }
+
+    project
+        .config(json!({ "delegation": { "enabled": true } }))
+        .write(".superloop/loops/a/delegation/requests/implementer.json", "{\"waves\": 3}");
+    assert_has(&project.fails(&["validate"]), "requests/implementer.json:1");
+}

@@ -77,19 +77,16 @@ fn codex_gets_efforts_that_it_has_and_can_write_build_caches() {
 fn gemini_pastes_no_file_can_search_an_ignored_desk_and_pays_for_thoughts() {
     let search = "/usr/bin/rg -l 'Keep' \"$SUPERLOOP_DESK\" > found.txt";
     let turns = json!([{ "shell": search }, { "text": "Done.", "thoughts": 7000 }]);
-    let (project, model) = one_turn(
-        "gemini",
-        &turns,
-        &json!({ "model": "gemini-3-flash-preview" }),
-        "Keep @private.txt as it is.",
-    );
+    let (project, model) =
+        one_turn("gemini", &turns, &json!({ "model": "gemini-3-flash-preview" }), "Keep it.");
+    project.write(".superloop/roles/implementer.md", "Keep @private.txt as it is.");
     project
         .write(".gitignore", ".superloop*\n")
         .write("private.txt", "Not for the model")
         .commit("Ignore", &[".gitignore", "private.txt"]);
     play(&project);
     let asked = model.requests()[0]["body"].to_string();
-    assert!(asked.contains("private.txt as it is") && !asked.contains("Not for the model"), "{asked}");
+    assert!(asked.contains("@private.txt") && !asked.contains("Not for the model"), "{asked}");
     assert_has(&project.ok(&["diff", "a"]), "prompt.md");
     assert!(project.status("a")["spend"]["output_tokens"].as_u64() > Some(7000));
 }
@@ -99,7 +96,7 @@ fn gemini_pastes_no_file_can_search_an_ignored_desk_and_pays_for_thoughts() {
 fn gemini_has_failed_when_it_stops_a_loop_or_lacks_a_login() {
     let role = json!({ "model": "gemini-3-flash-preview" });
     let (project, _model) = one_turn("gemini", &json!([{ "shell": "true" }]), &role, "Do it.");
-    assert_has(&play(&project).0["agent"]["failure"].to_string(), "was repeating itself");
+    assert_has(&play(&project).0["reading"]["failure"].to_string(), "was repeating itself");
 
     let (mut project, _model) = one_turn("gemini", &json!([{ "text": "Hello." }]), &role, "Do it.");
     project.env.push(("NO_BROWSER".into(), "true".into()));
@@ -127,7 +124,7 @@ fn a_spend_cap_and_a_runners_own_wordings_get_their_kinds() {
             .write(".superloop/config.json", &config.to_string())
             .roles(&format!("implementer() {{ echo '{words}' >&2; exit 1; }}"));
         project.spec("a", "---\nroles: [implementer]\n---\nDo it.");
-        assert_eq!(play(&project).0["agent"]["failure"]["kind"], kind);
+        assert_eq!(play(&project).0["reading"]["failure"]["kind"], kind);
     }
 }
 

@@ -234,7 +234,7 @@ fn git_status_works_with_lfs() {
 #[test]
 #[ignore = "needs bubblewrap and the pinned CLIs"]
 fn a_cli_has_its_profiles_and_its_credentials() {
-    let stores = "MCP_CLIENT_SECRET=renewed claude mcp add --transport http --client-id a --client-secret n http://127.0.0.1:9";
+    let stores = "MCP_CLIENT_SECRET=renewed claude mcp add --scope project --transport http --client-id a --client-secret n http://127.0.0.1:9";
     for (cli, file, script, wanted) in [
         ("codex", ".codex/fast.config.toml", "test -f ~/.codex/fast.config.toml", "\n"),
         (

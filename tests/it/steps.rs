@@ -182,3 +182,25 @@ fn a_rewound_step_is_done_again_and_squash_keeps_a_commit_for_each() {
     let subjects = project.git(&["log", "--reverse", "--format=%s", "main..superloop/a"]);
     assert_eq!(subjects, "Lay the floor\nRaise the walls");
 }
+
+#[test]
+fn nothing_that_a_judge_says_is_lost_or_paid_for_twice() {
+    let project = project(
+        r#"
+        meta_judge() { printf 'Here it is:\n\n```yaml\nrubric_dimensions:\n  - {name: Plumb, weight: 1}\n```\n'; }
+        judge() {
+            echo 'The evidence.' > "$DESK/report.md"
+            [ "$SUPERLOOP_STEP.$SUPERLOOP_ATTEMPT" = 1.1 ] && score 2 'a.txt:1: crooked' && return
+            printf 'SCORE: 4.5/5\nISSUES:\n- a.txt:7: crooked\nIMPROVEMENTS:\n- Sand it\n'
+        }"#,
+    );
+    project.ok(&["run"]);
+    assert_eq!(project.turns("a", "meta_judge").len(), 2);
+    let (prompts, turns) = (project.prompts("a", "implementer"), project.turns("a", "implementer"));
+    assert_has(&prompts[1], "`judge-report.md` has the judge's evidence");
+    assert_has(&project.read(&format!("{}/desk/judge-report.md", turns[1])), "The evidence.");
+    assert!(prompts[1].trim_end().ends_with("say plainly what you could not."), "{}", prompts[1]);
+    assert_has(&prompts[2], "Sand it");
+    let summary = project.read(".superloop/loops/a/summary.md");
+    assert!(summary.contains("optional: Sand it") && !summary.contains("mended"), "{summary}");
+}

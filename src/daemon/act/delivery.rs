@@ -13,6 +13,7 @@ use crate::format::job::{Assignment, Site};
 use crate::format::judging::{self, VerdictSources};
 use crate::format::launch::{Dialect, Exit, file};
 use crate::format::plan::{self, Plan};
+use crate::format::rubric;
 use crate::format::turn::{Delivery, Ending, Outcome, Request};
 use crate::format::verdict::{Verdict, Word};
 use crate::format::{coverage, text, usage_report};
@@ -37,6 +38,9 @@ impl Executor<'_> {
         let desk = self.folder.desk(&name, &launch.desk);
         let output = |name: &String| match name.as_str() {
             file::LAST_MESSAGE => Some((name.clone(), reading.message.clone())),
+            rubric::FILE => {
+                Some((name.clone(), desk.text(name).or_else(|| rubric::in_message(&reading.message))?))
+            }
             _ => Some((name.clone(), desk.text(name)?)),
         };
         let outputs = assignment.outputs.iter().filter_map(output).collect();

@@ -55,7 +55,11 @@ impl Draft {
         }
         let has_test_command =
             !ctx.requirements.settings.tests.commands.is_empty() || kept.contains("commands");
-        let around = Surroundings { exists: &|_| true, has_test_command, horizons: None };
+        let around = Surroundings {
+            exists: &|path| !ctx.snapshot.absent_paths.contains(path),
+            has_test_command,
+            horizons: None,
+        };
         findings.extend(lint::lint(&path, source, &around).into_iter().map(|finding| finding.problem));
         Self { id, text: format!("---\ndraft: true\n{kept}---\n{}", spec.body), findings }
     }

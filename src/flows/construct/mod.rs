@@ -5,6 +5,9 @@ mod next;
 #[cfg(test)]
 mod tests;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -18,6 +21,7 @@ use crate::format::digest::Digest;
 use crate::format::job::{Entry, Job, Refusal};
 use crate::format::merge::{Rights, merge};
 use crate::format::state::Stage;
+use crate::format::text;
 use crate::format::turn::{Delivery, Ending, Note, Turn};
 use crate::format::verdict::{Verdict, Word};
 
@@ -68,6 +72,9 @@ enum Phase {
 #[derive(Default, Serialize, Deserialize)]
 struct Calling {
     polishing: bool,
+    /// Set in every new turn. A draft from before paths were checked is not sent back for them.
+    #[serde(default)]
+    checks_paths: bool,
     /// The draft when the turn began, to detect what a person edits during the turn.
     draft: Option<String>,
 }
@@ -99,8 +106,9 @@ impl Flow for Construct {
         match (turn.entry(), &self.phase) {
             (_, Phase::Landed { .. }) => {}
             (None, _) if turn.job().role == ROLE => {
-                let polishing = Calling::of(turn).polishing;
-                self.unpolished = if polishing { None } else { handed_in(turn).map(Digest::of) };
+                let Calling { polishing, checks_paths, .. } = Calling::of(turn);
+                self.unpolished =
+                    if polishing || !checks_paths { None } else { handed_in(turn).map(Digest::of) };
                 self.absorb_failure(turn);
                 self.phase = Phase::Listening;
             }
@@ -129,7 +137,7 @@ impl Flow for Construct {
         if turn.job().role != ROLE {
             return;
         }
-        self.finalized |= says(&turn.request.notes, FINALIZE);
+        self.finalized |= turn.job().mark.stage == Some(Stage::Draft);
         self.conversation.extend(turn.request.notes.iter().map(|note| Remark::Note(note.text.clone())));
         if let Ending::Asked { question } = &turn.outcome.ending {
             self.conversation.push(Remark::Question(question.clone()));
@@ -155,6 +163,7 @@ impl Flow for Construct {
             "asked": asked,
             "sum_up": asked > 0 && asked % 3 == 0,
             "runners": runners,
+        "tests": ctx.requirements.settings.tests.commands,
             "idea": ctx.snapshot.spec.content.body,
             "flaws": draft.iter().flat_map(|draft| &draft.findings).map(ToString::to_string).collect::<Vec<_>>(),
         });
@@ -254,4 +263,22 @@ fn landing(turn: &Turn) -> Option<Landing> {
 fn says(notes: &[Note], words: [&str; 3]) -> bool {
     let bare = |line: &str| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
     notes.iter().filter_map(|note| note.text.lines().last()).any(|line| words.contains(&&*bare(line)))
+}
+
+/// Whether a note ends the questions: by one word, or by a last sentence that says nothing else.
+fn finalizes(notes: &[Note]) -> bool {
+    static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            "(i['’]?m|i am|we['’]?re|we are) (all )?(done|finished)",
+            "that(['’]?s| is| covers) (everything|all|it)",
+            "no (more|further) questions",
+            "(go ahead and |now )?(generate|write|draft|create|finali[sz]e) (the|a|my) (spec|specification|draft)( now)?",
+        ];
+        text::pattern(&format!(
+            r"(?i)(?:^|[.,;!—-]\s*)(?:(?:ok|okay|so|please|i think),? )*(?:{})(?:[,.!]? (?:please|thanks|thank you))?[.!\s]*$",
+            forms.join("|")
+        ))
+    });
+    says(notes, FINALIZE)
+        || notes.iter().filter_map(|note| note.text.trim().lines().last()).any(|line| CLOSING.is_match(line))
 }

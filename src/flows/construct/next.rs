@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::draft::Draft;
-use super::{ABORT, Calling, Construct, DRAFT, FINALIZE, Landing, Phase, ROLE, says, written};
+use super::{ABORT, Calling, Construct, DRAFT, Landing, Phase, ROLE, finalizes, says, written};
 use crate::engine::{DecisionContext, Next, Status, Until};
 use crate::format::digest::Digest;
 use crate::format::job::{Completion, Entry, Job, Mark, Work};
@@ -12,7 +12,7 @@ use crate::format::text::count;
 
 pub fn of(construct: &Construct, ctx: &DecisionContext<'_>) -> Next {
     let notes: Vec<_> = ctx.snapshot.notes().cloned().collect();
-    let stage = if construct.finalized || says(&notes, FINALIZE) { Stage::Draft } else { Stage::Interview };
+    let stage = if construct.finalized || finalizes(&notes) { Stage::Draft } else { Stage::Interview };
     let is_unpolished =
         || construct.unpolished.is_some() && construct.unpolished == written(ctx).map(Digest::of);
     match (&construct.phase, construct.draft(ctx)) {
@@ -43,7 +43,7 @@ pub fn of(construct: &Construct, ctx: &DecisionContext<'_>) -> Next {
 fn call(stage: Stage, polishing: bool, ctx: &DecisionContext<'_>) -> Next {
     let mut assignment = ctx.assignment(ROLE);
     assignment.outputs.push(DRAFT.into());
-    let memo = json!(Calling { polishing, draft: written(ctx) });
+    let memo = json!(Calling { polishing, checks_paths: true, draft: written(ctx) });
     let mark = Mark { phase: Some(stage.to_string()), memo, ..Mark::at(stage, 0) };
     Job::new(ROLE, mark, Work::Agent(assignment)).into()
 }

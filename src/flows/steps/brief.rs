@@ -1,7 +1,7 @@
 //! What each role of a steps loop is told, and what is kept from it.
 //!
-//! The implementer sees neither the rubric nor a judge's report. The judge sees no earlier score or verdict, since it
-//! could infer the pass mark from them. Nor does the implementer see scores, which its report could leak to the judge.
+//! The implementer never sees the rubric, and sees the judge's report only on a retry. The judge sees no earlier score
+//! or verdict, since it could infer the pass mark from them.
 
 use serde_json::json;
 
@@ -79,7 +79,12 @@ impl<'a> Board<'a> {
         if let Some(attempt) = hand.attempts().last() {
             briefing = briefing.paper("last-attempt.md", Source::report_of(&attempt.turn));
         }
+        if let Some((_, judged)) = hand.run.and_then(|run| run.judgements().next_back()) {
+            let report = Source::Loop { id: self.ctx.snapshot.id.clone(), path: judged.report.clone() };
+            briefing = briefing.paper("judge-report.md", report);
+        }
         briefing
+            .fact("critiques_itself", true)
             .fact("attempt", hand.attempts().len() + 1)
             .fact("rewritten", so_far.is_some() && hand.run.is_none())
             .fact("issues", issues)

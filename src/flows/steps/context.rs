@@ -65,7 +65,11 @@ impl Board<'_> {
                 self.run_of(other).filter(|run| matches!(run.fate, Some(Fate::Passed | Fate::Approved)));
             let mut context = run.map(|run| run.context.clone()).unwrap_or_default();
             let verdict = run.filter(|run| run.fate == Some(Fate::Passed)).and_then(|run| run.last_verdict());
-            for issue in verdict.iter().flat_map(|verdict| &verdict.open_issues).take(SUGGESTIONS) {
+            for issue in verdict
+                .iter()
+                .flat_map(|verdict| verdict.open_issues.iter().chain(&verdict.improvements))
+                .take(SUGGESTIONS)
+            {
                 context += &format!("\n\nOptional, from its review: {}", issue.description);
             }
             let context =

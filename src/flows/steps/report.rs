@@ -126,17 +126,18 @@ impl Board<'_> {
         let snapshot = self.ctx.snapshot;
         let mut report = format!("# Step {} needs you\n\n{}\n", step.number, text::one_line(&step.task.text));
         report += &section("Requirements", &list(&step.description));
-        let mut raised = BTreeMap::<_, usize>::new();
+        let mut raised = BTreeMap::<_, (_, usize)>::new();
         for (number, attempt) in (1..).zip(&run.attempts) {
             let judgement = attempt.judgement.as_ref();
             let see = judgement.map(|it| format!("See {}.\n\n", it.report)).unwrap_or_default();
             let body = format!("{see}{}", issues(attempt));
             report += &format!("\n## Attempt {number}: {}\n\n{}\n", outcome(attempt), body.trim_end());
             for issue in judgement.iter().flat_map(|it| &it.verdict.open_issues) {
-                *raised.entry(&issue.description).or_default() += 1;
+                let seen = raised.entry(issue.key()).or_insert((&issue.description, 0));
+                *seen = (&issue.description, seen.1 + 1);
             }
         }
-        let recurring = raised.iter().filter(|(_, times)| **times > 1);
+        let recurring = raised.values().filter(|(_, times)| *times > 1);
         report += &section(
             "Recurring issues",
             &list(recurring.map(|(issue, times)| format!("{issue} ({times} times)"))),
@@ -190,10 +191,11 @@ impl Board<'_> {
             let Some(run) = run else { continue };
             let left = run.last_verdict().map_or(&[][..], |verdict| &verdict.open_issues);
             follow_ups.extend(left.iter().map(|issue| format!("Step {}: {issue}", step.number)));
+            let improvements = run.last_verdict().into_iter().flat_map(|verdict| &verdict.improvements);
+            follow_ups.extend(improvements.map(|it| format!("Step {}, optional: {it}", step.number)));
+            let mut seen: std::collections::BTreeSet<_> = left.iter().map(|issue| issue.key()).collect();
             let raised = run.judgements().flat_map(|(_, it)| &it.verdict.open_issues);
-            let mut mended: Vec<_> =
-                raised.filter(|it| !left.contains(it)).map(|it| format!("mended: {it}")).collect();
-            mended.dedup();
+            let mended = raised.filter(|it| seen.insert(it.key())).map(|it| format!("mended: {it}"));
             let body =
                 format!("{}\n{}", list(run.files.lines().into_iter().chain(mended)), quoted(&run.context));
             sections += &section(&format!("Step {}", step.number), &body);

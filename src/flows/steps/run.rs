@@ -211,6 +211,7 @@ fn bounded(verdict: &Verdict) -> Verdict {
     Verdict {
         reasoning: text::shorten(&verdict.reasoning, PASSAGE_CHARS),
         open_issues: verdict.open_issues.iter().take(ISSUES_KEPT).map(shorten).collect(),
+        improvements: verdict.improvements.iter().take(ISSUES_KEPT).map(shorten).collect(),
         ..*verdict
     }
 }

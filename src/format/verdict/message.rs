@@ -42,33 +42,36 @@ pub fn from_header(message: &str, prompt: &str) -> Option<Verdict> {
     };
     let start = document.lines.iter().position(opens)?;
 
-    let (mut word, mut score, mut issues, mut in_issues) = (None, None, Vec::<Issue>::new(), false);
+    let (mut word, mut score) = (None, None);
+    // The issues and the improvements, and which of the two goes on.
+    let (mut lists, mut open) = (<[Vec<Issue>; 2]>::default(), None);
     for line in document.lines[start..].iter().filter(|line| !line.text.trim().is_empty()) {
         let opening = Opening::of(line.text);
         if let Some((name, value)) = field(line) {
-            in_issues = name == "ISSUES";
+            open = ["ISSUES", "IMPROVEMENTS"].iter().position(|list| *list == name);
             match name {
                 "VERDICT" if word.is_none() => word = Some(read_word(value)?),
                 "SCORE" if score.is_none() => score = Some(read_score(value)?),
-                "ISSUES" => issues.extend(read_issue(value)),
-                "IMPROVEMENTS" => {}
+                "ISSUES" => lists[0].extend(read_issue(value)),
+                "IMPROVEMENTS" => lists[1].extend(read_issue(value)),
                 // With two headers the verdict is ambiguous.
                 _ => return None,
             }
         } else if line.text.starts_with(['#', '`']) || line.text.starts_with("---") {
             break;
-        } else if in_issues && opening.is_item {
-            issues.extend(read_issue(opening.content));
-        } else if in_issues && opening.margin > 0 {
-            match issues.last_mut() {
+        } else if let Some(issues) =
+            open.map(|at| &mut lists[at]).filter(|_| opening.is_item || opening.margin > 0)
+        {
+            match issues.last_mut().filter(|_| !opening.is_item) {
                 Some(issue) => issue.description += &format!(" {}", opening.content.trim_end()),
                 None => issues.extend(read_issue(opening.content)),
             }
         } else {
-            in_issues = false;
+            open = None;
         }
     }
-    Some(Verdict { score, open_issues: issues, ..Verdict::new(word.unwrap_or(Word::Continue)) })
+    let [open_issues, improvements] = lists;
+    Some(Verdict { score, open_issues, improvements, ..Verdict::new(word.unwrap_or(Word::Continue)) })
 }
 
 fn field<'a>(line: &Line<'a>) -> Option<(&'static str, &'a str)> {

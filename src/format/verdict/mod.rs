@@ -7,7 +7,9 @@ mod tests;
 use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
@@ -38,6 +40,9 @@ pub struct Verdict {
     /// What is still wrong. These reach the next prompt.
     #[serde(default)]
     pub open_issues: Vec<Issue>,
+    /// What would make the work better, and is not required.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub improvements: Vec<Issue>,
 }
 
 impl Verdict {
@@ -55,7 +60,14 @@ impl Verdict {
     }
 
     pub fn new(verdict: Word) -> Self {
-        Self { verdict, confidence: None, score: None, reasoning: String::new(), open_issues: Vec::new() }
+        Self {
+            verdict,
+            confidence: None,
+            score: None,
+            reasoning: String::new(),
+            open_issues: Vec::new(),
+            improvements: Vec::new(),
+        }
     }
 }
 
@@ -125,6 +137,15 @@ pub struct Issue {
 impl Issue {
     pub fn plain(text: impl Into<String>) -> Self {
         Self { priority: None, description: text.into() }
+    }
+}
+
+impl Issue {
+    /// Its words without line numbers, which shift from one attempt to the next.
+    pub fn key(&self) -> String {
+        static LINE: LazyLock<Regex> =
+            LazyLock::new(|| super::text::pattern(r"(?i)(?::|#L|\blines? )[0-9]+(?:[-–:][0-9]+)?"));
+        LINE.replace_all(&self.description, "").to_lowercase()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::git::{DiffStyle, Git};
 use crate::proof::{Kind, Kinds};
 use crate::query::branch;
 
-/// How many changed lines the page shows unasked.
+/// A diff with more changed lines opens as a list of its files.
 const LINES_UNFOLDED: usize = 600;
 /// How much of the patch a report holds.
 const BYTES_IN_REPORT: usize = 400_000;
@@ -43,7 +43,10 @@ fn listing(git: &dyn Git, snapshot: &Snapshot, medium: Medium) -> Result<Option<
     let kinds = Kinds::new(&settings.tests.files, &settings.tests.commands, settings.directory.as_deref());
     let (tests, code): (Vec<_>, Vec<_>) = files.iter().partition(|file| kinds.of(&file.path) == Kind::Test);
 
-    let mut room = if medium == Medium::Report { BYTES_IN_REPORT } else { LINES_UNFOLDED };
+    // Each file costs a request, however short it is.
+    let is_small =
+        files.iter().map(|file| (file.added + file.removed).max(20)).sum::<usize>() <= LINES_UNFOLDED;
+    let mut room = BYTES_IN_REPORT;
     let mut rows = Vec::new();
     for (name, group) in [("Code", code), ("Tests", tests)].into_iter().filter(|(_, group)| !group.is_empty())
     {
@@ -51,7 +54,7 @@ fn listing(git: &dyn Git, snapshot: &Snapshot, medium: Medium) -> Result<Option<
         for file in group {
             rows.push(match medium {
                 Medium::Report => row(file).with(whole(git, &span, file, &mut room)?),
-                Medium::Page { .. } => folded(&span, file, &mut room),
+                Medium::Page { .. } => folded(&span, file).set_if(is_small, "open", ""),
             });
         }
     }
@@ -73,14 +76,11 @@ fn listing(git: &dyn Git, snapshot: &Snapshot, medium: Medium) -> Result<Option<
     ))
 }
 
-fn folded(span: &Span, file: &Tally, room: &mut usize) -> Element {
-    // Each file costs a request, however short it is.
-    let left = room.checked_sub((file.added + file.removed).max(20));
-    *room = left.unwrap_or(*room);
+fn folded(span: &Span, file: &Tally) -> Element {
     let old = file.renamed_from.as_ref().unwrap_or(&file.path);
     let lines =
         on_demand("diff", &[("from", &span.from.0), ("to", &span.to.0), ("old", old), ("new", &file.path)]);
-    row(file).set_if(left.is_some(), "open", "").with(lines)
+    row(file).with(lines)
 }
 
 fn whole(git: &dyn Git, span: &Span, file: &Tally, room: &mut usize) -> Result<Element> {

@@ -5,12 +5,12 @@ use anyhow::Result;
 use super::node::{Element, Node, el, section, sentence};
 use super::plot::Series;
 use super::tasks::Wire;
-use super::{Medium, changes, chart, inherited, tasks, turns};
+use super::{Medium, changes, chart, inherited, markdown, tasks, turns};
 use crate::engine::{Condition, DecisionContext};
 use crate::format::job::Work;
 use crate::format::problem::Problem;
 use crate::format::proof::CheckOutcome;
-use crate::format::state::{State, Waiting};
+use crate::format::state::{State, Stopped, Waiting};
 use crate::format::{plan, text};
 use crate::query::inspect::{LoopView, Query};
 use crate::render::receipt::{self, Receipt};
@@ -214,7 +214,7 @@ fn thousands(number: u64) -> String {
 /// The section that says what the loop is doing, or what it needs from a person.
 fn standing(status: &LoopStatus, view: &LoopView) -> Element {
     let asked =
-        view.questions().filter_map(|(seat, question)| turns::paper(&format!("The {seat} asks"), question));
+        view.questions().filter_map(|(seat, question)| turns::prose(&format!("The {seat} asks"), question));
     let mut said: Vec<_> = asked.collect();
     if said.is_empty() {
         // The usual approval hint names commands for viewing the work, which this document already shows.
@@ -222,6 +222,12 @@ fn standing(status: &LoopStatus, view: &LoopView) -> Element {
         let hint =
             if approval { "The work waits for your approval. What was done is below." } else { &status.hint };
         said.push(el("p.hint").all(sentence(hint)));
+        let is_blocked = matches!(view.status.state, State::Stopped(why) if why != Stopped::Budget)
+            && view.is_out_of_daily_budget();
+        said.extend(is_blocked.then(|| {
+            el("p.hint")
+                .all(sentence("Today's `daily_budget` is spent too, so nothing runs before tomorrow."))
+        }));
     }
     el("section.card")
         .set("id", "standing")
@@ -236,11 +242,14 @@ pub fn problem(problem: &Problem) -> Element {
 }
 
 fn draw_receipt(receipt: &Receipt) -> Element {
-    let line = |(line, diff): (String, String)| {
-        el("dd").all(sentence(&line)).all((!diff.is_empty()).then(|| el("pre").with(diff)))
+    let line = |heading: &str, (line, diff): (String, String)| {
+        let is_written = ["Asked", "Review", "Assumptions"].contains(&heading);
+        let words: Vec<Node> =
+            if is_written { vec![markdown::draw(&line).into()] } else { sentence(&line).collect() };
+        el("dd").all(words).all((!diff.is_empty()).then(|| el("pre").with(diff)))
     };
     let part = |(heading, lines): receipt::Part| {
-        [el("dt").with(heading)].into_iter().chain(lines.into_iter().map(line))
+        [el("dt").with(heading)].into_iter().chain(lines.into_iter().map(move |it| line(heading, it)))
     };
     section("receipt", "Receipt", receipt.headline())
         .with(el("dl.receipt").all(receipt.parts().into_iter().flat_map(part)))

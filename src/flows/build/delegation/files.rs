@@ -8,6 +8,7 @@ use super::run::{Child, Decision, Fate, Run};
 use super::{Delegation, REQUEST, Step, folder};
 use crate::engine::Publication;
 use crate::format::VERSION;
+use crate::format::settings::WakePolicy;
 use crate::format::state::name_of;
 use crate::format::text::count;
 use crate::format::turn::Turn;
@@ -50,6 +51,7 @@ fn status(run: &Run, loop_id: &str, turn: &Turn) -> Value {
         run.ended.iter().filter_map(|place| Some(&run.child(*place)?.name)).collect();
     let aggregation_order: Vec<_> =
         run.children().filter(|(place, _)| run.ended.contains(place)).map(|(_, child)| &child.name).collect();
+    let culprit = run.first_failure().filter(|_| run.fails_role());
     let fates = Fate::iter().filter(|fate| *fate != Fate::Pending);
     let counts: serde_json::Map<_, _> = fates.map(|fate| (name_of(&fate), run.count(fate).into())).collect();
     json!({
@@ -59,7 +61,8 @@ fn status(run: &Run, loop_id: &str, turn: &Turn) -> Value {
         "loop_id": loop_id,
         "iteration": run.iteration,
         "role": run.parent,
-        "status": status,
+        "status": outcome(run),
+        "state": status,
         "reason": run.trouble,
         "request_source": run.origin,
         "mode": terms.mode,
@@ -75,7 +78,26 @@ fn status(run: &Run, loop_id: &str, turn: &Turn) -> Value {
             "retry_backoff_seconds": terms.retry_backoff_seconds,
             "retry_backoff_max_seconds": terms.retry_backoff_max_seconds,
         },
+        "fail_role": {
+            "triggered": run.fails_role(),
+            "wave_id": culprit.and_then(|child| child.name.split_once('/')).map(|(wave, _)| wave),
+            "child_id": culprit.map(|child| &child.task.id),
+        },
+        "adaptation": {
+            "status": if terms.wake_policy == WakePolicy::OnChildComplete { "enabled" } else { "disabled" },
+            "counters": {
+                "replans_attempted": run.decisions.len(),
+                "replans_applied": run.decisions.iter().filter(|said| said.stops()).count(),
+                "stopped_delegation": run.decisions.iter().any(|said| said.continue_delegation == Some(false)),
+            },
+        },
         "execution": {
+            "requested_children": run.children().count(),
+            "executed_children": run.children().filter(|(_, child)| child.attempts > 0).count(),
+            "succeeded_children": run.count(Fate::Completed),
+            "failed_children": run.children().filter(|(_, child)| child.fate.is_failure()).count(),
+            "skipped_children": run.count(Fate::Skipped),
+            "terminal_state_counts": counts,
             "completion_order": completion_order,
             "aggregation_order": aggregation_order,
             "policy_reason": policy_reason,
@@ -84,6 +106,16 @@ fn status(run: &Run, loop_id: &str, turn: &Turn) -> Value {
         },
         "children": run.children().map(|(_, child)| child_status(child)).collect::<Vec<_>>(),
     })
+}
+
+/// In the bash tool's words, wherever it had one.
+fn outcome(run: &Run) -> &'static str {
+    match (run.status().0, run.first_failure(), run.count(Fate::Completed)) {
+        (state @ ("running" | "skipped"), ..) => state,
+        (_, None, _) => "executed_ok",
+        (_, Some(_), 0) => "executed_failed",
+        (_, Some(_), _) => "executed_partial",
+    }
 }
 
 pub fn child_status(child: &Child) -> Value {
@@ -106,7 +138,8 @@ pub fn index_entry(run: &Run, turn: &Turn) -> Value {
         "timestamp": turn.outcome.at,
         "iteration": run.iteration,
         "role": run.parent,
-        "status": status,
+        "status": outcome(run),
+        "state": status,
         "policy_reason": policy_reason,
         "status_file": format!("{folder}/status.json"),
         "summary_file": format!("{folder}/summary.md"),
@@ -134,7 +167,7 @@ pub fn account(run: &Run) -> String {
         let attempts = count(child.attempts as usize, "attempt");
         format!("{head} after {attempts}. It {}.\n{words}", attempt.outcome)
     });
-    let stops = |said: &&Decision| [said.continue_wave, said.continue_delegation].contains(&Some(false));
+
     let tell = |said: &Decision| format!("\nThe {} chose to stop: {}\n", run.parent, said.reason);
-    children.chain(run.decisions.iter().filter(stops).map(tell)).collect()
+    children.chain(run.decisions.iter().filter(|said| said.stops()).map(tell)).collect()
 }

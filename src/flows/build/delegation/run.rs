@@ -291,3 +291,9 @@ impl Child {
         format!("{} {}", self.name, self.latest.as_ref().map_or("did not run", |attempt| &attempt.outcome))
     }
 }
+
+impl Decision {
+    pub fn stops(&self) -> bool {
+        [self.continue_wave, self.continue_delegation].contains(&Some(false))
+    }
+}

@@ -43,6 +43,7 @@ impl LongContext {
             Publication::json(format!("{folder}/metadata.json"), &metadata),
             Publication::File { path: format!("{folder}/summary.md"), text: checked.text.clone() },
             Publication::json(format!("{latest}.json"), &result),
+            Publication::json(format!("{latest}.status.json"), &status),
             Publication::File { path: format!("{latest}.md"), text: checked.text },
             index.publication("rlms", loop_id, turn),
         ]
