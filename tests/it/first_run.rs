@@ -97,5 +97,6 @@ fn a_dry_run_says_what_would_run_and_writes_nothing() {
     assert!(before == contents(project.root.parent().unwrap()));
 
     fs::remove_file(project.agent()).unwrap();
-    assert_has(&project.fails(&["run", "--dry-run"]), "not an executable file");
+    assert_has(&crate::support::printed(&project.superloop(&["run", "--dry-run"])), "not an executable file");
+    project.ok(&["run", "--dry-run"]);
 }

@@ -24,6 +24,7 @@ pub const ABORT: &str = "--abort";
 
 /// What the daemon has done with the branch. Whether the base holds the work today is for git to say.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a loop has one")]
 pub enum Handover {
     #[default]
     Untouched,

@@ -27,7 +27,7 @@ fn built_in_runners_name_a_model_only_when_asked() {
         (
             "codex",
             format!("codex exec {CODEX}"),
-            "--model M -c model_reasoning_effort=xhigh",
+            "--model M -c model_reasoning_effort=max",
             format!("-c approval_policy=never {sandbox}"),
         ),
         (
@@ -103,7 +103,7 @@ fn a_users_own_choices_stand() {
         (
             "codex exec",
             "-c model=own --yolo",
-            Some(format!("codex exec {CODEX} -c model_reasoning_effort=xhigh -c model=own --yolo")),
+            Some(format!("codex exec {CODEX} -c model_reasoning_effort=max -c model=own --yolo")),
         ),
     ] {
         let expected = expected.unwrap_or_else(|| words(&format!("{command} {args}")).join(" "));

@@ -10,8 +10,10 @@ static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
     let path = super::tools().join("node_modules/@octokit/openapi/generated/api.github.com.json");
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 });
+type Compiled = Arc<(Value, Validator)>;
+
 /// By the place of a schema in the description.
-static COMPILED: LazyLock<Mutex<HashMap<usize, Arc<(Value, Validator)>>>> = LazyLock::new(Mutex::default);
+static COMPILED: LazyLock<Mutex<HashMap<usize, Compiled>>> = LazyLock::new(Mutex::default);
 
 pub struct Operation(&'static Value);
 

@@ -162,7 +162,7 @@ fn a_woken_parent_may_stop_queued_children_or_waves() {
         assert!(it.play(side_calls(|_, reply| reply.delivery.summary = decision.into())).state.is_complete());
         assert_eq!(ran(&it), expected, "{keys} {decision}");
         let stopped = !expected.ends_with("c adaptation d");
-        assert_eq!(status_file(&it, "implementer")["status"] == "stopped", stopped);
+        assert_eq!(status_file(&it, "implementer")["state"] == "stopped", stopped);
     }
 }
 
