@@ -93,7 +93,7 @@ fn removable_of(LoopView { snapshot, .. }: &LoopView, named: bool, world: &World
         .get(&Marker::Cancel)
         .is_some_and(|marker| named || marker.text.starts_with("aborted"));
     if is_aborted && world.store.folder(&snapshot.id).idea().is_some_and(|idea| idea == snapshot.spec.path) {
-        return Ok(vec![Removable::Folder]);
+        removable.push(Removable::Folder);
     }
     let spec_is_gone = world.store.file(&snapshot.spec.path)?.is_none();
     if spec_is_gone && named {

@@ -110,6 +110,8 @@ fn review(view: &LoopView, world: &World) -> Result<()> {
     let (folder, ctx) = (world.store.folder(&view.snapshot.id), view.decision_context());
     let draft = AllFlows::of(&view.snapshot).construct.draft(&ctx).context("the draft is gone")?;
     output::say(format!("\n{}\n", draft.text))?;
+    let advice = view.snapshot.loop_state.latest.get(ROLE).and_then(|turn| folder.handed_in(turn, REPORT));
+    advice.iter().try_for_each(|advice| output::say(format!("{}\n", advice.trim())))?;
     draft.findings.iter().try_for_each(output::say)?;
     let path = view.snapshot.path(DRAFT);
     output::say(format!("This would be .superloop/specs/{}.md. You may also edit {path}.", draft.id))?;

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::output;
+use crate::engine::NO_AGENT_CLI;
 use crate::format::state::State;
 use crate::query::inspect::{LoopView, Query};
 use crate::setup::validate::{self, Urgency};
@@ -25,7 +26,8 @@ pub fn show(query: &Query<'_>, views: &[LoopView]) -> Result<ExitCode> {
         "This was a dry run: nothing was written."
     })?;
     let blocked = flaws.iter().any(|flaw| flaw.problem.is_error());
-    Ok(output::exit_code(
-        !blocked && views.iter().all(|view| !matches!(view.status.state, State::Invalid(_))),
-    ))
+    let lacks_only_a_runner = |view: &LoopView| view.status.hint.starts_with(NO_AGENT_CLI);
+    let is_invalid =
+        |view: &LoopView| matches!(view.status.state, State::Invalid(_)) && !lacks_only_a_runner(view);
+    Ok(output::exit_code(!blocked && !views.iter().any(is_invalid)))
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{attend, dry_run, output};
 use crate::control::Control;
+use crate::format::settings::Workflow;
 use crate::format::state::{Queued, State, Stopped, Waiting};
 use crate::query::inspect::Query;
 
@@ -64,10 +65,13 @@ impl Args {
                 || (!named && matches!(state, State::Queued(_)))
         };
         let statuses = attend::until_idle(world, only)?;
-        let store = context.world()?.store;
+        let world = context.world()?;
         Ok(output::exit_code(statuses.is_some_and(|mut statuses| {
             let was_given_up = |id: &str, state: &State| {
-                *state == State::Stopped(Stopped::Cancelled) && store.folder(id).idea().is_some()
+                *state == State::Stopped(Stopped::Cancelled)
+                    && Query::new(&world)
+                        .one(id)
+                        .is_ok_and(|view| view.snapshot.settings.workflow == Workflow::Construct)
             };
             if !named && statuses.iter().all(|(id, status)| was_given_up(id, &status.state)) {
                 return !statuses.is_empty();

@@ -15,6 +15,9 @@ use crate::format::state::{State, Stopped, Waiting};
 use crate::format::text;
 use crate::format::turn::Ending;
 
+/// Opens the hint of a loop that is sound, and that nobody here can play.
+pub const NO_AGENT_CLI: &str = "no agent CLI was found";
+
 /// How long the answer of `usage_check.command` is good for.
 const USAGE_CHECK_SECONDS: f64 = 60.0;
 
@@ -27,7 +30,7 @@ pub fn admit(mut job: Job, ctx: &DecisionContext<'_>) -> Result<Job, Status> {
     let Work::Agent(assignment) = &mut job.work else { return Ok(job) };
     if assignment.cast.runner.is_empty() {
         let hint = format!(
-            "no agent CLI was found; install one of {}, or name a runner in .superloop/config.json",
+            "{NO_AGENT_CLI}; install one of {}, or name a runner in .superloop/config.json",
             BUILT_IN_RUNNERS.join(", ")
         );
         return Err(Status::new(State::Invalid(".superloop/config.json".into()), hint));

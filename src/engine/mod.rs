@@ -37,6 +37,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::admit::NO_AGENT_CLI;
 use self::briefing::Briefing;
 use self::chart::Chart;
 pub use self::context::DecisionContext;

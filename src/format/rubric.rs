@@ -18,10 +18,14 @@ const CHOICES: [(&str, &[&str]); 2] = [
     ("importance", &["essential", "important", "optional", "pitfall"]),
 ];
 
-/// The sound rubric that a final message is, or holds in a code block.
+/// The sound rubric that a final message holds in a code block, or ends with.
 pub fn in_message(message: &str) -> Option<String> {
+    const LINES_BEFORE: usize = 20;
     let blocks = super::markdown::Document::new(message).fences.into_iter().rev().map(|fence| fence.code);
-    blocks.chain([message.to_owned()]).find(|text| !text.trim().is_empty() && check(text).is_empty())
+    let starts = [0].into_iter().chain(message.match_indices('\n').map(|(at, _)| at + 1)).take(LINES_BEFORE);
+    blocks
+        .chain(starts.map(|at| message[at..].to_owned()))
+        .find(|text| !text.trim().is_empty() && check(text).is_empty())
 }
 
 /// Every problem in the rubric. Unknown keys are allowed.

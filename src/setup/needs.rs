@@ -148,7 +148,7 @@ pub fn files(subject: &Subject, world: &World) -> Vec<Flaw> {
 
 /// The gates that a loop requires, and that have nothing to check.
 pub fn gates(subject: &Subject, world: &World) -> Vec<Flaw> {
-    let Settings { tests, prerequisites, evidence, spec_tests, .. } = &subject.settings;
+    let Settings { tests, prerequisites, evidence, validation, spec_tests, .. } = &subject.settings;
     // Without a word about tests, a loop is allowed to end as unverified.
     let wants_tests = tests.mode == GateMode::OnPromise || (tests.mode == GateMode::Every && !spec_tests);
     let gates = [
@@ -169,6 +169,14 @@ pub fn gates(subject: &Subject, world: &World) -> Vec<Flaw> {
             "evidence",
             "artifacts",
             evidence.is_required() && evidence.artifacts.is_empty(),
+        ),
+        (
+            "VALIDATION_CONFIG_INVALID",
+            "validation",
+            "automated_checklist",
+            validation.is_required()
+                && !validation.automated_checklist.enabled
+                && subject.unsupported.is_empty(),
         ),
     ];
     let flaw = |(code, gate, list, _)| {

@@ -241,6 +241,7 @@ fn validate_and_a_dry_run_judge_as_the_bash_tool_did() {
         .spec("a", "Do it.")
         .write(".superloop/config.json", r#"{"runners": {"default": {"command": ["no-such-agent"]}}}"#);
     project.ok(&["run", "--dry-run"]);
+    project.write(".superloop/config.json", "{}").ok(&["run", "--dry-run"]);
 
     let project = Project::new();
     project.spec("a", "Do it.");

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::draft::Draft;
 use super::{ABORT, Calling, Construct, DRAFT, Landing, Phase, ROLE, finalizes, says, written};
+use crate::engine::briefing::REPORT;
 use crate::engine::{DecisionContext, Next, Status, Until};
 use crate::format::digest::Digest;
 use crate::format::job::{Completion, Entry, Job, Mark, Work};
@@ -58,5 +59,12 @@ fn approval(draft: &Draft, ctx: &DecisionContext<'_>) -> Status {
         "read or edit {path}{findings}; `superloop approve {id}` saves it as spec `{}`, and `superloop note {id} \"...\"` asks for changes",
         draft.id
     );
+    let report = |turn| {
+        format!(
+            "; the constructor's advice is in {}",
+            ctx.snapshot.path(&format!("turns/{turn}/desk/{REPORT}"))
+        )
+    };
+    let hint = hint + &ctx.snapshot.loop_state.latest.get(ROLE).map(report).unwrap_or_default();
     Status::new(State::Waiting(Waiting::Approval), hint).until(Until::Edited).at(Stage::Approval)
 }

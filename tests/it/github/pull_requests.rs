@@ -156,10 +156,13 @@ fn fifty_quiet_pull_requests_cost_no_counted_request() {
     for _ in 0..50 {
         hub.forge().labelled_issue("Quiet", "");
     }
-    let _daemon = hub.daemon();
+    // One poll takes the issues. More would only slow the loops down.
+    let daemon = hub.replace("superloop.toml", "poll_seconds = 1", "poll_seconds = 3600").daemon();
     for number in 1..=50 {
         hub.wait("a pull request", || hub.forge().pulls.len() >= number);
     }
+    drop(daemon);
+    let _daemon = hub.replace("superloop.toml", "poll_seconds = 3600", "poll_seconds = 1").daemon();
     // A poll of them all takes a while, so wait for one request at a time.
     let one_poll = || {
         let (polls, from) = (hub.polls(), hub.forge().requests.len());

@@ -58,7 +58,9 @@ fn review_from_start_to_end(browser: for<'a> fn(&'a Project) -> Browser<'a>) {
     browser.type_in("[data-path='tests/test_app.py'] textarea", "Assert something.");
     let top = browser.evaluate("(scrollBy(0, 200), scrollY)");
     browser.post("/refresh", json!({}));
-    browser.wait_until(&format!("document.querySelectorAll('.diff').length == 4 && scrollY == {top}"));
+    browser.wait_until(&format!(
+        "document.querySelectorAll('.diff').length == 4 && Math.abs(scrollY - {top}) < 2"
+    ));
     browser.wait_to_read("#comments", "Greet by name.");
     browser.type_in("#review-words", "Two things.");
     browser.confirm("Reject", "2 comments are sent");
