@@ -109,7 +109,7 @@ impl Default for Debate {
         ];
         let tools = [
             ("web_search", "Look up facts that the problem and its context do not give."),
-            ("file_read", "Open the problem's files, and what was written in earlier rounds."),
+            ("file_read", "Open the context files, and what was written in earlier rounds."),
         ];
         let hints = [
             ("arch", "Check how working systems have solved this before you propose a structure."),
