@@ -50,13 +50,14 @@ impl Kind {
 #[derive(Debug, Clone)]
 pub struct File {
     pub path: PathBuf,
-    /// With LF line ends, and no byte-order mark.
+    /// With LF line ends, and no byte-order mark or colour codes.
     pub text: String,
 }
 
 impl File {
     pub fn new(path: PathBuf, saved: &str) -> Self {
-        Self { path, text: saved.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") }
+        let text = saved.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Self { path, text: if text.contains('\x1b') { text::uncoloured(&text) } else { text } }
     }
 }
 

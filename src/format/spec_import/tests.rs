@@ -26,7 +26,8 @@ fn criteria_of(imported: &Imported) -> Vec<String> {
 
 #[test]
 fn each_form_becomes_a_criterion_that_names_its_place() {
-    let cases: [(&str, &[&str]); 8] = [
+    let cases: [(&str, &[&str]); 9] = [
+        ("## Acceptance Criteria\n\x1b[32m- a\x1b[0m\n", &["AC-1 (criterion 1) a"]),
         (
             "### User Story 2 - Log in (Priority: P1)\n**Acceptance Scenarios**:\n\n1. **Given** a,\n   **Then** b\n   - and c\n2. d\n\n**Notes**:\n- e\n",
             &[
