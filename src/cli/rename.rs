@@ -44,7 +44,11 @@ impl Args {
         let Halted { snapshot, pause } = closing::halt(&found, &command, context)?;
         let (store, folder) = (&world.store, world.store.folder(&new));
         closing::hold(&folder, &command, pause.as_deref())?;
-        if let Some(work) = Work::of(&snapshot, &*world.git)? {
+        // A rename that was cut short may have moved the files already. Opening again would find none, and close the new worktree.
+        let has_moved = !snapshot.workspace_open
+            && store.folder(old).holds(Marker::Setup.name())
+            && world.git.resolve(&branch_of(&new))?.is_some();
+        if let Some(work) = Work::of(&snapshot, &*world.git)?.filter(|_| !has_moved) {
             work.open_as(&new, &store.folder(old), &world)?;
         }
         closing::take_away(&snapshot, &world)?;
