@@ -312,9 +312,10 @@ fn a_killed_rename_keeps_a_persons_pause() {
 #[test]
 fn a_rename_that_stops_after_closing_the_old_worktree_keeps_the_new_one() {
     let project = with_handiwork();
-    let lock = ".git/refs/heads/superloop/a.lock";
-    project.write(lock, "").fails(&["rename", "a", "b"]);
-    std::fs::remove_file(project.root.join(lock)).unwrap();
+    // A second checkout keeps the old branch from being deleted.
+    project.git(&["worktree", "add", "-q", "--force", "../other", "superloop/a"]);
+    project.fails(&["rename", "a", "b"]);
+    project.git(&["worktree", "remove", "../other"]);
     project.ok(&["rename", "a", "b"]);
     assert_eq!(project.read(&format!("{}/mine.txt", worktree(&project, "b"))), "Mine.\n");
 }
