@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::context::{Context, Which, refuse_inside_turn};
 use super::{closing, output};
 use crate::engine::snapshot::Marker;
+use crate::flows::construct::ABORTED;
 use crate::format::state::{State, Stopped};
 use crate::format::tree::{LoopBranch, Presence, Workspace, WorkspaceKind, branch_of};
 
@@ -88,10 +89,8 @@ fn removable_of(LoopView { snapshot, .. }: &LoopView, named: bool, world: &World
         }
     }
     // An idea that was given up has no spec but the one in its folder.
-    let is_aborted = snapshot
-        .markers
-        .get(&Marker::Cancel)
-        .is_some_and(|marker| named || marker.text.starts_with("aborted"));
+    let is_aborted =
+        snapshot.markers.get(&Marker::Cancel).is_some_and(|marker| named || marker.text.starts_with(ABORTED));
     if is_aborted && world.store.folder(&snapshot.id).idea().is_some_and(|idea| idea == snapshot.spec.path) {
         removable.push(Removable::Folder);
     }

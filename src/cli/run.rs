@@ -73,10 +73,11 @@ impl Args {
                         .one(id)
                         .is_ok_and(|view| view.snapshot.settings.workflow == Workflow::Construct)
             };
-            if !named && statuses.iter().all(|(id, status)| was_given_up(id, &status.state)) {
-                return !statuses.is_empty();
-            }
+            let had_loops = !statuses.is_empty();
             statuses.retain(|id, status| named || !was_given_up(id, &status.state));
+            if statuses.is_empty() {
+                return had_loops;
+            }
             statuses.values().all(|status| fine(&status.state))
                 && statuses.values().any(|status| !matches!(status.state, State::Queued(_)))
         })))

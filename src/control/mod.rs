@@ -22,6 +22,8 @@ use crate::query::inspect::LoopView;
 use crate::store::{Folder, to_json};
 use crate::world::World;
 
+const NOT_TODAY: &str = "but today's budget is spent, so no agent is called yet";
+
 pub struct Control<'a> {
     world: &'a World,
     view: &'a LoopView,
@@ -77,8 +79,7 @@ impl<'a> Control<'a> {
         let objection =
             ctx.flow().objects_to(verdict, &ctx).map(|it| format!(", but {}; {}", it.reason, it.hint));
         let waits = verdict.verdict == Word::Continue && self.view.is_out_of_daily_budget();
-        let objection = objection
-            .or_else(|| waits.then(|| ", but today's budget is spent, so no agent is called yet".into()));
+        let objection = objection.or_else(|| waits.then(|| format!(", {NOT_TODAY}")));
         Ok(format!("{id}: you said {}{}", verdict.verdict, objection.unwrap_or_default()))
     }
 
@@ -151,7 +152,7 @@ impl<'a> Control<'a> {
         let fate = if unmoved {
             format!("still {}: {}", status.state, status.hint)
         } else if self.view.is_out_of_daily_budget() {
-            "started, but today's budget is spent, so no agent is called yet".into()
+            format!("started, {NOT_TODAY}")
         } else {
             "started".into()
         };

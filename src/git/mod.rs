@@ -158,6 +158,11 @@ pub trait Git: Commits + Send + Sync {
     /// The text of `path` in `tree`, if it is a regular file there.
     fn read(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>>;
 
+    /// As `read`, for a file that is UTF-8.
+    fn read_text(&self, tree: &Oid, path: &str) -> Result<Option<String>> {
+        Ok(self.read(tree, path)?.and_then(|bytes| String::from_utf8(bytes).ok()))
+    }
+
     /// `tree`, with other content in the regular file at `path`.
     fn with_file(&self, tree: &Oid, path: &str, content: &[u8]) -> Result<Oid>;
 

@@ -11,7 +11,6 @@ use crate::disk::Durability;
 use crate::format::github::{Issue, Link, LinkedIssue};
 use crate::format::quoted_task;
 use crate::format::tree::branch_of;
-use crate::git::Repository;
 use crate::store::{SPECS, Store};
 use crate::world::World;
 
@@ -82,8 +81,7 @@ pub fn import(source: &str, id: Option<&str>, client: &mut Client<'_>, world: &W
         );
     }
     let branch = branch_of(id.unwrap_or(&id_of(number)));
-    let on_remotes = Repository::discover(&world.store.root)?
-        .output(&["for-each-ref", &format!("refs/remotes/*/{branch}")])?;
+    let on_remotes = client.repository.output(&["for-each-ref", &format!("refs/remotes/*/{branch}")])?;
     ensure!(
         on_remotes.trim().is_empty(),
         "{branch} was pushed by an earlier loop; close its pull request, and give this loop another name with `--id`"

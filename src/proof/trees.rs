@@ -38,7 +38,7 @@ enum Undo {
 
 impl Trees<'_> {
     fn text(&self, tree: &Oid, path: &str) -> Result<Option<String>> {
-        Ok(self.repo.read(tree, path)?.and_then(|bytes| String::from_utf8(bytes).ok()))
+        self.repo.read_text(tree, path)
     }
 
     pub fn change(&self, code: &Oid) -> Result<Change> {

@@ -96,8 +96,6 @@ pub fn check(
     flaws.extend(role_files(&world.store)?);
     let strays = Repository::discover(&world.store.root).map(|it| strays::homes(&it)).unwrap_or_default();
     flaws.extend(strays.into_iter().map(|problem| Flaw::advice("STRAY_HOME", problem)));
-    let unread = world.store.unread_files(&world.store.config(world.now()).value);
-    flaws.extend(unread.into_iter().map(|problem| Flaw::advice("UNREAD_FILE", problem)));
 
     flaws.sort_by_key(|flaw| flaw.urgency);
     let mut seen = HashSet::new();

@@ -163,10 +163,7 @@ impl Executor<'_> {
 
     fn tick(&self, path: &str, git_state: &mut GitState) -> Result<Product> {
         let git = &self.world.git;
-        let list = git
-            .read(&git_state.code, path)?
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .unwrap_or_default();
+        let list = git.read_text(&git_state.code, path)?.unwrap_or_default();
         let ticked = ticks::carry(self.snapshot().plan.tasks(), &list);
         if ticked != list {
             self.replace_code(git.with_file(&git_state.code, path, ticked.as_bytes())?, git_state)?;

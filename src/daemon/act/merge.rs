@@ -78,7 +78,7 @@ impl Executor<'_> {
     fn settle_ticks(&self, merged: &mut Merged, theirs: &Oid, git_state: &GitState) -> Result<()> {
         let (git, snapshot) = (&self.world.git, self.snapshot());
         let Some(path) = &snapshot.settings.tasks_file else { return Ok(()) };
-        let read = |tree| anyhow::Ok(git.read(tree, path)?.and_then(|bytes| String::from_utf8(bytes).ok()));
+        let read = |tree| git.read_text(tree, path);
         if let (Some(origin), Some(ours), Some(list)) =
             (read(&git_state.origin)?, read(&git_state.code)?, read(theirs)?)
             && ticks::cleared(&origin) == ticks::cleared(&ours)

@@ -95,10 +95,11 @@ impl Executor<'_> {
     /// Whether people have pushed to the branch. Commits that a person took off the local branch do not count.
     fn has_new_commits(&self, repository: &Repository, route: &Route, tip: &Oid) -> Result<bool> {
         let Some(theirs) = repository.fetch(&route.head)? else { return Ok(false) };
-        let is_ours =
-            self.loop_state().proposal.pushed.as_ref().is_some_and(|pushed| pushed.commit == theirs);
         let (git, proposal) = (&self.world.git, &self.loop_state().proposal);
-        if let Some(pushed) = proposal.pushed.as_ref().filter(|_| !is_ours && !proposal.may_carry)
+        if proposal.pushed.as_ref().is_some_and(|pushed| pushed.commit == theirs) {
+            return Ok(false);
+        }
+        if let Some(pushed) = proposal.pushed.as_ref().filter(|_| !proposal.may_carry)
             && git.is_ancestor(&theirs, &pushed.commit)?
         {
             bail!(
@@ -108,7 +109,7 @@ impl Executor<'_> {
                 self.snapshot().id
             );
         }
-        Ok(!is_ours && !git.is_ancestor(&theirs, tip)?)
+        Ok(!git.is_ancestor(&theirs, tip)?)
     }
 
     /// A sync with a remote's branch. It is a plain merge, so that no push needs force.

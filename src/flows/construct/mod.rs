@@ -28,6 +28,8 @@ use crate::format::verdict::{Verdict, Word};
 pub const ROLE: &str = "constructor";
 /// The draft's file name, on the desk and in the loop's folder, where a person may edit it.
 pub const DRAFT: &str = "draft.md";
+/// Opens the `cancel` marker of a conversation that the person aborted.
+pub const ABORTED: &str = "aborted";
 const FINALIZE: [&str; 3] = ["finalize", "finalise", "done"];
 const ABORT: [&str; 3] = ["abort", "cancel", "stop"];
 
@@ -163,7 +165,7 @@ impl Flow for Construct {
             "asked": asked,
             "sum_up": asked > 0 && asked % 3 == 0,
             "runners": runners,
-        "tests": ctx.requirements.settings.tests.commands,
+            "tests": ctx.requirements.settings.tests.commands,
             "idea": ctx.snapshot.spec.content.body,
             "flaws": draft.iter().flat_map(|draft| &draft.findings).map(ToString::to_string).collect::<Vec<_>>(),
         });
@@ -208,7 +210,9 @@ impl Flow for Construct {
     fn publications(&self, turn: &Turn, ctx: &DecisionContext<'_>) -> Vec<Publication> {
         let file = |path: &str, text: String| Publication::File { path: path.into(), text };
         let publication = match turn.entry() {
-            Some(Entry::Answer) => Some(file(Marker::Cancel.name(), "aborted; no spec was written\n".into())),
+            Some(Entry::Answer) => {
+                Some(file(Marker::Cancel.name(), format!("{ABORTED}; no spec was written\n")))
+            }
             Some(Entry::Memo) => landing(turn).map(|Landing { id, text }| Publication::Spec { id, text }),
             _ => merged_draft(turn, ctx).map(|text| file(DRAFT, text)),
         };

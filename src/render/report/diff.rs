@@ -63,7 +63,7 @@ struct Colours {
 
 impl Colours {
     fn read(git: &dyn Git, tree: &Oid, path: &str) -> Self {
-        let text = git.read(tree, path).ok().flatten().and_then(|bytes| String::from_utf8(bytes).ok());
+        let text = git.read_text(tree, path).ok().flatten();
         let Some(source) = text.and_then(|text| Source::parse(path, &text)) else { return Self::default() };
         let line_starts =
             [0].into_iter().chain(source.text.match_indices('\n').map(|(at, _)| at + 1)).collect();

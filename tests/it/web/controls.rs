@@ -7,7 +7,7 @@ use super::{MARKUP, PHASE, project};
 use crate::clis::Model;
 use crate::support::{Project, assert_has, write_program};
 
-fn open<'a>(project: &'a Project, state: &str) -> Browser<'a> {
+pub fn open<'a>(project: &'a Project, state: &str) -> Browser<'a> {
     let browser = Browser::chromium(project);
     browser.go("loop=a");
     browser.wait_to_read(".lead .badge", state);

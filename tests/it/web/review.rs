@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::browser::{Browser, ENTER};
+use super::controls::open;
 use super::{MARKUP, project};
 use crate::support::{Project, assert_has};
 
@@ -120,9 +121,7 @@ fn a_large_diff_loads_file_by_file_and_the_reader_keeps_their_place() {
     let project = project();
     project.roles("implementer() { work; tick; for n in $(seq 100 299); do seq $n 999 > f$n.txt; done; }");
     let _daemon = project.spec("a", "Do it.").daemon();
-    let browser = Browser::chromium(&project);
-    browser.go("loop=a");
-    browser.wait_to_read(".lead .badge", "waiting: approval");
+    let browser = open(&project, "waiting: approval");
     browser.wait_to_read("#changes header", "201 files against main");
     assert_eq!(browser.evaluate("document.querySelectorAll('.file').length"), 201);
     assert_eq!(browser.evaluate("document.querySelectorAll('.diff').length <= 1"), true);
