@@ -8,6 +8,16 @@ use super::launch::Notices;
 /// The runners that need no entry, in the order in which an installed one is chosen.
 pub const BUILT_IN_RUNNERS: [&str; 5] = ["claude", "codex", "gemini", "opencode", "copilot"];
 
+/// The arguments with which a built-in runner speaks the Agent Client Protocol, if it can.
+pub fn acp_arguments(name: &str) -> Option<&'static [&'static str]> {
+    match name {
+        "copilot" => Some(&["--acp", "--stdio"]),
+        "gemini" => Some(&["--acp"]),
+        "opencode" => Some(&["acp"]),
+        _ => None,
+    }
+}
+
 /// The name under which a config's lone `runner` is known.
 pub const DEFAULT_RUNNER: &str = "default";
 

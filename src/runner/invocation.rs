@@ -7,7 +7,7 @@ use super::Cli;
 use super::acp;
 use super::line::Line;
 use super::recognise::find_cli;
-use crate::format::cast::{Cast, PromptMode, Protocol, Runner};
+use crate::format::cast::{Cast, PromptMode, Protocol, Runner, acp_arguments};
 use crate::format::launch::Dialect;
 
 const PROMPT_FILE: &str = "{prompt_file}";
@@ -92,7 +92,7 @@ fn take_apart(name: &str, runner: &Runner, fast: bool) -> (Option<&'static Cli>,
     let mut words = if built_in { vec![name.to_owned()] } else { runner.command.clone() };
     if runner.protocol == Some(Protocol::Acp) || (built_in && name == acp::COPILOT) {
         words.extend(
-            acp::arguments(name).filter(|_| built_in).into_iter().flatten().map(|word| (*word).to_owned()),
+            acp_arguments(name).filter(|_| built_in).into_iter().flatten().map(|word| (*word).to_owned()),
         );
         let before = words.split_off(find_cli(&words).map_or(words.len(), |(at, _)| at + 1));
         return (

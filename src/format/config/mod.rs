@@ -197,12 +197,12 @@ fn check_runners(document: &Document) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (at, runner) in [document.select("/runners/*"), document.select("/runner")].concat() {
         let name = at.strip_prefix("/runners/").unwrap_or(DEFAULT_RUNNER);
+        let is_bare = runner.get("command").is_none_or(|it| it.as_array().is_some_and(Vec::is_empty));
         let lacks_program = match runner.get("command") {
             Some(Value::Array(words)) if let Some(program) = words.first() => {
                 program.as_str().is_some_and(|program| program.trim().is_empty())
             }
-            Some(Value::Array(_)) | None => runner.is_object() && !BUILT_IN_RUNNERS.contains(&name),
-            Some(_) => false,
+            _ => is_bare && runner.is_object() && !BUILT_IN_RUNNERS.contains(&name),
         };
         if lacks_program {
             let hint = format!(
@@ -210,6 +210,12 @@ fn check_runners(document: &Document) -> Vec<Problem> {
                 BUILT_IN_RUNNERS.join(", ")
             );
             problems.push(document.fault(&at, "has no command", hint));
+        } else if is_bare && runner["protocol"] == "acp" && cast::acp_arguments(name).is_none() {
+            problems.push(document.error(
+                &format!("{at}/protocol"),
+                format!("`{name}` does not speak the Agent Client Protocol"),
+                "remove `protocol`, or give the `command` of an adapter",
+            ));
         }
         if runner["fallback"] == name {
             let message = format!("{} falls back on itself", document.name(&at));

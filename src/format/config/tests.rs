@@ -103,6 +103,19 @@ fn every_runner_that_is_named_exists() {
 }
 
 #[test]
+fn a_built_in_runner_is_refused_a_protocol_that_it_does_not_speak() {
+    let with = |name: &str, command: &[&str]| {
+        parse(&json!({"runners": {name: {"protocol": "acp", "command": command}}}).to_string())
+    };
+    for name in ["claude", "codex"] {
+        let message = format!("`{name}` does not speak the Agent Client Protocol");
+        assert_eq!(with(name, &[]).unwrap_err()[0].message, message);
+        assert_eq!(with(name, &["adapter"]).unwrap().1, []);
+    }
+    assert_eq!(with("gemini", &[]).unwrap().1, []);
+}
+
+#[test]
 fn no_value_of_any_key_panics_or_escapes_the_schema() {
     let mut defaults = serde_json::to_value(Settings::default()).unwrap();
     defaults["git"]["commit_message"] = json!({"timeout_seconds": 30, "max_subject_length": 40});

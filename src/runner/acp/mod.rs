@@ -49,16 +49,6 @@ pub(super) static CLI: Cli = Cli {
     ],
 };
 
-/// The arguments with which a built-in runner speaks the protocol.
-pub fn arguments(name: &str) -> Option<&'static [&'static str]> {
-    match name {
-        COPILOT => Some(&["--acp", "--stdio"]),
-        "gemini" => Some(&["--acp"]),
-        "opencode" => Some(&["acp"]),
-        _ => None,
-    }
-}
-
 fn complete(line: &mut Line, cast: &Cast, place: &Place<'_>) {
     line.env.extend(cast.model.clone().map(|model| (MODEL.to_owned(), model)));
     line.env.extend(cast.thinking.map(|thinking| (EFFORT.to_owned(), thinking.effort().to_owned())));
