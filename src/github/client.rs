@@ -207,7 +207,7 @@ impl<'a> Client<'a> {
                 Ok(no_answer) => Failure::Unreachable(no_answer.to_string()),
                 Err(error) => Failure::Unusable(crate::format::problem::Problem::explain(&error)),
             })?;
-        Reply::of(&ended)?.checked(&format!("{method} {}", path.split('?').next().unwrap_or(path)))
+        Reply::of(&ended)?.checked(&format!("{method} {}", shown(path)))
     }
 }
 
@@ -270,11 +270,18 @@ fn parse<T: DeserializeOwned>(path: &str, body: &str) -> Result<T> {
 }
 
 fn misshapen(path: &str, error: &serde_json::Error) -> Failure {
+    let cause = text::brief(&error.to_string(), 120);
+    Failure::Broken(format!("its reply to {} has the wrong shape: {cause}", shown(path)))
+}
+
+/// Without the query, and without the placeholders that only `gh` fills in.
+fn shown(path: &str) -> String {
     let path = path.split('?').next().unwrap_or(path);
-    Failure::Broken(format!(
-        "its reply to {path} has the wrong shape: {}",
-        text::brief(&error.to_string(), 120)
-    ))
+    match path.strip_prefix(REPOSITORY).map(|rest| rest.trim_start_matches('/')) {
+        Some("") => "this repository".into(),
+        Some(rest) => format!("{rest} of this repository"),
+        None => path.into(),
+    }
 }
 
 /// For a part of a path, or a value of a query.

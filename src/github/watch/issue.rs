@@ -86,8 +86,16 @@ impl Watch<'_, '_> {
         Ok(())
     }
 
-    /// Only words of our own: a hint may hold paths, and whatever an agent or a test printed.
     fn status_words(&self) -> String {
+        let plan = &self.view.snapshot.plan;
+        let (done, open) = (plan.done_count(), plan.open_tasks().count());
+        let tasks = (done + open > 0).then(|| format!("Tasks done: {done} of {}", done + open));
+        let pull_request = self.pull_request().map(|it| format!("Pull request: {it}"));
+        [self.standing()].into_iter().chain(tasks).chain(pull_request).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Only words of our own: a hint may hold paths, and whatever an agent or a test printed.
+    pub(super) fn standing(&self) -> String {
         let (snapshot, state) = (&self.view.snapshot, &self.view.status.state);
         let why = format!("`superloop why {}` says more.", snapshot.id);
         let standing = match state {
@@ -108,14 +116,6 @@ impl Watch<'_, '_> {
             }
             State::Complete { .. } => "has finished.".into(),
         };
-        let (done, open) = (snapshot.plan.done_count(), snapshot.plan.open_tasks().count());
-        let tasks = (done + open > 0).then(|| format!("Tasks done: {done} of {}", done + open));
-        let pull_request = self.pull_request().map(|it| format!("Pull request: {it}"));
-        [format!("Superloop {standing}")]
-            .into_iter()
-            .chain(tasks)
-            .chain(pull_request)
-            .collect::<Vec<_>>()
-            .join("\n\n")
+        format!("Superloop {standing}")
     }
 }

@@ -44,7 +44,7 @@ impl Watch<'_, '_> {
         }
         self.send_rounds()?;
         if !self.is_at_rest() {
-            return Ok(());
+            return self.report_stop(&at);
         }
         let posted =
             self.reply(&at, pushed).and(if is_stale { Ok(()) } else { self.describe(&at, &pull, pushed) });

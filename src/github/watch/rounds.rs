@@ -9,6 +9,7 @@ use crate::engine::handover::proposal::{self, Pushed};
 use crate::engine::snapshot::Marker;
 use crate::format::digest::Digest;
 use crate::format::github::{Checks, Round};
+use crate::format::state::{State, Waiting};
 use crate::format::text::{self, code_span, some_of};
 use crate::github::api::{Address, Pull};
 use crate::github::feedback::{self, Check, Remark};
@@ -112,6 +113,18 @@ impl Watch<'_, '_> {
         }
         self.link.rounds.iter_mut().for_each(|round| round.is_sent = true);
         self.save()
+    }
+
+    /// Tells reviewers that their feedback waits for a person, once for each round and reason.
+    pub(super) fn report_stop(&mut self, at: &Address) -> Result<()> {
+        let state = &self.view.status.state;
+        // A question is posted as itself.
+        let has_stopped = state.needs_person() && *state != State::Waiting(Waiting::Question);
+        let Some(round) = self.link.rounds.last().filter(|_| has_stopped) else { return Ok(()) };
+        let words = format!("Nothing has been pushed for the latest feedback. {}", self.standing());
+        let name = format!("stop-{:.12}", Digest::of_value(&(&round.name, &words)).to_string());
+        let path = at.issue("/comments");
+        Thread::read(&path, self.client)?.post_once(&path, &name, &words, self.client).map(drop)
     }
 
     /// Replies to the comments of the rounds whose work has been pushed.

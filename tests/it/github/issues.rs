@@ -128,7 +128,7 @@ fn an_issue_is_imported_by_hand() {
     assert_has(&hub.ok(&["import", "#1"]), &spec(1));
     assert_has(&hub.ok(&["import", &format!("{PAGE}/issues/2#issuecomment-1"), "--id", "two"]), "two.md");
     assert_has(&hub.fails(&["import", "#2"]), "is the loop `two` already");
-    assert_has(&hub.fails(&["import", "#3"]), "404");
+    assert_has(&hub.fails(&["import", "#3"]), "GET issues/3 of this repository with 404");
     assert_has(&hub.fails(&["import", "https://github.com/other/app/issues/1"]), "is not in octo/app");
     assert_eq!(hub.status("two")["issue"]["number"], 2);
 

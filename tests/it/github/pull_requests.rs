@@ -120,9 +120,13 @@ fn rounds_are_capped_and_lift_no_budget() {
     hub.forge().lists.insert(list, vec![status]);
     hub.wait_for("a", "waiting/escalation");
     assert_has(&hub.hint("a"), "after 1 round of follow-up");
+    hub.wait_for_words("issues/1/comments", "waits for a person (escalation)");
 
     hub.settle(json!({ "git": git(2), "budget": { "minutes": 0.0001 } }));
     hub.wait_for("a", "stopped/budget");
+    hub.wait_for_words("issues/1/comments", "has stopped (budget)");
+    hub.wait_for_polls(2);
+    assert_eq!(hub.forge().said("issues/1/comments", "superloop:").len(), 2);
     assert_eq!(hub.turns("a", "implementer").len(), 2);
 }
 
