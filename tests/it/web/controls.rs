@@ -233,6 +233,39 @@ fn a_login_a_usage_limit_and_a_conflict_say_what_to_do() {
 
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
+fn a_sync_that_failed_is_left_behind_and_a_merge_is_called_off() {
+    let project = project();
+    project.roles(
+        r#"implementer() {
+               if [ "$SUPERLOOP_PHASE" != merge ]; then work; tick; elif [ -e "$STAGE/slow" ]; then hold merge; fi
+           }"#,
+    );
+    let _daemon = project.spec("a", "Do it.").daemon();
+    let browser = open(&project, "waiting: approval");
+    project.write("a.txt", "mine\n").commit("Mine", &["a.txt"]);
+    let (base, branch) = (project.git(&["rev-parse", "main"]), project.git(&["rev-parse", "superloop/a"]));
+    browser.confirm("Sync with main", "A conflict pays");
+    browser.wait_to_read(".lead .badge", "waiting: conflict");
+    browser.confirm("Go on", "The loop goes on as it is");
+    browser.wait_to_read(".lead .badge", "waiting: approval");
+    browser.press("Approve");
+    browser.wait_to_read(".lead .badge", "complete");
+
+    std::fs::write(project.stage.join("slow"), "").unwrap();
+    browser.confirm("Merge", "merges superloop/a into main");
+    project.wait_at("merge");
+    browser.press("Call off the merge");
+    browser.wait_to_read("#said", "the merge is called off");
+    project.release("merge");
+    browser.wait_to_read(".lead .badge", "complete");
+    assert_eq!(
+        (project.git(&["rev-parse", "main"]), project.git(&["rev-parse", "superloop/a"])),
+        (base, branch)
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
 fn a_pull_request_is_asked_for_from_the_page() {
     let project = project();
     let origin = project.stage.join("origin.git");
