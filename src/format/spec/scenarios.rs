@@ -55,6 +55,7 @@ pub fn find(document: &Document) -> Vec<Scenario> {
         let words =
             Checkbox::opening(opening.content).map_or(opening.content, |checkbox| checkbox.text).trim_end();
         place.leave_before(line, &opening, words);
+        let row = place.row(&document.lines[index..], words);
         let is_labelled = criteria::defined_by(line).is_some_and(|(id, _)| id.starts_with("AC-"));
         let is_named = NAMED.is_match(words);
         let is_new = match is_labelled {
@@ -62,10 +63,11 @@ pub fn find(document: &Document) -> Vec<Scenario> {
             false => {
                 place.admits_scenario()
                     && !words.is_empty()
-                    && (is_named || place.lists(line, &opening, words))
+                    && (is_named || row.is_some() || place.lists(line, &opening, words))
             }
         };
         if is_new {
+            let words = row.unwrap_or(words);
             found.push(Scenario {
                 index,
                 offset: line.text.trim_end().len() - words.len(),
@@ -94,6 +96,8 @@ struct Place<'a> {
     caption: Option<(Opening<'a>, &'a str)>,
     /// The criterion whose lines go on, unless it is a heading.
     criterion: Option<Opening<'a>>,
+    /// Whether the last table's header says that its rows are criteria.
+    is_table_of_criteria: bool,
     /// How many scenarios there have been under the last heading.
     count: usize,
 }
@@ -141,6 +145,24 @@ impl<'a> Place<'a> {
             None if names_a_list(words) => self.caption = Some((opening, words)),
             None => {}
         }
+    }
+
+    /// The cells of the first of `lines`, if it is a row that states a criterion.
+    fn row(&mut self, lines: &[Line], words: &'a str) -> Option<&'a str> {
+        static COLUMN: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)^(?:criteri(?:on|a)|scenario|given)$"));
+        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bAC-[0-9]"));
+        let is_delimiter =
+            |line: &Line| line.text.contains('-') && line.text.chars().all(|c| "|-: \t".contains(c));
+        let cells = words.strip_prefix('|')?.trim_start();
+        if lines.get(1).is_some_and(|next| next.text.contains('|') && is_delimiter(next)) {
+            let mut names = cells.split('|').map(|cell| cell.trim_matches([' ', '\t', '*', '_']));
+            self.is_table_of_criteria =
+                names.any(|name| names_a_list(name) || self.list_name().is_some() && COLUMN.is_match(name));
+            return None;
+        }
+        let states_one = cells.contains(char::is_alphanumeric) && !REFERENCE.is_match(cells);
+        (self.is_table_of_criteria && states_one).then_some(cells)
     }
 
     fn admits_scenario(&self) -> bool {

@@ -26,7 +26,16 @@ fn criteria_of(imported: &Imported) -> Vec<String> {
 
 #[test]
 fn each_form_becomes_a_criterion_that_names_its_place() {
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 12] = [
+        (
+            "## Acceptance Criteria\n| # | Criterion |\n|---|:--|\n| 1 | a |\n| 2 | b |\n\n| Input | Output |\n|-|-|\n| c | d |\n",
+            &["AC-1 1 | a", "AC-2 2 | b"],
+        ),
+        (
+            "## Stories\n| Story | **Acceptance criteria** |\n| --- | --- |\n| Log in | a |\n| Log out | see AC-1 |\n| | |\n",
+            &["AC-1 (Stories, criterion 1) Log in | a"],
+        ),
+        ("## Risks\n| Scenario | Cost |\n|---|---|\n| a | b |\n", &[]),
         ("## Acceptance Criteria\n\x1b[32m- a\x1b[0m\n", &["AC-1 (criterion 1) a"]),
         (
             "### User Story 2 - Log in (Priority: P1)\n**Acceptance Scenarios**:\n\n1. **Given** a,\n   **Then** b\n   - and c\n2. d\n\n**Notes**:\n- e\n",
