@@ -36,11 +36,7 @@ pub struct Found {
 impl Found {
     /// `folder` is where the person is, from the top.
     pub fn in_checkout(world: &World, repository: &Repository, folder: &Path) -> Self {
-        // A worktree gets nothing from the person's active environment.
-        let active = world.host.variable("VIRTUAL_ENV");
-        let is_installed = |program: &str| {
-            world.programs_on_path(program).any(|path| active.is_none_or(|it| !path.starts_with(it)))
-        };
+        let is_installed = |program: &str| world.is_installed_for_worktrees(program);
         let project = Project { store: &world.store, folder: folder.to_owned(), is_installed: &is_installed }
             .enclosing_package();
         let toolchains = project.toolchains();

@@ -61,7 +61,7 @@ impl Request {
         let configured: Vec<_> =
             self.subject.tests().iter().chain(self.subject.spec_test()).cloned().collect();
         let is_described = !configured.is_empty() || !self.tests.is_empty();
-        let is_installed = |program: &str| world.find_program(program).is_some();
+        let is_installed = |program: &str| world.is_installed_for_worktrees(program);
         let folder = settings.directory.clone().unwrap_or_default().into();
         let project = Project { store: &world.store, folder, is_installed: &is_installed };
         let found = if is_described { Vec::new() } else { project.toolchains() };

@@ -91,7 +91,13 @@ impl World {
         self.programs_on_path(program).next()
     }
 
-    pub fn programs_on_path(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+    /// A worktree gets nothing from the person's active environment.
+    pub fn is_installed_for_worktrees(&self, program: &str) -> bool {
+        let active = self.host.variable("VIRTUAL_ENV");
+        self.programs_on_path(program).any(|path| active.is_none_or(|it| !path.starts_with(it)))
+    }
+
+    fn programs_on_path(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         let folders = self.host.environment.get("PATH").into_iter().flat_map(std::env::split_paths);
         folders.map(move |folder| folder.join(name)).filter(|path| self.runs(path))
     }

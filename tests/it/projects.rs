@@ -32,6 +32,20 @@ fn with_active_environment() -> Project {
 }
 
 #[test]
+fn verify_chooses_no_python_that_only_the_persons_environment_has() {
+    let mut project = with_active_environment();
+    let (own, machine) = (project.home.join("venv/bin"), project.stage.join("bin"));
+    write_program(&own.join("python3.99"), "#!/bin/sh\n");
+    write_program(&machine.join("python3"), "#!/bin/sh\necho 'the python of the machine'; exit 1\n");
+    let path = format!("{}:{}:{}", own.display(), machine.display(), std::env::var("PATH").unwrap());
+    project.env.push(("PATH".into(), path));
+    project.write("pyproject.toml", "[project]\nname = 'a'\n").write("tests/test_a.py", "import pytest\n");
+    project.write(".python-version", "3.99\n").write(".superloop/config.json", "{}");
+    project.commit("Add a package", &["."]);
+    assert_has(&printed(&project.superloop(&["verify", "--base", "HEAD~"])), "the python of the machine");
+}
+
+#[test]
 fn a_setup_that_would_install_into_the_persons_environment_never_runs() {
     let project = with_active_environment();
     project.write("Makefile", "dev:\n\tpip install -e .\n").commit("Make", &["Makefile"]);
