@@ -93,7 +93,8 @@ fn bar(view: &LoopView, has_remote: bool, id: &'static str) -> Element {
     let (prompt, mut offers) = next_steps(view);
     offers.retain(|offer| has_remote || !matches!(offer.action, Action::Propose));
     if ctx.has(Marker::Pause) || ctx.has(Marker::Cancel) {
-        offers.push(offer("Resume", Action::Resume));
+        let warning = view.snapshot.loop_state.completion.is_none().then(|| pays("The loop goes on.", view));
+        offers.push(Offer { warning, ..offer("Resume", Action::Resume) });
     } else if !state.is_complete() {
         offers.push(offer("Pause", Action::Pause));
     }
@@ -121,7 +122,11 @@ fn next_steps(view: &LoopView) -> (&'static str, Vec<Offer>) {
     };
     let is_finished = snapshot.loop_state.completion.is_some();
     match &view.status.state {
-        State::Waiting(Waiting::Question) => ("Your answer", vec![offer("Answer", Action::Note)]),
+        State::Waiting(Waiting::Question) => {
+            let answer =
+                offer("Answer", Action::Note).after(pays("The agent gets your answer, and goes on.", view));
+            ("Your answer", vec![answer])
+        }
         State::Waiting(Waiting::Approval) => (
             "A reason, or what to change",
             vec![offer("Approve", Action::Approve { seen: seen() }), again("Reject", Action::Reject)],

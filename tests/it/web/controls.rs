@@ -40,6 +40,8 @@ fn a_loop_is_followed_and_steered_to_its_end_in_a_browser() {
     browser.type_in("a.loop", ENTER);
     browser.wait_to_read("#standing", "Which colour?");
     browser.type_in("#words", &format!("Teal, please{TAB}{ENTER}"));
+    browser.wait_to_read("dialog[open]", "This pays for agent turns");
+    browser.type_in("#confirm", ENTER);
     browser.wait_to_read("#log", "first step");
     assert_has(&project.prompts("a", "planner")[1], "Teal, please");
     assert_eq!(browser.evaluate("document.querySelector('.stage[aria-current]').textContent"), "implementer");
@@ -145,12 +147,12 @@ fn a_loop_is_stopped_rewound_synced_restarted_and_removed() {
     browser.confirm("Pause at once", "The running turn is stopped");
     reaches("paused");
     browser.wait_to_read("#standing", "Resume");
-    browser.press("Pause");
+    browser.confirm("Pause", "This pays for agent turns");
     project.wait_at("second");
     browser.confirm("Cancel the loop", "The work is kept");
     reaches("stopped: cancelled");
     browser.wait_to_read("#standing", "Resume");
-    browser.press("Pause");
+    browser.confirm("Pause", "This pays for agent turns");
     reaches("waiting: approval");
 
     project.write("other.txt", "new\n").commit("Go on", &["other.txt"]);
