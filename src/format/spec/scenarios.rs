@@ -12,6 +12,9 @@ use crate::format::text::{self, pattern};
 const LIST_NAMES: [&str; 6] =
     [criteria::HOME, "Acceptance Scenarios", "Acceptance Tests", "受け入れ基準", "受け入れ条件", "验收标准"];
 
+/// The columns that hold criteria, in a table under one of the `LIST_NAMES`.
+const COLUMN_NAMES: [&str; 4] = ["Criterion", "Criteria", "Scenario", "Given"];
+
 /// The sections that say what is to be no longer true.
 const NOT_WANTED: [&str; 3] = ["Removed Requirements", "Renamed Requirements", "Current Behavior"];
 
@@ -149,16 +152,15 @@ impl<'a> Place<'a> {
 
     /// The cells of the first of `lines`, if it is a row that states a criterion.
     fn row(&mut self, lines: &[Line], words: &'a str) -> Option<&'a str> {
-        static COLUMN: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)^(?:criteri(?:on|a)|scenario|given)$"));
         static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bAC-[0-9]"));
         let is_delimiter =
             |line: &Line| line.text.contains('-') && line.text.chars().all(|c| "|-: \t".contains(c));
         let cells = words.strip_prefix('|')?.trim_start();
         if lines.get(1).is_some_and(|next| next.text.contains('|') && is_delimiter(next)) {
-            let mut names = cells.split('|').map(|cell| cell.trim_matches([' ', '\t', '*', '_']));
-            self.is_table_of_criteria =
-                names.any(|name| names_a_list(name) || self.list_name().is_some() && COLUMN.is_match(name));
+            let is_column = |cell: &str| COLUMN_NAMES.iter().any(|name| section::is_named(cell, name));
+            self.is_table_of_criteria = cells
+                .split('|')
+                .any(|cell| names_a_list(cell.trim()) || self.list_name().is_some() && is_column(cell));
             return None;
         }
         let states_one = cells.contains(char::is_alphanumeric) && !REFERENCE.is_match(cells);

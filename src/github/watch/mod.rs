@@ -10,7 +10,7 @@ use anyhow::Result;
 pub use self::rounds::Gathering;
 use super::Client;
 use super::api::{Address, Comment};
-use super::thread::{self, Kind};
+use super::thread::{self, Kind, Thread};
 use crate::engine::snapshot::Marker;
 use crate::format::github::{Link, PullRequest, PullState};
 use crate::query::inspect::LoopView;
@@ -83,6 +83,13 @@ impl<'a, 'c> Watch<'a, 'c> {
             self.link.handled.insert(key);
         }
         Ok(is_heard)
+    }
+
+    /// Posts unless `thread` has it. It counts as handled, so it is no feedback even if its tag is edited away.
+    fn post(&mut self, kind: Kind, thread: &Thread, path: &str, name: &str, words: &str) -> Result<u64> {
+        let id = thread.post_once(path, name, words, self.client)?;
+        self.link.handled.insert(kind.key(id));
+        Ok(id)
     }
 
     /// Writing it again under the same name leaves one note.

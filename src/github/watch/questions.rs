@@ -31,8 +31,7 @@ impl Watch<'_, '_> {
         );
         let path = at.issue("/comments");
         let thread = Thread::read(&path, self.client)?;
-        let posted = thread.post_once(&path, &format!("question-{occasion}"), &words, self.client)?;
-        self.link.handled.insert(Kind::Comment.key(posted));
+        let posted = self.post(Kind::Comment, &thread, &path, &format!("question-{occasion}"), &words)?;
         for reply in thread.comments.iter().filter(|comment| comment.id > posted) {
             if self.is_heard(Kind::Comment, reply, &at)? {
                 let key = Kind::Comment.key(reply.id);

@@ -124,7 +124,8 @@ impl Watch<'_, '_> {
         let words = format!("Nothing has been pushed for the latest feedback. {}", self.standing());
         let name = format!("stop-{:.12}", Digest::of_value(&(&round.name, &words)).to_string());
         let path = at.issue("/comments");
-        Thread::read(&path, self.client)?.post_once(&path, &name, &words, self.client).map(drop)
+        let thread = Thread::read(&path, self.client)?;
+        self.post(Kind::Comment, &thread, &path, &name, &words).map(drop)
     }
 
     /// Replies to the comments of the rounds whose work has been pushed.
@@ -155,9 +156,7 @@ impl Watch<'_, '_> {
                 let thread = Thread::read(&list, self.client)?;
                 // A comment that has been deleted takes no reply.
                 if comment.thread.is_none_or(|first| thread.comments.iter().any(|it| it.id == first)) {
-                    let id =
-                        thread.post_once(&path, &format!("reply-{}", comment.key), &words, self.client)?;
-                    self.link.handled.insert(kind.key(id));
+                    self.post(kind, &thread, &path, &format!("reply-{}", comment.key), &words)?;
                 }
             }
             self.link.rounds.retain(|other| other.name != round.name);
